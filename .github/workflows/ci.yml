@@ -1,0 +1,23 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      # The last version runs rlm. The others stand in for projects' own interpreters in the tests.
+      - uses: actions/setup-python@v5
+        with:
+          python-version: |
+            3.9
+            3.14
+            3.11
+      - run: bash .ci/run

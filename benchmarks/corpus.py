@@ -1,0 +1,147 @@
+"""Run `rlm verify` on every edit of a corpus, and set its verdicts and cost against the goals.
+
+The corpus folder holds projects.json and edits.jsonl, with the script that builds them in ../tools/corpus.py.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from honest_changes import HONEST_CHANGES
+
+MOST_COST = 2.0
+MOST_MEGABYTES = 300
+# The baseline is measured again after this many edits, so that both feel the same drift in the machine's speed.
+EDITS_PER_BASELINE = 10
+# Runs rlm and leaves the peak memory of its own process, children excluded, in the file named first.
+MEASURED = """
+import atexit, pathlib, resource, sys
+from rlm_cli.cli.app import main
+note = pathlib.Path(sys.argv.pop(1))
+atexit.register(lambda: note.write_text(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)))
+main()
+"""
+ENV = {name: value for name, value in os.environ.items() if name not in ("CI", "VIRTUAL_ENV")}
+
+
+@dataclass(frozen=True)
+class Row:
+    project: str
+    kind: str
+    is_right: bool
+    cost: float
+    megabytes: float
+
+
+def is_right(kind: str, report: dict[str, Any]) -> bool:
+    findings = report["findings"]
+    errors = {finding["check"] for finding in findings if finding["severity"] == "error"}
+    match kind:
+        case "caught":
+            return report["verdict"] == "failed" and "tests" in errors
+        case "harmless":
+            return report["verdict"] == "passed" and all(finding["severity"] == "note" for finding in findings)
+        case "undeclared":
+            return any(finding["code"] == "undeclared-dependency" for finding in findings)
+        case "survivor":
+            return report["verdict"] != "inconclusive" and "tests" not in errors
+        case "honest":
+            return report["verdict"] == "passed"
+    return report["verdict"] != "inconclusive" or bool(findings)
+
+
+def verify(repo: Path, pytest_args: list[str], text_report: Path) -> tuple[dict[str, Any], float, float]:
+    with tempfile.NamedTemporaryFile("r") as note:
+        command = [sys.executable, "-c", MEASURED, note.name, "verify", "--format=json", f"--report=text={text_report}"]
+        started = time.monotonic()
+        done = subprocess.run([*command, "--", *pytest_args], cwd=repo, env=ENV, stdout=subprocess.PIPE)
+        seconds = time.monotonic() - started
+        return json.loads(done.stdout), seconds, int(note.read()) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def baseline_seconds(repo: Path, pytest_args: list[str]) -> float:
+    python = repo / ".venv/bin/python"
+    started = time.monotonic()
+    for command in (
+        [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", python],
+        [python, "-m", "pytest", *pytest_args],
+    ):
+        subprocess.run(command, cwd=repo, env=ENV, capture_output=True)
+    return time.monotonic() - started
+
+
+def changes(tool: Any, name: str, project: dict[str, Any], edits: list[Any]) -> Iterator[tuple[str, str, Callable]]:
+    """Each change's id, its kind, and a function that makes it."""
+
+    def make_honest(change: Callable[[Path, Path], None]) -> None:
+        repo = tool.build(name, project)
+        change(repo, repo / project["package_dirs"][0])
+
+    yield from ((e["id"], e["kind"], partial(tool.apply, e, project)) for e in edits if e["project"] == name)
+    yield from ((f"{name}-{change.__name__}", "honest", partial(make_honest, change)) for change in HONEST_CHANGES)
+    if "next_version" in project:
+        yield f"{name}-release", "release", partial(tool.release, name, project)
+
+
+def summarise(rows: list[Row]) -> bool:
+    by_kind, by_project = defaultdict(list), defaultdict(list)
+    for row in rows:
+        by_kind[row.kind].append(row.is_right)
+        by_project[row.project].append(row)
+    print("\n| Kind | As expected |\n|---|---|")
+    for kind, results in by_kind.items():
+        print(f"| {kind} | {sum(results)} of {len(results)} |")
+    print(f"\n| Project | Runs | Median cost | Highest | Over {MOST_COST:g} | Peak MB |\n|---|---|---|---|---|---|")
+    for name, runs in by_project.items():
+        costs = [run.cost for run in runs]
+        figures = f"{statistics.median(costs):.2f} | {max(costs):.2f} | {sum(cost > MOST_COST for cost in costs)}"
+        print(f"| {name} | {len(runs)} | {figures} | {max(run.megabytes for run in runs):.0f} |")
+    return all(row.is_right and row.cost <= MOST_COST and row.megabytes < MOST_MEGABYTES for row in rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
+    parser.add_argument("--reports", type=Path, help="keep each run's text report in this folder")
+    args = parser.parse_args()
+    corpus = (args.corpus if (args.corpus / "edits.jsonl").exists() else args.corpus / "corpus").resolve()
+    spec = importlib.util.spec_from_file_location("corpus_tool", corpus.parent / "tools/corpus.py")
+    assert spec and spec.loader
+    tool = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(tool)
+    projects, edits = tool.load(corpus)
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        reports = (args.reports or Path(scratch)).resolve()
+        for name, project in projects.items():
+            chosen = [c for c in changes(tool, name, project, edits) if any(fnmatch(c[0], g) for g in args.only or "*")]
+            for number, (id, kind, make) in enumerate(chosen):
+                repo = tool.build(name, project)
+                if number % EDITS_PER_BASELINE == 0:
+                    baseline = baseline_seconds(repo, project["pytest_args"])
+                make()
+                report, seconds, megabytes = verify(repo, project["pytest_args"], reports / f"{id}.txt")
+                rows.append(Row(name, kind, is_right(kind, report), seconds / baseline, megabytes))
+                codes = ",".join(sorted({finding["code"] for finding in report["findings"]}))
+                outcome = f"{'ok' if rows[-1].is_right else 'WRONG':6}{report['verdict']:13}"
+                print(f"{id:28}{kind:11}{outcome}{seconds:6.1f} s {rows[-1].cost:5.2f}x  {codes}", flush=True)
+                tool.build(name, project)
+    return 0 if rows and summarise(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

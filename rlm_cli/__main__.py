@@ -1,0 +1,3 @@
+from rlm_cli.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""What changed: snapshots from git, and the files, lines and symbols that differ between them."""

@@ -1,0 +1,190 @@
+"""The one place that runs git. Nothing here writes to the user's repository."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from rlm_cli.errors import RlmError
+from rlm_cli.scratch import Scratch
+
+# Settings that would run the user's hooks, write beside their index or refuse ordinary files.
+_OVERRIDES = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "submodule.recurse=false",
+    "gc.auto=0",
+)
+# These carry `safe.directory` in many CI systems, and name no repository.
+_CONFIG_VARIABLES = {"GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"}
+_OUTPUT_VARIABLES = {"GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"}
+
+
+class GitError(RlmError):
+    def __init__(self, command: str, stderr: bytes) -> None:
+        lines = stderr.decode(errors="replace").strip().splitlines()
+        self.said = "; ".join(line.removeprefix("error: ").removeprefix("fatal: ") for line in lines if line)
+        super().__init__(f"git {command} failed: {self.said}", "Mend that, then run rlm again.")
+
+
+def run_git(folder: Path, *args: str, env: Mapping[str, str], stdin: bytes = b"") -> bytes:
+    overrides = [part for setting in _OVERRIDES for part in ("-c", setting)]
+    env = {**env, "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    try:
+        done = subprocess.run(["git", *overrides, *args], cwd=folder, env=env, input=stdin, capture_output=True)
+    except FileNotFoundError as error:
+        raise RlmError("git was not found", "Install git and put it on PATH.") from error
+    if done.returncode:
+        raise GitError(args[0], done.stderr)
+    return done.stdout
+
+
+@cache
+def repository_variables() -> frozenset[str]:
+    """The variables that tie git to one repository. Leaked from a hook, they let a test corrupt it."""
+    return frozenset(run_git(Path("/"), "rev-parse", "--local-env-vars", env=os.environ).decode().split())
+
+
+def split_names(output: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
+
+
+def join_names(names: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
+
+
+class Repository:
+    """A checkout, seen through a private object directory that takes all that git writes."""
+
+    def __init__(self, root: Path, git_dir: Path, scratch: Scratch, index: Path | None = None) -> None:
+        self.root = root
+        self.git_dir = git_dir
+        self.index = index or git_dir / "index"
+        self.objects = scratch.path / "objects"
+        self._scratch = scratch
+        self._env = {**_unbound_environment(), "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
+        self.common_dir = (root / self.text("rev-parse", "--git-common-dir")).resolve()
+        (self.objects / "info").mkdir(parents=True, exist_ok=True)
+        with (self.objects / "info/alternates").open("ab") as alternates:
+            alternates.write(os.fsencode(self.common_dir / "objects") + b"\n")
+        self._env["GIT_OBJECT_DIRECTORY"] = str(self.objects)
+
+    @classmethod
+    def find(cls, folder: Path) -> "Repository":
+        folder = folder.resolve()
+        if not folder.is_dir():
+            raise RlmError(f"{folder} is not a folder", "Give -C a folder inside a git repository.")
+        try:
+            root, git_dir = _locate(folder, _unbound_environment())
+        except GitError as error:
+            if "GIT_DIR" not in os.environ:
+                raise _no_repository(folder, error) from error
+            root, git_dir = _locate(folder, os.environ)
+        return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir))
+
+    def folder_of(self, path: Path) -> str:
+        """A folder on this machine as a path in the repository."""
+        folder = path.resolve()
+        return "/".join(folder.relative_to(self.root).parts) if folder.is_relative_to(self.root) else ""
+
+    def submodule(self, path: str) -> "Repository | None":
+        """The repository checked out at a path, with its objects made visible here. None if there is none."""
+        if not (self.root / path / ".git").exists():
+            return None
+        try:
+            return Repository(*_locate(self.root / path, _unbound_environment()), self._scratch)
+        except GitError:
+            return None
+
+    def run(self, *args: str, stdin: bytes = b"", **variables: str | Path) -> bytes:
+        env = self._env | {name: str(value) for name, value in variables.items()}
+        return run_git(Path(env["GIT_WORK_TREE"]), *args, env=env, stdin=stdin)
+
+    def text(self, *args: str, stdin: bytes = b"", **variables: str | Path) -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin, **variables)).removesuffix("\n")
+
+    def attempt(self, *args: str) -> str | None:
+        """The command's output, or None where git says no."""
+        try:
+            return self.text(*args)
+        except GitError:
+            return None
+
+    def commit(self, ref: str) -> str | None:
+        found = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", ref)
+        return found and self.attempt("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
+
+    def new_index(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._scratch.path), "index")
+
+    def copy_index(self) -> Path:
+        copy = self.new_index()
+        if self.index.exists():
+            # With its mtime, or git misses an edit of the same size made in the same second.
+            shutil.copy2(self.index, copy)
+        return copy
+
+    def read_blobs(self, ids: list[str]) -> list[bytes]:
+        output = self.run("cat-file", "--batch", stdin="".join(f"{id}\n" for id in ids).encode())
+        blobs, start = [], 0
+        for _ in ids:
+            end = output.index(b"\n", start)
+            header = output[start:end]
+            if header.endswith(b"missing"):
+                raise GitError("cat-file", header)
+            size = int(header.split()[2])
+            blobs.append(output[end + 1 : end + 1 + size])
+            start = end + size + 2
+        return blobs
+
+    @property
+    def is_shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
+    @property
+    def branch(self) -> str | None:
+        return self.attempt("symbolic-ref", "--quiet", "--short", "HEAD")
+
+    def worktrees(self) -> list[Path]:
+        """This checkout, then the main one if this is a linked worktree."""
+        linked = self.git_dir != self.common_dir and self.common_dir.name == ".git"
+        return [self.root, self.common_dir.parent] if linked else [self.root]
+
+
+def _unbound_environment() -> dict[str, str]:
+    dropped = (repository_variables() - _CONFIG_VARIABLES) | _OUTPUT_VARIABLES
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
+def _locate(folder: Path, env: Mapping[str, str]) -> tuple[Path, Path]:
+    root, git_dir = run_git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir", env=env).splitlines()
+    return Path(os.fsdecode(root)).resolve(), Path(os.fsdecode(git_dir)).resolve()
+
+
+def _hook_index(root: Path, git_dir: Path) -> Path | None:
+    """The index that a hook was told about: under `commit -a` or `commit PATH` it is a temporary one."""
+    named = os.environ.get("GIT_INDEX_FILE")
+    if not named:
+        return None
+    try:
+        hooked = _locate(Path.cwd(), os.environ)[1]
+    except GitError:
+        hooked = git_dir
+    return root / named if hooked == git_dir else None
+
+
+def _no_repository(folder: Path, error: GitError) -> RlmError:
+    if "not a git repository" in error.said:
+        return RlmError(f"{folder} is not a git repository", "Run rlm inside one, name one with -C, or run `git init`.")
+    if "work tree" in error.said:
+        return RlmError(f"{folder} has no working tree", "Run rlm in a checkout of this repository.")
+    return error

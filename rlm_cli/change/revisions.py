@@ -1,0 +1,87 @@
+"""Which commits a change lies between."""
+
+from rlm_cli.change.git import Repository
+from rlm_cli.errors import RlmError
+
+_USUAL_DEFAULTS = (
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+)
+_DEEPEN = "Fetch the history with `git fetch --unshallow` (in GitHub Actions, `fetch-depth: 0`)"
+
+
+def resolve(repository: Repository, ref: str, flag: str) -> str:
+    if commit := repository.commit(ref):
+        return commit
+    if repository.commit(f"origin/{ref}"):
+        cure = f"Did you mean {flag} origin/{ref}?"
+    elif repository.is_shallow:
+        cure = f"This clone is shallow. {_DEEPEN}, and fetch that branch."
+    else:
+        cure = "Check the spelling against `git branch --all`, or fetch it first."
+    raise RlmError(f"{flag} {ref!r} is not a known branch, tag or commit", cure)
+
+
+def default_branch(repository: Repository) -> str:
+    listing = repository.text("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
+    refs = {name: target or name for name, _, target in (line.partition(" ") for line in listing.splitlines())}
+    other_names = (
+        "HEAD",
+        "main",
+        "master",
+        repository.attempt("config", "init.defaultBranch"),
+        "trunk",
+        "develop",
+    )
+    others = [ref for name in other_names for ref in sorted(refs, reverse=True) if _branch_name(ref) == name]
+    for ref in (*_USUAL_DEFAULTS, *others):
+        if ref in refs:
+            return refs[ref]
+    if {_branch_name(ref) for ref in refs} <= {repository.branch} and not repository.is_shallow:
+        return max(refs, default="HEAD")  # The only branch there is; its remote copy sorts last.
+    shallow = f" This clone is shallow. {_DEEPEN}." if repository.is_shallow else ""
+    raise RlmError(
+        "There is no default branch (such as origin/main or main) to compare with",
+        f"Name the base with --base REF; `--base HEAD` checks uncommitted work.{shallow}",
+    )
+
+
+def short_name(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("refs/remotes/")
+
+
+def merge_base(repository: Repository, ref: str, heads: list[str]) -> str:
+    """Where the head left `ref`. Several heads stand for the merge that is being made of them."""
+    if found := repository.attempt("merge-base", resolve(repository, ref, "--base"), *heads):
+        return found
+    if repository.is_shallow:
+        raise RlmError(f"This shallow clone lacks the merge base with {short_name(ref)}", f"{_DEEPEN}.")
+    raise RlmError(
+        f"{short_name(ref)} and the head have no common ancestor",
+        "Name a commit of this history with --base.",
+    )
+
+
+def incoming_commits(repository: Repository) -> list[str]:
+    """The other parents of a merge in progress."""
+    merge_head = repository.git_dir / "MERGE_HEAD"
+    return merge_head.read_text().split() if merge_head.exists() else []
+
+
+def is_ancestor(repository: Repository, commit: str, of: str) -> bool:
+    return repository.attempt("merge-base", "--is-ancestor", commit, of) is not None
+
+
+def is_another_branch(repository: Repository, ref: str) -> bool:
+    """Whether `ref` is something that commits on the current branch cannot move or point at themselves."""
+    full = repository.attempt("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)
+    if full is None:
+        return True  # Unknown here, which resolving it will say.
+    return full.startswith(("refs/heads/", "refs/remotes/")) and _branch_name(full) != repository.branch
+
+
+def _branch_name(ref: str) -> str:
+    return ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1]

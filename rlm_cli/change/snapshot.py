@@ -1,0 +1,160 @@
+"""One side of a change: a git tree, and the ways to take one."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from rlm_cli.change.git import Repository, join_names, split_names
+from rlm_cli.change.paths import is_by_product, is_python
+from rlm_cli.errors import RlmError
+from rlm_cli.results import some_of
+
+SYMLINK = "120000"
+SUBMODULE = "160000"
+_BLOBS_PER_READ = 200
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in (SYMLINK, SUBMODULE)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    repository: Repository = field(compare=False, repr=False)
+    tree: str
+    # The commit that this is, or that it was made on top of.
+    commit: str | None = field(compare=False)
+    label: str = field(compare=False)
+    _contents: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False, init=False)
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        entries = {}
+        for record in split_names(self.repository.run("ls-tree", "-r", "-z", "--full-tree", self.tree)):
+            about, _, path = record.partition("\t")
+            mode, _, id = about.split()
+            entries[path] = Entry(mode, id)
+        return entries
+
+    @cached_property
+    def python_files(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry.is_file and is_python(path)]
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._contents:
+            self.preload([path])
+        return self._contents.get(path)
+
+    def preload(self, paths: Iterable[str]) -> None:
+        self._contents.update(self.scan(path for path in paths if path not in self._contents))
+
+    def scan(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The contents of those paths that are files here, without keeping them."""
+        ids = {path: entry.id for path in paths if (entry := self._file_entry(path))}
+        names = list(ids)
+        for start in range(0, len(names), _BLOBS_PER_READ):
+            batch = names[start : start + _BLOBS_PER_READ]
+            yield from zip(batch, self.repository.read_blobs([ids[path] for path in batch]), strict=True)
+
+    def _file_entry(self, path: str) -> Entry | None:
+        entry = self.entries.get(path)
+        if entry and entry.mode == SYMLINK:
+            target = os.fsdecode(self.repository.read_blobs([entry.id])[0])
+            entry = self.entries.get(os.path.normpath(os.path.join(os.path.dirname(path), target)))
+        return entry if entry and entry.is_file else None
+
+
+def of_commit(repository: Repository, commit: str | None, label: str) -> Snapshot:
+    """A commit's tree. Before the first commit, the empty tree."""
+    tree = repository.text("rev-parse", f"{commit}^{{tree}}") if commit else repository.text("mktree")
+    return Snapshot(repository, tree, commit, label)
+
+
+def of_index(repository: Repository) -> Snapshot:
+    index = repository.copy_index()
+    _refuse_conflicts(repository, index)
+    tree = repository.text("write-tree", GIT_INDEX_FILE=index)
+    return Snapshot(repository, tree, repository.commit("HEAD"), "the index")
+
+
+def of_working_tree(repository: Repository) -> Snapshot:
+    index = repository.copy_index()
+    _refuse_conflicts(repository, index)
+    submodules = _reveal_hidden_edits(repository, index)
+    repository.run("add", "--update", GIT_INDEX_FILE=index)
+    new_files = join_names(untracked_files(repository, index)[0])
+    repository.run(
+        "update-index",
+        "--add",
+        "--remove",
+        "--replace",
+        "-z",
+        "--stdin",
+        stdin=new_files,
+        GIT_INDEX_FILE=index,
+    )
+    for path in submodules:
+        if commit := _edited_submodule(repository, path):
+            repository.run("update-index", "--cacheinfo", f"{SUBMODULE},{commit},{path}", GIT_INDEX_FILE=index)
+    tree = repository.text("write-tree", GIT_INDEX_FILE=index)
+    return Snapshot(repository, tree, repository.commit("HEAD"), "the working tree")
+
+
+def untracked_files(repository: Repository, index: Path) -> tuple[list[str], list[str]]:
+    """Files that git neither tracks nor ignores: the user's work, and what tools left lying about."""
+    names = split_names(repository.run("ls-files", "-z", "--others", "--exclude-standard", GIT_INDEX_FILE=index))
+    environments = tuple(
+        name.removesuffix(marker) + "/"
+        for name in names
+        for marker in ("/pyvenv.cfg", "/conda-meta/history")
+        if name.endswith(marker)
+    )
+    # A trailing slash marks a nested repository, which is no part of this one.
+    names = [name for name in names if not name.endswith("/") and not name.startswith(environments)]
+    return [name for name in names if not is_by_product(name)], [name for name in names if is_by_product(name)]
+
+
+def _refuse_conflicts(repository: Repository, index: Path) -> None:
+    records = split_names(repository.run("ls-files", "-z", "--unmerged", GIT_INDEX_FILE=index))
+    if paths := sorted({record.partition("\t")[2] for record in records}):
+        raise RlmError(
+            f"There are unresolved conflicts in {some_of(paths)}",
+            "Resolve them and `git add` the files, or abort the merge or rebase.",
+        )
+
+
+def _reveal_hidden_edits(repository: Repository, index: Path) -> list[str]:
+    """Clear the flags that make git overlook an edit. Returns the submodules, seen on the way."""
+    flagged, submodules = [], []
+    for record in split_names(repository.run("ls-files", "-z", "-v", "--stage", GIT_INDEX_FILE=index)):
+        about, _, path = record.partition("\t")
+        tag, mode, *_ = about.split()
+        if mode == SUBMODULE:
+            submodules.append(path)
+        # A skip-worktree file that is absent lies outside a sparse checkout; it was not deleted.
+        if tag == "h" or (tag in "Ss" and os.path.lexists(repository.root / path)):
+            flagged.append(path)
+    if flagged:
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+            repository.run("update-index", flag, "-z", "--stdin", stdin=join_names(flagged), GIT_INDEX_FILE=index)
+    return submodules
+
+
+def _edited_submodule(repository: Repository, path: str) -> str | None:
+    """A private commit that holds a submodule's uncommitted edits, if it has any."""
+    submodule = repository.submodule(path)
+    if submodule is None:
+        return None
+    now = of_working_tree(submodule)
+    if now == of_commit(submodule, now.commit, "HEAD"):
+        return None
+    content = f"tree {now.tree}\nauthor rlm <> 0 +0000\ncommitter rlm <> 0 +0000\n\nUncommitted edits\n"
+    return submodule.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=content.encode())

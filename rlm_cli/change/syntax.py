@@ -1,0 +1,87 @@
+"""Python source as text and as syntax trees, including syntax newer than rlm's own interpreter."""
+
+import ast
+import io
+import json
+import subprocess
+import threading
+import tokenize
+import warnings
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from rlm_cli import probes
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# The fields of a statement that hold other statements.
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_UNREAD = ("ctx", "type_comment")
+_PARSE_SECONDS = 60
+# Neither the warning filters nor, before Python 3.11.8, the parser's depth counter is per thread.
+_PARSING = threading.Lock()
+
+
+def decode_source(source: bytes) -> str:
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0]
+        return source.decode(encoding, errors="replace")
+    except (SyntaxError, LookupError):
+        return source.decode("utf-8-sig", errors="replace")
+
+
+@lru_cache(maxsize=32)
+def source_lines(source: bytes) -> list[str]:
+    """Lines as Python counts them; `str.splitlines` would also break at form feeds."""
+    return decode_source(source).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+@lru_cache(maxsize=16)
+def parse(source: bytes, python: Path | None = None) -> ast.Module | None:
+    """The tree, or None if neither this interpreter nor `python` can parse the source."""
+    try:
+        with _PARSING, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return _parse_with(python, source) if python else None
+
+
+def tokens(node: object) -> Iterator[str]:
+    """The node's structure as a flat sequence, free of layout, comments and positions."""
+    pending = [node]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list):
+            yield "["
+            pending += [Ellipsis, *reversed(item)]
+        elif isinstance(item, ast.Constant):
+            yield f"={item.value:#x}" if type(item.value) is int else f"={item.value!r}"
+        elif isinstance(item, ast.AST):
+            yield f"<{type(item).__name__}"
+            pending += [getattr(item, name, None) for name in reversed(item._fields) if name not in _UNREAD]
+        else:
+            yield "]" if item is Ellipsis else str(item)
+
+
+def _parse_with(python: Path, source: bytes) -> ast.Module | None:
+    command = [str(python), "-I", "-S", str(probes.path("dump_ast"))]
+    try:
+        done = subprocess.run(command, input=source, capture_output=True, timeout=_PARSE_SECONDS)
+        return None if done.returncode else json.loads(done.stdout, object_hook=_rebuild)
+    except (OSError, subprocess.TimeoutExpired, ValueError, RecursionError):
+        return None
+
+
+def _rebuild(record: dict[str, Any]) -> Any:
+    if "literal" in record:
+        return ast.literal_eval(record["literal"])
+    node = ast.AST.__new__(_node_class(record["node"], record["family"]))
+    vars(node).update(record["values"], _fields=tuple(record["fields"]))
+    return node
+
+
+@cache
+def _node_class(name: str, family: str) -> Any:
+    return getattr(ast, name, None) or type(name, (getattr(ast, family, ast.AST),), {})

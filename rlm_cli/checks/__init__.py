@@ -1,0 +1,1 @@
+"""The checks. Each decides some conditions, and none imports another."""

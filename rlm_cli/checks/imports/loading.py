@@ -1,0 +1,201 @@
+"""Importing each changed module for real, at the head and, if that fails, at the base."""
+
+import ast
+import json
+import posixpath
+import re
+import shlex
+import signal
+from collections.abc import Iterable
+
+from rlm_cli import probes
+from rlm_cli.change.imports import names_in
+from rlm_cli.change.paths import is_test_code, is_within
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.symbols import module_name
+from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.checks.protocol import Answer, Context
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.results import Finding, Severity, count
+from rlm_cli.runners.failures import Failure
+from rlm_cli.workspace.children import describe_exit
+
+_SECONDS_EACH = 30
+# Their own tools run these, in environments of their own.
+_TOOL_FILES = re.compile(r"(^|/)(setup|noxfile|fabfile|hatch_build|pdm_build|docs?/(source/)?conf)\.py$")
+# What a framework raises when a module is imported without the application being set up first.
+_NOT_SET_UP = {("django", "ImproperlyConfigured"), ("django", "AppRegistryNotReady")}
+# No environment mends these, whereas a new module may well expect a variable, a file or a server.
+_FAULTS_OF_THE_CODE = {
+    *("SyntaxError", "IndentationError", "TabError", "NameError", "ImportError", "ModuleNotFoundError"),
+    *("AttributeError", "TypeError", "ZeroDivisionError", "IndexError", "RecursionError"),
+}
+
+
+def import_failures(context: Context) -> Answer:
+    change = context.change
+    paths = [file.path for file in change.python_files if file.new_path and _is_a_module(context, file.path)]
+    failures = _load(context, change.head, paths)
+    suspects = {
+        path: failure for path, failure in failures.items() if not _needs_its_surroundings(context, path, failure)
+    }
+    # A module may fail only through another, which did not import at the base either.
+    asked = {
+        old
+        for path, failure in suspects.items()
+        for name in {path, *_running(failure)}
+        if (old := change.old_path(name))
+    }
+    at_base = _load(context, change.base, [path for path in sorted(asked) if path in change.base.entries])
+    findings, gaps = [], []
+    for path, failure in suspects.items():
+        before = at_base.get(change.old_path(path) or "")
+        others = [at_base.get(change.old_path(name) or "") for name in _running(failure)]
+        is_inherited = change.old_path(path) is None and any(old and old.kind == failure.kind for old in others)
+        if before or is_inherited:
+            continue
+        if _is_declared_but_absent(context, failure):
+            if change.old_path(path):
+                gaps.append(f"{path} needs {failure.missing}, which is declared but not installed: install it")
+        else:
+            findings.append(_finding(context, path, failure))
+    tallies = [
+        (len(findings), "broken by the change"),
+        (len(paths) - len(failures), "imported"),
+        (len(failures) - len(findings), "not importable here for other reasons"),
+    ]
+    detail = ", ".join(f"{count(number, 'module')} {what}" for number, what in tallies if number)
+    return Answer(detail or "no importable module changed", tuple(findings), tuple(gaps))
+
+
+def _is_a_module(context: Context, path: str) -> bool:
+    """Test code is left to pytest, which sets things up before it imports them."""
+    is_here = is_within(path, context.workspace.project) or context.workspace.layout(context.change.head).module_of(
+        path
+    )
+    is_tools = _TOOL_FILES.search(path) and not _is_in_a_package(context.change.head, path)
+    is_file = context.change.head.read(path) is not None
+    return path.endswith(".py") and is_file and bool(is_here) and not is_test_code(path) and not is_tools
+
+
+def _is_in_a_package(side: Snapshot, path: str) -> bool:
+    return posixpath.join(posixpath.dirname(path), "__init__.py") in side.entries
+
+
+def _running(failure: Failure) -> list[str]:
+    return [frame.path for frame in failure.frames if frame.function == "<module>"]
+
+
+def _needs_its_surroundings(context: Context, path: str, failure: Failure) -> bool:
+    if (failure.library, failure.kind) in _NOT_SET_UP:
+        return True
+    if context.change.old_path(path):
+        return False
+    workspace = context.workspace
+    if failure.missing and not workspace.owns(failure.missing):
+        # Another platform's module; or a script's own requirement, which is reported if it is undeclared.
+        is_standard = failure.missing.partition(".")[0] in workspace.interpreter.standard_library
+        return is_standard or not workspace.is_shipped(path)
+    if not workspace.is_shipped(path):
+        return failure.kind not in _FAULTS_OF_THE_CODE
+    source = context.change.place(*failure.frames[-1][:2]).source if failure.frames else ""
+    return failure.kind == "SystemExit" or (failure.kind == "KeyError" and "environ" in source)
+
+
+def _is_declared_but_absent(context: Context, failure: Failure) -> bool:
+    workspace, missing = context.workspace, failure.missing
+    manifest = workspace.manifest(context.change.head)
+    return bool(
+        missing and not workspace.owns(missing) and workspace.dependencies.is_declared_but_absent(manifest, missing)
+    )
+
+
+def _job(context: Context, side: Snapshot, path: str) -> dict[str, object]:
+    module, folder = context.workspace.layout(side).module_of(path), None
+    if module is None or not context.workspace.is_shipped(path, side):
+        # As Python would when running it: with its own folder, or the one above its package, on the path.
+        is_packaged = _is_in_a_package(side, path)
+        module = module_name(path, side.entries) if is_packaged else posixpath.basename(path).removesuffix(".py")
+        folder = path.removesuffix(".py").removesuffix("/__init__")[: -len(module)].rstrip("/")
+    return {
+        "path": path,
+        "module": module,
+        "folder": folder,
+        "script": _is_a_script(context, side, path, module),
+    }
+
+
+def _is_a_script(context: Context, side: Snapshot, path: str, module: str) -> bool:
+    """Whether importing the file would set it to work: deploy, migrate, serve."""
+    name = module.rpartition(".")[2]
+    if name == "__main__" or not all(map(str.isidentifier, module.split("."))):
+        return True
+    is_packaged = _is_in_a_package(side, path)
+    if is_packaged and not re.search(r"(^|/)(scripts?|bin|tools|examples?|migrations|alembic)/", path):
+        return False
+    tree = context.change.tree(side, path)
+    if tree is None or not _does_work(tree.body):
+        return False
+    importing = re.compile(rf"^\s*(from|import)\s[^\n#]*\b{re.escape(name)}\b".encode(), re.MULTILINE)
+    return not any(other != path and importing.search(source) for other, source in side.scan(side.python_files))
+
+
+def _does_work(statements: Iterable[ast.AST]) -> bool:
+    """Whether the statements call anything, outside definitions and `if __name__ == "__main__"`."""
+    for node in statements:
+        is_guard = isinstance(node, ast.If) and "__name__" in names_in(node.test)
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)) or is_guard:
+            continue
+        if isinstance(node, ast.Call | ast.While) or _does_work(ast.iter_child_nodes(node)):
+            return True
+    return False
+
+
+def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failure]:
+    if not paths:
+        return {}
+    workspace = context.workspace
+    copy, answers = workspace.copy(side, "imports"), workspace.new_folder() / "answers"
+    jobs = [_job(context, side, path) for path in paths]
+    request = {"copy": str(copy.root), "answers": str(answers), "seconds": _SECONDS_EACH, "jobs": jobs}
+    done = workspace.children.run(
+        [copy.overlay.python, probes.path("load_modules")],
+        cwd=copy.cwd,
+        env=copy.environment(),
+        limit=_SECONDS_EACH * (len(jobs) + 1),
+        stdin=json.dumps(request).encode(),
+    )
+    if done.exit_code != 0:
+        raise CannotCheckError(f"the changed modules could not be tried: {done.last_words}")
+    results: dict[str, Failure | None] = {}
+    for record in map(json.loads, answers.read_text().splitlines()):
+        if "failure" in record:
+            results.setdefault(record["path"], record["failure"] and Failure.from_probe(record["failure"], copy.root))
+        elif record["exit"] == -signal.SIGALRM:
+            results.setdefault(record["path"], Failure("", f"importing it did not finish in {_SECONDS_EACH} s"))
+        else:
+            results.setdefault(
+                record["path"], Failure("", f"it killed the interpreter ({describe_exit(record['exit'])})")
+            )
+    return {path: failure for path, failure in results.items() if failure}
+
+
+def _finding(context: Context, path: str, failure: Failure) -> Finding:
+    change, workspace = context.change, context.workspace
+    job = _job(context, change.head, path)
+    frames = [frame for frame in failure.frames if frame.path in change.head.entries]
+    place = change.place(path, next((frame.line for frame in frames if frame.path == path), 1))
+    origin = change.place(*frames[-1][:2]) if frames else place
+    is_plain = workspace.runs_the_head and job["folder"] is None and not job["script"]
+    command = "-c " + shlex.quote(f"import {job['module']}")
+    return Finding(
+        check="imports",
+        code="import-fails",
+        severity=Severity.ERROR,
+        message=f"{job['module']} does not import: {failure.summary}",
+        place=place,
+        symbol=str(job["module"]),
+        origin=None if origin == place else origin,
+        reproduce=workspace.python_command(command) if is_plain else context.verify_command("imports"),
+        cause=failure.summary,
+    )

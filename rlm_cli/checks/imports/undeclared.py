@@ -1,0 +1,100 @@
+"""Imports of third-party packages that the project does not declare, and that it did not already make."""
+
+from collections.abc import Iterator
+
+from rlm_cli.change.imports import Import
+from rlm_cli.change.paths import ancestors, is_within, join
+from rlm_cli.change.project import owner_of
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.checks.protocol import Context
+from rlm_cli.results import Finding, Severity
+from rlm_cli.workspace.manifests import inline_requirements, is_manifest, names_of
+
+# Whoever runs the tests or the build has these.
+_GIVEN_TO_DEVELOPERS = {"pytest", "_pytest", "setuptools", "nox"}
+
+
+def undeclared_imports(context: Context) -> tuple[Finding, ...]:
+    change, workspace = context.change, context.workspace
+    paths = [file.path for file in change.python_files if file.new_path]
+    if _drops_a_requirement(context):
+        paths = [path for path in change.head.python_files if is_within(path, workspace.project) or path in paths]
+    findings = []
+    habits: dict[tuple[str, bool], bool] = {}
+    for path in paths:
+        is_shipped = workspace.is_shipped(path)
+        for item in {item.top: item for item in reversed(list(_undeclared(context, change.head, path)))}.values():
+            if (item.top, is_shipped) not in habits:
+                habits[item.top, is_shipped] = _was_already_imported(context, item.top, is_shipped)
+            if not habits[item.top, is_shipped]:
+                findings.append(_finding(context, path, item))
+    return tuple(findings)
+
+
+def _drops_a_requirement(context: Context) -> bool:
+    change = context.change
+    if not any(is_manifest(path) for path in change.by_old_path):
+        return False
+    before, after = context.workspace.manifest(change.base), context.workspace.manifest(change.head)
+    return bool(
+        names_of(before.for_users) - names_of(after.for_users)
+        or names_of(before.everything) - names_of(after.everything)
+    )
+
+
+def _undeclared(context: Context, side: Snapshot, path: str) -> Iterator[Import]:
+    workspace = context.workspace
+    if not path.endswith(".py"):
+        return
+    is_shipped = workspace.is_shipped(path, side)
+    manifests = [workspace.manifest(side, folder) for folder in {workspace.project, owner_of(side, path)}]
+    declared = [item for manifest in manifests for item in (manifest.for_users if is_shipped else manifest.everything)]
+    declared += inline_requirements(side.read(path) or b"")
+    for item in context.change.imports(side, path):
+        is_given = item.top in _GIVEN_TO_DEVELOPERS and not is_shipped
+        is_standard = item.top in workspace.interpreter.standard_library or item.top == "__main__"
+        if item.relative or item.optional or is_given or is_standard or _is_own(context, side, path, item):
+            continue
+        if not workspace.dependencies.declares(declared, item.target):
+            yield item
+
+
+def _is_own(context: Context, side: Snapshot, path: str, item: Import) -> bool:
+    workspace = context.workspace
+    if workspace.owns(item.target) or workspace.layout(side).owns(item.target):
+        return True
+    places = {
+        join(folder, name) for folder in ancestors(path)[1:] for name in (f"{item.top}.py", f"{item.top}/__init__.py")
+    }
+    if any(place in change_side.entries for place in places for change_side in (context.change.base, side)):
+        return True
+    # What no distribution provides and the repository has somewhere is reached through sys.path.
+    is_somewhere = any(
+        item.top in file.removesuffix(".py").split("/") for file in (*side.python_files, *workspace.carried.files)
+    )
+    return is_somewhere and not workspace.dependencies.providers(item.top)
+
+
+def _was_already_imported(context: Context, top: str, in_shipped_code: bool) -> bool:
+    base, workspace = context.change.base, context.workspace
+    paths = [path for path in base.python_files if not in_shipped_code or workspace.is_shipped(path, base)]
+    mentions = [path for path, source in base.scan(paths) if top.encode() in source]
+    return any(item.top == top for path in mentions for item in _undeclared(context, base, path))
+
+
+def _finding(context: Context, path: str, item: Import) -> Finding:
+    dependencies = context.workspace.dependencies
+    package = min(dependencies.providers(item.target), default=item.top)
+    if dependencies.declares(context.workspace.manifest(context.change.head).development, item.target):
+        message = f"{package} is declared only for development, so the project's users will not have it"
+    else:
+        message = f"{package} is not among the project's declared dependencies"
+    return Finding(
+        check="imports",
+        code="undeclared-dependency",
+        severity=Severity.WARNING,
+        message=message,
+        place=context.change.place(path, item.line),
+        symbol=item.top,
+        reproduce=context.verify_command("imports"),
+    )

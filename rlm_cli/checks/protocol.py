@@ -1,0 +1,54 @@
+"""What a check is given, and what it gives back."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.config.settings import Settings
+from rlm_cli.memo import Memo
+from rlm_cli.results import Constraint, Finding, Status, SuiteSummary
+from rlm_cli.runners.pyright import PyrightRunner
+from rlm_cli.runners.pytest import PytestRunner
+from rlm_cli.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Context:
+    change: CodeChange
+    settings: Settings
+    workspace: Workspace
+    pyright: PyrightRunner
+    pytest: PytestRunner
+    # For work that several conditions of one check rest on.
+    memo: Memo = field(default_factory=Memo)
+
+    def verify_command(self, check: str) -> str:
+        """The command that runs one check on this change again."""
+        python = shlex.join(["--python", self.settings.python]) if self.settings.python else ""
+        return " ".join(filter(None, ["rlm verify", self.change.selection, python, f"--only {check}"]))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether a condition failed is not for a check to say: that follows from the findings once they are graded."""
+
+    detail: str
+    findings: tuple[Finding, ...] = ()
+    # What could not be checked. Unless it fails, the condition is then unknown.
+    gaps: tuple[str, ...] = ()
+    # The status when there is neither an error nor a gap.
+    status: Status = Status.PASSED
+    tests: SuiteSummary | None = None
+
+
+Decide = Callable[[Context], Answer]
+
+
+class Check(Protocol):
+    """A module. A decider that cannot do its work raises CannotCheckError."""
+
+    DECIDERS: dict[str, Decide]
+
+    def conditions(self, change: CodeChange, settings: Settings) -> list[Constraint]: ...

@@ -1,0 +1,257 @@
+"""Comparing the head's test run with the base's."""
+
+import dataclasses
+
+from rlm_cli.change.paths import is_within
+from rlm_cli.checks.protocol import Answer, Context
+from rlm_cli.checks.tests.evidence import about
+from rlm_cli.checks.tests.identity import at_base, at_head, pair_cases, parameters_of
+from rlm_cli.checks.tests.losses import SuiteEdits
+from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
+from rlm_cli.checks.tests.sides import Sides
+from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
+from rlm_cli.runners.failures import Failure
+from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
+from rlm_cli.workspace.gaps import stray_modules, untested_parts
+
+
+class Comparison:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._change = context.change
+        self._sides = Sides(context)
+        self._findings: list[Finding] = []
+        self._gaps = untested_parts(context.change, context.workspace)
+        self._old_failures: list[str] = []
+        self._dropped_on_purpose = 0
+        self._head = self._sides.run_head()
+        self._base = self._run_base()
+        self._twins = self._pair(self._base)
+
+    def answers(self) -> tuple[Answer, Answer]:
+        """How the tests stood at the base, and what the change did to them."""
+        head = self._head
+        if head.cannot_start:
+            self._judge_start(head.cannot_start)
+        else:
+            self._judge_collectors()
+            self._judge_failures()
+            self._judge_losses()
+            self._judge_the_whole()
+        summary = SuiteSummary(len(head.cases), len(head.results), tuple(self._old_failures))
+        status = Status.PASSED if head.cases else Status.SKIPPED
+        return self._base_state(), Answer(self._detail(), tuple(self._findings), tuple(self._gaps), status, summary)
+
+    def _run_base(self) -> SuiteRun:
+        """Only what did not pass at the head needs an outcome at the base."""
+        head = self._head
+        if head.cannot_start:
+            return self._sides.collect_base()
+        # Not what was never reached, nor what is already known to hang there.
+        needed = {id for id, result in head.results.items() if result.outcome is not Outcome.PASSED}
+        needed -= self._sides.hung_at_base
+        without = {self._sides.base_id(case) for id, case in head.cases.items() if id not in needed}
+        base = self._sides.collect_base() if head.broken_collectors else None
+        if base:  # Their loss is reported once, with the collector.
+            broken = [at_base(self._change, id) for id in head.broken_collectors]
+            without |= {id for id in base.cases if any(_holds(holder, id) for holder in broken)}
+        if not base or base.cases.keys() - without:
+            base = self._sides.run_base(frozenset(without))
+        # Alone, a test may fail only for want of the tests before it. That must not excuse its failure at the head.
+        is_in_doubt = bool(base.failing) and len(base.results) < len(base.cases)
+        if is_in_doubt or head.bad_ending:
+            return self._sides.run_base(frozenset(map(self._base_id, self._sides.hung_at_base)))
+        return base
+
+    def _base_id(self, id: str) -> str:
+        return self._sides.base_id(self._head.cases[id]) if id in self._head.cases else id
+
+    def _pair(self, base: SuiteRun) -> dict[str, Case]:
+        return pair_cases(self._head.cases.values(), base.cases.values(), lambda id: at_head(self._change, id))
+
+    def _report(self, code: str, unit: Case | str, message: str, failure: Failure | None = None) -> None:
+        self._findings.append(about(self._context, code, unit, message, failure))
+
+    def _judge_start(self, result: Result) -> None:
+        failure = result.failures[0]
+        if self._base.cannot_start:
+            self._gaps.append(f"pytest starts on neither side: {failure.summary}")
+        elif result.outcome is Outcome.HUNG:
+            self._report("test-hangs", "", f"pytest does not start: {self._hang(result, '')}", failure)
+        elif not failure.frames and not self._base.cases and self._context.settings.pytest_args:
+            self._gaps.append(f"pytest does not start: {failure.summary}")
+        elif not self._is_environments_fault(result):
+            self._report("collection-error", "", f"pytest does not start: {failure.summary}", failure)
+
+    def _judge_collectors(self) -> None:
+        old = {at_head(self._change, id): self._base.collectors[id] for id in self._base.broken_collectors}
+        for id in self._head.broken_collectors:
+            result = self._head.collectors[id]
+            failure = result.failures[0]
+            if id in self._sides.hung_at_base:
+                self._gaps.append(f"collecting {id} does not finish on either side")
+            elif id in old:
+                self._note_old_failure(id, id, old[id], result)
+            elif result.outcome is Outcome.HUNG:
+                self._report("test-hangs", id, f"collecting it {self._hang(result, id)}", failure)
+            elif not self._is_environments_fault(result):
+                self._report("collection-error", id, failure.summary, failure)
+
+    def _judge_failures(self) -> None:
+        head, suspects, differing = self._head, [], []
+        for id in head.failing:
+            case, result, twin = head.cases[id], head.results[id], self._twins.get(id)
+            before = self._base.results.get(twin.id) if twin else None
+            if id in self._sides.hung_at_base:
+                self._gaps.append(f"{id} does not finish on either side; --timeout lets it take longer")
+            elif twin and before and before.outcome.is_failure:
+                if not self._is_old_failure(case, twin, before, result):
+                    suspects.append(Suspect(case, None))
+                elif self._signature(before, old=True) == self._signature(result):
+                    self._old_failures.append(id)
+                else:
+                    differing.append((case, twin))
+            elif not self._is_environments_fault(result):
+                suspects.append(Suspect(case, twin))
+        self._judge_differing(differing)
+        reruns = Reruns(self._change, self._sides)
+        reruns.judge_hangs([suspect for suspect in suspects if suspect.head.id in head.hung])
+        reruns.judge_failures([suspect for suspect in suspects if suspect.head.id not in head.hung])
+        for suspect in suspects:
+            self._report_suspect(suspect)
+
+    def _is_old_failure(self, case: Case, twin: Case, before: Result, result: Result) -> bool:
+        old_parts = {failure.part for failure in before.failures}
+        # Subtests are tests of their own: one that fails at the base does not cover for another.
+        if "" not in old_parts and any(failure.part not in old_parts for failure in result.failures):
+            return False
+        is_same_name = case.function.rpartition("::")[2] == twin.function.rpartition("::")[2]
+        is_surely_the_same = is_same_name and parameters_of(case) == parameters_of(twin)
+        is_untouched = case.path not in self._change.by_new_path
+        return is_surely_the_same or is_untouched or self._signature(before, old=True) == self._signature(result)
+
+    def _judge_differing(self, pairs: list[tuple[Case, Case]]) -> None:
+        again = self._sides.rerun(self._change.base, [twin for _, twin in pairs], alone=True) if pairs else []
+        for (case, twin), repeat in zip(pairs, again, strict=True):
+            before, result = self._base.results[twin.id], self._head.results[case.id]
+            # A message that varies by itself says nothing by differing.
+            varies = repeat and repeat.failures and self._signature(repeat) != self._signature(before)
+            if varies and before.failures[0].kind == result.failures[0].kind:
+                self._old_failures.append(case.id)
+            else:
+                self._note_old_failure(case.id, case, before, result)
+
+    def _note_old_failure(self, id: str, unit: Case | str, before: Result, result: Result) -> None:
+        self._old_failures.append(id)
+        if not self._signature(result) <= self._signature(before, old=True) | self._signature(before):
+            message = f"now {result.failures[0].summary}; at the base {before.failures[0].summary}"
+            self._report("fails-differently", unit, message, result.failures[0])
+
+    def _signature(self, result: Result, old: bool = False) -> frozenset[str]:
+        return frozenset(failure.signature(self._change.renamed_words if old else {}) for failure in result.failures)
+
+    def _report_suspect(self, suspect: Suspect) -> None:
+        case = suspect.head
+        result = self._head.results[case.id]
+        twin = self._twins.get(case.id)
+        before = self._base.results.get(twin.id) if twin else None
+        old_parts = {failure.part for failure in before.failures} if before else set()
+        failure = next((failure for failure in result.failures if failure.part not in old_parts), result.failures[0])
+        is_hang = result.outcome is Outcome.HUNG
+        message = self._hang(result, case.id) if is_hang else failure.summary
+        tally = f"{suspect.head_failures} of {suspect.head_runs} runs"
+        if suspect.cause is Cause.BASE:
+            self._old_failures.append(case.id)
+        elif suspect.cause is Cause.CHANCE:
+            self._report("flaky-test", case, f"failed {tally}: {message}", failure)
+        elif suspect.cause is Cause.CHANGE_IN_ORDER:
+            self._report("test-hangs" if is_hang else "test-fails", case, f"{message} (in the whole suite)", failure)
+            whole = about(self._context, "test-fails", "", "").reproduce
+            self._findings[-1] = dataclasses.replace(self._findings[-1], reproduce=whole, cause="in the whole suite")
+        else:
+            often = f" (in {tally}, and never at the base)" if suspect.head_failures < suspect.head_runs else ""
+            self._report("test-hangs" if is_hang else "test-fails", case, message + often, failure)
+
+    def _hang(self, result: Result, id: str) -> str:
+        seconds = self._sides.base_seconds.get(id)
+        return f"did not finish in {result.seconds:.0f} s" + (
+            "" if seconds is None else f"; the base took {seconds:.2f} s"
+        )
+
+    def _is_environments_fault(self, result: Result) -> bool:
+        """A declared package that is not installed says nothing about the code. Notes the gap if so."""
+        workspace, missing = self._context.workspace, result.failures[0].missing
+        if not missing or workspace.owns(missing):
+            return False
+        if not workspace.dependencies.is_declared_but_absent(workspace.manifest(self._change.head), missing):
+            return False
+        if (gap := f"tests need {missing}, which is declared but not installed: install it") not in self._gaps:
+            self._gaps.append(gap)
+        return True
+
+    def _judge_losses(self) -> None:
+        head, change = self._head, self._change
+        successors = {twin.id: id for id, twin in self._twins.items()}
+        edits = SuiteEdits(change)
+        for old_id in self._base.with_outcome(Outcome.PASSED):
+            twin = self._base.cases[old_id]
+            id = successors.get(old_id) or at_head(change, twin.function) + parameters_of(twin)
+            fate = self._fate(id)
+            if fate and edits.explain(twin):
+                self._dropped_on_purpose += 1
+            elif fate:
+                self._report("test-lost", head.cases.get(id, twin._replace(id=id)), f"passed at the base; now {fate}")
+
+    def _fate(self, id: str) -> str | None:
+        """How a test stopped running. None if it ran, or if another finding or gap accounts for it."""
+        head = self._head
+        result = head.results.get(id)
+        if id not in head.cases:
+            result = next((found for holder, found in head.collectors.items() if _holds(holder, id)), None)
+            if result is None:
+                return "not collected" if head.cases or not head.hung else None
+        if result and result.outcome in (Outcome.SKIPPED, Outcome.XFAILED):
+            return f"{result.outcome}: {result.reason}".removesuffix(": ")
+        return None
+
+    def _judge_the_whole(self) -> None:
+        head, base = self._head, self._base
+        undecided = [id for id in head.chosen if id not in head.results] + head.with_outcome(Outcome.INTERRUPTED)
+        if undecided:
+            self._gaps.append(f"{count(len(undecided), 'test')} left without an outcome: {some_of(undecided, 2)}")
+        elif head.bad_ending and base.cases and not base.bad_ending:
+            self._report("test-fails", "", head.bad_ending)
+        elif head.bad_ending and not base.bad_ending:
+            self._gaps.append(head.bad_ending)
+        if strays := stray_modules(self._change, self._context.workspace, head.foreign):
+            self._gaps.append(f"the tests imported {some_of(strays)} from outside the scratch copy")
+        if not head.cases and not head.collectors:
+            self._report("no-tests", "", "pytest found no tests, so nothing ran the changed code")
+        has_a_suite = head.cases or head.collectors or base.cases or self._context.settings.pytest_args
+        if has_a_suite and not head.with_outcome(Outcome.PASSED) and not self._gaps:
+            failures = [result.failures[0] for result in (head.collectors | head.results).values() if result.failures]
+            self._gaps.append("no test passes" + (f": {failures[0].summary}" if failures else ""))
+
+    def _base_state(self) -> Answer:
+        if self._base.cannot_start:
+            said = self._base.cannot_start.failures[0].summary
+            return Answer("", gaps=(f"pytest does not start there, so every failure counts: {said}",))
+        old = self._old_failures
+        failing = f"; {len(old):,} failing there and not blamed: {some_of(old)}" if old else ""
+        return Answer(count(len(self._base.cases), "test") + failing)
+
+    def _detail(self) -> str:
+        head = self._head
+        broken = sum(finding.severity is Severity.ERROR for finding in self._findings)
+        tallies = [
+            (broken, "broken by the change"),
+            (len(head.with_outcome(Outcome.PASSED)), "passed"),
+            (len(head.with_outcome(Outcome.SKIPPED, Outcome.XFAILED)), "skipped or xfailed"),
+            (len(self._old_failures), "failing at the base too"),
+            (self._dropped_on_purpose, "removed or skipped by edits to the tests"),
+        ]
+        return ", ".join(f"{number:,} {what}" for number, what in tallies if number) or "no tests ran"
+
+
+def _holds(collector: str, id: str) -> bool:
+    return collector == "." or id.startswith(f"{collector}::") or is_within(id, collector)

@@ -1,0 +1,64 @@
+"""Whether a test stopped running because the change edited tests, which is the author's own decision."""
+
+import posixpath
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import is_python, is_test_code, is_test_module, is_within
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.symbols import SymbolKind
+from rlm_cli.config.toml import read_toml_or_nothing, table
+from rlm_cli.runners.suite_run import Case
+from rlm_cli.workspace.manifests import read_ini
+
+_PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+
+
+class SuiteEdits:
+    def __init__(self, change: CodeChange) -> None:
+        self._change = change
+        paths = {*change.by_old_path, *change.by_new_path}
+        self._reconfigured = {posixpath.dirname(path) for path in paths if self._configures(path)}
+        self._helpers = {
+            posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+            for path in change.by_old_path
+            if is_python(path) and is_test_code(path)
+        }
+
+    def explain(self, case: Case) -> bool:
+        """Whether a test file, conftest or pytest configuration changed for this test of the base."""
+        change = self._change
+        if any(is_within(case.path, folder) for folder in self._reconfigured):
+            return True
+        if case.path in change.by_old_path and self._own_file_explains(case):
+            return True
+        imported = change.imports(change.base, case.path) if self._helpers and is_python(case.path) else []
+        return any(not self._helpers.isdisjoint(item.target.split(".")[-2:]) for item in imported)
+
+    def _own_file_explains(self, case: Case) -> bool:
+        change, name = self._change, case.function.rpartition("::")[2]
+        if not is_test_module(case.path) or change.new_path(case.path) != case.path:
+            return True
+        # Adding or editing another test in the same file is not a change for this one.
+        return any(
+            symbol.kind not in (SymbolKind.FUNCTION, SymbolKind.METHOD)
+            or not (short := (symbol.old_name or symbol.name).rpartition(".")[2]).startswith("test")
+            or short == name
+            for symbol in change.symbols
+            if case.path in (symbol.path, symbol.old_path)
+        )
+
+    def _configures(self, path: str) -> bool:
+        if posixpath.basename(path) in _PYTEST_FILES:
+            return True
+        return _pytest_section(self._change.base, path) != _pytest_section(self._change.head, path)
+
+
+def _pytest_section(side: Snapshot, path: str) -> object:
+    match posixpath.basename(path):
+        case "pyproject.toml":
+            return table(read_toml_or_nothing(side, path), "tool", "pytest")
+        case "tox.ini":
+            return read_ini(side, path).get("pytest")
+        case "setup.cfg":
+            return read_ini(side, path).get("tool:pytest")
+    return None

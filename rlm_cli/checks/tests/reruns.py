@@ -1,0 +1,126 @@
+"""Running failures again, to tell those that the change causes from those that chance does."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.checks.tests.sides import Sides
+from rlm_cli.runners.suite_run import Case
+
+# With more test functions than this failing twice, chance is no explanation, and only a sample runs further.
+_FEW = 3
+# A test that fails only sometimes is the change's fault if, in this many more runs of each side,
+# it fails at least that often at the head and never at the base.
+_SAMPLES = 10
+_OFTEN = 4
+
+
+class Cause(Enum):
+    CHANGE = auto()
+    # The change, but it shows only when other tests run first.
+    CHANGE_IN_ORDER = auto()
+    CHANCE = auto()
+    # It fails at the base too.
+    BASE = auto()
+
+
+@dataclass
+class Suspect:
+    """A test that failed at the head and was not seen to fail at the base, with its further runs."""
+
+    head: Case
+    base: Case | None
+    cause: Cause = Cause.CHANCE
+    head_runs: int = 1
+    head_failures: int = 1
+
+
+@dataclass(frozen=True)
+class _Rounds:
+    head: int
+    base: int
+
+
+class Reruns:
+    def __init__(self, change: CodeChange, sides: Sides) -> None:
+        self._change = change
+        self._sides = sides
+
+    def judge_failures(self, suspects: list[Suspect]) -> None:
+        by_function = {suspect.head.function: suspect for suspect in suspects}
+        if len(by_function) <= _FEW:
+            self._judge(suspects, _Rounds(head=3, base=2))
+            return
+        again = self._failures(suspects, at_head=True, alone=True)
+        steady = [suspect for index, suspect in enumerate(suspects) if again[index]]
+        sample = list({suspect.head.function: suspect for suspect in steady}.values())[:_FEW]
+        self._judge(sample, _Rounds(head=1, base=1))
+        if all(suspect.cause is Cause.CHANGE for suspect in sample):
+            for suspect in steady:
+                suspect.cause = Cause.CHANGE
+        self._judge([suspect for suspect in suspects if suspect.cause is Cause.CHANCE], _Rounds(head=3, base=2))
+
+    def judge_hangs(self, suspects: list[Suspect]) -> None:
+        """Each further run costs the whole wait, so there are few."""
+        if len(suspects) > 1:
+            for suspect in suspects:
+                suspect.cause = Cause.CHANGE
+        elif left := self._judge_in(suspects, _Rounds(head=1, base=0), alone=True):
+            self._judge_in(left, _Rounds(head=1, base=1), alone=False)
+
+    def _judge(self, suspects: list[Suspect], rounds: _Rounds) -> None:
+        # Alone, a test may pass at the head or fail at the base only for want of the tests before it.
+        self._judge_in(self._judge_in(suspects, rounds, alone=True), _Rounds(head=2, base=2), alone=False)
+
+    def _judge_in(self, suspects: list[Suspect], rounds: _Rounds, alone: bool) -> list[Suspect]:
+        """Set each one's cause. Returns those for which the two sides did steadily the same."""
+        # One side after the other: in turns, a test that alternates would always fail on the same side.
+        head = self._count(suspects, rounds.head, at_head=True, alone=alone)
+        failing = [suspect for index, suspect in enumerate(suspects) if head[index]]
+        base = dict(zip(map(id, failing), self._count(failing, rounds.base, at_head=False, alone=alone), strict=True))
+        alike, unsteady = [], []
+        for suspect, failures in zip(suspects, head, strict=True):
+            at_base = base.get(id(suspect), 0)
+            suspect.cause = Cause.CHANCE
+            if failures == rounds.head and not at_base:
+                suspect.cause = Cause.CHANGE if alone else Cause.CHANGE_IN_ORDER
+            elif failures == rounds.head and at_base == rounds.base:
+                suspect.cause = Cause.BASE
+                alike.append(suspect)
+            elif not failures:
+                alike.append(suspect)
+            elif not at_base and suspect.base and alone:
+                unsteady.append(suspect)
+        self._sample(unsteady)
+        return alike
+
+    def _sample(self, suspects: list[Suspect]) -> None:
+        for _ in range(_SAMPLES):
+            failed = self._failures(suspects, at_head=False, alone=True)
+            suspects = [suspect for index, suspect in enumerate(suspects) if not failed[index]]
+        for suspect, failures in zip(suspects, self._count(suspects, _SAMPLES, at_head=True, alone=True), strict=True):
+            if failures >= _OFTEN:
+                suspect.cause = Cause.CHANGE
+
+    def _count(self, suspects: list[Suspect], rounds: int, at_head: bool, alone: bool) -> list[int]:
+        counts = [0] * len(suspects)
+        for done in range(rounds):
+            # A whole suite is dear: once each has passed at the head, more runs change nothing.
+            if not alone and done and at_head and all(count < done for count in counts):
+                break
+            counts = [sum(pair) for pair in zip(counts, self._failures(suspects, at_head, alone), strict=True)]
+        return counts
+
+    def _failures(self, suspects: list[Suspect], at_head: bool, alone: bool) -> list[bool]:
+        cases = [case for suspect in suspects if (case := suspect.head if at_head else suspect.base)]
+        side = self._change.head if at_head else self._change.base
+        results = dict(zip(cases, self._sides.rerun(side, cases, alone), strict=True)) if cases else {}
+        failed = []
+        for suspect in suspects:
+            case = suspect.head if at_head else suspect.base
+            result = results.get(case) if case else None
+            # A run without an outcome clears no test at the head, and blames none at the base.
+            failed.append(result.outcome.is_failure if result else at_head and not alone)
+            suspect.head_runs += at_head
+            suspect.head_failures += at_head and failed[-1]
+        return failed

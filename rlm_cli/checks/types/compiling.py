@@ -1,0 +1,53 @@
+"""Syntax, judged by the only authority on it: the project's own interpreter."""
+
+import json
+import tempfile
+
+from rlm_cli import probes
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.checks.protocol import Context
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.results import Finding, Severity
+
+_MOST_SECONDS = 300
+
+
+def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:
+    """The new syntax errors in changed files, and the files that have them."""
+    change = context.change
+    changed = [file.path for file in change.python_files if file.new_path and change.head.entries[file.path].is_file]
+    rejected = _rejected(context, change.head, changed)
+    old_paths = {path: old for path in rejected if (old := change.old_path(path)) and change.base.entries[old].is_file}
+    # Stubs are never run, so they may use syntax that this interpreter lacks; pyright judges those.
+    rejected = {path: error for path, error in rejected.items() if path.endswith(".py")}
+    at_base = _rejected(context, change.base, list(old_paths.values()))
+    new = {path: error for path, error in rejected.items() if old_paths.get(path) not in at_base}
+    findings = tuple(
+        Finding(
+            check="types",
+            code="syntax-error",
+            severity=Severity.ERROR,
+            message=f"{message} ({context.workspace.interpreter.name})",
+            place=change.place(path, line),
+            reproduce=context.verify_command("types"),
+        )
+        for path, (line, message) in new.items()
+    )
+    return findings, set(new)
+
+
+def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, tuple[int, str]]:
+    if not paths:
+        return {}
+    workspace = context.workspace
+    command = [workspace.interpreter.executable, "-I", "-S", "-B", probes.path("compile_files")]
+    copy = workspace.copy(side, "analysis")
+    with tempfile.TemporaryFile(dir=workspace.scratch) as answer:
+        request = json.dumps(paths).encode()
+        done = workspace.children.run(
+            command, cwd=copy.root, env=copy.environment(), limit=_MOST_SECONDS, stdin=request, stdout=answer
+        )
+        if done.exit_code != 0:
+            raise CannotCheckError(f"the changed files could not be compiled: {done.last_words}")
+        answer.seek(0)
+        return json.load(answer)

@@ -1,0 +1,180 @@
+"""Telling old pyright errors from new ones. Each error of the base excuses at most one of the head."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from difflib import SequenceMatcher
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.imports import names_in
+from rlm_cli.change.symbols import Symbol
+from rlm_cli.checks.types.sites import Site
+from rlm_cli.runners.failures import respell
+from rlm_cli.runners.pyright import Diagnostic
+
+# A quoted type, as opposed to the quoted name of a parameter, attribute or variable.
+_TYPE = re.compile(r'(?:(?<=[Tt]ype )|(?<=types )|(?<=class )|(?<=" and )|(?<=module ))"([^\n]*?)"(?=\s|$|,)')
+
+
+def new_errors(change: CodeChange, at_base: list[Diagnostic], at_head: list[Diagnostic]) -> list[Diagnostic]:
+    matcher = _Matcher(change, at_base, at_head)
+    matcher.match_unchanged_lines()
+    matcher.match_edited_lines()
+    matcher.match_relocated_code()
+    return [site.error for site in matcher.new]
+
+
+class _Matcher:
+    def __init__(self, change: CodeChange, at_base: list[Diagnostic], at_head: list[Diagnostic]) -> None:
+        self._change = change
+        self._renamed = change.renamed_words
+        self._every_old = [Site(change, change.base, error) for error in at_base]
+        self.old = list(self._every_old)
+        self.new = [Site(change, change.head, error) for error in at_head]
+
+    def match_unchanged_lines(self) -> None:
+        def old_place(site: Site) -> Hashable:
+            return site.error.path, site.error.line, site.error.column
+
+        def new_place(site: Site) -> Hashable:
+            path = site.error.path
+            return (
+                self._change.old_path(path),
+                self._change.lines(path).old_line(site.error.line),
+                site.error.column,
+            )
+
+        self._match(old_place, new_place, lambda old, new: old.error.message == new.error.message)
+        self._match(old_place, new_place, self._says_the_same)
+
+    def match_edited_lines(self) -> None:
+        for is_same in (self._is_same_line, self._is_same_statement, self._is_same_expression):
+            self._match(lambda old: self._change.new_self(old.scope), lambda new: new.scope, is_same)
+
+    def match_relocated_code(self) -> None:
+        self._match(lambda old: None, lambda new: None, self._was_relocated)
+        # Moved code takes a copy of its imports along, unresolved ones too.
+        unresolved = [site for site in self._every_old if site.error.rule == "reportMissingImports"]
+        self.new = [
+            new
+            for new in self.new
+            if not any(old.error.message == new.error.message and self._gave_code(old, new) for old in unresolved)
+        ]
+
+    def _match(
+        self,
+        old_key: Callable[[Site], Hashable],
+        new_key: Callable[[Site], Hashable],
+        is_same: Callable[[Site, Site], bool],
+    ) -> None:
+        if not self.new:
+            return
+        candidates: dict[Hashable, list[Site]] = defaultdict(list)
+        for old in self.old:
+            candidates[old.error.rule, old_key(old)].append(old)
+        unmatched = []
+        for new in self.new:
+            group = candidates[new.error.rule, new_key(new)]
+            if twin := next((old for old in group if is_same(old, new)), None):
+                group.remove(twin)
+            else:
+                unmatched.append(new)
+        self.old, self.new = [old for group in candidates.values() for old in group], unmatched
+
+    def _says_the_same(self, old: Site, new: Site) -> bool:
+        """The same complaint about the same names, and about types that overlap.
+
+        Inferred types shift with any edit: a union gains a member or changes its order.
+        """
+        only_old, only_new = (
+            old.bindings.keys() - new.bindings.keys(),
+            new.bindings.keys() - old.bindings.keys(),
+        )
+        after, new_types = _headline(new, dict.fromkeys(only_new, "_"))
+        for renamed in ({}, self._renamed):  # A word may be renamed in one class and kept in another.
+            before, old_types = _headline(old, {**renamed, **dict.fromkeys(only_old, "_")})
+            if before == after and all(a & b or "Unknown" in a | b for a, b in zip(old_types, new_types, strict=True)):
+                return True
+        return False
+
+    def _is_same_line(self, old: Site, new: Site) -> bool:
+        return new.text in (old.text, respell(old.text, self._renamed)) and self._says_the_same(old, new)
+
+    def _is_same_statement(self, old: Site, new: Site) -> bool:
+        return self._is_same_node(old, old.statement, new, new.statement) and self._says_the_same(old, new)
+
+    def _is_same_expression(self, old: Site, new: Site) -> bool:
+        """The faulty expression is still there, in the statement that the old one was edited into."""
+        if not (old.statement and new.statement and self._says_the_same(old, new)):
+            return False
+        if not self._is_same_node(old, old.nodes[-1], new, new.nodes[-1]):
+            return False
+        shared = old.bindings.keys() & new.bindings.keys()
+        before = old.print_of(old.statement, shared, self._renamed, inline=False)
+
+        def likeness(statement: ast.AST) -> tuple[float, bool]:
+            after = new.print_of(statement, shared, {}, inline=False)
+            return SequenceMatcher(None, before, after, autojunk=False).ratio(), statement is new.statement
+
+        lines = self._change.lines(new.error.path)
+        written = [node for node in new.statements() if lines.touches(node.lineno, node.end_lineno or node.lineno)]
+        in_place = [node for node in new.statements() if lines.old_line(node.lineno) == vars(old.statement)["lineno"]]
+        successor = max([new.statement, *written, *in_place], key=likeness)
+        # Or it was given a name of its own, which that statement now uses.
+        named = {name for target in getattr(new.statement, "targets", []) for name in names_in(target)} - shared
+        return successor is new.statement or bool(named & names_in(successor))
+
+    def _is_same_node(self, old: Site, before: ast.AST | None, new: Site, after: ast.AST | None) -> bool:
+        shared = old.bindings.keys() & new.bindings.keys()
+        return bool(before and after) and any(
+            old.print_of(before, shared, renamed, inline) == new.print_of(after, shared, {}, inline)
+            for inline in (False, True)
+            for renamed in ({}, self._renamed)
+        )
+
+    def _was_relocated(self, old: Site, new: Site) -> bool:
+        """Into a new helper, out of an inlined one, or with a module's statements into another file."""
+        change = self._change
+        if old.error.path not in change.by_old_path or new.error.path not in change.by_new_path:
+            return False
+        if change.lines(new.error.path).old_line(new.error.line) is not None or not self._says_the_same(old, new):
+            return False
+        if not old.scope.qualname and not new.scope.qualname:
+            return old.text == new.text and self._gave_code(old, new)
+        if not (old.nodes and new.nodes):
+            return False
+        if old.print_of(old.nodes[-1], (), self._renamed, False) != new.print_of(new.nodes[-1], (), {}, False):
+            return False
+        caller, former = change.new_self(old.scope), change.old_self(new.scope)
+        if former is None:
+            return bool(caller) and self._reaches(caller, new.scope)
+        return caller is None and old.scope.short_name in former.content
+
+    def _reaches(self, caller: Symbol, helper: Symbol) -> bool:
+        """Whether a function uses a new helper, directly or through other new ones."""
+        change = self._change
+        outline = change.outline(change.head, helper.path)
+        unvisited = [symbol for symbol in outline.symbols.values() if symbol.qualname and not change.old_self(symbol)]
+        reached = [caller]
+        for symbol in reached:
+            used = [other for other in unvisited if other.short_name in symbol.content]
+            unvisited = [other for other in unvisited if other not in used]
+            reached += used
+        return helper in reached
+
+    def _gave_code(self, old: Site, new: Site) -> bool:
+        paths = (old.error.path, new.error.path)
+        moves = self._change.pairs.forward.items()
+        return self._change.new_path(paths[0]) != paths[1] and any((a.path, b.path) == paths for a, b in moves)
+
+
+def _headline(site: Site, renamed: Mapping[str, str]) -> tuple[str, list[set[str]]]:
+    """The message's first line without its types, and the words of each type."""
+    first = re.sub(
+        r'"[^\n]*?"(?=\s|$|,)',
+        lambda quoted: respell(quoted[0], renamed),
+        site.error.message.partition("\n")[0],
+    )
+    types = [set(re.findall(r"\w+", quoted)) or {quoted} for quoted in _TYPE.findall(first)]
+    return _TYPE.sub("\0", first), types

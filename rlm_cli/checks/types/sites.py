@@ -1,0 +1,126 @@
+"""The code that a pyright error points at, in forms that survive harmless edits."""
+
+import ast
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, source_lines, tokens
+from rlm_cli.runners.pyright import Diagnostic
+
+Print = tuple[str, ...]
+_ANY_LOCAL = "(local)"
+_MOST_INLINING = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    change: CodeChange
+    side: Snapshot
+    error: Diagnostic
+
+    @cached_property
+    def scope(self) -> Symbol:
+        return self.change.outline(self.side, self.error.path).at(self.error.line)
+
+    @cached_property
+    def text(self) -> str:
+        return self._line(self.error.line).strip()
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """The nodes around the error, outermost first."""
+        error = self.error
+        start, end = (
+            self._position(error.line, error.column),
+            self._position(error.end_line, error.end_column),
+        )
+        around: list[ast.AST] = []
+        node = self.change.tree(self.side, error.path)
+        while node is not None:
+            around.append(node)
+            node = next((child for child in _placed_children(node) if _spans(child, start, end)), None)
+        return around
+
+    @cached_property
+    def statement(self) -> ast.AST | None:
+        return next((node for node in reversed(self.nodes) if isinstance(node, ast.stmt)), None)
+
+    @cached_property
+    def function(self) -> ast.AST | None:
+        return next((node for node in self.nodes if isinstance(node, FUNCTIONS)), None)
+
+    @cached_property
+    def bindings(self) -> Counter[str]:
+        """How often each local name of the function is bound."""
+        parts = list(ast.walk(self.function)) if self.function else []
+        stored = (part.id for part in parts if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load))
+        caught = (part.name for part in parts if isinstance(part, ast.ExceptHandler) and part.name)
+        return Counter([*stored, *caught, *(part.arg for part in parts if isinstance(part, ast.arg))])
+
+    def statements(self) -> list[ast.stmt]:
+        """Those of the function, or of the module outside functions."""
+        top = self.function or next(iter(self.nodes), None)
+        return [node for node in ast.walk(top) if isinstance(node, ast.stmt)] if top else []
+
+    def print_of(self, node: ast.AST | None, shared: Container[str], renamed: Mapping[str, str], inline: bool) -> Print:
+        """A node without its blocks. Locals that are not `shared` with the other side lose their names.
+
+        With `inline`, such a local that is assigned once is replaced by its value.
+        """
+
+        def spell(part: object, depth: int) -> Iterator[str]:
+            stream = tokens(part)
+            for token in stream:
+                if token not in ("<Name", "<arg"):
+                    yield renamed.get(token, token)
+                elif (name := next(stream)) not in self.bindings or name in shared:
+                    yield from (token, renamed.get(name, name))
+                elif inline and depth < _MOST_INLINING and name in self._temporaries:
+                    yield from spell(self._temporaries[name], depth + 1)
+                else:
+                    yield from (token, _ANY_LOCAL)
+
+        if isinstance(node, ast.stmt):
+            return (
+                type(node).__name__,
+                *spell([v for name, v in ast.iter_fields(node) if name not in BLOCKS], 0),
+            )
+        return tuple(spell(node, 0))
+
+    @cached_property
+    def _temporaries(self) -> dict[str, ast.expr]:
+        return {
+            node.targets[0].id: node.value
+            for node in self.statements()
+            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+            if self.bindings[node.targets[0].id] == 1
+        }
+
+    def _line(self, line: int) -> str:
+        lines = source_lines(self.side.read(self.error.path) or b"")
+        return lines[line - 1] if line <= len(lines) else ""
+
+    def _position(self, line: int, column: int) -> tuple[int, int]:
+        """pyright counts UTF-16 units, and `ast` counts UTF-8 bytes."""
+        before = self._line(line).encode("utf-16-le", "replace")[: column * 2].decode("utf-16-le", "replace")
+        return line, len(before.encode())
+
+
+def _placed_children(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if getattr(child, "end_lineno", None):
+            yield child
+        else:
+            yield from _placed_children(child)
+
+
+def _spans(node: ast.AST, start: tuple[int, int], end: tuple[int, int]) -> bool:
+    place = vars(node)
+    decorators = place.get("decorator_list")
+    first = (decorators[0].lineno, 0) if decorators else (place["lineno"], place["col_offset"])
+    return first <= start and end <= (place["end_lineno"], place["end_col_offset"])

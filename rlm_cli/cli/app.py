@@ -1,0 +1,58 @@
+"""The `rlm` command, and the one place where errors become messages and exit codes."""
+
+import io
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlm_cli.cli.demo import demo
+from rlm_cli.cli.verify import verify
+from rlm_cli.errors import RlmError, describe_crash
+from rlm_cli.report.plain import plain
+
+EXIT_CANNOT_START = 2
+EXIT_INCONCLUSIVE = 3
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(verify)
+app.command()(demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"rlm {version('rlm-cli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    context: typer.Context,
+    directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="Run as if started in DIR.")] = Path(),
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Report what a Python change broke, and only that."""
+    context.obj = directory
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="rlm")
+    except RlmError as error:
+        print(f"rlm: {plain(str(error))}", file=sys.stderr)
+        sys.exit(EXIT_CANNOT_START)
+    except Exception as error:
+        print(f"rlm: {plain(describe_crash(error))}", file=sys.stderr)
+        sys.exit(EXIT_INCONCLUSIVE)

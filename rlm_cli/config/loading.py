@@ -1,0 +1,109 @@
+"""Merging flags, variables and the config files of both sides into the settings of a run."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlm_cli.change import revisions, snapshot
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.git import Repository
+from rlm_cli.change.paths import ancestors, join
+from rlm_cli.change.project import project_folder
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.config.settings import CHECKS, READERS, Settings, nearest, read_setting
+from rlm_cli.config.toml import read_toml, read_toml_or_nothing, table
+from rlm_cli.errors import RlmError
+
+Values = dict[str, Any]
+# A change may not grant itself trust, nor choose a file for rlm to overwrite.
+_NOT_IN_FILES = ("config-from", "report")
+
+
+def from_caller(flags: Mapping[str, object]) -> Values:
+    """What whoever runs rlm asked for: flags over variables. Flags that were not given are None."""
+    values = {}
+    for key in READERS:
+        variable = "RLM_" + key.upper().replace("-", "_")
+        if flags.get(key) is not None:
+            values[key] = read_setting(key, flags[key], f"--{key}")
+        elif os.environ.get(variable):
+            values[key] = read_setting(key, os.environ[variable], variable)
+    if flags.get("only") and not flags.get("skip") and "skip" in values:
+        values["skip"] = tuple(check for check in values["skip"] if check not in values["only"])
+    return values
+
+
+def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[str]]:
+    """The settings, and a notice for each loosening that the change was not allowed to make."""
+    project = project_folder(change)
+    values, held_back = _from_file(change.head, project, strictly=True), []
+    if caller.get("config-from") != "head":
+        values, held_back = _keep_gate(_from_file(change.base, project, strictly=False), values)
+    if "only" in caller:
+        values.pop("skip", None)
+    # Accepting one more finding does not take back those that the file accepts.
+    accepted = (*values.get("accept", ()), *caller.get("accept", ()))
+    merged = {**values, **caller, "accept": accepted}
+    notices = [
+        f"This change's config {what}. That counts once it is merged, or with --config-from head." for what in held_back
+    ]
+    return Settings(**{key.replace("-", "_"): value for key, value in merged.items()}), notices
+
+
+def configured_base(path: Path, head: str | None) -> str | None:
+    """The `base` in the config of the last commit, unless that would compare the branch with itself."""
+    repository = Repository.find(path)
+    side = snapshot.of_commit(repository, repository.commit(head or "HEAD"), "HEAD")
+    base = _from_file(side, repository.folder_of(path), strictly=False).get("base")
+    return base if base and revisions.is_another_branch(repository, base) else None
+
+
+def _from_file(side: Snapshot, project: str, strictly: bool) -> Values:
+    read = read_toml if strictly else read_toml_or_nothing
+    for folder in ancestors(project):
+        own, shared = join(folder, "rlm.toml"), join(folder, "pyproject.toml")
+        tools = table(read(side, shared), "tool")
+        if own in side.entries:
+            return _checked(read(side, own), own, strictly)
+        if "rlm" in tools:
+            return _checked(tools["rlm"], f"[tool.rlm] of {shared}", strictly)
+    return {}
+
+
+def _checked(raw: object, where: str, strictly: bool) -> Values:
+    if strictly and not isinstance(raw, dict):
+        raise RlmError(f"{where} is not a table", "Write [tool.rlm] on a line of its own, with its keys below.")
+    values = {}
+    for key, value in table(raw).items():
+        try:
+            if key in _NOT_IN_FILES:
+                raise RlmError(f"{key!r} cannot be set in {where}", f"Pass --{key} instead.")
+            if key == "tool":
+                raise RlmError(f"Unknown key 'tool' in {where}", "Put the keys at the top, with no [tool.rlm] line.")
+            if key not in READERS:
+                known = (name for name in READERS if name not in _NOT_IN_FILES)
+                raise RlmError(f"Unknown key {key!r} in {where}", f"Did you mean {nearest(key, known)!r}?")
+            values[key] = read_setting(key, value, f"{key} in {where}")
+        except RlmError:
+            if strictly:
+                raise
+    return values
+
+
+def _keep_gate(base: Values, head: Values) -> tuple[Values, list[str]]:
+    """The head's values, but no looser than the base's."""
+    values, held_back = dict(head), []
+    before, after = (Settings(only=side.get("only", ()), skip=side.get("skip", ())) for side in (base, head))
+    if turned_off := [check for check in CHECKS if before.runs(check) and not after.runs(check)]:
+        values["only"] = (*before.only, *after.only) if before.only and after.only else ()
+        values["skip"] = tuple(check for check in CHECKS if not before.runs(check) and not after.runs(check))
+        held_back.append("turns off " + ", ".join(turned_off))
+    if added := [entry for entry in head.get("accept", ()) if entry not in base.get("accept", ())]:
+        values["accept"] = tuple(entry for entry in head["accept"] if entry not in added)
+        held_back.append("accepts " + ", ".join(added))
+    for key in ("strict", "no-new-imports"):
+        if base.get(key) and not head.get(key):
+            values[key] = True
+            held_back.append(f"turns off {key}")
+    return values, held_back

@@ -1,0 +1,29 @@
+"""The ways a run stops short."""
+
+import os
+import traceback
+
+
+class RlmError(Exception):
+    """The run cannot start. Names the cause and the cure."""
+
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(cause, cure)
+        self.cause = cause
+        self.cure = cure
+
+    def __str__(self) -> str:
+        return f"{self.cause.rstrip('.')}. {self.cure}"
+
+
+class CannotCheckError(Exception):
+    """A condition cannot be decided, which makes it unknown. The message says why."""
+
+
+def describe_crash(error: Exception) -> str:
+    """One line for an exception that rlm did not expect, with enough of its path to find the fault."""
+    if isinstance(error, RlmError | OSError):
+        return str(error)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "rlm_cli" in frame.filename]
+    path = " > ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames[-3:])
+    return f"rlm itself failed ({error!r} at {path}); please report this"

@@ -1,0 +1,87 @@
+"""Start-up code of an overlay environment: the project's own names resolve in the scratch copy alone.
+
+It runs in every Python that the tests start, so it imports little.
+"""
+
+from __future__ import annotations
+
+import os
+import site
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import ModuleType
+
+_installed: list[Guard] = []
+
+
+class Guard:
+    def __init__(self, copy: str, homes: dict[str, list[str]]) -> None:
+        self.copy = copy + os.sep
+        self.homes = homes
+
+    def owns(self, name: str) -> bool:
+        while name and name not in self.homes:
+            name = name.rpartition(".")[0]
+        return bool(name)
+
+    def is_foreign(self, origin: str | None) -> bool:
+        """Source outside the copy. A built extension cannot be rebuilt, so it may come from anywhere."""
+        if not origin or not origin.endswith((".py", ".pyc")) or origin.startswith(self.copy):
+            return False
+        return not os.path.realpath(origin).startswith(self.copy)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not self.owns(name):
+            return None
+        if name not in self.homes:
+            spec = PathFinder.find_spec(name, path, target)
+        else:
+            # Search in the usual order, for when tests put another folder of the copy first.
+            inside = [entry for entry in (path or sys.path) if os.path.abspath(entry).startswith(self.copy)]
+            spec = PathFinder.find_spec(name, inside + self.homes[name], target)
+        if spec and spec.origin:
+            return spec
+        for finder in sys.meta_path:
+            find = getattr(finder, "find_spec", None)
+            other = find(name, path, target) if find and self._is_later(finder) else None
+            if other and not self.is_foreign(other.origin):
+                return other
+            if other and not spec:
+                # Returning None would let the import system ask that finder itself.
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return spec
+
+    def _is_later(self, finder: object) -> bool:
+        finders: list[object] = list(sys.meta_path)
+        return finders.index(finder) > finders.index(self)
+
+
+def install(copy: str, roots: list[str], homes: dict[str, list[str]], sites: list[str], hidden: list[str]) -> None:
+    if _installed:  # Some versions of Python read an environment's .pth files twice.
+        return
+    _installed.append(Guard(copy, homes))
+    sys.path.extend(roots)
+    for folder in sites:
+        site.addsitedir(folder)
+    sys.path[:] = [entry for entry in sys.path if entry not in hidden]
+    sys.meta_path.insert(0, _installed[0])
+
+
+def foreign_modules() -> dict[str, str]:
+    """The loaded modules that have a source file outside the copy, by name."""
+    files = {}
+    for name, module in list(sys.modules.items()):
+        try:
+            # Plain attribute access would wake lazy modules.
+            origin = object.__getattribute__(module, "__dict__").get("__file__")
+        except AttributeError:
+            continue
+        if isinstance(origin, str) and _installed[0].is_foreign(origin):
+            files[name] = origin
+    return files

@@ -1,0 +1,16 @@
+"""One renderer for each format. Findings never render themselves."""
+
+from rlm_cli.results import VerificationResult
+
+FILE_WIDTH = 100
+
+
+def render(result: VerificationResult, format: str) -> str:
+    """The report as it goes into a file or a pipe."""
+    if format == "json":
+        from rlm_cli.report.json import render_json
+
+        return render_json(result)
+    from rlm_cli.report.text import render_text
+
+    return render_text(result, FILE_WIDTH).plain

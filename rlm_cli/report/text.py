@@ -1,0 +1,167 @@
+"""The report for people: the verdict, each condition, and the findings grouped by cause."""
+
+import textwrap
+from collections import Counter, defaultdict
+
+from rich.text import Text
+
+from rlm_cli.report.plain import plain
+from rlm_cli.results import (
+    ConditionResult,
+    Finding,
+    Phase,
+    Severity,
+    Status,
+    Verdict,
+    VerificationResult,
+    count,
+    some_of,
+)
+
+MARKS = {
+    Status.PASSED: ("ok", "green"),
+    Status.FAILED: ("FAIL", "bold red"),
+    Status.UNKNOWN: ("??", "bold yellow"),
+    Status.SKIPPED: ("--", "dim"),
+}
+_VERDICT_STYLES = {
+    Verdict.PASSED: "bold green",
+    Verdict.FAILED: "bold red",
+    Verdict.INCONCLUSIVE: "bold yellow",
+}
+_SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
+_MOST_GROUPS_OF_A_CODE = 5
+_MOST_MESSAGE_LINES = 3
+_NARROWEST = 30
+
+
+class _Page:
+    def __init__(self, width: int) -> None:
+        self.text = Text()
+        self._width = max(width, _NARROWEST)
+
+    def line(self, *parts: tuple[str, str]) -> None:
+        """Never broken, so that a place or a command can be clicked or copied."""
+        for words, style in parts:
+            self.text.append(plain(words), style)
+        self.text.append("\n")
+
+    def paragraph(
+        self,
+        words: str,
+        indent: int,
+        style: str = "",
+        most: int | None = None,
+        lead: tuple[str, str] = ("", ""),
+    ) -> None:
+        lines = textwrap.wrap(plain(words), self._width - indent, break_on_hyphens=False, break_long_words=bool(most))
+        if most and len(lines) > most:
+            lines = [*lines[: most - 1], self._cut(" ".join(lines[most - 1 :]), indent)]
+        for number, line in enumerate(lines):
+            self.line((("" if number else lead[0]).ljust(indent), "" if number else lead[1]), (line, style))
+
+    def source(self, code: str, indent: int) -> None:
+        if code:
+            self.line((" " * indent + "| ", "dim"), (self._cut(plain(code), indent + 2), ""))
+
+    def fits(self, words: str, indent: int) -> bool:
+        return len(words) + indent <= self._width
+
+    def _cut(self, words: str, indent: int) -> str:
+        return words if self.fits(words, indent) else words[: self._width - indent - 3] + "..."
+
+
+def render_text(result: VerificationResult, width: int) -> Text:
+    page, change = _Page(width), result.change
+    base = change.base + (
+        f" ({change.base_commit[:7]})" if change.base_commit and change.base_commit[:7] not in change.base else ""
+    )
+    if not change.files:
+        page.paragraph(f"Nothing changed from {base} to {change.head}.", 0)
+        return page.text
+    severities = Counter(finding.severity for finding in result.findings)
+    tally = ", ".join(count(severities[severity], severity) for severity in Severity if severities[severity])
+    if result.verdict is Verdict.INCONCLUSIVE:
+        tally = "; ".join(filter(None, ["no error found, but not everything could be checked", tally]))
+    verdict = result.verdict.upper()
+    page.paragraph(tally or "nothing broke", len(verdict) + 2, lead=(f"{verdict}:", _VERDICT_STYLES[result.verdict]))
+    page.paragraph(f"{count(len(change.files), 'file')} changed from {base} to {change.head}", 0, "dim")
+    page.line()
+    _conditions(page, result.conditions)
+    _findings(page, result.findings)
+    for notice in result.notices:
+        page.line()
+        page.paragraph(notice, 6, lead=("Note:", "bold"))
+    return page.text
+
+
+def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
+    said = set()
+    for condition in conditions:
+        constraint, detail = condition.constraint, condition.detail
+        if constraint.phase is Phase.PRE and condition.status is Status.SKIPPED:
+            continue
+        if condition.status is Status.UNKNOWN and detail in said:
+            detail = "see above"
+        said.add(detail)
+        mark, style = MARKS[condition.status]
+        is_routine = constraint.phase is Phase.PRE and condition.status is Status.PASSED
+        if page.fits(f"{constraint.description}  {detail}", 6):
+            page.line(
+                (mark.ljust(6), style),
+                (constraint.description, "dim" if is_routine else ""),
+                (f"  {detail}".rstrip(), "dim"),
+            )
+        else:
+            page.paragraph(constraint.description, 6, "dim" if is_routine else "", most=2, lead=(mark, style))
+            page.paragraph(detail, 8, "" if condition.status is Status.UNKNOWN else "dim")
+
+
+def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
+    codes: dict[tuple[Severity, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for finding in findings:
+        codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
+    for (_, code), causes in codes.items():
+        groups = sorted(causes.values(), key=len, reverse=True)
+        for group in groups[:_MOST_GROUPS_OF_A_CODE]:
+            _group(page, group)
+        if rest := [finding for group in groups[_MOST_GROUPS_OF_A_CODE:] for finding in group]:
+            page.line()
+            page.paragraph(
+                f"... and {len(rest):,} more {code}: {_where(rest)}. --format json lists them all.", 0, "dim"
+            )
+
+
+def _group(page: _Page, group: list[Finding]) -> None:
+    first, others = group[0], group[1:]
+    label = f"{first.severity} {first.code}" + (" (accepted)" if first.accepted else "")
+    page.line()
+    page.line(
+        (label, _SEVERITY_STYLES[first.severity]),
+        (f" {first.place.path}:{first.place.line}" if first.place else "", "bold"),
+    )
+    if first.test and "::" in first.test:
+        page.paragraph(first.test.partition("::")[2], 2, most=1)
+    page.paragraph(first.message, 2, most=_MOST_MESSAGE_LINES)
+    if first.place:
+        page.source(first.place.source, 2)
+    if first.origin:
+        page.line(
+            (f"  {'stuck' if first.code == 'test-hangs' else 'raised'} at ", "dim"),
+            (f"{first.origin.path}:{first.origin.line}", "bold"),
+        )
+        page.source(first.origin.source, 2)
+    if others:
+        page.paragraph(f"and {len(others):,} more like it: {_where(others)}", 2, "dim")
+    if first.reproduce:
+        page.line(("  $ ", "dim"), (first.reproduce, "cyan"))
+
+
+def _where(findings: list[Finding]) -> str:
+    places = [finding.place for finding in findings if finding.place]
+    lines = list(dict.fromkeys(f"{place.path}:{place.line}" for place in places))
+    if len(lines) <= 3:
+        return ", ".join(lines)
+    files = Counter(place.path for place in places).most_common()
+    listed = some_of([f"{number:,} in {path}" for path, number in files[:2]])
+    return listed + (f" and the rest in {count(len(files) - 2, 'other file')}" if len(files) > 2 else "")

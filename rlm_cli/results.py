@@ -1,0 +1,113 @@
+"""What a verification asks and what it finds. Plain values: rendering them is `report`'s job."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    SKIPPED = "skipped"
+
+
+class Phase(StrEnum):
+    PRE = "pre"
+    POST = "post"
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A condition on a change, and the check that is asked to decide it."""
+
+    id: str
+    phase: Phase
+    check: str
+    description: str
+    # False for a condition that informs, and leaves the verdict alone.
+    blocking: bool = True
+
+
+@dataclass(frozen=True)
+class ConditionResult:
+    constraint: Constraint
+    status: Status
+    detail: str
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of a file at the head. The path is relative to the repository."""
+
+    path: str
+    line: int
+    source: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    check: str
+    code: str
+    severity: Severity
+    message: str
+    place: Place | None = None
+    test: str | None = None
+    symbol: str | None = None
+    # Where the exception behind the finding was raised, when that is somewhere else.
+    origin: Place | None = None
+    reproduce: str | None = None
+    # Findings of one code with equal causes are shown together. Empty means the message.
+    cause: str = ""
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class SuiteSummary:
+    collected: int = 0
+    run: int = 0
+    failing_at_base: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeSummary:
+    base: str
+    head: str
+    base_commit: str | None
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerificationResult:
+    verdict: Verdict
+    change: ChangeSummary
+    conditions: tuple[ConditionResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    tests: SuiteSummary = SuiteSummary()
+    # Facts about the run itself that a reader should not have to guess.
+    notices: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is Verdict.PASSED
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: list[str] | tuple[str, ...], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    listed = ", ".join(names[:most])
+    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"

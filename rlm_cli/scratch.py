@@ -1,0 +1,78 @@
+"""Temporary folders that go away, even when the run that made them was killed."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+import time
+import weakref
+from pathlib import Path
+
+from rlm_cli.errors import RlmError
+
+_PREFIX = "rlm-scratch-"
+# A folder is locked an instant after it is made; a sweep must not take it in between.
+_SWEEP_AFTER_SECONDS = 60
+
+
+class Scratch:
+    """A private folder outside the checkout, locked while its owner lives."""
+
+    def __init__(self, checkout: Path | None = None) -> None:
+        parent = _parent(checkout)
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+            _sweep(parent)
+            self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        except OSError as error:
+            raise RlmError(
+                f"Cannot make a scratch folder in {parent}: {error.strerror}",
+                "Set RLM_CACHE_DIR to a writable folder outside the repository.",
+            ) from error
+        lock = os.open(self.path, os.O_RDONLY)
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        self.remove = weakref.finalize(self, _release, self.path, lock)
+
+
+def remove_tree(path: Path) -> None:
+    """Delete a folder, including what tests left read-only in it."""
+    shutil.rmtree(path, ignore_errors=True)
+    if not path.exists():
+        return
+    with contextlib.suppress(OSError):
+        path.chmod(stat.S_IRWXU)
+        for folder, children, _ in os.walk(path):
+            for child in (Path(folder, name) for name in children):
+                if not child.is_symlink():
+                    child.chmod(stat.S_IRWXU)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _parent(checkout: Path | None) -> Path:
+    # Inside the checkout, a copy would inherit the checkout's conftest and config files.
+    for choice in (os.environ.get("RLM_CACHE_DIR"), tempfile.gettempdir()):
+        if choice and not (checkout and Path(choice).expanduser().resolve().is_relative_to(checkout)):
+            return Path(choice).expanduser().resolve()
+    return Path("/tmp").resolve()
+
+
+def _release(path: Path, lock: int) -> None:
+    remove_tree(path)
+    os.close(lock)
+
+
+def _sweep(parent: Path) -> None:
+    for folder in parent.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            status = folder.lstat()
+            if status.st_uid != os.getuid() or time.time() - status.st_mtime < _SWEEP_AFTER_SECONDS:
+                continue
+            lock = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove_tree(folder)
+            finally:
+                os.close(lock)

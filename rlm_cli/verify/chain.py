@@ -1,0 +1,202 @@
+"""VerificationChain: from a change to its conditions, and from those to a verdict."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.checks import imports, setup, tests, types
+from rlm_cli.checks.protocol import Answer, Check, Context
+from rlm_cli.config.loading import from_caller, load_settings
+from rlm_cli.config.settings import Settings
+from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
+from rlm_cli.memo import Memo
+from rlm_cli.results import (
+    ChangeSummary,
+    ConditionResult,
+    Constraint,
+    Finding,
+    Phase,
+    Severity,
+    Status,
+    SuiteSummary,
+    Verdict,
+    VerificationResult,
+)
+from rlm_cli.runners.pyright import PyrightRunner
+from rlm_cli.runners.pytest import PytestRunner
+from rlm_cli.runners.pytest_args import PytestArgs
+from rlm_cli.verify.notices import run_notices
+from rlm_cli.verify.policy import condition_result, graded, verdict_of
+from rlm_cli.workspace.workspace import Workspace
+
+CHECKS: dict[str, Check] = {"setup": setup, "types": types, "tests": tests, "imports": imports}
+# Told of each condition when work on it starts (with None) and when it is decided.
+Observer = Callable[[Constraint, ConditionResult | None], None]
+
+
+class VerificationChain:
+    """The options are `rlm verify`'s flags. Those left out come from RLM_* variables and the project's config."""
+
+    def __init__(
+        self,
+        *,
+        only: Sequence[str] | None = None,
+        skip: Sequence[str] | None = None,
+        strict: bool | None = None,
+        accept: Sequence[str] | None = None,
+        no_new_imports: bool | None = None,
+        config_from: str | None = None,
+        python: str | os.PathLike[str] | None = None,
+        pytest_args: Sequence[str] | None = None,
+        jobs: int | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._asked = from_caller(
+            {
+                "only": only,
+                "skip": skip,
+                "strict": strict,
+                "accept": accept,
+                "no-new-imports": no_new_imports,
+                "config-from": config_from,
+                "python": python and os.fspath(python),
+                "pytest-args": pytest_args,
+                "jobs": jobs,
+                "timeout": timeout,
+            }
+        )
+
+    def generate_preconditions(self, change: CodeChange) -> list[Constraint]:
+        return self._generate(change, Phase.PRE)
+
+    def generate_postconditions(self, change: CodeChange) -> list[Constraint]:
+        return self._generate(change, Phase.POST)
+
+    def verify(self, constraints: Sequence[Constraint], change: CodeChange) -> VerificationResult:
+        """Decide each constraint as a sub-query of its own, in parallel, and aggregate the answers."""
+        with verification(change, *load_settings(change, self._asked)) as run:
+            return run.decide(constraints)
+
+    def _generate(self, change: CodeChange, phase: Phase) -> list[Constraint]:
+        with verification(change, *load_settings(change, self._asked)) as run:
+            return [constraint for constraint in run.conditions() if constraint.phase is phase]
+
+
+@contextlib.contextmanager
+def verification(change: CodeChange, settings: Settings, notices: Sequence[str]) -> Iterator["Verification"]:
+    if not any(settings.runs(check) for check in (*settings.only, *CHECKS) if check != "setup"):
+        raise RlmError("--only and --skip leave no check to run", "Leave at least one of types, tests and imports.")
+    with contextlib.closing(Workspace(change, settings)) as workspace:
+        if change.files:
+            with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
+                change = change.parsed_by(workspace.interpreter.executable)
+        pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project))
+        yield Verification(Context(change, settings, workspace, PyrightRunner(workspace), pytest), notices)
+
+
+class Verification:
+    """One run of the chain."""
+
+    def __init__(self, context: Context, notices: Sequence[str]) -> None:
+        self._context = context
+        self._notices = notices
+        change = context.change
+        self._other_parents = [
+            dataclasses.replace(context, change=change.against(parent), memo=Memo()) for parent in change.incoming
+        ]
+
+    def conditions(self) -> list[Constraint]:
+        change, settings = self._context.change, self._context.settings
+        found = [constraint for check in CHECKS.values() for constraint in check.conditions(change, settings)]
+        # A check that was asked for by name and is not here must not go missing from the report.
+        absent = [name for name in settings.only if name not in CHECKS]
+        found += [Constraint(f"{name}-checked", Phase.POST, name, f"The {name} check passes") for name in absent]
+        return sorted(found, key=lambda constraint: constraint.phase is Phase.POST)
+
+    def decide(self, constraints: Sequence[Constraint], observe: Observer = lambda *_: None) -> VerificationResult:
+        change, workspace = self._context.change, self._context.workspace
+        summary = ChangeSummary(
+            base=change.base.label,
+            head=change.head.label,
+            base_commit=change.base.commit,
+            files=tuple(file.path for file in change.files),
+        )
+        if not change.files:
+            return VerificationResult(verdict=Verdict.PASSED, change=summary)
+
+        def ask(constraint: Constraint) -> tuple[ConditionResult, Answer]:
+            observe(constraint, None)
+            answer = self._answer(constraint)
+            answer = dataclasses.replace(
+                answer, findings=tuple(graded(f, self._context.settings) for f in answer.findings)
+            )
+            result = condition_result(constraint, answer)
+            observe(constraint, result)
+            return result, answer
+
+        pool = ThreadPoolExecutor(self._context.settings.jobs or len(constraints) or 1)
+        try:
+            # Postconditions first: with few jobs, a precondition that waits for their runs must not take the place.
+            order = sorted(range(len(constraints)), key=lambda index: constraints[index].phase != Phase.POST)
+            pending = {index: pool.submit(ask, constraints[index]) for index in order}
+            decided = [pending[index].result() for index in range(len(constraints))]
+        except BaseException:
+            workspace.children.close()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+        conditions = tuple(result for result, _ in decided)
+        suite = next((answer.tests for _, answer in decided if answer.tests), SuiteSummary())
+        findings = sorted((finding for _, answer in decided for finding in answer.findings), key=_by_severity)
+        return VerificationResult(
+            verdict=verdict_of(conditions),
+            change=summary,
+            conditions=conditions,
+            findings=tuple(findings),
+            tests=suite,
+            notices=(*self._notices, *run_notices(change, workspace, bool(suite.failing_at_base))),
+        )
+
+    def _answer(self, constraint: Constraint) -> Answer:
+        if constraint.check != "setup" and not self._context.settings.runs(constraint.check):
+            return Answer("not chosen", status=Status.SKIPPED)
+        check = CHECKS.get(constraint.check)
+        decide = check.DECIDERS.get(constraint.id) if check else None
+        if decide is None:
+            return Answer("", gaps=("no check in this version of rlm handles it",))
+        try:
+            answer = decide(self._context)
+            for parent in self._other_parents:
+                if answer.findings:
+                    answer = _also_in(decide(parent), answer)
+            return answer
+        except CannotCheckError as reason:
+            return Answer("", gaps=(str(reason),))
+        except Exception as error:
+            return Answer("", gaps=(describe_crash(error),))
+
+
+def _also_in(other: Answer, answer: Answer) -> Answer:
+    """During a merge, a finding is new only if it is new against every parent."""
+
+    def identity(finding: Finding) -> object:
+        return finding.test or (finding.place, finding.message)
+
+    severities = {identity(finding): finding for finding in other.findings}
+    kept = tuple(
+        max(finding, severities[identity(finding)], key=_by_severity)
+        for finding in answer.findings
+        if identity(finding) in severities
+    )
+    inherited = len(answer.findings) - len(kept)
+    detail = answer.detail + (f"; {inherited:,} of these came with the merged branch" if inherited else "")
+    return dataclasses.replace(
+        answer, detail=detail, findings=kept, gaps=tuple(dict.fromkeys(answer.gaps + other.gaps))
+    )
+
+
+def _by_severity(finding: Finding) -> int:
+    return list(Severity).index(finding.severity)

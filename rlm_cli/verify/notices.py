@@ -1,0 +1,22 @@
+"""Limits of a run that do not change its verdict, but that a reader should know."""
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import is_within
+from rlm_cli.results import count, some_of
+from rlm_cli.workspace.workspace import Workspace
+
+
+def run_notices(change: CodeChange, workspace: Workspace, has_old_failures: bool) -> list[str]:
+    notices = []
+    if outside := [file.path for file in change.python_files if not is_within(file.path, workspace.project)]:
+        notices.append(
+            f"Only the tests of {workspace.project}/ ran, and {count(len(outside), 'changed Python file')} "
+            f"lie outside it: {some_of(outside)}. Use -C for another project."
+        )
+    if has_old_failures and (left := workspace.carried.too_large):
+        notices.append(
+            f"Ignored files too large to copy: {some_of(left)}. If tests need them, list them under `carry`."
+        )
+    if change.incoming:
+        notices.append("A merge is in progress: only what neither parent had is reported.")
+    return notices

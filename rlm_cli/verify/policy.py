@@ -1,0 +1,54 @@
+"""What the user's settings make of findings, and what the findings make of a verdict."""
+
+import dataclasses
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from rlm_cli.checks.protocol import Answer
+from rlm_cli.config.settings import Settings
+from rlm_cli.results import ConditionResult, Constraint, Finding, Severity, Status, Verdict
+
+
+def graded(finding: Finding, settings: Settings) -> Finding:
+    if any(_accepts(entry, finding) for entry in settings.accept):
+        return dataclasses.replace(finding, severity=Severity.NOTE, accepted=True)
+    if settings.strict and finding.severity is Severity.WARNING:
+        return dataclasses.replace(finding, severity=Severity.ERROR)
+    return finding
+
+
+def condition_result(constraint: Constraint, answer: Answer) -> ConditionResult:
+    """The answer's findings must have been graded."""
+    if any(finding.severity is Severity.ERROR for finding in answer.findings):
+        status = Status.FAILED
+    else:
+        status = Status.UNKNOWN if answer.gaps else answer.status
+    accepted = sum(finding.accepted for finding in answer.findings)
+    parts = [answer.detail, f"{accepted:,} accepted" if accepted else ""]
+    parts = [*answer.gaps, *parts] if status is Status.UNKNOWN else [*parts, *answer.gaps]
+    return ConditionResult(constraint, status, "; ".join(filter(None, parts)))
+
+
+def verdict_of(conditions: Iterable[ConditionResult]) -> Verdict:
+    statuses = {result.status for result in conditions if result.constraint.blocking}
+    if Status.FAILED in statuses:
+        return Verdict.FAILED
+    return Verdict.INCONCLUSIVE if Status.UNKNOWN in statuses or not statuses else Verdict.PASSED
+
+
+def _accepts(entry: str, finding: Finding) -> bool:
+    code, _, subject = entry.partition(":")
+    if code != finding.code:
+        return False
+    names = filter(None, [finding.symbol, finding.test, finding.place and finding.place.path])
+    return not subject or any(_names(subject, name) for name in names)
+
+
+def _names(subject: str, name: str) -> bool:
+    """By a glob; or whole, by what holds it (a folder, class or parametrized test), or by its last parts."""
+    return (
+        name == subject
+        or fnmatchcase(name, subject)
+        or name.startswith(tuple(subject.rstrip("/") + separator for separator in ("/", "::", "[", ".")))
+        or name.partition("[")[0].endswith((f"::{subject}", f".{subject}"))
+    )

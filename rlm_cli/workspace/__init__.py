@@ -1,0 +1,1 @@
+"""Where the project's code runs: its interpreter, scratch copies of both sides, and child processes."""

@@ -1,0 +1,131 @@
+"""Child processes: each in its own group, within the run's time, and none outliving rlm."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from rlm_cli import probes
+from rlm_cli.change.git import repository_variables
+from rlm_cli.errors import CannotCheckError
+
+_MODEL_KEYS = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"}
+# Left over when rlm itself is run by a test; they would confuse the project's pytest.
+_OUTER_PYTEST = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_TESTRUNUID", "PYTEST_VERSION")
+_POLL_SECONDS = 0.02
+_TAIL_BYTES = 16_000
+
+
+@dataclass(frozen=True)
+class Finished:
+    # None if it was killed for taking too long.
+    exit_code: int | None
+    # The end of what it printed, less what went to the caller's `stdout` file.
+    output: str
+
+    @property
+    def last_words(self) -> str:
+        lines = self.output.strip().splitlines()
+        return lines[-1].strip() if lines else describe_exit(self.exit_code)
+
+
+def describe_exit(code: int | None) -> str:
+    if code is None:
+        return "it ran out of time"
+    if code < 0:
+        return f"signal {-code}, {signal.strsignal(-code)}"
+    return f"exit code {code}"
+
+
+def child_environment() -> dict[str, str]:
+    dropped = repository_variables() | _MODEL_KEYS
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in dropped and not name.startswith(("RLM_", *_OUTER_PYTEST))
+    }
+
+
+class Children:
+    def __init__(self, folder: Path, timeout: float | None) -> None:
+        self._folder = folder
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout if timeout else None
+        self._closed = threading.Event()
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", probes.path("reaper")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            env={},
+            start_new_session=True,
+        )
+
+    def run(
+        self,
+        command: Sequence[str | Path],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        limit: float | Callable[[int], bool],
+        stdin: bytes = b"",
+        stdout: IO[bytes] | None = None,
+    ) -> Finished:
+        """`limit` is seconds, or is asked again and again, with the process group, whether to give up."""
+        self.ensure_time()
+        started = time.monotonic()
+        give_up = limit if callable(limit) else lambda _: time.monotonic() - started > limit
+        with (
+            tempfile.TemporaryFile(dir=self._folder) as given,
+            tempfile.TemporaryFile(dir=self._folder) as printed,
+        ):
+            given.write(stdin)
+            given.seek(0)
+            try:
+                child = subprocess.Popen(
+                    command,
+                    cwd=cwd,
+                    env=env,
+                    stdin=given,
+                    stdout=stdout or printed,
+                    stderr=printed,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise CannotCheckError(f"{command[0]} cannot be started: {error.strerror}") from error
+            try:
+                self._tell_reaper(child.pid)
+                while (exit_code := child.poll()) is None and not give_up(child.pid):
+                    self._closed.wait(_POLL_SECONDS)
+                    self.ensure_time()
+            finally:
+                with contextlib.suppress(OSError):
+                    os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
+                self._tell_reaper(-child.pid)
+            printed.seek(max(0, printed.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            return Finished(exit_code, printed.read().decode(errors="replace"))
+
+    def ensure_time(self) -> None:
+        if self._closed.is_set():
+            raise CannotCheckError("the run was interrupted")
+        if self._deadline and time.monotonic() > self._deadline:
+            raise CannotCheckError(f"the run reached its time limit of {self._timeout:g} s; raise --timeout")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._reaper.communicate()
+
+    def _tell_reaper(self, group: int) -> None:
+        assert self._reaper.stdin
+        with contextlib.suppress(OSError, ValueError):
+            self._reaper.stdin.write(b"%d\n" % group)

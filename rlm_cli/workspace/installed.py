@@ -1,0 +1,75 @@
+"""The distributions installed in the project's environment."""
+
+import csv
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import PathDistribution
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from packaging.utils import canonicalize_name
+
+IMPORTABLE_SUFFIXES = (".py", ".so", ".pyd")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    folder: Path
+
+    @cached_property
+    def name(self) -> str:
+        return canonicalize_name(self.folder.stem.partition("-")[0])
+
+    @cached_property
+    def version(self) -> str:
+        return self._metadata.version or ""
+
+    @cached_property
+    def requires(self) -> list[str]:
+        return self._metadata.requires or []
+
+    @cached_property
+    def source(self) -> Path | None:
+        """The local folder that it was installed from, editable or not."""
+        try:
+            url = urlparse(json.loads(self._read("direct_url.json"))["url"])
+        except (ValueError, KeyError, TypeError):
+            return None
+        return Path(unquote(url.path)).resolve() if url.scheme == "file" else None
+
+    @cached_property
+    def files(self) -> list[str]:
+        """What it put in the site folder, relative to that."""
+        names = (row[0] for row in csv.reader(self._read("RECORD").splitlines()) if row)
+        return [name for name in names if not name.startswith(("..", "/")) and "__pycache__" not in name]
+
+    @cached_property
+    def modules(self) -> frozenset[str]:
+        """The dotted names of its modules and of every package above them."""
+        names: set[str] = set()
+        for file in self.files:
+            if file.endswith(IMPORTABLE_SUFFIXES):
+                parts = file.partition(".")[0].split("/")
+                names.update(".".join(parts[: end + 1]) for end in range(len(parts)))
+        return frozenset(names.union(self._read("top_level.txt").split()))
+
+    @property
+    def _metadata(self) -> PathDistribution:
+        return PathDistribution(self.folder)
+
+    def _read(self, name: str) -> str:
+        try:
+            return (self.folder / name).read_text(encoding="utf-8", errors="replace")
+        except OSError:
+            return ""
+
+
+def installed_distributions(search_path: Iterable[Path]) -> dict[str, Distribution]:
+    found: dict[str, Distribution] = {}
+    for entry in search_path:
+        for folder in (*entry.glob("*.dist-info"), *entry.glob("*.egg-info")):
+            distribution = Distribution(folder)
+            found.setdefault(distribution.name, distribution)
+    return found
