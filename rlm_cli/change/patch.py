@@ -80,10 +80,8 @@ def _readings(patch: bytes, folder: str) -> Iterator[tuple[bytes, list[str]]]:
         # CRLF on the header lines too means that the patch, not the file, was saved that way.
         texts = [unix, patch] if re.search(rb"^(@@ .*@@|diff --git |\+\+\+ ).*\r$", patch, re.MULTILINE) else texts
     # Stripping a folder that is not a prefix would put a new file in the wrong place without complaint.
-    if _GIT_PREFIXES.search(patch):
-        strips = ["-p1"]
-    else:
-        strips = ["-p0"] if b"diff --git " in patch else ["-p0", "-p1"]
+    without_prefixes = ["-p0"] if b"diff --git " in patch else ["-p0", "-p1"]
+    strips = ["-p1"] if _GIT_PREFIXES.search(patch) else without_prefixes
     for text in texts:
         for strip in strips:
             yield text, [strip]

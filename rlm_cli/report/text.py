@@ -15,7 +15,6 @@ from rlm_cli.results import (
     Verdict,
     VerificationResult,
     count,
-    some_of,
 )
 
 MARKS = {
@@ -113,7 +112,7 @@ def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
                 (f"  {detail}".rstrip(), "dim"),
             )
         else:
-            page.paragraph(constraint.description, 6, "dim" if is_routine else "", most=2, lead=(mark, style))
+            page.paragraph(constraint.description, 6, "dim" if is_routine else "", lead=(mark, style))
             page.paragraph(detail, 8, "" if condition.status is Status.UNKNOWN else "dim")
 
 
@@ -163,5 +162,7 @@ def _where(findings: list[Finding]) -> str:
     if len(lines) <= 3:
         return ", ".join(lines)
     files = Counter(place.path for place in places).most_common()
-    listed = some_of([f"{number:,} in {path}" for path, number in files[:2]])
+    if len(files) == 1:
+        return f"all in {files[0][0]}"
+    listed = ", ".join(f"{number:,} in {path}" for path, number in files[:2])
     return listed + (f" and the rest in {count(len(files) - 2, 'other file')}" if len(files) > 2 else "")

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_python, is_within
+from rlm_cli.change.paths import is_python, is_test_code, is_within
 from rlm_cli.change.renames import SymbolStatus
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.compiling import syntax_findings
+from rlm_cli.checks.types.focus import base_sources
 from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.matching import new_errors
 from rlm_cli.config.settings import Settings
@@ -20,7 +21,10 @@ _STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")
 
 def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
     # What existed before has call sites, so it is named first.
-    symbols = sorted(change.symbols, key=lambda s: (s.status is SymbolStatus.ADDED, s.kind is SymbolKind.MODULE))
+    uncalled = (SymbolKind.MODULE, SymbolKind.VARIABLE)
+    symbols = sorted(
+        change.symbols, key=lambda s: (is_test_code(s.path), s.status is SymbolStatus.ADDED, s.kind in uncalled)
+    )
     names = f": {some_of([symbol.name for symbol in symbols], 5)}" if symbols else ""
     return [
         Constraint("base-types-known", Phase.PRE, "types", "Type errors at the base are known", blocking=False),
@@ -48,13 +52,8 @@ def _compare(context: Context) -> _Comparison | None:
     at_head = [error for error in context.pyright.errors(change.head, files, config) if error.path not in broken]
     if not at_head:
         return _Comparison(findings, len(files), 0, None)
-    with_errors = {error.path for error in at_head}
-    old_paths = {change.old_path(path) for path in with_errors}
-    if not with_errors.isdisjoint(change.by_new_path):  # Code may have come from any changed file.
-        old_paths |= change.by_old_path.keys()
-    at_base = context.pyright.errors(
-        change.base, [path for path in change.base.python_files if path in old_paths], config
-    )
+    sources = base_sources(change, at_head)
+    at_base = context.pyright.errors(change.base, list(sources), config, sources)
     new = new_errors(change, at_base, at_head)
     findings += tuple(grade(context, config, error) for error in new)
     return _Comparison(findings, len(files), len(at_head) - len(new), len(at_base))
@@ -81,7 +80,7 @@ def _base_state(context: Context) -> Answer:
     comparison = context.memo.once(__name__, lambda: _compare(context))
     if comparison is None or comparison.errors_at_base is None:
         return Answer("not needed: the head has none", status=Status.SKIPPED) if comparison else _NOTHING_TO_CHECK
-    return Answer(f"{count(comparison.errors_at_base, 'error')} in the files compared")
+    return Answer(f"{count(comparison.errors_at_base, 'error')} in the code compared")
 
 
 def _call_sites(context: Context) -> Answer:
