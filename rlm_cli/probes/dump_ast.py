@@ -14,7 +14,7 @@ def encode(value: Any) -> object:
             "node": type(value).__name__,
             "family": type(value).__mro__[1].__name__,
             "fields": value._fields,
-            "values": {name: encode(getattr(value, name, None)) for name in value._fields + value._attributes},
+            "values": [[name, encode(getattr(value, name, None))] for name in value._fields + value._attributes],
         }
     if value is None or isinstance(value, (str, int, float)):
         return value

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,15 @@ _OVERRIDES = {
 def emit(event: str, **facts: object) -> None:
     if _getpid() == _pid:
         _write(_log, _dumps({"event": event, **facts}).encode() + b"\n")
+
+
+@contextmanager
+def own_faults() -> Generator[None, None, None]:
+    """Raised inside a test, a fault of this plugin would fail it on both sides and so excuse it."""
+    try:
+        yield
+    except Exception as error:
+        emit("fault", text=repr(error))
 
 
 def override(options: Any) -> None:
@@ -119,11 +129,12 @@ def failure_of(report: Any) -> dict[str, Any]:
 
 def subtest_of(report: Any) -> str:
     context = getattr(report, "context", None)
-    if not hasattr(context, "kwargs"):
+    values = getattr(context, "kwargs", None)
+    if not isinstance(values, dict):
         return ""
     labels = [
         getattr(context, "msg", None),
-        *(f"{key}={value}" for key, value in vars(context)["kwargs"].items()),
+        *(f"{key}={value}" for key, value in values.items()),
     ]
     return ", ".join(str(label) for label in labels if label) or "subtest"
 
@@ -177,8 +188,10 @@ def pytest_make_collect_report(collector: Any) -> Wrapper:
     id = id_of(collector)
     emit("collecting", id=id)
     outcome = yield
-    report = None if outcome.excinfo else outcome.get_result()
-    if report and report.failed:
+    if outcome.excinfo:
+        return  # It ends the process, as sys.exit() does. To rlm, this collector is the one that never came back.
+    report = outcome.get_result()
+    if report.failed:
         raised = getattr(getattr(report, "call", None), "excinfo", None)
         emit(
             "collected",
@@ -186,7 +199,7 @@ def pytest_make_collect_report(collector: Any) -> Wrapper:
             outcome="failed",
             failure=explain(raised.value) if raised else failure_of(report),
         )
-    elif report:
+    else:
         emit("collected", id=id, outcome=report.outcome, reason=reason_of(report))
 
 
@@ -233,10 +246,18 @@ def pytest_runtest_protocol(item: Any) -> Wrapper:
 def pytest_runtest_makereport(call: Any) -> Wrapper:
     report = (yield).get_result()
     if report.failed and call.excinfo:
-        report.rlm_failure = explain(call.excinfo.value)
+        with own_faults():
+            report.rlm_failure = explain(call.excinfo.value)
 
 
+# First, because the terminal reporter turns the parent of a failed subtest into a failure of its own.
+@hookimpl(tryfirst=True)
 def pytest_runtest_logreport(report: Any) -> None:
+    with own_faults():
+        _log_report(report)
+
+
+def _log_report(report: Any) -> None:
     id = _ids.get(report.nodeid)
     if id is None:  # xdist's controller, which collects nothing. Its workers have logged this.
         return

@@ -121,8 +121,9 @@ class _Watch:
         end = self._abrupt_end(finished, silence, root)
         for id in reader.running:
             reader.record(id, end)
-        if reader.collecting and (finished.exit_code is None or not reader.has_finished):
-            run.collectors[reader.collecting[-1]] = end
+        if reader.collecting:
+            raised = reader.internal_error and Result(Outcome.FAILED, (reader.internal_error,))
+            run.collectors[reader.collecting[-1]] = raised or end
             return run, True
         if not reader.has_cases or (reader.internal_error and not run.results):
             failure = reader.internal_error or _failure_in(finished, root)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlm_cli.errors import CannotCheckError
 from rlm_cli.runners.failures import Failure
 
 
@@ -130,6 +131,8 @@ class EventReader:
                 self._setup_seconds[id] = event["seconds"]
             case "cannot-start":
                 self.internal_error = self.internal_error or Failure.from_probe(event["failure"], self._root)
+            case "fault":
+                raise CannotCheckError(f"rlm's pytest plugin failed ({event['text']}); please report this")
             case "finish":
                 self.has_finished = True
                 self.run.foreign |= event["foreign"]

@@ -102,17 +102,18 @@ class Comparison:
         for id in head.failing:
             case, result, twin = head.cases[id], head.results[id], self._twins.get(id)
             before = self._base.results.get(twin.id) if twin else None
+            how = (self._signature(result), result.failures[0].frames[-1:])
             if id in self._sides.hung_at_base:
                 self._gaps.append(f"{id} does not finish on either side; --timeout lets it take longer")
             elif twin and before and before.outcome.is_failure:
                 if not self._is_old_failure(case, twin, before, result):
-                    suspects.append(Suspect(case, None))
+                    suspects.append(Suspect(case, None, how))
                 elif self._signature(before, old=True) == self._signature(result):
                     self._old_failures.append(id)
                 else:
                     differing.append((case, twin))
             elif not self._is_environments_fault(result):
-                suspects.append(Suspect(case, twin))
+                suspects.append(Suspect(case, twin, how))
         self._judge_differing(differing)
         reruns = Reruns(self._change, self._sides)
         reruns.judge_hangs([suspect for suspect in suspects if suspect.head.id in head.hung])

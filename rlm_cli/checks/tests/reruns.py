@@ -1,5 +1,7 @@
 """Running failures again, to tell those that the change causes from those that chance does."""
 
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -9,6 +11,8 @@ from rlm_cli.runners.suite_run import Case
 
 # With more test functions than this failing twice, chance is no explanation, and only a sample runs further.
 _FEW = 3
+# Of tests that fail in one place with one message, this many speak for the rest.
+_MOST_ALIKE = 20
 # A test that fails only sometimes is the change's fault if, in this many more runs of each side,
 # it fails at least that often at the head and never at the base.
 _SAMPLES = 10
@@ -24,12 +28,14 @@ class Cause(Enum):
     BASE = auto()
 
 
-@dataclass
+@dataclass(eq=False)
 class Suspect:
     """A test that failed at the head and was not seen to fail at the base, with its further runs."""
 
     head: Case
     base: Case | None
+    # Equal for tests that fail alike.
+    failure: Hashable
     cause: Cause = Cause.CHANCE
     head_runs: int = 1
     head_failures: int = 1
@@ -51,8 +57,17 @@ class Reruns:
         if len(by_function) <= _FEW:
             self._judge(suspects, _Rounds(head=3, base=2))
             return
-        again = self._failures(suspects, at_head=True, alone=True)
-        steady = [suspect for index, suspect in enumerate(suspects) if again[index]]
+        groups: dict[object, list[Suspect]] = defaultdict(list)
+        for suspect in suspects:
+            groups[suspect.failure].append(suspect)
+        asked = [suspect for group in groups.values() for suspect in group[:_MOST_ALIKE]]
+        again = dict(zip(asked, self._failures(asked, at_head=True, alone=True), strict=True))
+        steady = [
+            suspect
+            for group in groups.values()
+            for suspect in group
+            if again.get(suspect, all(again[other] for other in group[:_MOST_ALIKE]))
+        ]
         sample = list({suspect.head.function: suspect for suspect in steady}.values())[:_FEW]
         self._judge(sample, _Rounds(head=1, base=1))
         if all(suspect.cause is Cause.CHANGE for suspect in sample):
@@ -77,10 +92,10 @@ class Reruns:
         # One side after the other: in turns, a test that alternates would always fail on the same side.
         head = self._count(suspects, rounds.head, at_head=True, alone=alone)
         failing = [suspect for index, suspect in enumerate(suspects) if head[index]]
-        base = dict(zip(map(id, failing), self._count(failing, rounds.base, at_head=False, alone=alone), strict=True))
+        base = dict(zip(failing, self._count(failing, rounds.base, at_head=False, alone=alone), strict=True))
         alike, unsteady = [], []
         for suspect, failures in zip(suspects, head, strict=True):
-            at_base = base.get(id(suspect), 0)
+            at_base = base.get(suspect, 0)
             suspect.cause = Cause.CHANCE
             if failures == rounds.head and not at_base:
                 suspect.cause = Cause.CHANGE if alone else Cause.CHANGE_IN_ORDER

@@ -99,7 +99,8 @@ class _Matcher:
         return False
 
     def _is_same_line(self, old: Site, new: Site) -> bool:
-        return new.text in (old.text, respell(old.text, self._renamed)) and self._says_the_same(old, new)
+        renamed = {before: after for before, after in self._renamed.items() if before not in old.bindings}
+        return new.text in (old.text, respell(old.text, renamed)) and self._says_the_same(old, new)
 
     def _is_same_statement(self, old: Site, new: Site) -> bool:
         return self._is_same_node(old, old.statement, new, new.statement) and self._says_the_same(old, new)
@@ -113,17 +114,19 @@ class _Matcher:
         shared = old.bindings.keys() & new.bindings.keys()
         before = old.print_of(old.statement, shared, self._renamed, inline=False)
 
-        def likeness(statement: ast.AST) -> tuple[float, bool]:
+        assigned = _assigned(old.statement) & shared
+
+        def likeness(statement: ast.AST) -> tuple[bool, float, bool]:
             after = new.print_of(statement, shared, {}, inline=False)
-            return SequenceMatcher(None, before, after, autojunk=False).ratio(), statement is new.statement
+            ratio = SequenceMatcher(None, before, after, autojunk=False).ratio()
+            return bool(assigned & _assigned(statement)), ratio, statement is new.statement
 
         lines = self._change.lines(new.error.path)
         written = [node for node in new.statements() if lines.touches(node.lineno, node.end_lineno or node.lineno)]
         in_place = [node for node in new.statements() if lines.old_line(node.lineno) == vars(old.statement)["lineno"]]
         successor = max([new.statement, *written, *in_place], key=likeness)
         # Or it was given a name of its own, which that statement now uses.
-        named = {name for target in getattr(new.statement, "targets", []) for name in names_in(target)} - shared
-        return successor is new.statement or bool(named & names_in(successor))
+        return successor is new.statement or bool((_assigned(new.statement) - shared) & names_in(successor))
 
     def _is_same_node(self, old: Site, before: ast.AST | None, new: Site, after: ast.AST | None) -> bool:
         shared = old.bindings.keys() & new.bindings.keys()
@@ -167,6 +170,11 @@ class _Matcher:
         paths = (old.error.path, new.error.path)
         moves = self._change.pairs.forward.items()
         return self._change.new_path(paths[0]) != paths[1] and any((a.path, b.path) == paths for a, b in moves)
+
+
+def _assigned(statement: ast.AST) -> set[str]:
+    targets = [statement.target] if isinstance(statement, ast.AnnAssign) else getattr(statement, "targets", [])
+    return {name for target in targets for name in names_in(target)}
 
 
 def _headline(site: Site, renamed: Mapping[str, str]) -> tuple[str, list[set[str]]]:

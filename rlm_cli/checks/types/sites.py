@@ -78,8 +78,10 @@ class Site:
             for token in stream:
                 if token not in ("<Name", "<arg"):
                     yield renamed.get(token, token)
-                elif (name := next(stream)) not in self.bindings or name in shared:
+                elif (name := next(stream)) not in self.bindings:
                     yield from (token, renamed.get(name, name))
+                elif name in shared:
+                    yield from (token, name)
                 elif inline and depth < _MOST_INLINING and name in self._temporaries:
                     yield from spell(self._temporaries[name], depth + 1)
                 else:

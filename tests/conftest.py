@@ -1,0 +1,53 @@
+import os
+import sys
+
+import pytest
+from environments import make_environment
+from sample import Repo
+
+from rlm_cli.checks.tests import sides
+
+
+@pytest.fixture(scope="session")
+def plain_python(tmp_path_factory):
+    """A project's interpreter: pytest and nothing else."""
+    return make_environment(tmp_path_factory.mktemp("plain"))
+
+
+@pytest.fixture(autouse=True)
+def clean_surroundings(monkeypatch, tmp_path, plain_python):
+    unwanted = ("GIT_", "RLM_", "CONDA_", "PYTEST_ADDOPTS", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH", "NO_COLOR")
+    for name in [name for name in os.environ if name.startswith(unwanted) or name in ("CI", "COLUMNS")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("VIRTUAL_ENV", str(plain_python.parent.parent))
+    monkeypatch.setenv("RLM_CACHE_DIR", str(tmp_path / "rlm"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A repository with no commits."""
+    return Repo(tmp_path / "project")
+
+
+@pytest.fixture
+def shop(repo):
+    """One package with one passing test, committed on main."""
+    return repo.commit(Repo.SHOP)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(sides, "LEAST_SECONDS", 2.0)
+    monkeypatch.setattr(sides, "NEW_TEST_SECONDS", 3.0)
+    monkeypatch.setattr(sides, "BASE_SECONDS", 6.0)
+
+
+@pytest.fixture
+def with_plugins():
+    """rlm's own test environment, which has xdist, pytest-cov and pytest-randomly."""
+    return sys.executable

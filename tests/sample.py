@@ -1,0 +1,108 @@
+"""Real git repositories for tests to change and verify."""
+
+import json
+import os
+import subprocess
+import sys
+from textwrap import dedent
+from types import MappingProxyType
+
+from rlm_cli import CodeChange, VerificationChain
+
+RLM = (sys.executable, "-m", "rlm_cli")
+
+
+def write_files(folder, files):
+    """None deletes a file."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            path.unlink()
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+
+
+class Repo:
+    SHOP = MappingProxyType(
+        {
+            "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndependencies = []\n',
+            "shop/__init__.py": "",
+            "shop/cart.py": "def total(prices: list[int]) -> int:\n    return sum(prices)\n",
+            "tests/test_cart.py": "from shop.cart import total\n\n\ndef test_total():\n    assert total([1, 2]) == 3\n",
+        }
+    )
+
+    def __init__(self, path):
+        self.path = path
+        path.mkdir(parents=True, exist_ok=True)
+        if not (path / ".git").exists():
+            self.git("init", "--initial-branch=main")
+
+    def git(self, *args, check=True):
+        command = ["git", "-c", "protocol.file.allow=always", *args]
+        done = subprocess.run(command, cwd=self.path, capture_output=True, text=True, errors="surrogateescape")
+        assert not (check and done.returncode), done.stderr
+        return done.stdout
+
+    def write(self, files):
+        write_files(self.path, files)
+        return self
+
+    def edit(self, name, old, new):
+        text = (self.path / name).read_text()
+        assert old in text
+        (self.path / name).write_text(text.replace(old, new))
+        return self
+
+    def append(self, name, text):
+        with (self.path / name).open("a") as file:
+            file.write(dedent(text))
+        return self
+
+    def break_total(self, name="shop/cart.py"):
+        return self.edit(name, "sum(prices)", "sum(prices) + 1")
+
+    def commit(self, files=None, message="A commit"):
+        self.write(files or {})
+        self.git("add", "--all")
+        self.git("commit", "--allow-empty", "--message", message)
+        return self
+
+    def clone(self, path, *options):
+        self.git("clone", *options, f"file://{self.path}", str(path))
+        return Repo(path)
+
+    def change(self, folder=".", **selection):
+        return CodeChange.from_git(self.path / folder, **selection)
+
+    def verify(self, only=None, change=None, **options):
+        change, chain = change or self.change(), VerificationChain(only=only, **options)
+        result = chain.verify(chain.generate_preconditions(change) + chain.generate_postconditions(change), change)
+        assert not any("rlm itself failed" in condition.detail for condition in result.conditions), result
+        return result
+
+    def rlm(self, *args, stdin=None, **env):
+        return subprocess.run(
+            [*RLM, *args], cwd=self.path, input=stdin, env=os.environ | env, capture_output=True, text=True
+        )
+
+    def report(self, *args, **env):
+        return json.loads(self.rlm("verify", "--format", "json", *args, **env).stdout)
+
+    def everything(self):
+        """Every file's bytes, those of .git included."""
+        return {path: path.read_bytes() for path in self.path.rglob("*") if path.is_file()}
+
+
+def outcome(result):
+    """The verdict, then each finding as `code` and its test or place."""
+    places = [f.test or (f.place and f"{f.place.path}:{f.place.line}") for f in result.findings]
+    return [
+        result.verdict,
+        *sorted(f"{f.code} {p or ''}".strip() for f, p in zip(result.findings, places, strict=True)),
+    ]
+
+
+def detail(result, id):
+    return next(condition.detail for condition in result.conditions if condition.constraint.id == id)

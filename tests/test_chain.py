@@ -1,0 +1,58 @@
+import dataclasses
+import subprocess
+import sys
+
+import pytest
+from sample import outcome
+
+import rlm_cli
+from rlm_cli import VerificationChain
+from rlm_cli.checks import imports
+
+
+def test_conditions_name_the_changed_symbols(shop):
+    change, chain = shop.break_total().change(), VerificationChain(no_new_imports=True)
+    assert {c.id: c.blocking for c in chain.generate_preconditions(change)} == {
+        **dict.fromkeys(["patch-applies", "interpreter-found", "pytest-available"], True),
+        **dict.fromkeys(["base-types-known", "base-tests-known"], False),
+    }
+    assert {c.id: c.description for c in chain.generate_postconditions(change)} == {
+        "call-sites-type-check": "All call sites still type-check: shop.cart.total",
+        "tests-pass": "All tests still pass",
+        "imports-work": "Changed modules still import",
+        "no-new-imports": "No new imports introduced",
+    }
+
+
+@pytest.mark.parametrize("field", ["id", "check"])
+def test_a_condition_that_no_check_handles_is_unknown(shop, field):
+    change, chain = shop.break_total().change(), VerificationChain()
+    strange = dataclasses.replace(chain.generate_postconditions(change)[0], **{field: "strange"})
+    result = chain.verify([strange], change)
+    assert (result.verdict, result.conditions[0].status) == ("inconclusive", "unknown")
+
+
+def test_nothing_checked_is_not_a_pass(shop):
+    assert VerificationChain().verify([], shop.break_total().change()).verdict == "inconclusive"
+    assert shop.verify(["imports", "api"]).verdict == "inconclusive"
+
+
+def test_a_check_that_crashes_is_unknown_and_the_others_still_count(shop, monkeypatch):
+    monkeypatch.setitem(imports.DECIDERS, "imports-work", lambda context: 1 / 0)
+    change, chain = shop.break_total().change(), VerificationChain(skip=["types"], jobs=1)
+    result = chain.verify(chain.generate_postconditions(change), change)
+    assert [condition.status for condition in result.conditions] == ["skipped", "failed", "unknown"]
+
+
+def test_postconditions_run_in_parallel(shop, tmp_path):
+    """The test and the import each wait for the other to have begun."""
+    meet = "import pathlib, time\npathlib.Path({!r}).touch()\nwhile not pathlib.Path({!r}).exists(): time.sleep(0.01)\n"
+    a, b = str(tmp_path / "a"), str(tmp_path / "b")
+    shop.write({"shop/waits.py": meet.format(a, b), "tests/test_waits.py": meet.format(b, a)})
+    assert outcome(shop.verify(["tests", "imports"])) == ["passed"]
+
+
+def test_the_api_is_lazy_and_whole():
+    heavy = "{'rich', 'typer', 'pytest', 'pyright', 'rlm_cli.verify'}"
+    subprocess.run([sys.executable, "-c", f"import sys, rlm_cli; assert not {heavy} & set(sys.modules)"], check=True)
+    assert all(getattr(rlm_cli, name).__name__ == name for name in rlm_cli.__all__)
