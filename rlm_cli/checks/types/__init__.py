@@ -27,7 +27,7 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
     )
     names = f": {some_of([symbol.name for symbol in symbols], 5)}" if symbols else ""
     return [
-        Constraint("base-types-known", Phase.PRE, "types", "Type errors at the base are known", blocking=False),
+        Constraint("base-types-known", Phase.PRE, "types", "How types stood at the base", blocking=False),
         Constraint("call-sites-type-check", Phase.POST, "types", f"All call sites still type-check{names}"),
     ]
 
