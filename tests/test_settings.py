@@ -60,6 +60,12 @@ def test_a_change_may_tighten_its_gate_but_not_drop_strict(shop):
     assert settings.runs("types") and settings.strict
 
 
+def test_a_change_that_chooses_its_own_tests_is_pointed_out(shop):
+    shop.write({"rlm.toml": "pytest-args = ['-k', 'not total']"})
+    assert "-k 'not total'" in load_settings(shop.change(), {})[1][0]
+    assert load_settings(shop.commit().change(), {})[1] == []
+
+
 def test_a_configured_base_cannot_be_the_branch_itself(shop):
     shop.git("checkout", "-b", "next")
     shop.commit({"rlm.toml": "base = 'next'"}).git("checkout", "-b", "feature")

@@ -216,6 +216,11 @@ def test_an_unusable_pyright_config_is_inconclusive(shop, config):
     assert outcome(shop.commit({"pyrightconfig.json": config}).break_total().verify("types")) == ["inconclusive"]
 
 
+def test_settings_that_pyright_only_complains_of(shop):
+    shop.commit({"pyrightconfig.json": '{"reportAny": true, "reportMissingImports": "loud"}'})
+    assert outcome(shop.append("shop/cart.py", "nope()\n").verify("types")) == ["failed", "type-error shop/cart.py:3"]
+
+
 def test_a_file_that_pyright_skips_is_inconclusive(shop, monkeypatch):
     monkeypatch.setattr(pyright, "_make_visible", lambda root, path: path)
     result = shop.write({".hidden/a.py": "nope\n"}).verify("types")

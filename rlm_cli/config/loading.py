@@ -1,6 +1,7 @@
 """Merging flags, variables and the config files of both sides into the settings of a run."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,9 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
     """The settings, and a notice for each loosening that the change was not allowed to make."""
     project = project_folder(change)
     values, held_back = _from_file(change.head, project, strictly=True), []
+    at_base = _from_file(change.base, project, strictly=False)
     if caller.get("config-from") != "head":
-        values, held_back = _keep_gate(_from_file(change.base, project, strictly=False), values)
+        values, held_back = _keep_gate(at_base, values)
     if "only" in caller:
         values.pop("skip", None)
     # Accepting one more finding does not take back those that the file accepts.
@@ -48,6 +50,8 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
     notices = [
         f"This change's config {what}. That counts once it is merged, or with --config-from head." for what in held_back
     ]
+    if "pytest-args" not in caller and (args := values.get("pytest-args", ())) not in ((), at_base.get("pytest-args")):
+        notices.append(f"This change's config chooses the tests: pytest-args is now {shlex.join(args)}.")
     return Settings(**{key.replace("-", "_"): value for key, value in merged.items()}), notices
 
 

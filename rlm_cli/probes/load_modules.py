@@ -55,17 +55,36 @@ def main() -> None:
     def answer(job: dict[str, Any], **facts: object) -> None:
         os.write(answers, json.dumps({"path": job["path"], **facts}).encode() + b"\n")
 
-    def attempt(job: dict[str, Any]) -> None:
+    def attempt(job: dict[str, Any], is_final: bool) -> None:
         signal.alarm(request["seconds"])
         try:
             load(job, request["copy"])
         except BaseException as error:
-            answer(job, failure=failures.describe(error, request["copy"]))
+            if is_final:
+                answer(job, failure=failures.describe(error, request["copy"]))
         else:
             answer(job, failure=None)
 
+    def attempt_together(package: str, jobs: list[dict[str, Any]]) -> None:
+        """Importing any of these imports their package first, so that is done once. Only successes count here."""
+        signal.alarm(request["seconds"])
+        importlib.import_module(package)
+        signal.alarm(0)
+        for job in jobs:
+            in_child(lambda job=job: attempt(job, is_final=False))
+
+    packages: dict[str, list[dict[str, Any]]] = {}
     for job in request["jobs"]:
-        answer(job, exit=in_child(lambda job=job: attempt(job)))
+        if job["folder"] is None and not job["script"]:
+            packages.setdefault(job["module"].partition(".")[0], []).append(job)
+    for package, jobs in packages.items():
+        if len(jobs) > 1:
+            in_child(lambda package=package, jobs=jobs: attempt_together(package, jobs))
+    with open(request["answers"]) as file:
+        imported = {json.loads(line)["path"] for line in file}
+    for job in request["jobs"]:
+        if job["path"] not in imported:
+            answer(job, exit=in_child(lambda job=job: attempt(job, is_final=True)))
 
 
 if __name__ == "__main__":

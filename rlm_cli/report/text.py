@@ -96,9 +96,11 @@ def render_text(result: VerificationResult, width: int) -> Text:
 
 def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
     said = set()
+    blocking_details = {condition.detail for condition in conditions if condition.constraint.blocking}
     for condition in conditions:
         constraint, detail = condition.constraint, condition.detail
-        if constraint.phase is Phase.PRE and condition.status is Status.SKIPPED:
+        adds_nothing = not constraint.blocking and detail in blocking_details
+        if adds_nothing or (constraint.phase is Phase.PRE and condition.status is Status.SKIPPED):
             continue
         if condition.status is Status.UNKNOWN and detail in said:
             detail = "see above"

@@ -85,7 +85,8 @@ class PyrightRunner:
             )
             stdout.seek(0)
             try:
-                report = json.load(stdout)
+                # It prints some complaints about its configuration ahead of the report.
+                report = json.loads(b"{" + (b"\n" + stdout.read()).partition(b"\n{")[2])
                 analysed, diagnostics = report["summary"]["filesAnalyzed"], report["generalDiagnostics"]
             except (ValueError, KeyError, TypeError):
                 raise CannotCheckError(f"pyright gave no report: {done.last_words}") from None

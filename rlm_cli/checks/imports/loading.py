@@ -162,7 +162,7 @@ def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failu
         [copy.overlay.python, probes.path("load_modules")],
         cwd=copy.cwd,
         env=copy.environment(),
-        limit=_SECONDS_EACH * (len(jobs) + 1),
+        limit=_SECONDS_EACH * 3 * len(jobs),
         stdin=json.dumps(request).encode(),
     )
     if done.exit_code != 0:

@@ -239,7 +239,7 @@ class Comparison:
             return Answer("", gaps=(f"pytest does not start there, so every failure counts: {said}",))
         old = self._old_failures
         failing = f"; {len(old):,} failing there and not blamed: {some_of(old)}" if old else ""
-        return Answer(count(len(self._base.cases), "test") + failing)
+        return Answer(f"{count(len(self._base.cases), 'test')} collected{failing}")
 
     def _detail(self) -> str:
         head = self._head
