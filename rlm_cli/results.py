@@ -28,6 +28,13 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+class Behavior(StrEnum):
+    DIFFERS = "differs"
+    UNCHECKED = "unchecked"
+    AGREED = "agreed"
+    PROVED = "proved"
+
+
 @dataclass(frozen=True)
 class Constraint:
     """A condition on a change, and the check that is asked to decide it."""
@@ -57,6 +64,30 @@ class Place:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Witness:
+    """A call, and what came of it at the base and at the head."""
+
+    call: str
+    before: str
+    after: str
+    # The module in which `call` is an expression, or else the test that made the call.
+    module: str = ""
+    test: str | None = None
+    # What a test can assert, if anything: a kind of assertion and its operands.
+    expected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BehaviorResult:
+    symbol: str
+    result: Behavior
+    detail: str
+    place: Place
+    witness: Witness | None = None
+    assumptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     check: str
     code: str
@@ -71,6 +102,11 @@ class Finding:
     # Findings of one code with equal causes are shown together. Empty means the message.
     cause: str = ""
     accepted: bool = False
+    witness: Witness | None = None
+    # The changed symbols that an unchanged one differs through. Accepting them all accepts this too.
+    causes: tuple[str, ...] = ()
+    # Unless it is accepted, its condition is unknown.
+    leaves_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,6 +131,7 @@ class VerificationResult:
     conditions: tuple[ConditionResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     tests: SuiteSummary = SuiteSummary()
+    behavior: tuple[BehaviorResult, ...] = ()
     # Facts about the run itself that a reader should not have to guess.
     notices: tuple[str, ...] = ()
 

@@ -105,7 +105,7 @@ def outline(tree: ast.Module, path: str, module: str) -> Outline:
             qualname = define(owner, node.name, SymbolKind.CLASS, node, _fields(node, "name", "body"))
             for statement in node.body:
                 visit(statement, qualname)
-        elif isinstance(node, ast.stmt) and (names := list(_assigned_names(node))):
+        elif isinstance(node, ast.stmt) and (names := list(assigned_names(node))):
             for name in names:
                 parts = _fields(node, "targets", "target", "name", "type_comment")
                 define(owner, name, SymbolKind.VARIABLE, node, [names.index(name), *parts])
@@ -129,7 +129,7 @@ def _fields(node: ast.AST, *left_out: str) -> list[object]:
     return [value for name, value in ast.iter_fields(node) if name not in left_out and value != []]
 
 
-def _assigned_names(node: ast.stmt) -> Iterator[str]:
+def assigned_names(node: ast.stmt) -> Iterator[str]:
     """The names bound by a statement that assigns to nothing but names."""
     if isinstance(node, ast.Assign):
         targets = node.targets

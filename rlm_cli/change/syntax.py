@@ -15,6 +15,7 @@ from typing import Any
 from rlm_cli import probes
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 # The fields of a statement that hold other statements.
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNREAD = ("ctx", "type_comment")

@@ -8,7 +8,7 @@ from typing import Protocol
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.config.settings import Settings
 from rlm_cli.memo import Memo
-from rlm_cli.results import Constraint, Finding, Status, SuiteSummary
+from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSummary
 from rlm_cli.runners.pyright import PyrightRunner
 from rlm_cli.runners.pytest import PytestRunner
 from rlm_cli.workspace.workspace import Workspace
@@ -41,6 +41,7 @@ class Answer:
     # The status when there is neither an error nor a gap.
     status: Status = Status.PASSED
     tests: SuiteSummary | None = None
+    behavior: tuple[BehaviorResult, ...] = ()
 
 
 Decide = Callable[[Context], Answer]

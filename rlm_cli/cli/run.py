@@ -17,6 +17,7 @@ from rlm_cli.config.loading import configured_base, from_caller, load_settings
 from rlm_cli.errors import RlmError
 from rlm_cli.report import render
 from rlm_cli.report.text import render_text
+from rlm_cli.report.witness_tests import FIRST_LINE
 from rlm_cli.results import Verdict, VerificationResult
 from rlm_cli.verify.chain import verification
 
@@ -36,6 +37,8 @@ class Selection:
 def run_verify(folder: Path, selection: Selection, flags: Mapping[str, object]) -> int:
     asked = from_caller(flags)
     reports = [_report_target(folder, entry) for entry in asked.get("report", ())]
+    if "emit-tests" in asked:
+        reports.append(("tests", _tests_target(folder, asked["emit-tests"])))
     change = _choose_change(folder, selection, asked.get("base"))
     settings, notices = load_settings(change, asked)
     with verification(change, settings, notices) as run:
@@ -94,10 +97,21 @@ def _read_patch(folder: Path, name: str) -> bytes:
 def _report_target(folder: Path, entry: str) -> tuple[str, Path]:
     """Checked before the run, so that its result is not lost to a bad path."""
     format, _, name = entry.partition("=")
+    return format, _writable(folder, name, "--report")
+
+
+def _tests_target(folder: Path, name: str) -> Path:
+    path = _writable(folder, name, "--emit-tests")
+    if path.is_file() and path.read_bytes().strip() and not path.read_bytes().startswith(FIRST_LINE.encode()):
+        raise RlmError(f"{path} exists, and rlm did not write it", "Give --emit-tests the name of a new file.")
+    return path
+
+
+def _writable(folder: Path, name: str, flag: str) -> Path:
     path = folder / Path(name).expanduser()
     with contextlib.suppress(OSError):
         if folder.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise RlmError(f"Cannot write the report {path}", "Give --report a file in a writable folder.")
-    return format, path
+        raise RlmError(f"Cannot write the report {path}", f"Give {flag} a file in a writable folder.")
+    return path

@@ -1,5 +1,6 @@
 """Merging flags, variables and the config files of both sides into the settings of a run."""
 
+import math
 import os
 import shlex
 from collections.abc import Mapping
@@ -12,13 +13,13 @@ from rlm_cli.change.git import Repository
 from rlm_cli.change.paths import ancestors, join
 from rlm_cli.change.project import project_folder
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.config.settings import CHECKS, READERS, Settings, nearest, read_setting
+from rlm_cli.config.settings import CHECKS, READERS, Settings, nearest, read_setting, split_contract
 from rlm_cli.config.toml import read_toml, read_toml_or_nothing, table
 from rlm_cli.errors import RlmError
 
 Values = dict[str, Any]
 # A change may not grant itself trust, nor choose a file for rlm to overwrite.
-_NOT_IN_FILES = ("config-from", "report")
+_NOT_IN_FILES = ("config-from", "report", "emit-tests")
 
 
 def from_caller(flags: Mapping[str, object]) -> Values:
@@ -44,9 +45,9 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
         values, held_back = _keep_gate(at_base, values)
     if "only" in caller:
         values.pop("skip", None)
-    # Accepting one more finding does not take back those that the file accepts.
-    accepted = (*values.get("accept", ()), *caller.get("accept", ()))
-    merged = {**values, **caller, "accept": accepted}
+    # One more accepted finding or contract does not take back the file's.
+    added = {key: (*values.get(key, ()), *caller.get(key, ())) for key in ("accept", "ensure", "assume")}
+    merged = {**values, **caller, **added}
     notices = [
         f"This change's config {what}. That counts once it is merged, or with --config-from head." for what in held_back
     ]
@@ -106,7 +107,24 @@ def _keep_gate(base: Values, head: Values) -> tuple[Values, list[str]]:
     if added := [entry for entry in head.get("accept", ()) if entry not in base.get("accept", ())]:
         values["accept"] = tuple(entry for entry in head["accept"] if entry not in added)
         held_back.append("accepts " + ", ".join(added))
-    for key in ("strict", "no-new-imports"):
+    if dropped := [entry for entry in base.get("ensure", ()) if entry not in head.get("ensure", ())]:
+        values["ensure"] = (*head.get("ensure", ()), *dropped)
+        held_back.append("drops the contract " + ", ".join(dropped))
+    promised = {split_contract(entry)[0] for entry in base.get("ensure", ())}
+    weakening = [
+        e for e in head.get("assume", ()) if e not in base.get("assume", ()) and split_contract(e)[0] in promised
+    ]
+    if dropped or weakening:
+        kept = [entry for entry in head.get("assume", ()) if entry not in weakening]
+        needed = [e for e in base.get("assume", ()) if split_contract(e)[0] in {split_contract(d)[0] for d in dropped}]
+        values["assume"] = tuple(dict.fromkeys([*kept, *needed]))
+        held_back += ["assumes " + ", ".join(weakening)] if weakening else []
+    if head.get("behavior-seconds", math.inf) < base.get(
+        "behavior-seconds", Settings(refactor=True).seconds_per_function
+    ):
+        values["behavior-seconds"] = base.get("behavior-seconds")
+        held_back.append("lowers behavior-seconds")
+    for key in ("strict", "no-new-imports", "refactor"):
         if base.get(key) and not head.get(key):
             values[key] = True
             held_back.append(f"turns off {key}")

@@ -1,5 +1,6 @@
 """The settings, and how each is read from a file's value or a variable's text."""
 
+import ast
 import math
 import shlex
 from collections.abc import Callable, Iterable
@@ -42,6 +43,11 @@ class Settings:
     strict: bool = False
     accept: tuple[str, ...] = ()
     no_new_imports: bool = False
+    refactor: bool = False
+    ensure: tuple[str, ...] = ()
+    assume: tuple[str, ...] = ()
+    behavior_seconds: float | None = None
+    emit_tests: str | None = None
     config_from: str = "base"
     python: str | None = None
     pytest_args: tuple[str, ...] = ()
@@ -50,6 +56,10 @@ class Settings:
     timeout: float | None = None
     format: str = "text"
     report: tuple[str, ...] = ()
+
+    @property
+    def seconds_per_function(self) -> float:
+        return self.behavior_seconds or (5.0 if self.refactor else 2.0)
 
     def runs(self, check: str) -> bool:
         return check not in self.skip and (not self.only or check in self.only)
@@ -65,6 +75,11 @@ def read_setting(key: str, value: object, source: str) -> Any:
 
 def nearest(word: str, known: Iterable[str]) -> str:
     return get_close_matches(word, list(known), n=1, cutoff=0)[0]
+
+
+def split_contract(text: str) -> tuple[str, str]:
+    name, _, expression = text.partition(":")
+    return name.strip(), expression.strip()
 
 
 def _text(value: object) -> str:
@@ -120,6 +135,20 @@ def _reports(value: object) -> tuple[str, ...]:
     return _items(value)
 
 
+def _contracts(value: object) -> tuple[str, ...]:
+    contracts = _items(value, str.splitlines)
+    for name, expression in map(split_contract, contracts):
+        if not expression or not all(map(str.isidentifier, name.split("."))):
+            raise ValueError('Write "pkg.mod.f: EXPR", such as "shop.cart.total: result >= 0".')
+        try:
+            ast.parse(expression, mode="eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise ValueError(
+                f"After the colon, write one Python expression ({getattr(error, 'msg', error)})."
+            ) from None
+    return contracts
+
+
 def _jobs(value: object) -> int:
     if not str(value).isdecimal() or int(str(value)) < 1:
         raise ValueError("Give it a whole number, 1 or more.")
@@ -143,6 +172,11 @@ READERS: dict[str, Callable[[object], Any]] = {
     "strict": _switch,
     "accept": _accepted,
     "no-new-imports": _switch,
+    "refactor": _switch,
+    "ensure": _contracts,
+    "assume": _contracts,
+    "behavior-seconds": _seconds,
+    "emit-tests": _text,
     "config-from": lambda value: _one_of(("base", "head"), value),
     "python": _text,
     "pytest-args": _arguments,

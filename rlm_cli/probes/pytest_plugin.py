@@ -72,7 +72,7 @@ def override(options: Any) -> None:
         settings.update(
             randomly_seed=0, randomly_reorganize=False, random_order_enabled=False, random_order_bucket="none"
         )
-    if PLAN["only"] is not None:
+    if PLAN["in_one_process"]:
         settings.update(numprocesses=0, dist="no", tx=[])
     if getattr(options, "hypothesis_seed", None) is None:
         settings["hypothesis_seed"] = "0"

@@ -11,6 +11,10 @@ def render(result: VerificationResult, format: str) -> str:
         from rlm_cli.report.json import render_json
 
         return render_json(result)
+    if format == "tests":
+        from rlm_cli.report.witness_tests import render_tests
+
+        return render_tests(result)
     from rlm_cli.report.text import render_text
 
     return render_text(result, FILE_WIDTH).plain

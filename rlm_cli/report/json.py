@@ -2,7 +2,7 @@
 
 import json
 
-from rlm_cli.results import Finding, VerificationResult
+from rlm_cli.results import Behavior, BehaviorResult, Finding, VerificationResult, Witness
 
 SCHEMA = 1
 
@@ -30,6 +30,7 @@ def render_json(result: VerificationResult) -> str:
             "run": result.tests.run,
             "failing_at_base": result.tests.failing_at_base,
         },
+        "behavior": [_behavior(entry) for entry in result.behavior],
         "notices": result.notices,
     }
     return json.dumps(report, indent=2) + "\n"
@@ -51,6 +52,19 @@ def _finding(finding: Finding) -> dict[str, object]:
         "source": place and place.source,
         "origin": origin and {"path": origin.path, "line": origin.line},
         "reproduce": finding.reproduce,
+        "witness": finding.witness and _witness(finding.witness),
         "accepted": finding.accepted,
     }
     return always | {key: value for key, value in sometimes.items() if value}
+
+
+def _behavior(entry: BehaviorResult) -> dict[str, object]:
+    always = {"symbol": entry.symbol, "result": entry.result, "detail": entry.detail}
+    place = {"path": entry.place.path, "line": entry.place.line}
+    witness = {"witness": _witness(entry.witness)} if entry.witness else {}
+    return always | place | witness | ({"assumptions": entry.assumptions} if entry.result is Behavior.PROVED else {})
+
+
+def _witness(witness: Witness) -> dict[str, str]:
+    where = {"test": witness.test} if witness.test else {"module": witness.module}
+    return {"call": witness.call, "before": witness.before, "after": witness.after, **where}

@@ -14,6 +14,7 @@ from rlm_cli.results import (
     Status,
     Verdict,
     VerificationResult,
+    Witness,
     count,
 )
 
@@ -32,6 +33,8 @@ _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow",
 _MOST_GROUPS_OF_A_CODE = 5
 _MOST_MESSAGE_LINES = 3
 _NARROWEST = 30
+_ONE_LINE_EACH = ("behavior-differs", "unverified-function")
+_MOST_LISTED = 15
 
 
 class _Page:
@@ -63,6 +66,9 @@ class _Page:
         if code:
             self.line((" " * indent + "| ", "dim"), (self._cut(plain(code), indent + 2), ""))
 
+    def room(self, indent: int) -> int:
+        return self._width - indent
+
     def fits(self, words: str, indent: int) -> bool:
         return len(words) + indent <= self._width
 
@@ -75,7 +81,7 @@ def render_text(result: VerificationResult, width: int) -> Text:
     base = change.base + (
         f" ({change.base_commit[:7]})" if change.base_commit and change.base_commit[:7] not in change.base else ""
     )
-    if not change.files:
+    if not change.files and not result.conditions:
         page.paragraph(f"Nothing changed from {base} to {change.head}.", 0)
         return page.text
     severities = Counter(finding.severity for finding in result.findings)
@@ -123,6 +129,9 @@ def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
     for finding in findings:
         codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
     for (_, code), causes in codes.items():
+        if code in _ONE_LINE_EACH:
+            _listing(page, [finding for group in causes.values() for finding in group])
+            continue
         groups = sorted(causes.values(), key=len, reverse=True)
         for group in groups[:_MOST_GROUPS_OF_A_CODE]:
             _group(page, group)
@@ -131,6 +140,31 @@ def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
             page.paragraph(
                 f"... and {len(rest):,} more {code}: {_where(rest)}. --format json lists them all.", 0, "dim"
             )
+
+
+def _listing(page: _Page, findings: list[Finding]) -> None:
+    """A diff of behavior: a line for each function."""
+    first = findings[0]
+    page.line()
+    page.line((f"{first.severity} {first.code}", _SEVERITY_STYLES[first.severity]))
+    for finding in findings[:_MOST_LISTED]:
+        where = f"{finding.place.path}:{finding.place.line}" if finding.place else ""
+        message = _change_of(finding.witness, page.room(4)) if finding.witness else finding.message
+        message += " (accepted)" if finding.accepted else ""
+        if page.fits(f"{where}  {message}", 2):
+            page.line(("  " + where, "bold"), (f"  {message}", ""))
+        else:
+            page.line(("  " + where, "bold"))
+            page.paragraph(message, 4, most=_MOST_MESSAGE_LINES + 1)
+    if rest := findings[_MOST_LISTED:]:
+        page.paragraph(f"... and {len(rest):,} more: {_where(rest)}. --format json lists them all.", 2, "dim")
+
+
+def _change_of(witness: Witness, room: int) -> str:
+    def cut(words: str, most: int) -> str:
+        return words if len(words) <= most else f"{words[: most // 2 - 2]}...{words[-(most // 2) + 1 :]}"
+
+    return f"{cut(witness.call, 2 * room - 20)}: {cut(witness.before, room - 10)} -> {cut(witness.after, room - 10)}"
 
 
 def _group(page: _Page, group: list[Finding]) -> None:

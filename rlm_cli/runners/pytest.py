@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +55,11 @@ class PytestRunner:
         done = None if after is None else (frozenset(after.results), frozenset(after.collectors))
         return self._memo.once((side.tree, plan, done), lambda: self._run_through_crashes(side, plan, after))
 
+    def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: Plan) -> SuiteRun:
+        """In one process, with another plugin that watches. It is not shared, and a crash or a hang ends it."""
+        with self._turn:
+            return self._run_once(side, plan, None, plugin, env)[0]
+
     def _run_through_crashes(self, side: Snapshot, plan: Plan, run: SuiteRun | None) -> SuiteRun:
         with self._turn:  # The two sides' tests share ports and databases.
             for _ in range(_MOST_RESTARTS):
@@ -65,7 +70,14 @@ class PytestRunner:
         assert run
         return run
 
-    def _run_once(self, side: Snapshot, plan: Plan, earlier: SuiteRun | None) -> tuple[SuiteRun, bool]:
+    def _run_once(
+        self,
+        side: Snapshot,
+        plan: Plan,
+        earlier: SuiteRun | None,
+        plugin: str = "",
+        extra: Mapping[str, str] | None = None,
+    ) -> tuple[SuiteRun, bool]:
         copy, folder = self._workspace.copy(side, "tests"), self._workspace.new_folder()
         args = self.args.for_copy(copy)
         if args is None:
@@ -83,11 +95,12 @@ class PytestRunner:
             "without": [*done, *([id, None, None] for id in plan.without)],
             "without_files": dead,
             "keep_shuffle": self.args.asks_for_shuffle,
+            "in_one_process": bool(plugin) or plan.only is not None,
         }
         (folder / "plan").write_text(json.dumps(request))
-        env = copy.environment() | {"_RLM_PYTEST_PLAN": str(folder / "plan")}
+        env = copy.environment() | {"_RLM_PYTEST_PLAN": str(folder / "plan"), **(extra or {})}
         watch = _Watch(folder, EventReader(copy.root), plan.patience)
-        command = [copy.overlay.python, "-m", "pytest", "-p", PYTEST_PLUGIN, *args]
+        command = [copy.overlay.python, "-m", "pytest", "-p", PYTEST_PLUGIN, *(("-p", plugin) if plugin else ()), *args]
         finished = self._workspace.children.run(command, cwd=copy.cwd, env=env, limit=watch.is_stuck)
         return watch.conclude(finished, copy.root)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.checks import imports, setup, tests, types
+from rlm_cli.checks import behavior, imports, setup, tests, types
 from rlm_cli.checks.protocol import Answer, Check, Context
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Settings
@@ -32,7 +32,7 @@ from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
 from rlm_cli.workspace.workspace import Workspace
 
-CHECKS: dict[str, Check] = {"setup": setup, "types": types, "tests": tests, "imports": imports}
+CHECKS: dict[str, Check] = {"setup": setup, "types": types, "tests": tests, "imports": imports, "behavior": behavior}
 # Told of each condition when work on it starts (with None) and when it is decided.
 Observer = Callable[[Constraint, ConditionResult | None], None]
 
@@ -48,6 +48,10 @@ class VerificationChain:
         strict: bool | None = None,
         accept: Sequence[str] | None = None,
         no_new_imports: bool | None = None,
+        refactor: bool | None = None,
+        ensure: Sequence[str] | None = None,
+        assume: Sequence[str] | None = None,
+        behavior_seconds: float | None = None,
         config_from: str | None = None,
         python: str | os.PathLike[str] | None = None,
         pytest_args: Sequence[str] | None = None,
@@ -61,6 +65,10 @@ class VerificationChain:
                 "strict": strict,
                 "accept": accept,
                 "no-new-imports": no_new_imports,
+                "refactor": refactor,
+                "ensure": ensure,
+                "assume": assume,
+                "behavior-seconds": behavior_seconds,
                 "config-from": config_from,
                 "python": python and os.fspath(python),
                 "pytest-args": pytest_args,
@@ -88,7 +96,9 @@ class VerificationChain:
 @contextlib.contextmanager
 def verification(change: CodeChange, settings: Settings, notices: Sequence[str]) -> Iterator["Verification"]:
     if not any(settings.runs(check) for check in (*settings.only, *CHECKS) if check != "setup"):
-        raise RlmError("--only and --skip leave no check to run", "Leave at least one of types, tests and imports.")
+        raise RlmError(
+            "--only and --skip leave no check to run", "Leave at least one of types, tests, imports and behavior."
+        )
     with contextlib.closing(Workspace(change, settings)) as workspace:
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
@@ -124,8 +134,10 @@ class Verification:
             base_commit=change.base.commit,
             files=tuple(file.path for file in change.files),
         )
-        if not change.files:
-            return VerificationResult(verdict=Verdict.PASSED, change=summary)
+        if not change.files:  # A contract is about the code as it is, changed or not.
+            constraints = [constraint for constraint in constraints if constraint.id == behavior.CONTRACTS]
+            if not constraints:
+                return VerificationResult(verdict=Verdict.PASSED, change=summary)
 
         def ask(constraint: Constraint) -> tuple[ConditionResult, Answer]:
             observe(constraint, None)
@@ -157,6 +169,7 @@ class Verification:
             conditions=conditions,
             findings=tuple(findings),
             tests=suite,
+            behavior=tuple(result for _, answer in decided for result in answer.behavior),
             notices=(*self._notices, *run_notices(change, workspace, bool(suite.failing_at_base))),
         )
 
@@ -183,7 +196,7 @@ def _also_in(other: Answer, answer: Answer) -> Answer:
     """During a merge, a finding is new only if it is new against every parent."""
 
     def identity(finding: Finding) -> object:
-        return finding.test or (finding.place, finding.message)
+        return finding.test or (finding.symbol if finding.check == "behavior" else (finding.place, finding.message))
 
     severities = {identity(finding): finding for finding in other.findings}
     kept = tuple(

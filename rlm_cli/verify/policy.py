@@ -10,7 +10,11 @@ from rlm_cli.results import ConditionResult, Constraint, Finding, Severity, Stat
 
 
 def graded(finding: Finding, settings: Settings) -> Finding:
-    if any(_accepts(entry, finding) for entry in settings.accept):
+    def is_accepted(finding: Finding) -> bool:
+        return any(_accepts(entry, finding) for entry in settings.accept)
+
+    causes = [dataclasses.replace(finding, symbol=cause, place=None) for cause in finding.causes]
+    if is_accepted(finding) or (causes and all(map(is_accepted, causes))):
         return dataclasses.replace(finding, severity=Severity.NOTE, accepted=True)
     if settings.strict and finding.severity is Severity.WARNING:
         return dataclasses.replace(finding, severity=Severity.ERROR)
@@ -22,7 +26,8 @@ def condition_result(constraint: Constraint, answer: Answer) -> ConditionResult:
     if any(finding.severity is Severity.ERROR for finding in answer.findings):
         status = Status.FAILED
     else:
-        status = Status.UNKNOWN if answer.gaps else answer.status
+        is_open = answer.gaps or any(finding.leaves_open and not finding.accepted for finding in answer.findings)
+        status = Status.UNKNOWN if is_open else answer.status
     accepted = sum(finding.accepted for finding in answer.findings)
     parts = [answer.detail, f"{accepted:,} accepted" if accepted else ""]
     parts = [*answer.gaps, *parts] if status is Status.UNKNOWN else [*parts, *answer.gaps]

@@ -15,6 +15,7 @@ from rlm_cli.workspace.interpreter import Interpreter
 from rlm_cli.workspace.layout import Layout
 
 PYTEST_PLUGIN = "_rlm_pytest_plugin"
+BEHAVIOR_PACKAGE = "_rlm_behavior"
 _PYTHON_COMMAND = re.compile(r"(python|pypy)[\d.]*t?")
 _LAUNCHER = "import sys\nfrom {module} import {name}\nif __name__ == '__main__':\n    sys.exit({call}())\n"
 
@@ -49,6 +50,7 @@ class Overlay:
                 (self.folder / name).symlink_to(interpreter.prefix / name)
         for name in ("guard", "failures", "pytest_plugin"):
             shutil.copy(probes.path(name), site / f"_rlm_{name}.py")
+        (site / BEHAVIOR_PACKAGE).symlink_to(probes.path("behavior").with_suffix(""))
 
         homes: dict[str, list[str]] = {name: [] for name in removed}
         homes |= {name: [str((self._copy / home).parent)] for name, home in self._layout.names.items()}

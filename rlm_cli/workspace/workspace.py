@@ -27,7 +27,7 @@ from rlm_cli.workspace.manifests import Manifest, read_manifest
 from rlm_cli.workspace.overlay import Overlay
 
 # Tests write to their copy and so may imports, so no purpose shares one with another.
-Purpose = Literal["analysis", "imports", "tests"]
+Purpose = Literal["analysis", "imports", "tests", "behavior"]
 _FOR_DEVELOPERS = re.compile(
     r"docs?|examples?|samples?|demos?|bench(marks?)?|scripts?|bin|tools|misc|ci|testing|fixtures|notebooks?"
     r"|setup|noxfile|fabfile|tasks|hatch_build|pdm_build"

@@ -202,6 +202,8 @@ class Comparison:
                 self._dropped_on_purpose += 1
             elif fate:
                 self._report("test-lost", head.cases.get(id, twin._replace(id=id)), f"passed at the base; now {fate}")
+                if self._context.settings.refactor:
+                    self._findings[-1] = dataclasses.replace(self._findings[-1], severity=Severity.ERROR)
 
     def _fate(self, id: str) -> str | None:
         """How a test stopped running. None if it ran, or if another finding or gap accounts for it."""

@@ -9,7 +9,7 @@ from rlm_cli.change.renames import SymbolStatus
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.compiling import syntax_findings
-from rlm_cli.checks.types.focus import base_sources
+from rlm_cli.checks.types.focus import base_sources, is_explained
 from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.matching import new_errors
 from rlm_cli.config.settings import Settings
@@ -55,6 +55,10 @@ def _compare(context: Context) -> _Comparison | None:
     sources = base_sources(change, at_head)
     at_base = context.pyright.errors(change.base, list(sources), config, sources)
     new = new_errors(change, at_base, at_head)
+    if not all(is_explained(change, error) for error in new):
+        # What pyright infers can depend on which files it checked before, so only the same list is a fair base.
+        at_base = context.pyright.errors(change.base, _files_at_base(change, files), config)
+        new = new_errors(change, at_base, at_head)
     findings += tuple(grade(context, config, error) for error in new)
     return _Comparison(findings, len(files), len(at_head) - len(new), len(at_base))
 
@@ -74,6 +78,11 @@ def _files_to_check(context: Context) -> list[str]:
         importing = re.compile(rf"^\s*(from|import)\s+({'|'.join(map(re.escape, tops))})\b".encode(), re.MULTILINE)
         files.update(path for path, source in head.scan(others) if tops and importing.search(source))
     return sorted(files)
+
+
+def _files_at_base(change: CodeChange, files: list[str]) -> list[str]:
+    removed = (file.path for file in change.python_files if file.new_path is None)
+    return sorted({*filter(None, map(change.old_path, files)), *removed} & set(change.base.python_files))
 
 
 def _base_state(context: Context) -> Answer:

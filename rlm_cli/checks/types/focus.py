@@ -1,14 +1,17 @@
 """The part of the base that can excuse the head's errors. The rest need not be checked a second time."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import is_test_module
-from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.change.syntax import FUNCTIONS, source_lines
 from rlm_cli.runners.pyright import Diagnostic
 
+# A call may begin a few lines above its faulty argument.
+_CONTEXT_LINES = 3
 # These in a body tell pyright something about code outside it.
 _SEEN_FROM_OUTSIDE = (ast.Global, ast.Yield, ast.YieldFrom)
 
@@ -21,6 +24,17 @@ def base_sources(change: CodeChange, at_head: list[Diagnostic]) -> dict[str, byt
     has_moved_code = any(error.path in change.by_new_path for error in at_head)
     paths = [p for p in change.base.python_files if p in errors or (has_moved_code and p in change.by_old_path)]
     return {path: _blanked(change, path, source, errors[path]) for path, source in change.base.scan(paths)}
+
+
+def is_explained(change: CodeChange, error: Diagnostic) -> bool:
+    """Whether an error is in code that the change touched, or on a line or in a message that names such code."""
+    scope = change.outline(change.head, error.path).at(error.line)
+    spans = scope.spans if scope.qualname else ((error.line, error.end_line),)
+    if any(change.lines(error.path).touches(first, last) for first, last in spans):
+        return True
+    names = {name.rpartition(".")[2] for symbol in change.symbols for name in (symbol.name, symbol.old_name or "")}
+    lines = source_lines(change.head.read(error.path) or b"")[max(0, error.line - _CONTEXT_LINES) : error.end_line]
+    return not names.isdisjoint(re.findall(r"\w+", " ".join([error.message, *lines])))
 
 
 def _blanked(change: CodeChange, path: str, source: bytes, errors: list[Diagnostic]) -> bytes:

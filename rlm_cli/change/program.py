@@ -1,0 +1,260 @@
+"""One side's modules as a whole: what each global name means, in terms that hold across renames and moves."""
+
+import ast
+import builtins
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.imports import Import, imports_of, names_in
+from rlm_cli.change.paths import is_test_code, join
+from rlm_cli.change.scopes import bound_by, own_nodes
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.symbols import Symbol, SymbolKind, assigned_names, module_name
+from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, Function
+
+_SETS_AN_ATTRIBUTE = r"(?<!self)\.{0}\s*[-+*|&]?=(?!=)|setattr\(.*\b{0}\b"
+
+
+class Origin(Enum):
+    SYMBOL = auto()
+    MODULE = auto()
+    # Imported from outside the repository.
+    EXTERNAL = auto()
+    BUILTIN = auto()
+    # Bound in several ways, or perhaps by `import *`, or not at all.
+    UNSETTLED = auto()
+
+
+@dataclass(frozen=True)
+class Meaning:
+    origin: Origin
+    # Equal on the two sides if the name means the same thing.
+    key: Hashable
+    symbol: Symbol | None = field(default=None, compare=False)
+    # The dotted name of a module, of something external, or of a builtin.
+    name: str = field(default="", compare=False)
+    # Bound once, and never by a function or from another module.
+    is_stable: bool = field(default=True, compare=False)
+
+
+class Module:
+    def __init__(self, tree: ast.Module, path: str, name: str) -> None:
+        self.tree = tree
+        self.name = name
+        self.is_package = posixpath.basename(path) == "__init__.py"
+        self.imports: dict[str, list[Import]] = defaultdict(list)
+        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
+        self.bindings: dict[str, int] = defaultdict(int)
+        for node in own_nodes(tree.body):
+            for bound in [] if is_overload(node) else bound_by(node):
+                self.bindings[bound] += 1
+            for item in self.imports_in(node) if isinstance(node, ast.Import | ast.ImportFrom) else []:
+                is_whole_package = not item.name and item.bound_as == item.top
+                self.imports[item.bound_as].append(_of_top(item) if is_whole_package else item)
+        self._define(tree.body, "")
+
+    @cached_property
+    def rebound(self) -> set[str]:
+        return {name for node in ast.walk(self.tree) if isinstance(node, ast.Global) for name in node.names}
+
+    def imports_in(self, node: ast.stmt) -> list[Import]:
+        return list(imports_of(ast.Module([node], []), self.name, self.is_package))
+
+    def exports(self, name: str) -> bool:
+        listed = self.definitions.get("__all__")
+        if not listed:
+            return not name.startswith("_")
+        parts = [part for node in listed for part in ast.walk(node)]
+        is_computed = any(isinstance(part, ast.Call | ast.Attribute) for part in parts)
+        return is_computed or any(isinstance(part, ast.Constant) and part.value == name for part in parts)
+
+    def _define(self, statements: list[ast.stmt], prefix: str) -> None:
+        for node in statements:
+            if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+                self.definitions[prefix + node.name] += [] if is_overload(node) else [node]
+                if isinstance(node, ast.ClassDef):
+                    self._define(node.body, f"{prefix}{node.name}.")
+                continue
+            for name in assigned_names(node):
+                self.definitions[prefix + name].append(node)
+            for block in BLOCKS:
+                self._define(getattr(node, block, []), prefix)
+
+
+class Program:
+    def __init__(self, change: CodeChange, side: Snapshot, is_base: bool) -> None:
+        self.change = change
+        self.side = side
+        self.is_base = is_base
+        self._modules: dict[str, Module] = {}
+        self._counts: dict[tuple[str, str], int] = {}
+        self._meanings: dict[tuple[str, str], Meaning] = {}
+
+    def module(self, path: str) -> Module:
+        if path not in self._modules:
+            tree = self.change.tree(self.side, path) or ast.Module([], [])
+            self._modules[path] = Module(tree, path, module_name(path, self.side.entries))
+        return self._modules[path]
+
+    def symbols(self, path: str) -> dict[str, Symbol]:
+        return self.change.outline(self.side, path).symbols
+
+    def definitions(self, symbol: Symbol) -> list[ast.stmt]:
+        return self.module(symbol.path).definitions.get(symbol.qualname, [])
+
+    def function(self, symbol: Symbol) -> Function | None:
+        """Its `def`, if it has just one."""
+        nodes = self.definitions(symbol)
+        return nodes[0] if len(nodes) == 1 and isinstance(nodes[0], FUNCTIONS) else None
+
+    def owner(self, symbol: Symbol) -> Symbol | None:
+        return self.symbols(symbol.path)[symbol.owner] if symbol.owner else None
+
+    def members(self, owner: Symbol) -> list[Symbol]:
+        return [symbol for symbol in self.symbols(owner.path).values() if symbol.owner == owner.qualname]
+
+    def key(self, symbol: Symbol) -> tuple[str, str]:
+        twin = self.change.new_self(symbol) if self.is_base else symbol
+        return (twin.path, twin.qualname) if twin else (f"removed {symbol.path}", symbol.qualname)
+
+    def resolve(self, path: str, name: str) -> Meaning:
+        """What a global name means in a module."""
+        if (path, name) not in self._meanings:
+            # While it is being looked up, a circular import finds this.
+            self._meanings[path, name] = self._unsettled(path, name, "undefined")
+            self._meanings[path, name] = self._look_up(path, name)
+        return self._meanings[path, name]
+
+    def resolve_expression(self, path: str, node: ast.expr) -> Meaning | None:
+        """What a name, or a chain of attributes of modules, means."""
+        if isinstance(node, ast.Name):
+            return self.resolve(path, node.id)
+        if isinstance(node, ast.Attribute) and (holder := self.resolve_expression(path, node.value)):
+            if holder.origin is Origin.MODULE:
+                return self.imported(holder.name, node.attr, path)
+            if holder.origin is Origin.EXTERNAL:
+                return _external(f"{holder.name}.{node.attr}")
+        return None
+
+    def imported(self, module: str, name: str | None, importer: str) -> Meaning:
+        """What `from module import name` gives, or the module itself."""
+        path = self.path_of(module, importer)
+        is_ours = path is not None or module in self._packages
+        if name is None:
+            key = self._head_path(path) if path else module
+            return Meaning(Origin.MODULE, ("module", key), name=module) if is_ours else _external(module)
+        if not is_ours:
+            return _external(f"{module}.{name}")
+        inner = f"{module}.{name}"
+        is_submodule = self.path_of(inner, importer) is not None or inner in self._packages
+        if path is None or (is_submodule and (path == importer or name not in self.module(path).bindings)):
+            return self.imported(inner, None, importer)
+        return self.resolve(path, name)
+
+    def path_of(self, module: str, importer: str) -> str | None:
+        beside = join(posixpath.dirname(importer), f"{module}.py")
+        is_script = join(posixpath.dirname(importer), "__init__.py") not in self.side.entries
+        return beside if is_script and beside in self.side.entries else self._paths.get(module)
+
+    def lineage(self, owner: Symbol) -> tuple[list[Symbol], bool]:
+        """A class and its ancestors in the repository, and whether it has others."""
+        found, has_others = [owner], False
+        for current in found:
+            for node in self.definitions(current):
+                for base in node.bases if isinstance(node, ast.ClassDef) else []:
+                    plain = base.value if isinstance(base, ast.Subscript) else base
+                    meaning = self.resolve_expression(current.path, plain)
+                    if meaning and meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS:
+                        found += [] if meaning.symbol in found else [meaning.symbol]
+                    elif not (meaning and meaning.name in ("object", "abc.ABC", "typing.Generic")):
+                        has_others = True
+        return found, has_others
+
+    def mentioning(self, word: str) -> Iterator[str]:
+        """The modules in whose text a word occurs."""
+        pattern = re.compile(rb"\b%s\b" % re.escape(word.encode()))
+        return (path for path, text in self.texts.items() if word.encode() in text and pattern.search(text))
+
+    def count(self, pattern: str, word: str) -> int:
+        """How often a pattern, with the word in place of {0}, occurs in the repository's modules."""
+        if (pattern, word) not in self._counts:
+            regex = re.compile(pattern.format(re.escape(word)).encode(), re.MULTILINE)
+            self._counts[pattern, word] = sum(len(regex.findall(self.texts[path])) for path in self.mentioning(word))
+        return self._counts[pattern, word]
+
+    @cached_property
+    def texts(self) -> dict[str, bytes]:
+        return dict(self.side.scan(path for path in self.side.python_files if path.endswith(".py")))
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        # Among namesakes the last wins: a package over a module, and shipped code over tests.
+        paths = sorted(self.side.python_files, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
+        return {module_name(path, self.side.entries): path for path in paths if path.endswith(".py")}
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return {name.rsplit(".", depth)[0] for name in self._paths for depth in range(1, name.count(".") + 1)}
+
+    def _look_up(self, path: str, name: str) -> Meaning:
+        module = self.module(path)
+        imports, symbol = module.imports.get(name, []), self.symbols(path).get(name)
+        meanings = list(dict.fromkeys(self.imported(item.module, item.name, path) for item in imports))
+        if name not in module.bindings and name not in module.rebound:
+            return self._starred(path, name) or self._unbound(path, name)
+        if symbol and not imports:
+            is_stable = module.bindings[name] == 1 and name not in module.rebound
+            is_stable &= symbol.kind is not SymbolKind.VARIABLE or not self.count(_SETS_AN_ATTRIBUTE, name)
+            return Meaning(Origin.SYMBOL, self.key(symbol), symbol, is_stable=is_stable)
+        if len(meanings) == 1 and module.bindings[name] == len(imports) and name not in module.rebound:
+            if meanings[0].is_stable:
+                return meanings[0]
+            # An import keeps the value of that moment.
+            key = ("copy", self._head_path(path), meanings[0].key)
+            return Meaning(Origin.UNSETTLED, key, meanings[0].symbol, is_stable=False)
+        symbol = symbol or next((meaning.symbol for meaning in meanings if meaning.symbol), None)
+        return self._unsettled(path, name, tuple(meaning.key for meaning in meanings), symbol)
+
+    def _starred(self, path: str, name: str) -> Meaning | None:
+        for item in reversed(self.module(path).imports.get("*", [])):
+            source = self.path_of(item.module, path)
+            if source is None:
+                return self._unsettled(path, name, tuple(star.module for star in self.module(path).imports["*"]))
+            text = self.texts.get(source, b"")
+            if (name.encode() in text or b"import *" in text) and self.module(source).exports(name):
+                meaning = self.resolve(source, name)
+                if meaning.origin is not Origin.BUILTIN and meaning != self._unsettled(source, name, "undefined"):
+                    return meaning
+        return None
+
+    def _unbound(self, path: str, name: str) -> Meaning:
+        if name in ("__name__", "__file__", "__package__", "__doc__", "__spec__"):
+            return Meaning(Origin.UNSETTLED, (self._head_path(path), name), is_stable=False)
+        if hasattr(builtins, name):
+            return Meaning(Origin.BUILTIN, ("builtin", name), name=name)
+        return self._unsettled(path, name, "undefined")
+
+    def _unsettled(self, path: str, name: str, how: Hashable, symbol: Symbol | None = None) -> Meaning:
+        return Meaning(Origin.UNSETTLED, (self._head_path(path), name, how), symbol, is_stable=False)
+
+    def _head_path(self, path: str) -> str:
+        return (self.change.new_path(path) or f"removed {path}") if self.is_base else path
+
+
+def is_overload(node: ast.AST) -> bool:
+    return isinstance(node, FUNCTIONS) and any("overload" in names_in(part) for part in node.decorator_list)
+
+
+def _external(dotted: str) -> Meaning:
+    return Meaning(Origin.EXTERNAL, ("external", dotted), name=dotted)
+
+
+def _of_top(item: Import) -> Import:
+    """`import a.b` binds a."""
+    return Import(item.top, None, item.bound_as, item.line, item.relative, item.optional)

@@ -1,0 +1,195 @@
+"""Gathering the evidence on each entry: a proof, or else runs of both versions."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from rlm_cli.change.references import uses_of
+from rlm_cli.change.symbols import Symbol
+from rlm_cli.checks.behavior.entries import Entries, Entry, Role
+from rlm_cli.checks.behavior.proofs import Proofs
+from rlm_cli.checks.behavior.runs.exploring import Explored, explore
+from rlm_cli.checks.behavior.runs.in_tests import InTests, Seen
+from rlm_cli.checks.behavior.runs.jobs import constructor_of, job_for, obstacle_to_running
+from rlm_cli.checks.behavior.runs.places import Places
+from rlm_cli.checks.behavior.runs.recording import Recorder, Recording
+from rlm_cli.checks.behavior.runs.rules import comparison_rules
+from rlm_cli.checks.behavior.statements import Marks, all_statements, changed_statements, lines_of, reading_statements
+from rlm_cli.checks.protocol import Context
+from rlm_cli.probes.behavior.differences import Comparer
+from rlm_cli.results import Witness
+
+_MOST_READERS = 8
+_MOST_LEVELS = 4
+_MOST_RECORDING_SECONDS = 60
+
+
+@dataclass
+class Evidence:
+    # What has to be reached: its changed statements, or for a mere reader those that read the change.
+    goals: Marks = field(default_factory=Marks)
+    # The entries that it is compared for, and those that it is compared through.
+    causes: list[Entry] = field(default_factory=list)
+    readers: list[Entry] = field(default_factory=list)
+    readers_left_out: int = 0
+    explored: Explored = field(default_factory=Explored)
+    seen: Seen = field(default_factory=Seen)
+    witness: Witness | None = None
+
+
+class Ladder:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._seconds = context.settings.seconds_per_function
+        self.entries = Entries(context.change)
+        self.proofs = Proofs(self.entries, context.workspace, self._seconds)
+        self.evidence: dict[Entry, Evidence] = defaultdict(Evidence)
+        # The statements of the head that a passing test ran.
+        self.tested: set[str] = set()
+        self._helpers: dict[Entry, None] = {}
+
+    def climb(self) -> None:
+        level = list(self.entries.edited)
+        for entry in level:
+            self.evidence[entry].goals = self._own_goals(entry)
+        for depth in range(_MOST_LEVELS + 1):
+            self.proofs.prove(level)
+            standing = self.proofs.standing()
+            wanting = [
+                entry for entry in level if depth < _MOST_LEVELS and self._needs_readers(entry, entry in standing)
+            ]
+            level = [reader for entry in wanting for reader in self._add_readers(entry)]
+        standing = self.proofs.standing()
+        self._run([entry for entry in self.evidence if not (entry in standing and standing[entry].is_plain)])
+
+    def is_judged_by_readers(self, entry: Entry) -> bool:
+        return bool(self.evidence[entry].readers) and self.entries.is_private(entry)
+
+    def look_for_tests(self, unchecked: list[Entry]) -> None:
+        """The recording stops when its time is up, which must not make a tested function look untested."""
+        wanted = [marks for entry in unchecked if (marks := self.test_goals(entry)) and self.tested.isdisjoint(marks)]
+        recorder = Recorder(self._context, [*unchecked, *self._helpers], ())
+        if wanted and recorder.has_tests(self.entries.head):
+            self.tested |= recorder.search(self.entries.head, wanted).tested
+
+    def test_goals(self, entry: Entry) -> frozenset[str]:
+        """Where statements were only deleted, there is nothing new to reach but the function."""
+        return self.evidence[entry].goals.head or self.own_statements(entry)
+
+    def own_statements(self, entry: Entry) -> frozenset[str]:
+        return all_statements(self.entries.head, entry.new) if entry.new else frozenset()
+
+    def first_changed_line(self, entry: Entry) -> int | None:
+        return next(iter(lines_of(self.evidence[entry].goals.head & self.own_statements(entry))), None)
+
+    def changes_behind(self, entry: Entry) -> list[Entry]:
+        """For an entry that only reads what changed, the changes that it reads."""
+        edited = self.entries.edited
+        return [] if entry in edited else [cause for cause in self._causes(entry) if cause in edited]
+
+    def _own_goals(self, entry: Entry) -> Marks:
+        goals = changed_statements(self.entries, entry)
+        for helper in self._new_helpers(entry.new) if entry.new and entry.role is Role.FUNCTION else ():
+            self._helpers[Entry(None, helper)] = None
+            goals |= Marks(head=all_statements(self.entries.head, helper))
+        return goals
+
+    def _new_helpers(self, symbol: Symbol) -> list[Symbol]:
+        added = [other for other in self.entries.added if other.is_function]
+        found = [symbol]
+        for current in found:
+            uses = uses_of(self.entries.head, current)
+            found += [
+                other
+                for other in added
+                if other not in found
+                and (other in uses.symbols or (other.owner and other.short_name in uses.attributes))
+            ]
+        return found[1:]
+
+    def _needs_readers(self, entry: Entry, is_proved: bool) -> bool:
+        if not entry.pair or entry.role is Role.MODULE:
+            return False
+        if not self.proofs.is_unseen_by_callers(entry) or (not is_proved and obstacle_to_running(self.entries, entry)):
+            return True
+        return not is_proved and (entry.role is Role.VALUE or self.entries.is_private(entry))
+
+    def _add_readers(self, entry: Entry) -> list[Entry]:
+        """Gives those that were not entries yet."""
+        own = self.evidence[entry]
+        # One that it is itself compared for would make a circle.
+        readers = [reader for reader in self.entries.readers(entry) if reader not in self._causes(entry)]
+        readers.sort(key=lambda reader: reader not in self.entries.edited)
+        own.readers, own.readers_left_out = readers[:_MOST_READERS], max(0, len(readers) - _MOST_READERS)
+        fresh = [reader for reader in own.readers if reader not in self.evidence]
+        words = {symbol.short_name for symbol in entry.pair or ()}
+        for reader in own.readers:
+            self.evidence[reader].causes.append(entry)
+            if reader not in self.entries.edited:
+                self.evidence[reader].goals |= reading_statements(self.entries, reader, words)
+        return fresh
+
+    def _causes(self, entry: Entry) -> list[Entry]:
+        found = [entry]
+        for current in found:
+            found += [cause for cause in self.evidence[current].causes if cause not in found]
+        return found
+
+    def _all_goals(self, entry: Entry) -> Marks:
+        goals = Marks()
+        for cause in self._causes(entry):
+            goals |= self.evidence[cause].goals
+        return goals
+
+    def _is_run_itself(self, entry: Entry) -> bool:
+        if obstacle := obstacle_to_running(self.entries, entry):
+            self.evidence[entry].explored = Explored(obstacle=obstacle)
+            return False
+        if not self.is_judged_by_readers(entry):
+            return True
+        # Where its readers changed with it, what it does alone says nothing.
+        is_alone = not any(reader in self.entries.edited for reader in self.evidence[entry].readers)
+        return is_alone and (entry in self.entries.edited or entry.role is Role.VALUE)
+
+    def _run(self, unproved: list[Entry]) -> None:
+        entries, places = self.entries, Places(self._context.workspace)
+        functions = [entry for entry in unproved if entry.role is Role.FUNCTION]
+        chosen = [entry for entry in unproved if self._is_run_itself(entry)]
+        constructors = filter(None, (constructor_of(entries, entry) for entry in chosen))
+        watched = list(dict.fromkeys([*functions, *self._helpers, *constructors]))
+        if not chosen and not watched:
+            return
+        rules = comparison_rules(entries, places, (entry for entry in unproved if entry in entries.edited))
+        observed = [entry for entry in chosen if entry.role is Role.FUNCTION]
+        recorder = Recorder(self._context, watched, observed)
+        base, head = self._record(recorder, len(functions)) if watched else (Recording(), Recording())
+        self.tested = head.tested
+        jobs = [
+            job_for(
+                entries, places, entry, self._all_goals(entry), self.proofs.tried[entry].hints, rules, self._seconds
+            )
+            for entry in chosen
+        ]
+        # New tests show new inputs, but the head's objects and keywords may mean nothing at the base.
+        recorded = {**head.inputs, **base.inputs}
+        results = explore(self._context, {"base": entries.base, "head": entries.head}, watched, jobs, rules, recorded)
+        in_tests = InTests(entries, Comparer(rules), base, head)
+        for entry, explored in zip(chosen, results, strict=True):
+            evidence = self.evidence[entry]
+            evidence.explored, evidence.witness = explored, explored.witness
+            if entry in observed:
+                evidence.seen = in_tests.survey(entry, self._all_goals(entry))
+        standing = self.proofs.standing([entry for entry in chosen if self.evidence[entry].witness])
+        open_ones = {e: self.evidence[e].seen for e in observed if e not in standing and not self.evidence[e].witness}
+        for entry, witness in in_tests.witnesses(recorder, open_ones).items():
+            self.evidence[entry].witness = witness
+
+    def _record(self, recorder: Recorder, functions: int) -> tuple[Recording, Recording]:
+        seconds = min(self._seconds * max(2, functions), _MOST_RECORDING_SECONDS)
+        base = recorder.survey(self.entries.base, seconds) if recorder.has_tests(self.entries.base) else Recording()
+        reaching = {test.partition("::")[0] for test in base.marks if test}
+        head = (
+            recorder.survey(self.entries.head, seconds, reaching)
+            if recorder.has_tests(self.entries.head)
+            else Recording()
+        )
+        return base, head

@@ -1,0 +1,155 @@
+"""Running the project's tests with the recorder, to see how they call the functions."""
+
+import ast
+import contextlib
+import json
+import pickle
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rlm_cli.change.paths import is_test_module, is_within
+from rlm_cli.change.program import Program
+from rlm_cli.change.scopes import defaults_of
+from rlm_cli.checks.behavior.entries import Entry
+from rlm_cli.checks.behavior.proof.calls import is_constant
+from rlm_cli.checks.behavior.runs.places import masks_of, target_of, targets_in
+from rlm_cli.checks.behavior.statements import functions_of
+from rlm_cli.checks.protocol import Context
+from rlm_cli.runners.pytest import Plan
+from rlm_cli.runners.suite_run import Case
+from rlm_cli.workspace.overlay import BEHAVIOR_PACKAGE
+
+_PATIENCE = 10.0
+# With more test files than this, only those that name the changed code are collected.
+_FEW_FILES = 60
+_MOST_FILES = 20
+
+
+class Call(NamedTuple):
+    """One call that a test made. Its shapes stay pickled until they are needed."""
+
+    target: str
+    number: int
+    parameters: list[str]
+    before: bytes
+    raised: str | None
+    given: list[bytes]
+    after: bytes
+    steps: int
+    marks: list[str]
+
+
+@dataclass
+class Recording:
+    cases: dict[str, Case] = field(default_factory=dict)
+    # The rest is only of tests that reached a watched function.
+    passed: dict[str, bool] = field(default_factory=dict)
+    marks: dict[str, set[str]] = field(default_factory=dict)
+    calls: dict[str, list[Call]] = field(default_factory=dict)
+    inputs: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def tested(self) -> set[str]:
+        """The statements that a passing test ran."""
+        return {mark for test, marks in self.marks.items() if test and self.passed[test] for mark in marks}
+
+
+class Recorder:
+    def __init__(self, context: Context, watched: Collection[Entry], observed: Collection[Entry]) -> None:
+        self._context, self._watched = context, watched
+        self._observed = [target_of(entry) for entry in observed]
+
+    def has_tests(self, program: Program) -> bool:
+        workspace = self._context.workspace
+        return workspace.interpreter.has_pytest and bool(
+            self._test_files(program) or self._context.settings.pytest_args
+        )
+
+    def survey(self, program: Program, seconds: float, also: Collection[str] | None = None) -> Recording:
+        """The likeliest tests first, for as long as there is time. With `also`, only those files and changed ones."""
+        first = self._by_relevance(program)
+        files = None if len(self._test_files(program)) <= _FEW_FILES else first[:_MOST_FILES]
+        if also is not None:
+            files = [*also, *(path for path in self._test_files(program) if path in self._context.change.by_new_path)]
+        if files is not None and not files:
+            return Recording()
+        plan = Plan(_PATIENCE, files=None if files is None else tuple(sorted(set(files))))
+        return self._run(program, plan, first=first, seconds=seconds, spare=seconds / 4, captures=True, calls=3)
+
+    def replay(self, program: Program, cases: Sequence[Case], hash_seed: int) -> Recording:
+        """A close look at a few tests, with the clock and chance fixed."""
+        plan = Plan.of_cases(cases, _PATIENCE, 0)
+        return self._run(program, plan, hash_seed=hash_seed, is_replay=True, spare=2.0, calls=400, most_rows=800)
+
+    def search(self, program: Program, wanted: Sequence[Collection[str]]) -> Recording:
+        """The whole suite, until a passing test has run one of each set of statements."""
+        first = self._by_relevance(program)
+        return self._run(program, Plan(6 * _PATIENCE), first=first, wanted=[sorted(marks) for marks in wanted])
+
+    def _run(self, program: Program, plan: Plan, hash_seed: int = 0, **options: Any) -> Recording:
+        workspace = self._context.workspace
+        copy, folder = workspace.copy(program.side, "tests"), workspace.new_folder()
+        request = {
+            **{"first": [], "wanted": [], "seconds": None, "spare": 0, "calls": 0, "most_rows": 300},
+            **{"captures": False, "is_replay": False, **options},
+            "root": str(copy.root),
+            "masks": masks_of(copy),
+            "log": str(folder / "log"),
+            "targets": targets_in(program, self._watched),
+            "observed": self._observed,
+            "defaults": self._defaults(program),
+        }
+        (folder / "plan").write_text(json.dumps(request))
+        env = {"_RLM_RECORDER_PLAN": str(folder / "plan"), **({"PYTHONHASHSEED": str(hash_seed)} if hash_seed else {})}
+        recording = Recording(
+            self._context.pytest.run_with(f"{BEHAVIOR_PACKAGE}.recorder", env, program.side, plan).cases
+        )
+        for test, passed, marks, inputs, calls in _records(folder / "log"):
+            recording.passed[test], recording.marks[test] = passed, set(marks)
+            recording.calls[test] = [Call(*call) for call in calls]
+            for target, arguments in inputs:
+                recording.inputs[target].append(arguments)
+        return recording
+
+    def _defaults(self, program: Program) -> dict[str, dict[str, str]]:
+        return {
+            target_of(entry): {
+                name: ast.unparse(node) for name, node in defaults_of(function.args).items() if is_constant(node)
+            }
+            for entry in self._watched
+            for function in functions_of(program, entry.old if program.is_base else entry.new)
+        }
+
+    def _test_files(self, program: Program) -> list[str]:
+        files = (path for path in program.texts if is_within(path, self._context.workspace.project))
+        return [path for path in files if is_test_module(path) and not path.endswith("conftest.py")]
+
+    def _by_relevance(self, program: Program) -> list[str]:
+        symbols = list(filter(None, (entry.old if program.is_base else entry.new for entry in self._watched)))
+        words = {word for symbol in symbols for word in symbol.qualname.split(".") if not word.startswith("__")}
+        stems = {
+            posixpath.basename(s.path.removesuffix("/__init__.py")).removesuffix(".py").strip("_") for s in symbols
+        }
+        folders = {posixpath.dirname(symbol.path) for symbol in symbols}
+        naming = re.compile(rb"\b(%s)\b" % b"|".join(re.escape(word.encode()) for word in words or {"$^"}))
+
+        def score(path: str) -> int:
+            is_namesake = any(stem in posixpath.basename(path) for stem in stems)
+            is_beside = posixpath.dirname(posixpath.dirname(path)) in folders - {""}
+            return 3 * is_namesake + 2 * len(set(naming.findall(program.texts[path]))) + is_beside
+
+        scores = {path: score(path) for path in self._test_files(program)}
+        with_doctests = sorted({symbol.path for symbol in symbols if b">>>" in program.texts.get(symbol.path, b"")})
+        return [*with_doctests, *sorted(filter(scores.__getitem__, scores), key=lambda path: -scores[path])]
+
+
+def _records(log: Path) -> Iterator[Any]:
+    """A crash may have cut the last one short."""
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), log.open("rb") as file:
+        while True:
+            yield pickle.load(file)

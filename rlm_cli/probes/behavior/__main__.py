@@ -1,0 +1,90 @@
+"""Runs the jobs of the plan on stdin, and appends one JSON line a job to the file that the plan names."""
+
+from __future__ import annotations
+
+import functools
+import json
+import pickle
+import sys
+import traceback
+from typing import Any
+
+from .cases import Cases
+from .differences import Comparer
+from .explorer import Explorer
+from .link import CannotRunError, Link
+from .recipes import Node
+from .trials import ContractTrials, Trials
+from .witnesses import Replays
+
+
+def main() -> None:
+    plan = pickle.load(sys.stdin.buffer)
+    links = {side: Link(plan, side, is_instrumented=True) for side in plan["sides"]}
+    plain = {side: Link(plan, side, is_instrumented=False) for side in plan["sides"]}
+    other_seed = Link(plan, next(iter(plan["sides"])), is_instrumented=False, hash_seed=1)
+    for link in links.values():
+        link.start()
+    for job in plan["jobs"]:
+        try:
+            answer = _run(job, plan["rules"], plan["recorded"], links, plain, other_seed)
+        except CannotRunError as reason:
+            answer = {"obstacle": str(reason)}
+        except Exception:
+            answer = {"fault": " ".join(traceback.format_exc().split())[-400:]}
+        with open(plan["answers"], "a") as answers:
+            answers.write(json.dumps({"id": job["id"], **answer}) + "\n")
+
+
+def _run(
+    job: dict[str, Any],
+    rules: dict[str, Any],
+    recorded: dict[str, list[dict[str, Node]]],
+    links: dict[str, Link],
+    plain: dict[str, Link],
+    other_seed: Link,
+) -> dict[str, Any]:
+    kind = ContractTrials if "ensure" in job else Trials
+    first = next(iter(links))
+    trials = kind(job, rules, links[first], links["head"])
+    subject, at_head = trials.old.describe(), trials.new.describe()
+    subject["constants"] += at_head["constants"]
+    if job["kind"] == "class":
+        _note_what_the_class_lost(subject, at_head, Comparer(rules))
+    shown = trials.old.doctest_inputs() if job["kind"] != "value" else {}
+    cases = Cases(
+        job, subject, {target: [*shown.get(target, ()), *recorded.get(target, ())] for target in {*shown, *recorded}}
+    )
+    trials.is_declared = cases.is_declared
+
+    @functools.cache
+    def replays() -> Replays:
+        for link in (*plain.values(), *([other_seed] if kind is Trials else [])):
+            link.start()
+        untouched = kind(job, rules, plain[first], plain["head"])
+        untouched.is_declared = cases.is_declared
+        return Replays(trials, untouched, other_seed)
+
+    explorer = Explorer(trials, cases, replays)
+    witness = explorer.search()
+    reached = {side: sorted(marks) for side, marks in explorer.reached.items()}
+    return {"witness": witness, "tally": explorer.tally, "reached": reached, "attempt": explorer.attempt}
+
+
+def _note_what_the_class_lost(old: dict[str, Any], new: dict[str, Any], comparer: Comparer) -> None:
+    """Bases that others may test for or catch, and members that now come from somewhere else."""
+    is_public = lambda base: not base.partition(":")[2].startswith("_") and not base.startswith(("abc:", "typing:"))  # noqa: E731
+    old["lost_bases"] = [
+        base for base in old["bases"] if comparer.new_name(base) not in new["bases"] and is_public(base)
+    ]
+    old["redirected"] = [
+        member
+        for member in (*old["methods"], *old["readable"])
+        if comparer.new_name(old["homes"][member]) != new["homes"].get(member, "")
+        # One of its own that is simply gone is a change of interface, and its readers are compared.
+        and (member in new["homes"] or old["homes"][member] != old["owner"])
+    ]
+
+
+if __name__ == "__main__":
+    main()

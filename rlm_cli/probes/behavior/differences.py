@@ -1,0 +1,110 @@
+"""Where two shapes differ, if they do in a way that counts."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from typing import Any, NamedTuple
+
+from .rendering import render
+from .shapes import Shape
+
+_COLLECTIONS = ("list", "tuple", "set")
+
+
+class Mismatch(NamedTuple):
+    # How to get there from the whole value, such as `.lines[0]`, as far as Python can say it.
+    path: str
+    old_row: int
+    new_row: int
+
+
+class Comparer:
+    def __init__(self, rules: dict[str, Any]) -> None:
+        """`rules` says what the change renamed, and which attributes it reshaped or introduced."""
+        self._names: dict[str, str] = rules["names"]
+        self._words: dict[str, str] = rules["words"]
+        self._ignored = set(rules["ignored_attributes"])
+        self._one_sided = set(rules["one_sided_attributes"])
+        longest_first = sorted(self._words, key=len, reverse=True)
+        self._word = re.compile(rf"\b({'|'.join(map(re.escape, longest_first))})\b") if self._words else None
+
+    def new_name(self, label: str) -> str:
+        """The head's `module:qualname` for one of the base."""
+        module, _, qualname = label.partition(":")
+        parts = qualname.split(".")
+        for end in range(len(parts), 0, -1):
+            if found := self._names.get(f"{module}:{'.'.join(parts[:end])}"):
+                return ".".join([found, *parts[end:]])
+        return self._names.get(f"{module}:", f"{module}:") + qualname
+
+    def same_text(self, old: str, new: str) -> bool:
+        return old == new or bool(self._word and self._word.sub(lambda found: self._words[found[0]], old) == new)
+
+    def mismatch(self, old: Shape, new: Shape, is_private: bool = False) -> Mismatch | None:
+        """The nearest difference. In what is private, one kind of collection is as good as another."""
+        pending = deque([(0, 0, "", is_private, True)])
+        seen = {(0, 0)}
+        while pending:
+            a, b, path, is_private, is_exact = pending.popleft()
+            pairs = self._pair(old, a, new, b, is_private)
+            if pairs is None:
+                return Mismatch(path, a, b)
+            for step, x, y in pairs:
+                if (x, y) not in seen:
+                    seen.add((x, y))
+                    goes_on = is_exact and step is not None
+                    hides = is_private or bool(step and step.startswith("._"))
+                    pending.append((x, y, path + step if goes_on and step else path, hides, goes_on))
+        return None
+
+    def _pair(
+        self, old: Shape, a: int, new: Shape, b: int, is_private: bool
+    ) -> list[tuple[str | None, int, int]] | None:
+        """The children to compare next, or None if these rows differ."""
+        (tag, label, keys, children), (new_tag, new_label, new_keys, new_children) = old[a], new[b]
+        if "cut" in (tag, new_tag) or (is_private and tag == new_tag and tag in ("pattern", "function")):
+            return []
+        if is_private and tag in _COLLECTIONS and new_tag in _COLLECTIONS:
+            if "set" in (tag, new_tag):
+                return [] if _members(old, a) == _members(new, b) else None
+        elif tag != new_tag:
+            # An empty sum is 0 whether its terms would have been ints or floats.
+            return [] if {tag, new_tag} == {"int", "float"} and label == new_label == 0 else None
+        elif not self._same_label(tag, label, new_label):
+            return None
+        if tag == "object":
+            return self._pair_attributes(dict(zip(keys or (), children)), dict(zip(new_keys or (), new_children)))
+        if len(children) != len(new_children) or not self._same_keys(keys or (), new_keys or ()):
+            return None
+        if tag == "iterator":
+            return [(None, x, y) for x, y in zip(children, new_children)]
+        steps = keys or range(len(children))
+        return [(f"[{step}]", x, y) for step, x, y in zip(steps, children, new_children)]
+
+    def _pair_attributes(self, old: dict[str, int], new: dict[str, int]) -> list[tuple[str | None, int, int]] | None:
+        old = {name if name in new else self._words.get(name, name): row for name, row in old.items()}
+        if (old.keys() ^ new.keys()) - self._ignored - self._one_sided:
+            return None
+        shared = [name for name in old if name in new and name not in self._ignored]
+        return [("" if name == "(content)" else f".{name}", old[name], new[name]) for name in shared]
+
+    def _same_label(self, tag: str, old: Any, new: Any) -> bool:
+        if old == new:
+            return True
+        if tag == "iterator":
+            return self.new_name(old.removeprefix("raises ")) == new.removeprefix("raises ")
+        if tag in ("object", "name", "function", "opaque"):
+            # A lambda has no name to compare.
+            return self.new_name(old) == new or (tag == "function" and "" in (old, new))
+        return tag == "str" and self.same_text(old, new)
+
+    def _same_keys(self, old: tuple[str, ...], new: tuple[str, ...]) -> bool:
+        if old == new or not self._word:
+            return old == new
+        return sorted(self._word.sub(lambda found: self._words[found[0]], key) for key in old) == list(new)
+
+
+def _members(shape: Shape, row: int) -> set[str]:
+    _, _, keys, children = shape[row]
+    return set(keys or (render(shape, child, width=300) for child in children))

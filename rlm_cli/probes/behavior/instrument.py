@@ -1,0 +1,157 @@
+"""Loading the changed functions with calls added that tell what they run and what they compare."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import os
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+_TRACKER = "__rlm__"
+_MOST_OPERANDS = 300
+_PLAIN = (int, float, str, bytes)
+
+
+class Overrun(BaseException):
+    """The code has run for longer than it may."""
+
+
+class Tracker:
+    def __init__(self) -> None:
+        # For each statement that ran, the step at which it last did.
+        self.hits: dict[str, int] = {}
+        self.steps = 0
+        self.most_steps = float("inf")
+        self.operands: list[tuple[str, Any]] = []
+        self.reverses_sets = False
+        self.on_call: Callable[[str, dict[str, Any]], None] | None = None
+
+    def at(self, mark: str) -> None:
+        self.steps = self.hits[mark] = self.steps + 1
+        if self.steps > self.most_steps:
+            raise Overrun
+
+    def see(self, site: str, value: Any) -> Any:
+        if len(self.operands) < _MOST_OPERANDS:
+            is_plain = type(value) in _PLAIN and (type(value) is not int or value.bit_length() < 200)
+            self.operands.append(
+                (site, (value[:80] if isinstance(value, (str, bytes)) else value) if is_plain else None)
+            )
+        return value
+
+    def order(self, value: Any) -> Any:
+        """To find out whether an outcome depends on the order of a set."""
+        return list(value)[::-1] if self.reverses_sets and type(value) in (set, frozenset) else value
+
+    def watch(self, target: str, arguments: dict[str, Any]) -> Any:
+        if self.on_call:
+            self.on_call(target, arguments)
+        return self
+
+    def gives(self, value: Any) -> Any:
+        return value
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+def mark_of(path: str, statement: ast.stmt) -> str:
+    return f"{path}:{statement.lineno}:{statement.col_offset}"
+
+
+def is_marked(statement: ast.stmt) -> bool:
+    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return not is_text and not isinstance(statement, (ast.Global, ast.Nonlocal))
+
+
+def install(tracker: Tracker, root: str, targets: dict[str, dict[str, str]]) -> None:
+    """`targets` names, for each file, the function whose `def` is on each line."""
+    vars(builtins)[_TRACKER] = tracker
+    files = {os.path.realpath(os.path.join(root, path)): path for path in targets}
+    names = {os.path.basename(file) for file in files}
+    get_code = SourceFileLoader.get_code
+
+    def load(loader: SourceFileLoader, fullname: str) -> Any:
+        path = files.get(os.path.realpath(loader.path)) if os.path.basename(loader.path) in names else None
+        if path is None:
+            return get_code(loader, fullname)
+        tree = ast.parse(loader.get_data(loader.path), loader.path)
+        for node in list(ast.walk(tree)):
+            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and str(node.lineno) in targets[path]:
+                _rewrite(node, path, targets[path][str(node.lineno)])
+        return compile(ast.fix_missing_locations(tree), loader.path, "exec", dont_inherit=True)
+
+    SourceFileLoader.get_code = load  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def _rewrite(function: ast.FunctionDef | ast.AsyncFunctionDef, path: str, target: str) -> None:
+    docstring = function.body[:1] if ast.get_docstring(function) is not None else []
+    body = _Marker(path).block(function.body[len(docstring) :]) or [ast.copy_location(ast.Pass(), function)]
+    args = function.args
+    every = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
+    names = [parameter.arg for parameter in every if parameter]
+    given = ast.Dict([ast.Constant(name) for name in names], [ast.Name(name, ast.Load()) for name in names])
+    watch = ast.withitem(_tell("watch", function, ast.Constant(target), given), None)
+    function.body = [*docstring, ast.copy_location(ast.With([watch], body), function)]
+
+
+def _tell(what: str, place: ast.AST, *args: ast.expr) -> ast.expr:
+    method = ast.Attribute(ast.Name(_TRACKER, ast.Load()), what, ast.Load())
+    return ast.copy_location(ast.Call(method, list(args), []), place)
+
+
+class _Marker(ast.NodeTransformer):
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._depth = 0
+
+    def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        marked: list[ast.stmt] = []
+        for statement in statements:
+            if is_marked(statement):
+                told = _tell("at", statement, ast.Constant(mark_of(self._path, statement)))
+                marked.append(ast.copy_location(ast.Expr(told), statement))
+            marked.append(self.visit(statement))
+        return marked
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        is_inner = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
+        self._depth += is_inner
+        for name, value in ast.iter_fields(node):
+            if name in ("annotation", "returns", "pattern"):
+                continue
+            if isinstance(value, list) and value and isinstance(value[0], ast.stmt):
+                setattr(node, name, self.block(value))
+            elif isinstance(value, list):
+                setattr(node, name, [self.visit(item) if isinstance(item, ast.AST) else item for item in value])
+            elif isinstance(value, ast.AST):
+                setattr(node, name, self.visit(value))
+        self._depth -= is_inner
+        self._add_calls(node)
+        return node
+
+    def _add_calls(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Compare):
+            site = f"{node.lineno}:{node.col_offset}"
+            node.left = _tell("see", node, ast.Constant(site), node.left)
+            node.comparators = [_tell("see", node, ast.Constant(f"{site}+"), part) for part in node.comparators]
+        elif isinstance(node, (ast.Return, ast.Yield)) and node.value and not self._depth:
+            node.value = _tell("gives", node, node.value)
+        elif isinstance(node, (ast.For, ast.comprehension)):
+            node.iter = _tell("order", node.iter, node.iter)
+        elif isinstance(node, (ast.Starred, ast.YieldFrom)) and not isinstance(getattr(node, "ctx", None), ast.Store):
+            node.value = _tell("order", node, node.value)
+        elif isinstance(node, ast.Call) and _iterates(node.func):
+            node.args = [arg if isinstance(arg, ast.Starred) else _tell("order", arg, arg) for arg in node.args]
+
+
+def _iterates(function: ast.expr) -> bool:
+    if isinstance(function, ast.Attribute):
+        return function.attr in ("join", "extend", "fromkeys")
+    iterating = ("list", "tuple", "iter", "enumerate", "map", "filter", "zip", "sum", "min", "max", "sorted")
+    return isinstance(function, ast.Name) and function.id in iterating

@@ -1,0 +1,75 @@
+"""Shapes as text for people."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .shapes import Shape
+
+_MOST_DEPTH = 6
+_SCALARS = ("str", "int", "bool", "float", "bytes")
+_COLLECTIONS = ("list", "tuple", "dict", "set", "frozenset")
+
+
+def render(shape: Shape, row: int = 0, width: int = 200) -> str:
+    text = ""
+    for piece in _pieces(shape, row, 0):
+        text += piece
+        if len(text) > width:
+            return text[: width - 3] + "..."
+    return text
+
+
+def is_plain(shape: Shape) -> bool:
+    """Whether it is made of nothing but what literals can write."""
+    return all(
+        tag in _SCALARS or (tag in _COLLECTIONS and label in _COLLECTIONS) or (tag, label) == ("repr", "None")
+        for tag, label, _, _ in shape
+    )
+
+
+def short_name(label: str) -> str:
+    module, _, qualname = label.rpartition(":")
+    return qualname.rpartition("<locals>.")[2] or module
+
+
+def _pieces(shape: Shape, row: int, depth: int) -> Iterator[str]:
+    tag, label, keys, children = shape[row]
+    if depth > _MOST_DEPTH or tag == "cut":
+        yield "..."
+    elif tag == "float" and (label == "nan" or math.isinf(label)):
+        yield f"float('{label}')"
+    elif tag == "int" and label.bit_length() > 2000:
+        yield hex(label)
+    elif tag in _SCALARS:
+        yield repr(label)
+    elif tag in ("repr", "pattern"):
+        yield label
+    elif tag in ("name", "function", "opaque"):
+        yield short_name(label) if tag == "name" else f"<{short_name(label) or tag}>"
+    elif tag == "set":
+        inner = "{" + ", ".join(keys or ()) + "}"
+        yield inner if keys and label == "set" else f"{label}({inner if keys else ''})"
+    else:
+        start, end = _brackets(tag, label, len(children))
+        yield start
+        for index, child in enumerate(children):
+            key = keys[index] if keys else "(content)"
+            yield (", " if index else "") + ("" if key == "(content)" else key + (": " if tag == "dict" else "="))
+            yield from _pieces(shape, child, depth + 1)
+        yield end
+
+
+def _brackets(tag: str, label: str, size: int) -> tuple[str, str]:
+    if tag == "object":
+        return f"{short_name(label)}(", ")"
+    if tag == "iterator":
+        end = f"raises {short_name(label)}" if label.startswith("raises") else label
+        return "<iterator: ", (f"{', ' if size else ''}{end}>" if end else ">" if size else "empty>")
+    start, end = {"list": "[]", "tuple": "()", "dict": "{}"}[tag]
+    if tag == "tuple" and size == 1:
+        end = ",)"
+    return (start, end) if label == tag else (f"{label}({start}", f"{end})")

@@ -1,0 +1,118 @@
+"""Keeping generated inputs from doing harm. An audit hook stops each attempt and notes it; the kernel backs it up."""
+
+from __future__ import annotations
+
+import _posixsubprocess
+import os
+import sys
+from typing import Any
+
+from .limits import limit_files, limit_memory
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+# What each event would do, and which of its arguments says to what.
+_FORBIDDEN = {
+    **dict.fromkeys(("os.system", "os.exec", "os.posix_spawn", "pty.spawn", "webbrowser.open"), ("start", 0)),
+    **dict.fromkeys(("subprocess.Popen", "os.spawn"), ("start", 1)),
+    **dict.fromkeys(("os.fork", "os.forkpty"), ("start a process", None)),
+    **dict.fromkeys(("os.kill", "os.killpg"), ("send a signal", None)),
+    **dict.fromkeys(("socket.connect", "socket.bind", "socket.sendto"), ("open a socket to", 1)),
+    **dict.fromkeys(("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"), ("look up", 0)),
+    **dict.fromkeys(("socket.getnameinfo", "socket.sethostname", "syslog.syslog"), ("reach the system", None)),
+}
+# The arguments that are paths, each with the argument that holds the folder which it is relative to.
+_CHANGES_FILES = {
+    **dict.fromkeys(("os.remove", "os.rmdir"), ("delete", ((0, 1),))),
+    "shutil.rmtree": ("delete", ((0, None),)),
+    "os.rename": ("move", ((0, 2), (1, 3))),
+    "os.link": ("link", ((0, 2), (1, 3))),
+    "os.symlink": ("write", ((1, 2),)),
+    **dict.fromkeys(("os.mkdir", "os.chmod"), ("write", ((0, 2),))),
+    **dict.fromkeys(("os.chown", "os.utime"), ("write", ((0, 3),))),
+    **dict.fromkeys(("os.truncate", "os.setxattr", "os.removexattr", "os.chflags"), ("write", ((0, None),))),
+    **dict.fromkeys(("open", "sqlite3.connect"), ("write", ((0, None),))),
+}
+
+
+class Blocked(BaseException):
+    """Not an OSError, so that the function stops here instead of handling a failure that only the sandbox caused."""
+
+
+class Sandbox:
+    def __init__(self, home: str) -> None:
+        self.home = os.path.realpath(home)
+        # Modules try things when they are imported, and cope with being refused.
+        self.is_importing = True
+        self.may_fork = False
+        self.attempts: list[tuple[str, str]] = []
+        self.has_written = False
+        limit_memory()
+        limit_files()
+        try:
+            from . import kernel
+
+            self.kernel = kernel.confine(self.home)
+            self.forbid_forks = kernel.forbid_forks
+        except (ImportError, OSError, AttributeError):  # A Python without ctypes.
+            self.kernel = []
+            self.forbid_forks = lambda: None
+        # multiprocessing goes straight to this, which raises no audit event.
+        _posixsubprocess.fork_exec = lambda *_: self._block("start a process", "")
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event in _CHANGES_FILES:
+            self._check_files(event, args)
+        elif event in _FORBIDDEN and not self.may_fork:
+            action, index = _FORBIDDEN[event]
+            self._block(action, "" if index is None else _words(args[index]))
+        elif event == "socket.__new__" and not _is_for_a_pair():
+            self._block("open a socket", "")
+        elif event == "ctypes.dlsym" and not self.kernel and not self.is_importing:
+            self._block("call native code", "")
+
+    def _check_files(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and (isinstance(args[0], int) or not args[2] & _WRITING):
+            return
+        action, places = _CHANGES_FILES[event]
+        for index, folder in places:
+            path = _place(args[index], None if folder is None else args[folder])
+            # Deleting a link leaves its target alone.
+            parent, name = os.path.split(path)
+            is_link_itself = action in ("delete", "move") and name not in ("", ".", "..")
+            real = os.path.join(os.path.realpath(parent), name) if is_link_itself else os.path.realpath(path)
+            if real.startswith(self.home + os.sep):
+                self.has_written = True
+            elif not _is_harmless(event, action, real):
+                self._block(action, real)
+
+    def _block(self, action: str, target: str) -> None:
+        if self.is_importing:
+            raise PermissionError(f"rlm does not let it {action} {target}".rstrip())
+        self.attempts.append((action, target))
+        raise Blocked
+
+
+def _is_harmless(event: str, action: str, path: str) -> bool:
+    """It would fail or change nothing, and the function should see that as it is."""
+    if event == "os.mkdir":
+        return os.path.lexists(path)
+    return not os.path.lexists(path) if action == "delete" else event == "open" and path == os.devnull
+
+
+def _place(path: Any, folder: int | None) -> str:
+    if isinstance(path, int):
+        return f"/proc/self/fd/{path}"
+    return os.path.join(f"/proc/self/fd/{folder}" if folder not in (None, -1) else "", os.fsdecode(path))
+
+
+def _is_for_a_pair() -> bool:
+    """Every event loop wakes itself through a pair of sockets that leads nowhere else."""
+    caller = sys._getframe(2).f_back
+    return caller is not None and caller.f_code.co_name == "socketpair"
+
+
+def _words(value: Any) -> str:
+    parts = value if isinstance(value, (list, tuple)) else [value]
+    text = " ".join(os.fsdecode(part) if isinstance(part, (bytes, os.PathLike)) else str(part) for part in parts)
+    return text.removeprefix("/bin/sh -c ")

@@ -1,0 +1,88 @@
+"""Making a witness as small as it will go."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .recipes import Node, Path, const, keeping, labels_of, replaced
+
+
+def shrink(case: Node, still_shows: Callable[[Node], bool], seconds: float) -> Node:
+    deadline, tried = time.monotonic() + seconds, {repr(case)}
+    has_shrunk = True
+    while has_shrunk:
+        has_shrunk, index = False, 0
+        while index < len(sites := list(_sites(case, ()))):
+            path, node = sites[index]
+            for smaller in _smaller(node):
+                candidate = replaced(case, path, smaller)
+                if time.monotonic() > deadline:
+                    return case
+                if (key := repr(candidate)) not in tried and (tried.add(key) or still_shows(candidate)):
+                    case, has_shrunk = candidate, True
+                    break
+            else:
+                index += 1
+    return case
+
+
+def _sites(node: Node, path: Path) -> Iterator[tuple[Path, Node]]:
+    """An object's recorded state stays whole: a smaller one might be a state that it cannot be in."""
+    yield path, node
+    is_reflective = node[0] in ("call", "entry") and node[2][0][1] in ("builtins:getattr", "builtins:setattr")
+    for index, child in enumerate(node[2] if node[0] != "then" else ()):
+        if not (is_reflective and index == 2) and not (
+            node[0] == "dict"
+            and index % 2 == 0
+            and child[0] == "const"
+            and type(child[1]) is str
+            and len(child[1]) < 12
+        ):
+            yield from _sites(child, (*path, index))
+
+
+def _smaller(node: Node) -> Iterator[Node]:
+    tag, detail, children = node
+    if tag == "const":
+        yield from map(const, _simpler(detail))
+    elif tag in ("list", "set", "frozenset", "steps"):
+        yield from ((tag, detail, rest) for rest in _shorter(children) if rest or tag != "steps")
+    elif tag == "dict":
+        pairs = tuple(zip(children[::2], children[1::2]))
+        yield from ((tag, detail, tuple(part for pair in rest for part in pair)) for rest in _shorter(pairs))
+    elif tag in ("call", "entry") and children[0][1] != "types:SimpleNamespace":
+        labels = labels_of(node)
+        for index, label in enumerate(labels):
+            # Without one in the middle, the others would fill the wrong parameters.
+            if label or "" not in labels[index + 1 :]:
+                yield keeping(node, (other for other in range(len(labels)) if other != index))
+
+
+def _shorter(whole: Any) -> Iterator[Any]:
+    size = len(whole)
+    while size:
+        yield from (whole[:start] + whole[start + size :] for start in range(0, len(whole), size))
+        size //= 2
+
+
+def _simpler(value: Any) -> Iterator[Any]:
+    if type(value) is bool:
+        yield from [False] if value else []
+    elif type(value) is int:
+        yield from (small for small in (0, 1, 2, -1, -value) if (abs(small), small < 0) < (abs(value), value < 0))
+        step = abs(value) // 2
+        while step:
+            yield value - step if value > 0 else value + step
+            step //= 2
+    elif type(value) is float:
+        rounded = [round(value, digits) for digits in range(3)] if math.isfinite(value) else []
+        yield from (
+            plain for plain in (0.0, 1.0, *rounded) if (len(repr(plain)), abs(plain)) < (len(repr(value)), abs(value))
+        )
+    elif type(value) in (str, bytes):
+        yield from _shorter(value)
+        if type(value) is str and len(value) < 12:
+            yield from (value[:i] + "a" + value[i + 1 :] for i, letter in enumerate(value) if not "a" <= letter <= "z")
