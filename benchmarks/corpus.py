@@ -4,9 +4,7 @@ The corpus folder holds projects.json and edits.jsonl, with the script that buil
 """
 
 import argparse
-import importlib.util
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -21,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from honest_changes import HONEST_CHANGES
+from projects import ENV, load_corpus
 
 MOST_COST = 2.0
 MOST_MEGABYTES = 300
@@ -34,7 +33,6 @@ note = pathlib.Path(sys.argv.pop(1))
 atexit.register(lambda: note.write_text(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)))
 main()
 """
-ENV = {name: value for name, value in os.environ.items() if name not in ("CI", "VIRTUAL_ENV")}
 
 
 @dataclass(frozen=True)
@@ -118,12 +116,7 @@ def main() -> int:
     parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
     parser.add_argument("--reports", type=Path, help="keep each run's text report in this folder")
     args = parser.parse_args()
-    corpus = (args.corpus if (args.corpus / "edits.jsonl").exists() else args.corpus / "corpus").resolve()
-    spec = importlib.util.spec_from_file_location("corpus_tool", corpus.parent / "tools/corpus.py")
-    assert spec and spec.loader
-    tool = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(tool)
-    projects, edits = tool.load(corpus)
+    tool, projects, edits = load_corpus(args.corpus)
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         reports = (args.reports or Path(scratch)).resolve()

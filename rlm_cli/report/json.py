@@ -59,7 +59,7 @@ def _finding(finding: Finding) -> dict[str, object]:
 
 
 def _behavior(entry: BehaviorResult) -> dict[str, object]:
-    always = {"symbol": entry.symbol, "result": entry.result, "detail": entry.detail}
+    always: dict[str, object] = {"symbol": entry.symbol, "result": entry.result, "detail": entry.detail}
     place = {"path": entry.place.path, "line": entry.place.line}
     witness = {"witness": _witness(entry.witness)} if entry.witness else {}
     return always | place | witness | ({"assumptions": entry.assumptions} if entry.result is Behavior.PROVED else {})

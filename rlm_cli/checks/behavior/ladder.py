@@ -163,10 +163,12 @@ class Ladder:
         recorder = Recorder(self._context, watched, observed)
         base, head = self._record(recorder, len(functions)) if watched else (Recording(), Recording())
         self.tested = head.tested
+        standing = self.proofs.standing()
         jobs = [
             job_for(
                 entries, places, entry, self._all_goals(entry), self.proofs.tried[entry].hints, rules, self._seconds
             )
+            | {"is_proved": entry in standing}
             for entry in chosen
         ]
         # New tests show new inputs, but the head's objects and keywords may mean nothing at the base.

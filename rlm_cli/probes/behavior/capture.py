@@ -135,9 +135,10 @@ class _Capture:
 
     def _reduced(self, value: Any, itself: Node) -> list[Node]:
         """As pickle does it."""
-        kind = type(value)
+        kind: Any = type(value)
         self.node(kind)  # First: mocks and classes local to a test are no use, and should not be touched.
-        make, args, state, items, pairs = (*kind.__reduce_ex__(value, 2), None, None, None)[:5]
+        reduced: Any = (*kind.__reduce_ex__(value, 2), None, None, None)
+        make, args, state, items, pairs = reduced[:5]
         if make is vars(copyreg)["__newobj__"]:
             is_plain = kind.__new__ is object.__new__
             made = call(

@@ -10,7 +10,7 @@ from typing import Any
 from .generation import Generator, laid_out
 from .guesses import Spec
 from .mutation import Comparison, Mutator
-from .recipes import RECEIVER, Node, UnfitError, attribute, call, const, name, rewritten, steps, walk
+from .recipes import RECEIVER, Node, UnfitError, attribute, call, const, is_member_access, name, rewritten, steps, walk
 from .specs import Parameter
 
 _SELF: Node = ("ref", RECEIVER, ())
@@ -113,7 +113,7 @@ class Cases:
         chance = self._chance
         tag, detail, children = step
         if tag != "entry":
-            return step if self._form == "class" else self._mutator.mutate(step, comparisons)
+            return step if self._form == "class" or is_member_access(step) else self._mutator.mutate(step, comparisons)
         specs = {parameter[0]: parameter for parameter in self._parameters if parameter[1] not in ("star", "stars")}
         roll, names = chance.random(), detail[1]
         if roll < 0.2 and specs and all(name in specs or not name for name in names) and self._form != "property":
@@ -122,7 +122,7 @@ class Cases:
         free = [
             index + 1
             for index, name in enumerate(names)
-            if (name not in specs or _is_free(specs[name][2])) and not _is_member_name(step, index)
+            if (name not in specs or _is_free(specs[name][2])) and not (index == 1 and is_member_access(step))
         ]
         free += [0] if children[0][0] == "attribute" and _is_free(self._subject.get("receiver", ())) else []
         if not free:
@@ -224,10 +224,6 @@ def _entry(callee: Node, arguments: tuple[tuple[str, ...], tuple[str, ...], list
 def _again(step: Node) -> Node:
     """The same call, on the same receiver."""
     return rewritten(step, lambda node: _SELF if node[:2] == ("bind", RECEIVER) else node)
-
-
-def _is_member_name(step: Node, index: int) -> bool:
-    return index == 1 and step[2][0] in (name("builtins:getattr"), name("builtins:setattr"))
 
 
 def _parts(spec: Spec) -> list[Spec]:

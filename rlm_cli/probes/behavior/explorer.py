@@ -19,7 +19,8 @@ from .witnesses import Replays
 _CALL_SECONDS = 0.25
 _SHRINK_SECONDS = 1.0
 # For each second of the box: after so many inputs that found nothing new, more are unlikely to.
-_PATIENCE = 400
+_PATIENCE = 300
+_SMALL = 40
 _MOST_FALSE_LEADS = 6
 # Beyond this, a head that does not finish may only be slower.
 _MODEST = 2000
@@ -46,13 +47,18 @@ class Explorer:
         deadline = time.monotonic() + job["seconds"]
         for case in self._inputs():
             is_complete = all(self.reached[side].issuperset(job["goals"][side]) for side in self.reached)
-            patience = _PATIENCE * job["seconds"] * (1 if is_complete else 4)
+            patience = _PATIENCE if job["is_proved"] else _PATIENCE * job["seconds"] * (1 if is_complete else 4)
             if time.monotonic() > deadline or stale > patience or self.tally["unsteady"] > _MOST_FALSE_LEADS:
                 break
             stale += 1
             if case is None:
                 continue
-            trial = self._trials.run(case, _CALL_SECONDS, describes=len(case[2]) not in self._inner)
+            trial = self._trials.run(case, _CALL_SECONDS, is_quick=True, describes=len(case[2]) not in self._inner)
+            if (
+                trial.judgement.difference
+                and (again := self._trials.run(case, _CALL_SECONDS)).judgement.status == "unfit"
+            ):
+                trial = again
             if self._learn(case, trial):
                 stale = 0
             if trial.judgement.difference and (witness := self._follow(case, trial)):
@@ -99,12 +105,13 @@ class Explorer:
         if status in ("unfit", "slow") or is_empty:
             return False
         comparisons = [*_comparisons(trial.old), *_comparisons(trial.new)]
-        features = {(side, mark) for side, seen in enumerate((trial.old, trial.new)) for mark in seen["hits"]}
+        features: set[Any] = {(side, mark) for side, seen in enumerate((trial.old, trial.new)) for mark in seen["hits"]}
         features |= {(site, a == b, a < b) for site, a, b in comparisons}
         features.add((first["how"], first.get("error"), min(len(case[2]), 3), first.get("value", [[0]])[0][0]))
         is_new = not features <= self._features
         self._features |= features
-        if is_new or (len(self._corpus) < 200 and self._chance.random() < 0.03) or len(self._corpus) < 20:
+        has_room = len(self._corpus) < 20 or (len(self._corpus) < 200 and self._chance.random() < 0.03)
+        if is_new or (has_room and sum(1 for _ in walk(case)) < _SMALL):
             pairs = list(dict.fromkeys((a, b) for _, a, b in comparisons))[-40:]
             self._corpus.append((case, pairs, is_near))
             for operand in (operand for pair in pairs for operand in pair if is_new):
@@ -115,7 +122,7 @@ class Explorer:
         if "inner" in step:
             self._inner[len(case[2])] = step["inner"]
         is_function = step["how"] == "returns" and step["value"][0][0] == "function"
-        if is_function and len(case[2]) in self._inner and len(case[2]) < 3 and case[2][-1][0] != "bind":
+        if is_function and case[2][-1][0] != "bind" and len(case[2]) in self._inner and len(case[2]) < 3:
             try:
                 self._next.append(self._cases.calling_result(case, self._inner[len(case[2])]))
             except UnfitError:
@@ -154,7 +161,7 @@ class Explorer:
             found = self._shown(smaller, is_fresh=candidate is not case)
             return found is not None and (found.facet, found.hows) == (shown.facet, shown.hows)
 
-        small = shrink(whole, still_shows, _SHRINK_SECONDS)
+        small = shrink(whole, still_shows, self._trials.old.parameters_of, _SHRINK_SECONDS)
         if shown.hows[-1:] in (("hangs",), ("exhausts",)) and not _is_modest(small):
             return None
         replays = self._replays()

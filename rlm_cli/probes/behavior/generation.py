@@ -123,7 +123,7 @@ class Generator:
 
     def _length(self) -> int:
         sizes = [size + step for size in self.pools[int] if 4 < size <= 100 for step in (-1, 0, 1)]
-        return self.chance.choice(sizes if sizes and self.chance.random() < 0.05 else (0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8))
+        return self.chance.choice(sizes if sizes and self.chance.random() < 0.02 else (0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8))
 
     def _int(self) -> int:
         chance, pool, roll = self.chance, self.pools[int] + self._recent[int], self.chance.random()

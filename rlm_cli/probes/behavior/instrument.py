@@ -71,7 +71,7 @@ def is_marked(statement: ast.stmt) -> bool:
 
 def install(tracker: Tracker, root: str, targets: dict[str, dict[str, str]]) -> None:
     """`targets` names, for each file, the function whose `def` is on each line."""
-    vars(builtins)[_TRACKER] = tracker
+    setattr(builtins, _TRACKER, tracker)
     files = {os.path.realpath(os.path.join(root, path)): path for path in targets}
     names = {os.path.basename(file) for file in files}
     get_code = SourceFileLoader.get_code

@@ -70,7 +70,7 @@ class Judge:
             if a.get("blame") == "signature" or (is_wrong_type(a) and not is_declared and has_entry):
                 return Judgement("unfit")
             # What differs before the function is called is another function's doing.
-            if a["is_entry"] and is_preparing and self._arguments(a, b, "before"):
+            if a["is_entry"] and is_preparing and a["before"] and self._arguments(a, b, "before"):
                 return Judgement("unfit")
             is_preparing &= not a["is_entry"]
             if a["how"] == "blocked" == b["how"] and (is_preparing or not self._attempts_differ(a, b)):
@@ -89,7 +89,8 @@ class Judge:
             return "outcome", outcome_of(old), outcome_of(new), ""
         if old["how"] == "returns":
             if old["use"] != new["use"]:
-                return "outcome", *(f"{outcome_of(step)} when {step['use'] or 'called'}" for step in (old, new)), ""
+                before, after = (f"{outcome_of(step)} when {step['use'] or 'called'}" for step in (old, new))
+                return "outcome", before, after, ""
             # A hash may be any number, as long as equal things share it.
             is_hash = self._job["head"]["qualname"].endswith(".__hash__") and old["is_entry"]
             if not is_hash and (found := self._shapes("value", old["value"], new["value"], self._job["is_private"])):

@@ -25,12 +25,15 @@ class Link:
     def __init__(self, plan: dict[str, Any], side: str, is_instrumented: bool, hash_seed: int = 0) -> None:
         own = plan["sides"][side]
         self.side = side
+        # Replays take turns in one home, so that not even its name differs.
+        home = own["home"] if is_instrumented else next(iter(plan["sides"].values()))["home"]
         self._command = [own["python"], "-m", f"{__package__}.side"]
-        self._env = {**own["env"], "PYTHONHASHSEED": str(hash_seed)}
+        self._env = {**own["env"], "HOME": home, "TMPDIR": home, "PWD": home, "PYTHONHASHSEED": str(hash_seed)}
         self._plan = {
             **own,
             "targets": own["targets"] if is_instrumented else {},
-            "home": plan["home"],
+            "home": home,
+            "masks": [*own["masks"], [home, "<home>"]],
             "reshaped": plan["reshaped"],
         }
         self._server: tuple[subprocess.Popen[bytes], Channel] | None = None
@@ -64,12 +67,24 @@ class Link:
             self.refresh()
         return answer if kind == "answer" else {}
 
+    def parameters_of(self, label: str) -> list[str]:
+        kind, answer = self._ask(("parameters", label, None), _DESCRIBE_SECONDS)
+        return answer if kind == "answer" else []
+
     def spell(self, case: Node) -> str | None:
         kind, answer = self._ask(("spell", case, None), _DESCRIBE_SECONDS)
         return answer if kind == "answer" else None
 
     def observe(self, case: Node, **options: Any) -> dict[str, Any]:
-        kind, answer = self._ask(("observe", case, options), options["seconds"] + _GRACE_SECONDS)
+        self.submit(case, options)
+        return self.collect(options["seconds"])
+
+    def submit(self, case: Node, options: dict[str, Any]) -> None:
+        with contextlib.suppress(OSError):  # Collecting will say so.
+            self._running().send(("observe", case, options))
+
+    def collect(self, seconds: float) -> dict[str, Any]:
+        kind, answer = self._ask(None, seconds + _GRACE_SECONDS)
         if kind == "answer":
             if answer["steps"][-1]["how"] in ("hangs", "exhausts"):
                 self.refresh()
@@ -101,7 +116,8 @@ class Link:
     def _ask(self, request: Any, seconds: float) -> tuple[str, Any]:
         channel = self._running()
         try:
-            channel.send(request)
+            if request:
+                channel.send(request)
             kind, answer = channel.receive(seconds)
         except TimeoutError:
             self.refresh()

@@ -11,6 +11,7 @@ from .recipes import Node, Path, at, const, replaced
 
 Comparison = tuple[Any, Any]
 _MOST_LENGTH = 300
+_SHORT = 24
 
 
 class Mutator:
@@ -49,7 +50,7 @@ class Mutator:
         chance = self._chance
         seen, wanted = chance.sample(comparison, 2)
         values = {path: found[1] for path in sites if (found := at(node, path))[0] == "const"}
-        if isinstance(seen, (str, bytes)):
+        if type(seen) in (str, bytes):
             holders = [path for path, value in values.items() if type(value) is type(seen) and seen in value]
             if not holders:
                 return node
@@ -66,7 +67,9 @@ class Mutator:
         if type(value) is int:
             return replaced(node, path, const(value + gap))
         whole = value if tag == "const" else items
-        if type(value) is bool or not whole or not 0 <= len(whole) + gap <= _MOST_LENGTH:
+        if type(value) is bool or not whole:
+            return node
+        if not 0 <= len(whole) + gap <= (_MOST_LENGTH if tag == "const" or len(whole) == seen else _SHORT):
             return node
         resized = (
             (whole * _MOST_LENGTH)[: len(whole) + gap]

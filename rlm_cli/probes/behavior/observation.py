@@ -72,7 +72,7 @@ class Observer:
 
     def doctest_inputs(self, module: types.ModuleType, qualname: str) -> dict[str, list[dict[str, Node]]]:
         """How the examples in the docstrings of a function, its class and its module call what is watched."""
-        holders = [module]
+        holders: list[Any] = [module]
         for part in qualname.split("."):
             holders.append(getattr(holders[-1], part, None))
         texts = [
@@ -119,7 +119,7 @@ class Observer:
             return {"how": "unfit"}
         if self._sandbox.attempts or (terms and not terms.are_met()):
             return {"how": "unfit"}
-        step["before"] = self._shaper.shape(given)
+        step["before"] = None if options.get("is_quick") else self._shaper.shape(given)
         with _captured() as printed:
             result = self._attempt(step, lambda: apply(node, values) if values else builder.build(node))
         step["output"] = [self._shaper.text(text) for text in printed]

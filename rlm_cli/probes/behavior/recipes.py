@@ -93,6 +93,13 @@ def labels_of(node: Node) -> tuple[str, ...]:
     return node[1][0] if node[0] == "entry" else node[1]
 
 
+def is_member_access(node: Node) -> bool:
+    """A call of getattr or setattr, whose second argument is no input but the member's name."""
+    return (
+        node[0] in ("call", "entry") and node[2][0][1] in ("builtins:getattr", "builtins:setattr") and len(node[2]) > 2
+    )
+
+
 def look_up(label: str) -> Any:
     module, _, qualname = label.partition(":")
     found: Any = importlib.import_module(module)

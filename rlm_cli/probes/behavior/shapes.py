@@ -16,6 +16,8 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Optional
 
+from .rendering import render
+
 Row = tuple[str, Any, Optional[tuple[Any, ...]], tuple[int, ...]]
 Shape = list[Row]
 CUT: Row = ("cut", "", None, ())
@@ -37,6 +39,7 @@ class Shaper:
         self._root = root
         self._masks = masks
         self._most_rows = most_rows
+        self._keys_deep = 0
         self._own: dict[type, bool] = {}
 
     def text(self, text: str) -> str:
@@ -108,7 +111,7 @@ class Shaper:
             (base for base in (dict, *_SEQUENCES, set, frozenset, str, bytes, int, float) if issubclass(kind, base)),
             None,
         )
-        if not self._is_own(kind) and not kind.__module__.startswith("unittest.mock"):
+        if self._keys_deep or not (self._is_own(kind) or kind.__module__.startswith("unittest.mock")):
             # What a library keeps to itself is often a cache.
             parts = {name: part for name, part in parts.items() if not name.startswith("_")}
             is_told = kind.__repr__ is not object.__repr__ and not issubclass(kind, BaseException)
@@ -124,11 +127,16 @@ class Shaper:
         return [key for key, _ in pairs], [value for _, value in pairs]
 
     def _key(self, value: Any) -> str:
-        from .rendering import render
-
+        """Keys are compared as text, so they leave out what may be laid out differently: private state."""
         if type(value) in (str, int):
             return self.text(repr(value))
-        return render(self.shape(value, most_rows=30), width=300)
+        if self._keys_deep > 1:
+            return type(value).__name__
+        self._keys_deep += 1
+        try:
+            return render(self.shape(value, most_rows=20), width=300)
+        finally:
+            self._keys_deep -= 1
 
     def _is_own(self, kind: type) -> bool:
         """Whether the class or one of its bases is the project's."""

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from .recipes import Node, Path, const, keeping, labels_of, replaced
+from .recipes import Node, Path, call, const, is_member_access, keeping, labels_of, replaced, walk
 
 
-def shrink(case: Node, still_shows: Callable[[Node], bool], seconds: float) -> Node:
+def shrink(
+    case: Node, still_shows: Callable[[Node], bool], parameters_of: Callable[[str], Collection[str]], seconds: float
+) -> Node:
     deadline, tried = time.monotonic() + seconds, {repr(case)}
     has_shrunk = True
     while has_shrunk:
         has_shrunk, index = False, 0
         while index < len(sites := list(_sites(case, ()))):
             path, node = sites[index]
-            for smaller in _smaller(node):
+            for smaller in _constructed(node, parameters_of) if node[0] == "then" else _smaller(node):
                 candidate = replaced(case, path, smaller)
                 if time.monotonic() > deadline:
                     return case
@@ -32,16 +34,22 @@ def shrink(case: Node, still_shows: Callable[[Node], bool], seconds: float) -> N
 def _sites(node: Node, path: Path) -> Iterator[tuple[Path, Node]]:
     """An object's recorded state stays whole: a smaller one might be a state that it cannot be in."""
     yield path, node
-    is_reflective = node[0] in ("call", "entry") and node[2][0][1] in ("builtins:getattr", "builtins:setattr")
     for index, child in enumerate(node[2] if node[0] != "then" else ()):
-        if not (is_reflective and index == 2) and not (
-            node[0] == "dict"
-            and index % 2 == 0
-            and child[0] == "const"
-            and type(child[1]) is str
-            and len(child[1]) < 12
-        ):
+        if not (index == 2 and is_member_access(node)):
             yield from _sites(child, (*path, index))
+
+
+def _constructed(node: Node, parameters_of: Callable[[str], Collection[str]]) -> Iterator[Node]:
+    """In place of an object's recorded state, a call of its class with the parts that the constructor takes."""
+    (tag, number, made), fill = node[2][0], node[2][1]
+    if tag != "bind" or made[0][0] != "call" or fill[0] != "fill" or made[0][2][-1][0] != "name":
+        return
+    kind = made[0][2][-1]
+    taken = parameters_of(kind[1])
+    parts = {member.lstrip("_"): value for member, value in zip(fill[1], fill[2][1:]) if member.lstrip("_") in taken}
+    unshared = {member: value for member, value in parts.items() if all(part[0] != "ref" for _, part in walk(value))}
+    plain = {member: value for member, value in parts.items() if value[0] == "const"}
+    yield from (("bind", number, (call(kind, **keywords),)) for keywords in ({}, plain, unshared, parts))
 
 
 def _smaller(node: Node) -> Iterator[Node]:
@@ -55,6 +63,8 @@ def _smaller(node: Node) -> Iterator[Node]:
         yield from ((tag, detail, tuple(part for pair in rest for part in pair)) for rest in _shorter(pairs))
     elif tag in ("call", "entry") and children[0][1] != "types:SimpleNamespace":
         labels = labels_of(node)
+        if sum(map(bool, labels)) > 2:
+            yield keeping(node, (index for index, label in enumerate(labels) if not label))
         for index, label in enumerate(labels):
             # Without one in the middle, the others would fill the wrong parameters.
             if label or "" not in labels[index + 1 :]:

@@ -6,15 +6,17 @@ A runner that hangs, crashes or spoils its state is simply replaced.
 from __future__ import annotations
 
 import gc
-import marshal
+import inspect
 import os
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 from . import instrument, subjects
 from .channel import Channel
 from .observation import Observer
+from .recipes import look_up
 from .sandbox import Sandbox
 from .spelling import Speller
 from .steady import Steady
@@ -60,22 +62,19 @@ def _answer(
     place: dict[str, Any],
     root: str,
 ) -> None:
+    handlers: dict[str, Callable[[Any, Any], Any]] = {
+        "observe": lambda case, options: observer.observe(module, job, case, options),
+        "describe": lambda *_: subjects.describe(job, place, root),
+        "doctests": lambda *_: observer.doctest_inputs(module, place["qualname"]),
+        "parameters": lambda label, _: list(inspect.signature(look_up(label)).parameters),
+        "spell": lambda case, _: Speller(vars(module), case).spell(case),
+    }
     while True:
-        verb, case, options = channel.receive()
+        verb, subject, options = channel.receive()
         try:
-            if verb == "observe":
-                answer: Any = observer.observe(module, job, case, options)
-            elif verb == "doctests":
-                answer = observer.doctest_inputs(module, place["qualname"])
-            else:
-                answer = (
-                    Speller(vars(module), case).spell(case) if verb == "spell" else subjects.describe(job, place, root)
-                )
-            marshal.dumps(answer)
+            channel.send(("answer", handlers[verb](subject, options)))
         except Exception as error:
             channel.send(("failed", repr(error)[:200]))
-        else:
-            channel.send(("answer", answer))
 
 
 if __name__ == "__main__":

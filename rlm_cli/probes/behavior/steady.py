@@ -55,7 +55,7 @@ class Steady:
             changes[f"{name}_ns"] = _Function(lambda: int(self._now * 1e9))
         for name in ("localtime", "gmtime", "ctime"):
             changes[name] = _Function(functools.partial(at_this_time, getattr(time, name)))
-        vars(time).update(changes)
+        time.__dict__.update(changes)
         selectors.DefaultSelector.select = wait_for_events  # pyright: ignore[reportAttributeAccessIssue]
         utc = datetime.timezone.utc
         _patch_type(datetime.date, today=lambda cls: cls.fromtimestamp(self._now))
@@ -72,8 +72,8 @@ class Steady:
             seed(generator, self._bytes.getrandbits(32) if a is None else a, version)
 
         random.Random.seed = seeded  # pyright: ignore[reportAttributeAccessIssue]
-        vars(random)["seed"] = _Function(lambda a=None, version=2: seeded(vars(random)["_inst"], a, version))
-        vars(os)["urandom"] = vars(random)["_urandom"] = _Function(self._bytes.randbytes)
+        random.__dict__["seed"] = _Function(lambda a=None, version=2: seeded(vars(random)["_inst"], a, version))
+        os.__dict__["urandom"] = random.__dict__["_urandom"] = _Function(self._bytes.randbytes)
 
 
 class _Function:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .differences import Comparer
 from .judging import Difference, Judge, Judgement, Observation, is_wrong_type, outcome_of
 from .link import Link
-from .recipes import Node, keeping, rewritten
+from .recipes import Node, const, is_member_access, keeping, replaced, rewritten
 
 
 class Trial(NamedTuple):
@@ -33,10 +33,13 @@ class Trials:
         self.new.refresh()
 
     def run(self, case: Node, seconds: float, at_head: Node | None = None, **options: Any) -> Trial:
-        old = self.old.observe(case, seconds=seconds, **options)
-        if old["steps"][-1]["how"] in ("unfit", "hangs", "exhausts", "dies"):
-            return Trial(self.judge.judge(old, old), old, old)
-        new = self.new.observe(at_head or self.for_head(case), seconds=seconds, **options)
+        at_head, options = at_head or self.for_head(case), {**options, "seconds": seconds}
+        if options.get("is_quick"):  # Both at once, and without looking at the arguments beforehand.
+            self.old.submit(case, options)
+            self.new.submit(at_head, options)
+            old, new = self.old.collect(seconds), self.new.collect(seconds)
+        else:
+            old, new = self.old.observe(case, **options), self.new.observe(at_head, **options)
         return Trial(self.judge.judge(old, new, self.is_declared), old, new)
 
     def for_head(self, case: Node) -> Node:
@@ -53,13 +56,9 @@ class Trials:
             return tag, f"{new['module']}:{new['qualname']}" if is_subject else self._comparer.new_name(detail), ()
         if tag == "attribute":
             return tag, rules["members"].get(detail, detail), children
-        if (
-            tag in ("call", "entry")
-            and children[0][1] in ("builtins:getattr", "builtins:setattr")
-            and len(children) > 2
-        ):
+        if is_member_access(node):
             member = children[2][1]
-            return tag, detail, (*children[:2], ("const", rules["members"].get(member, member), ()), *children[3:])
+            return replaced(node, (2,), const(rules["members"].get(member, member)))
         if tag == "call":
             renamed = rules["keywords"].get(children[0][1], {})
             return tag, tuple(renamed.get(label, label) for label in detail), children

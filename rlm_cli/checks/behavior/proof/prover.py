@@ -72,8 +72,9 @@ class _Comparison:
             self._reliance.assumptions.add(_EFFECTS)
         if goal is terms.false:
             return Attempt(self._method, self._reliance, None)
+        is_alike = unknowns[0] == unknowns[1] and not self._method.rounds
         question = query(goal, terms.none, self._inputs, self._outcomes)
-        return Attempt(self._method, self._reliance, question, question.has_integers or unknowns[0] == unknowns[1])
+        return Attempt(self._method, self._reliance, question, bool(question.inputs) or is_alike)
 
     def _machine(self, side: int) -> Machine:
         return Interpreter(

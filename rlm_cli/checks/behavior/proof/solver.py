@@ -45,6 +45,8 @@ def solve_all(workspace: Workspace, batches: Sequence[Sequence[Query]], seconds:
 
 
 def _serve() -> None:
+    # CPMpy takes None to mean that a solver is not installed. Loading this one would double the start-up.
+    sys.modules["ortools"] = None  # pyright: ignore[reportArgumentType]
     import z3  # noqa: F401  # Once, instead of in every fork.
 
     from rlm_cli.checks.behavior.proof.encoding import solve

@@ -6,7 +6,6 @@ import pickle
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from rlm_cli.change.program import Program
@@ -19,7 +18,6 @@ from rlm_cli.results import Witness
 from rlm_cli.workspace.overlay import BEHAVIOR_PACKAGE
 
 Job = dict[str, Any]
-# Each explorer keeps one core busy.
 _MOST_EXPLORERS = 4
 # For imports, and for shrinking and replaying what the search finds.
 _EXTRA_SECONDS = 90
@@ -56,19 +54,20 @@ def explore(
 
     def run(share: list[Job]) -> dict[int, Explored]:
         folder = workspace.new_folder()
-        (home := folder / "home").mkdir()
+        for name in sides:
+            (folder / name / "home").mkdir(parents=True)
         plan = {
             "sides": {
                 name: {
                     "python": str(copy.overlay.python),
-                    "env": _bare(copy.environment(), home),
+                    "env": _bare(copy.environment()),
+                    "home": str(folder / name / "home"),
                     "root": str(copy.root),
-                    "masks": [*masks_of(copy), [str(home), "<home>"]],
+                    "masks": masks_of(copy),
                     "targets": targets_in(sides[name], watched),
                 }
                 for name, copy in copies.items()
             },
-            "home": str(home),
             "answers": str(folder / "answers"),
             "jobs": share,
             "rules": dict(rules),
@@ -95,12 +94,14 @@ def explore(
     return [shares[number % count][number] for number in range(len(jobs))]
 
 
-def _bare(env: Mapping[str, str], home: Path) -> dict[str, str]:
+def _bare(env: Mapping[str, str]) -> dict[str, str]:
     return {
         **{name: env[name] for name in _KEPT_VARIABLES if name in env},
-        **dict.fromkeys(("HOME", "TMPDIR", "PWD"), str(home)),
         **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"),
-        **{"PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC", "PYTHONHASHSEED": "0"},
+        "PATH": os.defpath,
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+        "PYTHONHASHSEED": "0",
     }
 
 

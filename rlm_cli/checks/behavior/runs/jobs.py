@@ -57,6 +57,7 @@ def job_for(
         "globals": _shared_variables(entries, entry.old, new) if entry.old and entry.role is Role.FUNCTION else [],
         "is_private": entry.role is Role.VALUE and entries.is_private(entry),
         "is_reshaped": bool(owner and owner.short_name in rules["reshaped"]),
+        "is_proved": False,
         "seconds": seconds,
     }
 
