@@ -79,8 +79,13 @@ class Repo:
     def verify(self, only=None, change=None, **options):
         change, chain = change or self.change(), VerificationChain(only=only, **options)
         result = chain.verify(chain.generate_preconditions(change) + chain.generate_postconditions(change), change)
-        assert not any("rlm itself failed" in condition.detail for condition in result.conditions), result
+        assert not any("rlm itself failed" in part.detail for part in (*result.conditions, *result.behavior)), result
         return result
+
+    def behavior(self, **options):
+        """The result for each symbol, under --refactor unless that is turned off."""
+        result = self.verify(["behavior"], **{"refactor": True, "behavior_seconds": 1, **options})
+        return result, {entry.symbol: entry for entry in result.behavior}
 
     def rlm(self, *args, stdin=None, **env):
         return subprocess.run(

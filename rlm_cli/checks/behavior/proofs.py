@@ -97,7 +97,7 @@ class Proofs:
                 continue
             if found[-1].question is None:
                 self._take(entry, found[-1], Solution(Reply.IMPOSSIBLE))
-                if method.is_deep or (tried.proofs and not tried.proofs[-1].needs - {entry}):
+                if method is DEEP or (method is PLAIN and tried.proofs and not tried.proofs[-1].needs - {entry}):
                     return []
         # The deep attempt knows all that the plain one does, unless it could not be made.
         return [one for one in found if one.method is not PLAIN or not any(other.method is DEEP for other in found)]

@@ -36,6 +36,8 @@ class _Statement(NamedTuple):
     text: tuple[str, ...]
     depth: int
     names: set[str]
+    # For an `if`, the first statement that runs when its test holds, and when it does not.
+    outcomes: tuple[str, ...]
 
 
 def functions_of(program: Program, symbol: Symbol | None) -> list[Function]:
@@ -55,7 +57,10 @@ def changed_statements(entries: Entries, entry: Entry) -> Marks:
             for side in (gone, come)
         ]
         if gone or come:
-            return Marks(*(frozenset(s.mark for s in side) for side in (written if any(written) else (gone, come))))
+            gone, come = written if any(written) else (gone, come)
+            # A changed test has shown little until it has gone both ways.
+            ways = (mark for statement in come for mark in (statement.mark, *statement.outcomes))
+            return Marks(frozenset(statement.mark for statement in gone), frozenset(ways))
     reading = reading_statements(entries, entry, _words_that_changed(entries, entry))
     return reading if reading.head else Marks(head=frozenset(statement.mark for statement in new[:1]))
 
@@ -107,7 +112,8 @@ def _statements(program: Program, symbol: Symbol | None) -> list[_Statement]:
 
 
 def _inside(node: ast.AST, path: str, depth: int) -> Iterator[_Statement]:
-    for child in (child for block in BLOCKS for child in getattr(node, block, [])):
+    blocks = (getattr(node, block, []) for block in BLOCKS)
+    for child, following in ((child, block[index + 1 :]) for block in blocks for index, child in enumerate(block)):
         # A changed `except` or `case` line shows only once its block runs.
         marked = child if isinstance(child, ast.stmt) else next(filter(is_marked, child.body), None)
         if marked and is_marked(marked):
@@ -123,5 +129,7 @@ def _inside(node: ast.AST, path: str, depth: int) -> Iterator[_Statement]:
                 if isinstance(part, ast.AST)
             ]
             names = {name for part in parts for name in names_in(part)}
-            yield _Statement(mark_of(path, marked), (type(child).__name__, *tokens(own)), depth, names)
+            ways = (child.body, child.orelse or following) if isinstance(child, ast.If) else ()
+            outcomes = tuple(mark_of(path, first) for way in ways if (first := next(filter(is_marked, way), None)))
+            yield _Statement(mark_of(path, marked), (type(child).__name__, *tokens(own)), depth, names, outcomes)
         yield from _inside(child, path, depth + 1)

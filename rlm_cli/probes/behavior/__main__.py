@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 import pickle
 import sys
 import traceback
@@ -30,8 +31,10 @@ def main() -> None:
             answer = _run(job, plan["rules"], plan["recorded"], links, plain, other_seed)
         except CannotRunError as reason:
             answer = {"obstacle": str(reason)}
-        except Exception:
-            answer = {"fault": " ".join(traceback.format_exc().split())[-400:]}
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)[-3:]
+            path = " > ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames)
+            answer = {"fault": f"{error!r} at {path}"}
         with open(plan["answers"], "a") as answers:
             answers.write(json.dumps({"id": job["id"], **answer}) + "\n")
 

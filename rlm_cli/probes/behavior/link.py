@@ -33,7 +33,7 @@ class Link:
             **own,
             "targets": own["targets"] if is_instrumented else {},
             "home": home,
-            "masks": [*own["masks"], [home, "<home>"]],
+            "masks": [mask for each in plan["sides"].values() for mask in (*each["masks"], [each["home"], "<home>"])],
             "reshaped": plan["reshaped"],
         }
         self._server: tuple[subprocess.Popen[bytes], Channel] | None = None

@@ -31,8 +31,8 @@ class Mutator:
         return replaced(node, path, self._changed(at(node, path)))
 
     def _sites(self, node: Node, path: Path) -> Iterator[Path]:
-        tag, detail, children = node
-        if tag in ("list", "set", "frozenset") or (tag == "const" and type(detail) in (bool, int, float, str, bytes)):
+        tag, _, children = node
+        if tag in ("list", "set", "frozenset") or _is_scalar(node):
             yield path
         for index, child in enumerate(children):
             if tag == "then" and child[0] == "fill":
@@ -40,7 +40,7 @@ class Mutator:
                 yield from (
                     (*path, index, n)
                     for n, (member, value) in members
-                    if member in self._settable and value[0] == "const"
+                    if member in self._settable and _is_scalar(value)
                 )
             elif tag != "then" and not (tag == "dict" and index % 2 == 0):
                 yield from self._sites(child, (*path, index))
@@ -126,3 +126,7 @@ class Mutator:
             chance.choice((text.upper(), text.lower(), text.title(), f" {text} ")),
         )
         return chance.choice(edits)[: max(len(text), _MOST_LENGTH)]
+
+
+def _is_scalar(node: Node) -> bool:
+    return node[0] == "const" and type(node[1]) in (bool, int, float, str, bytes)

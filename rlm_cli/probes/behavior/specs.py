@@ -10,6 +10,7 @@ import collections.abc
 import contextlib
 import enum
 import inspect
+import re
 import sys
 import types
 import typing
@@ -22,6 +23,8 @@ from .shapes import name_of
 Parameter = tuple[str, str, Spec, bool, bool]
 _HOW = ("position", "either", "star", "keyword", "stars")
 _MOST_DEPTH = 3
+# Names of inner functions, and the marks that instrumenting adds.
+_NOT_DATA = re.compile(r"<locals>|\.py:|^\d+:\d+\+?$")
 _SCALARS = {
     int: INT,
     str: STR,
@@ -209,10 +212,14 @@ def constants_of(function: Any) -> list[Any]:
         for code in codes:
             codes += [item for item in code.co_consts if isinstance(item, types.CodeType)]
             take(
-                [item for item in code.co_consts if item is not current.__doc__ and "<locals>" not in str(item)[:200]],
+                [
+                    item
+                    for item in code.co_consts
+                    if item is not current.__doc__ and not _NOT_DATA.search(str(item)[:200])
+                ],
                 -1,
             )
-            for word in code.co_names:
+            for word in (word for word in code.co_names if not word.startswith("__")):
                 value = current.__globals__.get(word, inspect.getattr_static(holder, word, None) if holder else None)
                 take(value, 0)
                 if depth < 2 and getattr(getattr(value, "__func__", value), "__module__", None) == current.__module__:

@@ -101,7 +101,7 @@ def compare(flow: Flow, op: ast.cmpop, left: Term, right: Term) -> Term:
 def concatenate(terms: Terms, parts: list[Term]) -> Term:
     flat: list[Term] = []
     for part in (piece for whole in parts for piece in (whole.args if whole.detail == "concatenate" else [whole])):
-        if part.op == "constant" and flat and flat[-1].op == "constant":
+        if flat and all(text.op == "constant" and text.kind is Kind.STR for text in (flat[-1], part)):
             flat[-1] = terms.constant(flat[-1].literal + part.literal)
         elif part is not terms.constant(""):
             flat.append(part)

@@ -11,6 +11,7 @@ from typing import Any
 
 _MOST_TERMS = 200_000
 _MOST_BITS = 4096
+_MOST_SPLITS = 16
 
 
 class NoProofError(Exception):
@@ -226,8 +227,16 @@ class Terms:
     def select(self, cases: Iterable[tuple[Term, Term]]) -> Term:
         """The value whose guard holds. The guards exclude each other, and their order does not matter."""
         guards: dict[Term, Term] = {}
-        for guard, value in cases:
-            guards[value] = self.either(guards.get(value, self.false), guard)
+        pending, splits = list(cases), _MOST_SPLITS
+        while pending:
+            guard, value = pending.pop()
+            # Taking earlier choices apart makes the result the same wherever the paths happened to meet.
+            if value.op == "choice" and splits:
+                test, splits = value.args[0], splits - 1
+                arms = ((self.both(guard, test), value.args[1]), (self.both(guard, self.negation(test)), value.args[2]))
+                pending += [arm for arm in arms if arm[0] is not self.false]
+            else:
+                guards[value] = self.either(guards.get(value, self.false), guard)
         result, *others = sorted(guards, key=lambda value: (value.op, value.id))
         for value in others:
             result = self.choice(guards[value], value, result)

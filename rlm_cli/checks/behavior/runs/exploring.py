@@ -107,9 +107,7 @@ def _bare(env: Mapping[str, str]) -> dict[str, str]:
 
 def _explored(answer: dict[str, Any], job: Job) -> Explored:
     if "fault" in answer:
-        raise CannotCheckError(
-            f"rlm itself failed on {job['head']['qualname']} ({answer['fault']}); please report this"
-        )
+        return Explored(obstacle=f"rlm itself failed ({answer['fault']}); please report this")
     if "obstacle" in answer:
         return Explored(obstacle=answer["obstacle"])
     found = answer["witness"]

@@ -1,0 +1,224 @@
+"""Changes outside function bodies, and changes that move or rename things. None passes unmentioned."""
+
+import pytest
+from edits import verify_together
+
+# Each edit, and the result of every entry that it gives.
+EDITS = {
+    "constant": (
+        """
+        -FREE_FROM = 5000
+        +FREE_FROM = 5001
+         def fee(total: int):
+             return 0 if total >= FREE_FROM else 499
+         def unrelated(): ...
+        """,
+        {"FREE_FROM": "differs", "fee": "differs"},
+    ),
+    "same_constant": (
+        """
+        -DAY = 86400
+        +DAY = 24 * 60 * 60
+        """,
+        {"DAY": "proved"},
+    ),
+    "table": (
+        """
+        -PORTS = {"http": 80, "https": 443}
+        +PORTS = {"http": 80, "https": 8443}
+        """,
+        {"PORTS": "differs"},
+    ),
+    "private_table_of_another_kind": (
+        """
+        -_VOWELS = ["a", "e"]
+        +_VOWELS = frozenset(["e", "a"])
+         def is_vowel(letter: str):
+             return letter in _VOWELS
+        """,
+        {"_VOWELS": "agreed", "is_vowel": "agreed"},
+    ),
+    "table_of_functions": (
+        """
+        -_STEPS = {"up": lambda n: n + 1}
+        +_STEPS = {"up": lambda n: n + 2}
+         def up(n: int):
+             return _STEPS["up"](n)
+        """,
+        {"_STEPS": "differs", "up": "differs"},
+    ),
+    "table_filled_at_import": (
+        """
+         LIMITS = {}
+        -LIMITS["free"] = 3
+        +LIMITS["free"] = 4
+        """,
+        {"": "unchecked", "LIMITS": "differs"},
+    ),
+    "private_helper": (
+        """
+         def _clamp(n):
+        -    return min(n, 100)
+        +    return min(n, 99)
+         def percent(n: int):
+             return _clamp(n)
+        """,
+        {"_clamp": "differs", "percent": "differs"},
+    ),
+    "guard_that_no_caller_needs": (
+        """
+         def _half(n):
+        -    if n < 0:
+        -        raise ValueError
+             return n // 2
+         def middle(n: int):
+             return _half(abs(n))
+        """,
+        {"_half": "proved", "middle": "proved"},
+    ),
+    "decorator": (
+        """
+         def twice(function):
+             return lambda n: function(function(n))
+        +@twice
+         def bump(n: int):
+             return n + 1
+        """,
+        {"bump": "differs"},
+    ),
+    "base_class": (
+        """
+        -class Missing(KeyError):
+        +class Missing(Exception):
+             pass
+        """,
+        {"Missing": "differs"},
+    ),
+    "deleted_eq": (
+        """
+         class Point:
+             def __init__(self, x: int):
+                 self.x = x
+        -    def __eq__(self, other):
+        -        return self.x == other.x
+        """,
+        {"Point": "differs"},
+    ),
+    "deleted_override": (
+        """
+         class Animal:
+             def sound(self):
+                 return ""
+         class Dog(Animal):
+             legs = 4
+        -    def sound(self):
+        -        return "woof"
+        """,
+        {"Dog": "differs"},
+    ),
+    "reordered_fields": (
+        """
+         import dataclasses
+         @dataclasses.dataclass
+         class Span:
+        -    start: int
+             end: int
+        +    start: int
+        """,
+        {"Span": "differs"},
+    ),
+    "missed_caller": (
+        """
+        -def old_name(n: int):
+        +def new_name(n: int):
+             return n * 3 + 1
+         def caller(n: int):
+             return old_name(n)
+        """,
+        {"new_name": "proved", "caller": "differs"},
+    ),
+    "missed_keyword": (
+        """
+        -def scale(n: int, by: int = 2):
+        -    return n * by
+        +def scale(n: int, factor: int = 2):
+        +    return n * factor
+         def triple(n: int):
+             return scale(n, by=3)
+        """,
+        {"scale": "proved", "triple": "differs"},
+    ),
+    "new_required_parameter": (
+        """
+        -def tax(n: int):
+        -    return n * 20 // 100
+        +def tax(n: int, rate: int):
+        +    return n * rate // 100
+         def gross(n: int):
+        -    return n + tax(n)
+        +    return n + tax(n, 20)
+        """,
+        {"tax": "unchecked", "gross": "proved"},
+    ),
+    "only_words": (
+        """
+        +'''A docstring.'''
+        +import typing
+         class Plain:
+        +    '''Another.'''
+        -    def size(self, n):
+        +    def size(self, n: int) -> int:
+                 return n  # A comment.
+        """,
+        {"Plain.size": "proved"},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory, plain_python):
+    edits = {name: edit for name, (edit, _) in EDITS.items()}
+    return verify_together(tmp_path_factory.mktemp("entries"), plain_python, edits, behavior_seconds=2)
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_each_entry_gets_its_result(results, name):
+    own = {symbol: entry for symbol, entry in results.items() if symbol.partition(".")[0] == name}
+    assert {symbol.partition(".")[2]: entry.result for symbol, entry in own.items()} == EDITS[name][1], own
+
+
+def summary(repo):
+    result, entries = repo.behavior()
+    return result.verdict, {symbol: entry.result for symbol, entry in entries.items()}
+
+
+PACKAGE = {
+    "shop/__init__.py": "from shop.money import cents\n",
+    "shop/money.py": "RATE = 100\n\n\ndef cents(n: int):\n    return n * RATE\n",
+    "shop/cart.py": "from shop.money import cents\n\n\ndef total(n: int):\n    return cents(n) + 1\n",
+}
+
+
+def test_a_moved_function_is_compared_with_its_new_self(repo):
+    repo.commit(PACKAGE).git("mv", "shop/money.py", "shop/units.py")
+    repo.edit("shop/cart.py", "money", "units").edit("shop/__init__.py", "money", "units")
+    assert summary(repo) == ("passed", {"shop.units.RATE": "proved", "shop.units.cents": "proved"})
+
+
+def test_a_move_next_to_another_value_of_the_same_name_is_found(repo):
+    repo.commit({**PACKAGE, "shop/units.py": "RATE = 1000\n"})
+    repo.append("shop/units.py", "\n\ndef cents(n: int):\n    return n * RATE\n")
+    repo.write({"shop/money.py": "from shop.units import cents\n\nRATE = 100\n"})
+    assert summary(repo) == ("failed", {"shop.units.cents": "differs"})
+
+
+def test_a_repointed_export_reaches_readers_in_untouched_files(repo):
+    reader = "import shop\n\n\ndef price(n: int):\n    return shop.cents(n)\n"
+    repo.commit({**PACKAGE, "shop/rough.py": "def cents(n: int):\n    return n * 99\n", "app.py": reader})
+    repo.edit("shop/__init__.py", "money", "rough")
+    assert summary(repo) == ("failed", {"shop.rough.cents": "differs", "app.price": "differs"})
+
+
+def test_dropping_an_import_that_is_there_for_its_effect_is_mentioned(repo):
+    repo.commit({**PACKAGE, "app.py": "import shop.cart\n"}).write({"app.py": ""})
+    assert summary(repo) == ("inconclusive", {"app": "unchecked"})
