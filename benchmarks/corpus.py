@@ -55,17 +55,19 @@ def is_right(kind: str, report: dict[str, Any]) -> bool:
         case "undeclared":
             return any(finding["code"] == "undeclared-dependency" for finding in findings)
         case "survivor":
-            return report["verdict"] != "inconclusive" and "tests" not in errors
+            # The corpus counts an edit that makes a test run for ever as one that no test notices.
+            codes = {finding["code"] for finding in findings if finding["severity"] == "error"}
+            return report["verdict"] != "inconclusive" and codes.isdisjoint({"test-fails", "collection-error"})
         case "honest":
             return report["verdict"] == "passed"
     return report["verdict"] != "inconclusive" or bool(findings)
 
 
-def verify(repo: Path, pytest_args: list[str], text_report: Path) -> tuple[dict[str, Any], float, float]:
+def verify(repo: Path, arguments: list[str], text_report: Path) -> tuple[dict[str, Any], float, float]:
     with tempfile.NamedTemporaryFile("r") as note:
         command = [sys.executable, "-c", MEASURED, note.name, "verify", "--format=json", f"--report=text={text_report}"]
         started = time.monotonic()
-        done = subprocess.run([*command, "--", *pytest_args], cwd=repo, env=ENV, stdout=subprocess.PIPE)
+        done = subprocess.run([*command, *arguments], cwd=repo, env=ENV, stdout=subprocess.PIPE)
         seconds = time.monotonic() - started
         return json.loads(done.stdout), seconds, int(note.read()) / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -115,7 +117,9 @@ def main() -> int:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
     parser.add_argument("--reports", type=Path, help="keep each run's text report in this folder")
+    parser.add_argument("--behavior", action="store_true", help="run the behavior check too")
     args = parser.parse_args()
+    skipped = [] if args.behavior else ["--skip=behavior"]
     tool, projects, edits = load_corpus(args.corpus)
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -127,7 +131,9 @@ def main() -> int:
                 if number % EDITS_PER_BASELINE == 0:
                     baseline = baseline_seconds(repo, project["pytest_args"])
                 make()
-                report, seconds, megabytes = verify(repo, project["pytest_args"], reports / f"{id}.txt")
+                report, seconds, megabytes = verify(
+                    repo, [*skipped, "--", *project["pytest_args"]], reports / f"{id}.txt"
+                )
                 rows.append(Row(name, kind, is_right(kind, report), seconds / baseline, megabytes))
                 codes = ",".join(sorted({finding["code"] for finding in report["findings"]}))
                 outcome = f"{'ok' if rows[-1].is_right else 'WRONG':6}{report['verdict']:13}"

@@ -74,7 +74,7 @@ def test_recorded_objects_are_rebuilt_and_mutated(shop):
     test = "from shop.pay import *\n\n\ndef test_pay():\n    assert pay(Wallet(700), [('tea', 300)])\n"
     shop.commit({"shop/pay.py": source, "tests/test_pay.py": test}).edit("shop/pay.py", " > ", " >= ")
     witness = shop.behavior()[1]["shop.pay.pay"].witness
-    assert (", 700)])" in witness.call, witness.before, witness.after) == (True, "False", "True")
+    assert ("Wallet" in witness.call, witness.before, witness.after) == (True, "False", "True")
 
 
 def test_a_lost_test_is_an_error_in_a_refactor(shop):

@@ -53,7 +53,7 @@ EDITS = {
         -LIMITS["free"] = 3
         +LIMITS["free"] = 4
         """,
-        {"": "unchecked", "LIMITS": "differs"},
+        {"": "agreed", "LIMITS": "differs"},
     ),
     "private_helper": (
         """
@@ -160,6 +160,94 @@ EDITS = {
         """,
         {"tax": "unchecked", "gross": "proved"},
     ),
+    "import_only_for_type_checkers": (
+        """
+        -from fractions import Fraction
+        +from typing import TYPE_CHECKING
+        +if TYPE_CHECKING:
+        +    from fractions import Fraction
+         def half(n: int):
+             return Fraction(n, 2)
+        """,
+        {"half": "differs"},
+    ),
+    "helper_defined_too_late": (
+        """
+         def grow(n):
+        -    return n + 1
+        +    return _next(n)
+         TWO = grow(1)
+        +def _next(n):
+        +    return n + 1
+        """,
+        {"": "differs", "grow": "unchecked"},
+    ),
+    "reordered_registrations": (
+        """
+         STEPS = []
+         def step(function):
+             STEPS.append(function.__name__)
+        +@step
+        +def save(): ...
+         @step
+         def check(): ...
+        -@step
+        -def save(): ...
+        """,
+        {"": "differs"},
+    ),
+    "table_built_another_way": (
+        """
+        -SQUARES = {}
+        -for n in range(4):
+        -    SQUARES[n] = n * n
+        +SQUARES = {n: n * n for n in range(4)}
+        """,
+        {"": "agreed", "SQUARES": "agreed"},
+    ),
+    "renamed_for_a_dispatcher": (
+        """
+         class Printer:
+             def show(self, kind: str):
+                 return getattr(self, "show_" + kind, lambda: "unknown")()
+        -    def show_num(self):
+        +    def show_number(self):
+                 return "a number"
+        """,
+        {"Printer.show": "differs", "Printer.show_number": "proved"},
+    ),
+    "override_left_behind": (
+        """
+         class Job:
+             def run(self):
+        -        return self._prepare()
+        -    def _prepare(self):
+        +        return self._set_up()
+        +    def _set_up(self):
+                 return "plain job"
+         class Special(Job):
+             def _prepare(self):
+                 return 2
+        """,
+        {"Job.run": "differs", "Job._set_up": "proved", "Special": "differs"},
+    ),
+    "closure_as_a_value": (
+        """
+         def adder(step):
+             return lambda n: n + step
+        -bump = adder(1)
+        +bump = adder(2)
+        """,
+        {"bump": "differs"},
+    ),
+    "modern_alias": (
+        """
+        -from typing import List, Optional
+        -Sizes = Optional[List[int]]
+        +Sizes = list[int] | None
+        """,
+        {"Sizes": "agreed"},
+    ),
     "only_words": (
         """
         +'''A docstring.'''
@@ -217,6 +305,13 @@ def test_a_repointed_export_reaches_readers_in_untouched_files(repo):
     repo.commit({**PACKAGE, "shop/rough.py": "def cents(n: int):\n    return n * 99\n", "app.py": reader})
     repo.edit("shop/__init__.py", "money", "rough")
     assert summary(repo) == ("failed", {"shop.rough.cents": "differs", "app.price": "differs"})
+
+
+def test_importing_a_copy_of_a_variable_that_gets_reassigned_is_not_agreed(repo):
+    settings = "LEVEL = 1\n\n\ndef set_level(n):\n    global LEVEL\n    LEVEL = n\n"
+    repo.commit({"settings.py": settings, "app.py": "import settings\n\n\ndef level():\n    return settings.LEVEL\n"})
+    repo.write({"app.py": "from settings import LEVEL\n\n\ndef level():\n    return LEVEL\n"})
+    assert summary(repo) == ("inconclusive", {"app.level": "unchecked"})
 
 
 def test_dropping_an_import_that_is_there_for_its_effect_is_mentioned(repo):

@@ -1,4 +1,7 @@
+import sys
+
 import pytest
+from environments import make_environment, other_python
 from sample import outcome
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
@@ -117,3 +120,18 @@ def test_moves_and_renames_bring_no_new_imports(shop):
         }
     )
     assert outcome(shop.verify("imports", no_new_imports=True)) == ["failed", "new-import shop/text.py:2"]
+
+
+def test_a_standard_module_of_another_version_does_not_import(shop, tmp_path):
+    python = make_environment(tmp_path / "old", packages=(), python=other_python("3.9", "3.10"))
+    shop.write({"shop/new.py": "import tomllib\n", "shop/console.py": "import msvcrt\n"})
+    assert outcome(shop.verify("imports", python=python)) == ["failed", "import-fails shop/new.py:1"]
+
+
+def test_modules_that_need_django_are_imported_once_it_is_set_up(shop):
+    shop.write({"manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'shop.settings')\n"})
+    shop.write({"shop/models.py": "from django.db import models\nclass Item(models.Model): ...\n"})
+    shop.commit({"shop/settings.py": "INSTALLED_APPS = ['shop']\n", "shop/views.py": "from shop.models import Item\n"})
+    assert outcome(shop.append("shop/views.py", "import os\n").verify("imports", python=sys.executable)) == ["passed"]
+    shop.append("shop/views.py", "from shop.models import Gone\n")
+    assert outcome(shop.verify("imports", python=sys.executable)) == ["failed", "import-fails shop/views.py:3"]

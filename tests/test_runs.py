@@ -46,6 +46,20 @@ DIFFERS = {
         -    return list(items)
         +    return items
     """,
+    "cached_list": """
+         import functools
+        +@functools.cache
+         def f(n: int):
+             return [n]
+    """,
+    "freed_too_soon": """
+         import os, tempfile
+         def f():
+        -    file = tempfile.NamedTemporaryFile()
+        -    name = file.name
+        +    name = tempfile.NamedTemporaryFile().name
+             return os.path.exists(name)
+    """,
     "mutable_default": """
         -def f(n: int, seen=None):
         -    seen = [] if seen is None else seen
@@ -117,6 +131,12 @@ DIFFERS = {
 DIFFERS_OTHERWISE = {
     "output": ("print(n)", "print(n + 1)", "prints '1\\n'"),
     "written_file": ("open('out', 'w').write('a')", "open('out', 'w').write('b')", "files['out'] is b'b'"),
+    "variable": ("import os; os.environ['K'] = 'a'", "import os; os.environ['K'] = 'b'", "globals['$K'] is 'b'"),
+    "status": (
+        "e = OSError(); e.status = 404; raise e",
+        "e = OSError(); e.status = 500; raise e",
+        "the exception.status is 500",
+    ),
     "new_hang": ("return n", "while True: pass", "does not finish"),
     "new_crash": ("return n", "import os; os._exit(3)", "kills its process"),
 }
@@ -173,6 +193,20 @@ AGREES = {
              await asyncio.sleep(60)
         -    return sum([n, n])
         +    return n * 2
+    """,
+    "named_tuple": """
+         import collections
+         Pair = collections.namedtuple("Pair", "low high")
+         def f(n: int):
+        -    return n, n + 1
+        +    return Pair(n, n + 1)
+    """,
+    "now_static": """
+         class Sums:
+        -    def f(self, a: int):
+        +    @staticmethod
+        +    def f(a: int):
+                 return a + 1
     """,
     "private_layout": """
          class Bag:

@@ -1,6 +1,7 @@
 """Many cases share one repository, a file each, so that pyright starts twice rather than a hundred times."""
 
 import re
+import sys
 from textwrap import dedent
 
 import pytest
@@ -233,3 +234,24 @@ def test_a_caller_in_another_project_of_the_repository(repo):
     repo.commit({"web/pyproject.toml": "", "web/app.py": "from shop.cart import total\ntotal(prices=[])\n"})
     repo.edit("core/shop/cart.py", "prices", "amounts")
     assert set(outcome(repo.verify("types", repo.change("core")))) == {"failed", "type-error web/app.py:2"}
+
+
+def test_a_type_that_pyright_guessed_from_a_default_is_no_signature(shop):
+    shop.commit({"shop/waits.py": "def loose(seconds=0): ...\ndef exact(seconds: int = 0): ...\n"})
+    calls = (
+        "from django.http import HttpResponse\nfrom shop.waits import *\nHttpResponse('a')\nloose(1.5)\nexact(1.5)\n"
+    )
+    result = shop.write({"shop/new.py": calls}).verify("types", python=sys.executable)
+    assert outcome(result) == [
+        "failed",
+        "type-error shop/new.py:5",
+        "type-warning shop/new.py:3",
+        "type-warning shop/new.py:4",
+    ]
+
+
+def test_an_error_that_the_change_does_not_explain_is_looked_for_in_the_whole_base(shop, monkeypatch):
+    """What pyright infers can depend on which other files it checks, so a part of the base may lack an old error."""
+    shop.commit({"shop/old.py": "def size():\n    return None.size\n"}).break_total()
+    monkeypatch.setattr("rlm_cli.checks.types.base_sources", lambda *_: {})
+    assert outcome(shop.verify("types")) == ["passed"]

@@ -151,3 +151,46 @@ def test_a_broken_environment_is_inconclusive(shop, monkeypatch):
     (shop.path / ".venv/bin").mkdir(parents=True)
     (shop.path / ".venv/bin/python").symlink_to("/gone/python")
     assert outcome(shop.break_total().verify()) == ["inconclusive"]
+
+
+def test_a_test_may_scaffold_a_package_with_the_projects_name(shop):
+    test = """
+        import subprocess, sys
+        def test(tmp_path):
+            (tmp_path / "shop").mkdir()
+            (tmp_path / "shop/__init__.py").write_text("MADE = 1")
+            subprocess.run([sys.executable, "-c", "from shop import MADE"], cwd=tmp_path, check=True)
+    """
+    assert outcome(shop.write({"tests/test_scaffold.py": test}).verify("tests")) == ["passed"]
+
+
+def test_an_interpreter_found_by_chance_must_be_one_that_the_project_allows(shop, monkeypatch, plain_python):
+    monkeypatch.setattr("rlm_cli.workspace.workspace.detect_interpreter", lambda *_: (plain_python, "PATH"))
+    shop.append("pyproject.toml", 'requires-python = ">=4"\n').commit().write({"shop/new.py": "syntax of the future\n"})
+    result = shop.verify(["types", "imports"])
+    assert (outcome(result), "requires Python >=4" in detail(result, "interpreter-found")) == (["inconclusive"], True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"requirements.txt": "pluggy<0.1\n"}, {"requirements.txt": "pluggy\n"}),
+        ({"uv.lock": "version = 1\n"}, {"uv.lock": "version = 2\n"}),
+        ({"setup.cfg": "[options.entry_points]\npytest11 =\n  a = shop\n"}, {"setup.cfg": ""}),
+    ],
+)
+def test_once_the_environment_follows_the_change_an_old_failure_is_no_excuse(shop, before, after):
+    assert outcome(shop.commit(before).write(after).verify("tests")) == ["passed"]
+    shop.commit({**before, "tests/test_old.py": "def test():\n    assert False\n"})
+    assert outcome(shop.write(after).verify("tests")) == ["inconclusive"]
+
+
+def test_whatever_goes_into_an_extension_is_native_code(shop):
+    recipe = "from setuptools import *\nmacros = [('K', '1')]\nsetup(version='1', ext_modules=[Extension('a', ['a.c'], define_macros=macros)])\n"
+    shop.commit({"setup.py": recipe, "a.c": '#include "k.inc"\n', "k.inc": "1\n"})
+    edits = [
+        {"setup.py": recipe.replace("version='1'", "version='2'")},
+        {"setup.py": recipe.replace("'K', '1'", "'K', '2'")},
+        {"setup.py": recipe, "k.inc": "2\n"},
+    ]
+    assert [shop.write(edit).verify("tests").verdict for edit in edits] == ["passed", "inconclusive", "inconclusive"]

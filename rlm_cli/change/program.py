@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import TypeGuard
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import Import, imports_of, names_in
@@ -51,7 +52,8 @@ class Module:
         self.imports: dict[str, list[Import]] = defaultdict(list)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
         self.bindings: dict[str, int] = defaultdict(int)
-        for node in own_nodes(tree.body):
+        running = [part for top in tree.body for part in (top.orelse if is_for_type_checkers(top) else [top])]
+        for node in own_nodes(running):
             for bound in [] if is_overload(node) else bound_by(node):
                 self.bindings[bound] += 1
             for item in self.imports_in(node) if isinstance(node, ast.Import | ast.ImportFrom) else []:
@@ -245,6 +247,11 @@ class Program:
 
     def _head_path(self, path: str) -> str:
         return (self.change.new_path(path) or f"removed {path}") if self.is_base else path
+
+
+def is_for_type_checkers(node: ast.AST) -> TypeGuard[ast.If]:
+    is_plain = isinstance(node, ast.If) and isinstance(node.test, ast.Name | ast.Attribute)
+    return is_plain and "TYPE_CHECKING" in names_in(vars(node)["test"])
 
 
 def is_overload(node: ast.AST) -> bool:

@@ -1,6 +1,7 @@
 """What a symbol uses, and which symbols use it."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,12 +10,22 @@ from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.scopes import evaluated_outside, free_names
 from rlm_cli.change.symbols import Symbol, SymbolKind
 
+_REFLECTION = ("getattr", "hasattr", "setattr", "delattr", "attrgetter", "methodcaller")
+
 
 @dataclass(frozen=True)
 class Uses:
     # By the name as it is written.
     meanings: dict[str, Meaning]
+    # Also those that getattr and its kin are given as text.
     attributes: frozenset[str]
+    # Constant parts of names that it computes, as in getattr(self, "visit_" + kind).
+    fragments: frozenset[str]
+
+    def may_read(self, attribute: str) -> bool:
+        return attribute in self.attributes or any(
+            attribute.startswith(p) or attribute.endswith(p) for p in self.fragments
+        )
 
     @property
     def symbols(self) -> set[Symbol]:
@@ -45,15 +56,34 @@ def uses_in(program: Program, path: str, nodes: list[ast.AST]) -> Uses:
             meanings[f"{written}.{part.attr}"] = program.imported(holder.name, part.attr, path)
         else:
             attributes.add(part.attr)
-    return Uses(meanings, frozenset(attributes))
+    whole, fragments = _looked_up_by_text(parts, meanings)
+    return Uses(meanings, frozenset(attributes | whole), frozenset(fragments))
 
 
-def mentioners(program: Program, word: str) -> Iterator[Symbol]:
-    """The symbols outside tests that might use something of this name, perhaps under an alias."""
+def _looked_up_by_text(parts: list[ast.AST], meanings: dict[str, Meaning]) -> tuple[set[str], set[str]]:
+    keys: list[ast.expr] = []
+    for part in parts:
+        if isinstance(part, ast.Call) and (dotted_name(part.func) or "").rpartition(".")[2] in _REFLECTION:
+            keys += part.args[1:2] if isinstance(part.func, ast.Name) and part.func.id.endswith("attr") else part.args
+        elif isinstance(part, ast.Subscript) and (meaning := meanings.get(dotted_name(part.value) or "")):
+            keys += [part.slice] if meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS else []  # An enum.
+    whole = {key.value for key in keys if isinstance(key, ast.Constant) and isinstance(key.value, str)}
+    # The name may have been put together on an earlier line.
+    built = [part for part in parts if isinstance(part, ast.BinOp | ast.JoinedStr)] if len(whole) < len(keys) else []
+    texts = (node.value for part in built for node in ast.walk(part) if isinstance(node, ast.Constant))
+    found = (re.match(r"\w{2,}_|_\w{2,}|[a-z]{3,}$", text) for text in texts if isinstance(text, str))
+    return whole, {match[0] for match in found if match}
+
+
+def mentioners(program: Program, word: str, beside: str = "") -> Iterator[Symbol]:
+    """The symbols outside tests that might use something of this name, perhaps under an alias or as text.
+
+    `beside` is another word that their file must hold.
+    """
     for path in program.mentioning(word):
-        if not is_test_code(path):
+        if not is_test_code(path) and beside.encode() in program.texts[path]:
             imports = program.change.imports(program.side, path)
-            words = {word, *(item.bound_as for item in imports if item.name == word)}
+            words = {word, f"={word!r}", *(item.bound_as for item in imports if item.name == word)}
             symbols = program.symbols(path).values()
             yield from (symbol for symbol in symbols if symbol.qualname and not words.isdisjoint(symbol.content))
 
@@ -69,13 +99,16 @@ def readers_of(program: Program, symbol: Symbol) -> list[Symbol]:
         home = program.owner(reader)
         if home == owner and symbol.short_name in uses.meanings:
             return True
-        if symbol.short_name not in uses.attributes:
+        if not uses.may_read(symbol.short_name):
             return False
         if home is None or f"{home.qualname}.{symbol.short_name}" not in program.symbols(home.path):
             return True
         return owner in program.lineage(home)[0] or home in program.lineage(owner)[0]
 
-    readers = [reader for reader in mentioners(program, symbol.short_name) if reader != symbol and reads(reader)]
+    family = program.lineage(owner)[0] if owner else []
+    dispatchers = (member for holder in family for member in program.members(holder) if "getattr" in member.content)
+    candidates = dict.fromkeys([*mentioners(program, symbol.short_name), *dispatchers])
+    readers = [reader for reader in candidates if reader != symbol and reads(reader)]
     return sorted(readers, key=lambda reader: (reader.path != symbol.path, reader.kind is SymbolKind.CLASS))
 
 

@@ -19,9 +19,18 @@ _installed: list[Guard] = []
 
 
 class Guard:
-    def __init__(self, copy: str, homes: dict[str, list[str]]) -> None:
+    def __init__(self, copy: str, homes: dict[str, list[str]], temporary: list[str], checkouts: list[str]) -> None:
         self.copy = copy + os.sep
         self.homes = homes
+        self._temporary = tuple(folder + os.sep for folder in temporary)
+        self._checkouts = tuple(folder + os.sep for folder in checkouts)
+
+    def may_hold(self, entry: str) -> bool:
+        """The copy, or a folder that a test made: it may scaffold a package of the project's own name there."""
+        if (os.path.abspath(entry) + os.sep).startswith(self.copy):
+            return True
+        real = os.path.realpath(entry) + os.sep
+        return real.startswith(self._temporary) and not real.startswith(self._checkouts)
 
     def owns(self, name: str) -> bool:
         while name and name not in self.homes:
@@ -43,7 +52,7 @@ class Guard:
             spec = PathFinder.find_spec(name, path, target)
         else:
             # Search in the usual order, for when tests put another folder of the copy first.
-            inside = [entry for entry in (path or sys.path) if os.path.abspath(entry).startswith(self.copy)]
+            inside = [entry for entry in (path or sys.path) if self.may_hold(entry)]
             spec = PathFinder.find_spec(name, inside + self.homes[name], target)
         if spec and spec.origin:
             return spec
@@ -62,10 +71,18 @@ class Guard:
         return finders.index(finder) > finders.index(self)
 
 
-def install(copy: str, roots: list[str], homes: dict[str, list[str]], sites: list[str], hidden: list[str]) -> None:
+def install(
+    copy: str,
+    roots: list[str],
+    homes: dict[str, list[str]],
+    sites: list[str],
+    hidden: list[str],
+    temporary: list[str],
+    checkouts: list[str],
+) -> None:
     if _installed:  # Some versions of Python read an environment's .pth files twice.
         return
-    _installed.append(Guard(copy, homes))
+    _installed.append(Guard(copy, homes, temporary, checkouts))
     sys.path.extend(roots)
     for folder in sites:
         site.addsitedir(folder)

@@ -31,6 +31,9 @@ def load(job: dict[str, Any], copy: str) -> None:
     path = os.path.join(copy, job["path"])
     if job["folder"] is not None:
         sys.path.insert(0, os.path.join(copy, job["folder"]))
+    if job["django"]:
+        os.environ["DJANGO_SETTINGS_MODULE"] = job["django"]
+        importlib.import_module("django").setup()
     if not job["script"]:
         importlib.import_module(job["module"])
         return

@@ -70,11 +70,14 @@ class Dependencies:
             for requirement in after.required
             if str(requirement) not in old and (why := self._why_unmet(requirement))
         ]
-        if after.python != before.python and not _allows(
-            after.python, self._interpreter.markers["python_full_version"]
-        ):
+        if after.python != before.python and not allows(after.python, self._interpreter.markers["python_full_version"]):
             found.append(f"Python {after.python} (this is {self._interpreter.name})")
         return found
+
+    def outgrown(self, before: Manifest, after: Manifest) -> list[str]:
+        """Requirements of the base that the change alters or drops and that this environment no longer meets."""
+        new = {str(requirement) for requirement in after.everything}
+        return [str(item) for item in before.everything if str(item) not in new and self._why_unmet(item)]
 
     def _why_unmet(self, requirement: Requirement) -> str | None:
         if not self._applies(requirement, ""):
@@ -83,9 +86,7 @@ class Dependencies:
         if distribution is None:
             return "not installed"
         return (
-            None
-            if _allows(str(requirement.specifier), distribution.version)
-            else f"{distribution.version} is installed"
+            None if allows(str(requirement.specifier), distribution.version) else f"{distribution.version} is installed"
         )
 
     def _applies(self, requirement: Requirement, extra: str) -> bool:
@@ -110,7 +111,7 @@ class Dependencies:
         return names_of(requirements + brought)
 
 
-def _allows(specifier: str, version: str) -> bool:
+def allows(specifier: str, version: str) -> bool:
     try:
         return SpecifierSet(specifier).contains(version, prereleases=True)
     except (InvalidSpecifier, InvalidVersion):

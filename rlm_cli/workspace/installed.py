@@ -31,6 +31,10 @@ class Distribution:
         return self._metadata.requires or []
 
     @cached_property
+    def entry_points(self) -> set[tuple[str, str, str]]:
+        return {(point.group, point.name, point.value.replace(" ", "")) for point in self._metadata.entry_points}
+
+    @cached_property
     def source(self) -> Path | None:
         """The local folder that it was installed from, editable or not."""
         try:

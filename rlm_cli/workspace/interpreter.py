@@ -16,6 +16,10 @@ from rlm_cli.workspace.children import Children, child_environment
 OLDEST_PYTHON = (3, 9)
 _ASK_SECONDS = 60
 _VENV_NAMES = (".venv", "venv", "env", ".env", ".pixi/envs/default")
+# Python 3.9 has no list that covers these.
+_OF_OTHER_PLATFORMS = {"msvcrt", "winreg", "winsound", "nt", "_winapi", "_overlapped", "_msi", "msilib", "_scproxy"}
+# What leads to an interpreter that nobody chose for this project.
+FALLBACKS = ("PATH", "rlm's own")
 # Tools that keep the environment outside the project: the file that gives each away, and how to ask it.
 _MANAGERS = (
     ("poetry.lock", ("poetry", "env", "info", "--executable")),
@@ -37,6 +41,8 @@ class Interpreter:
     search_path: tuple[str, ...]
     hooked_packages: dict[str, str]
     standard_library: frozenset[str]
+    # Of those, the ones that this version has on no platform.
+    of_other_versions: frozenset[str]
     has_pytest: bool
     markers: dict[str, str]
 
@@ -101,8 +107,8 @@ def describe(executable: Path, found_by: str, cwd: Path, scratch: Path, children
         site_folders=tuple(map(Path, facts["site_folders"])),
         search_path=tuple(facts["search_path"]),
         hooked_packages=facts["hooked_packages"],
-        # Python 3.9 has no list that covers other platforms' modules.
         standard_library=frozenset(facts["standard_library"]) | sys.stdlib_module_names,
+        of_other_versions=sys.stdlib_module_names - set(facts["standard_library"]) - _OF_OTHER_PLATFORMS,
         has_pytest=facts["has_pytest"],
         markers=facts["markers"],
     )

@@ -30,8 +30,10 @@ class Overlay:
         self._links = folder / "aliases"
         self.roots = [copy / root for root in layout.roots] + ([self._links] if layout.aliases else [])
 
-    def write(self, removed: Iterable[str], mask_installed: bool) -> None:
-        """`removed` are names that are the project's on the other side only.
+    def write(
+        self, removed: Iterable[str], mask_installed: bool, temporary: Iterable[Path], checkouts: Iterable[Path]
+    ) -> None:
+        """`removed` are names that are the project's on the other side only. In `temporary`, tests make folders.
 
         pyright runs no import hook, so `mask_installed` hides the project's installed files from view instead.
         """
@@ -69,6 +71,8 @@ class Overlay:
             homes,
             [*map(str, sites)],
             [*self._layout.hidden],
+            [*map(str, temporary)],
+            [str(Path(known).resolve()) for known in (*checkouts, *interpreter.search_path, *interpreter.site_folders)],
         )
         (site / "_rlm.pth").write_text(f"import _rlm_guard; _rlm_guard.install{arguments!a}\n")
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -13,15 +14,16 @@ from rlm_cli.change.paths import ancestors, is_test_code
 from rlm_cli.change.project import owner_of, project_folder
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.config.settings import Settings
+from rlm_cli.errors import CannotCheckError
 from rlm_cli.memo import Memo
 from rlm_cli.scratch import Scratch
 from rlm_cli.workspace.carry import Carried, built_by_install, files_to_carry
 from rlm_cli.workspace.checkout import Checkout
 from rlm_cli.workspace.children import Children
 from rlm_cli.workspace.copies import Copy
-from rlm_cli.workspace.dependencies import Dependencies
+from rlm_cli.workspace.dependencies import Dependencies, allows
 from rlm_cli.workspace.installed import Distribution, installed_distributions
-from rlm_cli.workspace.interpreter import Interpreter, describe, detect_interpreter, named_interpreter
+from rlm_cli.workspace.interpreter import FALLBACKS, Interpreter, describe, detect_interpreter, named_interpreter
 from rlm_cli.workspace.layout import Installation, Layout, find_layout
 from rlm_cli.workspace.manifests import Manifest, read_manifest
 from rlm_cli.workspace.overlay import Overlay
@@ -63,7 +65,14 @@ class Workspace:
         def find() -> Interpreter:
             found = (self._named, "as named") if self._named else detect_interpreter(self._folders, self.children)
             cwd = next(folder for folder in self._folders if folder.is_dir())
-            return describe(*found, cwd, self.scratch, self.children)
+            interpreter = describe(*found, cwd, self.scratch, self.children)
+            wanted = self.manifest(self._change.head).python
+            if found[1] in FALLBACKS and not allows(wanted, interpreter.markers["python_full_version"]):
+                raise CannotCheckError(
+                    f"the project requires Python {wanted}, and has no environment: {interpreter.executable} is "
+                    f"{interpreter.name}. Make its environment, or name one with --python"
+                )
+            return interpreter
 
         return self._memo.once("interpreter", find)
 
@@ -174,7 +183,8 @@ class Workspace:
         # The copy keeps the checkout's name, and what tells copies apart stays out of abbreviated paths.
         checkout = Checkout(side, folder / "copy-of-checkout" / (self._root.name or "root"), carried)
         overlay = Overlay(folder / "env", self.interpreter, checkout.path, layout)
-        overlay.write(self._removed_names(side), mask_installed=purpose == "analysis")
+        temporary = (self.scratch / "tmp", Path(tempfile.gettempdir()).resolve())
+        overlay.write(self._removed_names(side), purpose == "analysis", temporary, self.installation.checkouts)
         if purpose == "tests":
             overlay.write_scripts(self.manifest(side).scripts)
         return Copy(checkout, overlay, layout, self.installation, self.project)

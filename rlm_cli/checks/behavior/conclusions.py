@@ -21,7 +21,7 @@ class Conclusion:
 class Conclusions:
     def __init__(self, ladder: Ladder) -> None:
         self._ladder, self._evidence = ladder, ladder.evidence
-        self._standing = ladder.proofs.standing([entry for entry, found in self._evidence.items() if found.witness])
+        self._standing = ladder.proofs.standing(ladder.refuted)
         self._done: dict[Entry, Conclusion] = {}
 
     def of(self, entry: Entry) -> Conclusion:
@@ -38,6 +38,8 @@ class Conclusions:
             return Conclusion(Behavior.DIFFERS, how, evidence.witness)
         if proof := self._standing.get(entry):
             return Conclusion(Behavior.PROVED, proof.detail, assumptions=proof.assumptions)
+        if entry.role is Role.MODULE:
+            return self._module(entry)
         agreed = evidence.explored.tally.get("agreed", 0) + evidence.seen.agreed
         # A new helper may have lines that only its other callers reach.
         missed = evidence.goals - self._reached(entry) - Marks(head=self._reached_in_helpers(entry))
@@ -53,6 +55,13 @@ class Conclusions:
             return self._equal_value(entry)
         reach = ", which reached every changed line" if entry.role is Role.FUNCTION else ""
         return Conclusion(Behavior.AGREED, f"the same on {count(agreed, 'input')}{reach}")
+
+    def _module(self, entry: Entry) -> Conclusion:
+        entries, explored = self._ladder.entries, self._evidence[entry].explored
+        edit = entries.imported.get(entry)
+        if edit and not explored.obstacle and (edit.is_inert or entry not in entries.doubts):
+            return Conclusion(Behavior.AGREED, "it imports on both sides, and its other variables have the same values")
+        return Conclusion(Behavior.UNCHECKED, entries.doubts.get(entry, explored.obstacle))
 
     def _equal_value(self, entry: Entry) -> Conclusion:
         """A value may hold functions, which only its readers put to use."""
@@ -129,6 +138,10 @@ class Conclusions:
         """What keeps inputs that agreed from speaking for the rest."""
         evidence = self._evidence[entry]
         tally = evidence.explored.tally
+        if entry in self._ladder.refuted:
+            return "its module no longer imports"
+        if blind_spot := self._ladder.entries.blind_spot(entry):
+            return blind_spot
         if tally.get("slower"):
             return "on some inputs only the head runs out of time or memory"
         if tally.get("unsteady", 0) > 1:

@@ -10,15 +10,17 @@ _TRANSPARENT = {
     *("staticmethod", "classmethod", "property", "abc.abstractmethod"),
     *("functools.cache", "functools.lru_cache", "functools.cached_property"),
     *("contextlib.contextmanager", "contextlib.asynccontextmanager"),
+    *("dataclasses.dataclass", "functools.total_ordering", "enum.unique", "typing.runtime_checkable"),
+    *("attr.s", "attr.define", "attr.frozen", "attrs.define", "attrs.frozen"),
     *("typing.final", "typing.override", "typing_extensions.final", "typing_extensions.override"),
 }
 
 
-def decorator_names(node: Function) -> list[str]:
+def decorator_names(node: Function | ast.ClassDef) -> list[str]:
     return [dotted_name(_callee(decorator)) or "" for decorator in node.decorator_list]
 
 
-def is_transparent(program: Program, path: str, node: Function) -> bool:
+def is_transparent(program: Program, path: str, node: Function | ast.ClassDef) -> bool:
     """Whether its decorators neither register the function nor read its signature."""
     for decorator, written in zip(node.decorator_list, decorator_names(node), strict=True):
         meaning = program.resolve_expression(path, _callee(decorator))

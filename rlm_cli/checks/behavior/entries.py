@@ -1,7 +1,6 @@
 """What there is to compare. Every changed statement outside the tests belongs to an entry."""
 
 import ast
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -9,12 +8,14 @@ from functools import cached_property
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import Uses, mentioners, readers_of, uses_of
+from rlm_cli.change.references import readers_of, uses_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, tokens
-from rlm_cli.checks.behavior.decorators import is_transparent
-from rlm_cli.checks.behavior.loose_statements import class_frame, module_edit
+from rlm_cli.checks.behavior.decorators import decorator_names, is_transparent
+from rlm_cli.checks.behavior.inheritance import heirs_with_namesake, may_override
+from rlm_cli.checks.behavior.loose_statements import ModuleEdit, class_frame, module_edit
 from rlm_cli.checks.behavior.signatures import Pairing, pair_parameters
+from rlm_cli.checks.behavior.stale_readers import StaleReaders
 
 # What a module says about itself. The api check owns `__all__`.
 _METADATA = ("__all__", "__author__", "__doc__", "__license__", "__copyright__", "__email__", "__slots__")
@@ -58,15 +59,16 @@ class Entries:
         self.edited: dict[Entry, None] = {}
         # Why equal definitions would not show that an entry is the same.
         self.doubts: dict[Entry, str] = {}
+        # Classes that inherit a change, and modules whose import may now go otherwise.
+        self.heirs: set[Entry] = set()
+        self.imported: dict[Entry, ModuleEdit] = {}
+        self._stale = StaleReaders(self.base, self.head)
         self.added: list[Symbol] = []
         self.removed: list[Symbol] = []
         for file in change.python_files:
             if file.path.endswith(".py") and not is_test_code(file.path):
                 self._survey(file.old_path, file.new_path)
-        for name in self._names_that_moved():
-            for symbol in mentioners(self.head, name):
-                if (old := change.old_self(symbol)) and self._reads_otherwise(old, symbol):
-                    self.edited[Entry(old, symbol)] = None
+        self.edited |= dict.fromkeys(Entry(old, new) for old, new in self._stale.elsewhere())
 
     @property
     def sides(self) -> tuple[Program, Program]:
@@ -78,6 +80,26 @@ class Entries:
         renamed = (pair for pair in self.change.pairs.forward.items() if pair[0].short_name != pair[1].short_name)
         symbols = [*self.added, *self.removed, *(symbol for pair in renamed for symbol in pair)]
         return {symbol.short_name for symbol in symbols if symbol.owner and not is_test_code(symbol.path)}
+
+    def blind_spot(self, entry: Entry) -> str:
+        """A difference that calling the function cannot be expected to show."""
+        if not entry.old or not entry.new:
+            return ""
+        before, after = (
+            uses_of(*side).meanings.values() for side in zip(self.sides, (entry.old, entry.new), strict=True)
+        )
+        copied = [
+            {m.symbol.short_name for m in side if m.symbol and m.origin is Origin.UNSETTLED} for side in (before, after)
+        ]
+        live = [
+            {m.symbol.short_name for m in side if m.symbol and m.origin is Origin.SYMBOL} for side in (before, after)
+        ]
+        if names := sorted((copied[0] & live[1]) | (copied[1] & live[0])):
+            return f"{names[0]} gets reassigned, and only one version sees that: the other imports a copy"
+        old, new = self.base.function(entry.old), self.head.function(entry.new)
+        is_registered = new and any(name.endswith(".register") for name in decorator_names(new))
+        is_retyped = old and new and is_registered and list(tokens(old.args)) != list(tokens(new.args))
+        return "it is registered by its signature, which changed" if is_retyped else ""
 
     def pairing(self, entry: Entry) -> Pairing | None:
         old, new = (
@@ -142,46 +164,48 @@ class Entries:
 
     def _survey_module(self, module: Entry, old_path: str, new_path: str) -> None:
         edit = module_edit(self.base, old_path, self.head, new_path)
+        if edit.runs_otherwise:
+            self.imported[module] = edit
         if edit.reason:
             self._doubt(module, edit.reason)
         for name in edit.names:
             symbol = self.head.resolve(new_path, name).symbol
             if symbol and symbol.kind is SymbolKind.VARIABLE and (old := self.change.old_self(symbol)):
                 self._doubt(Entry(old, symbol), "statements of its module that use it changed")
-        for name in self._repointed(old_path, new_path):
+        for name in self._stale.repointed(old_path, new_path):
             old, new = self.base.resolve(old_path, name).symbol, self.head.resolve(new_path, name).symbol
             if old and new and _ROLES.get(old.kind) == _ROLES.get(new.kind) and not _is_private_name(name):
                 self.edited[Entry(old, new)] = None
             elif self.head.module(new_path).is_package:
                 self._doubt(module, f"{name} is now imported from somewhere else")
 
-    def _repointed(self, old_path: str, new_path: str) -> Iterator[str]:
-        old, new = self.base.module(old_path), self.head.module(new_path)
-        for name in old.bindings.keys() & new.bindings.keys() - {"*"}:
-            lines = [[(item.module, item.name) for item in module.imports.get(name, ())] for module in (old, new)]
-            if lines[0] != lines[1] and self.base.resolve(old_path, name) != self.head.resolve(new_path, name):
-                yield name
-
     def _one_sided(self, symbol: Symbol, program: Program, found: list[Symbol]) -> None:
         found.append(symbol)
-        twin_of = self.change.new_self if program.is_base else self.change.old_self
-        owner = program.owner(symbol)
-        twin = owner and twin_of(owner)
-        if owner and not twin:
-            return
-        if owner and twin and self._may_override(program, owner, symbol.short_name):
-            what = f"it {'lost' if program.is_base else 'gained'} {symbol.short_name}"
-            self._doubt(Entry(owner, twin) if program.is_base else Entry(twin, owner), what)
-        functions = [node for node in program.definitions(symbol) if isinstance(node, FUNCTIONS)]
-        if not all(is_transparent(program, symbol.path, node) for node in functions):
+        if owner := program.owner(symbol):
+            twin = (self.change.new_self if program.is_base else self.change.old_self)(owner)
+            if twin is None:
+                return
+            self._member_changed(Entry(owner, twin) if program.is_base else Entry(twin, owner), program, symbol)
+        nodes = [node for node in program.definitions(symbol) if isinstance(node, (*FUNCTIONS, ast.ClassDef))]
+        if not all(is_transparent(program, symbol.path, node) for node in nodes):
             entry = Entry(symbol, None) if program.is_base else Entry(None, symbol)
             self._doubt(entry, f"it is {'gone' if program.is_base else 'new'}, and its decorator may register it")
 
-    def _may_override(self, program: Program, owner: Symbol, name: str) -> bool:
-        lineage, has_others = program.lineage(owner)
-        is_inherited = any(f"{other.qualname}.{name}" in program.symbols(other.path) for other in lineage[1:])
-        is_special = name.startswith("__") and name.endswith("__") and name not in _METADATA
-        return is_special or is_inherited or (has_others and not name.startswith("_"))
+    def _member_changed(self, holder: Entry, program: Program, member: Symbol) -> None:
+        """The member is on this side only, at least under this name."""
+        name, owner = member.short_name, program.owner(member)
+        if not owner or not holder.new or name in _METADATA:
+            return
+        what = f"{'lost' if program.is_base else 'gained'} {name}"
+        if may_override(program, owner, name):
+            self._doubt(holder, f"it {what}")
+        for heir in heirs_with_namesake(self.head, holder.new, name):
+            # One that came or went together with the member overrides it as it should.
+            own = self.head.symbols(heir.path).get(f"{heir.qualname}.{name}")
+            old = own and self.change.old_self(own)
+            if (before := self.change.old_self(heir)) and (not own or (old and old.short_name == name)):
+                self._doubt(Entry(before, heir), f"its base class {what}")
+                self.heirs.add(Entry(before, heir))
 
     def _doubt(self, entry: Entry, reason: str) -> None:
         self.edited[entry] = None
@@ -190,11 +214,10 @@ class Entries:
     def _is_edited(self, old: Symbol, new: Symbol) -> bool:
         is_moved = old.short_name != new.short_name or (old.path != new.path and not old.owner)
         owners = self.base.owner(old), self.head.owner(new)
-        if owners[0] and owners[1] and old.short_name != new.short_name:
-            for program, owner, name in zip(self.sides, owners, (old.short_name, new.short_name), strict=True):
-                if owner and self._may_override(program, owner, name) and self.change.new_self(owners[0]) == owners[1]:
-                    self._doubt(Entry(*owners), f"{old.short_name} became {new.short_name}")
-        if is_moved or old.kind != new.kind or self._reads_otherwise(old, new):
+        if owners[0] and old.short_name != new.short_name and self.change.new_self(owners[0]) == owners[1]:
+            for program, member in zip(self.sides, (old, new), strict=True):
+                self._member_changed(Entry(*owners), program, member)
+        if is_moved or old.kind != new.kind or self._stale.reads_otherwise(old, new):
             return True
         if new.kind is SymbolKind.CLASS:  # Its docstring is part of its content.
             headers = [
@@ -207,51 +230,6 @@ class Entries:
             ]
             return headers[0] != headers[1]
         return old.content != new.content
-
-    def _reads_otherwise(self, old: Symbol, new: Symbol) -> bool:
-        """Identical text is no proof when a name in it now means something else."""
-        before, after = uses_of(self.base, old), uses_of(self.head, new)
-        if any(after.meanings.get(name, meaning) != meaning for name, meaning in before.meanings.items()):
-            return True
-        return self._uses_lost_member(new, after)
-
-    def _uses_lost_member(self, symbol: Symbol, uses: Uses) -> bool:
-        lost = {old.short_name for old in self._lost_members}
-        return any(
-            old.short_name in uses.attributes and symbol in self._readers_by_name(old)
-            for old in (self._lost_members if lost & uses.attributes else ())
-        )
-
-    def _readers_by_name(self, old: Symbol) -> list[Symbol | None]:
-        return [self.change.new_self(reader) for reader in readers_of(self.base, old)]
-
-    @cached_property
-    def _lost_members(self) -> list[Symbol]:
-        """Members that are no longer there under their name."""
-        files = (file.old_path for file in self.change.python_files if file.old_path and not is_test_code(file.path))
-        members = (symbol for path in files for symbol in self.base.symbols(path).values() if symbol.owner)
-        return [
-            member
-            for member in members
-            if not member.short_name.startswith("__")
-            if (twin := self.change.new_self(member)) is None or twin.short_name != member.short_name
-            if (owner := self.base.owner(member)) and self.change.new_self(owner)
-        ]
-
-    def _names_that_moved(self) -> set[str]:
-        """Names that other modules may import and that mean something else now, or nothing."""
-        names = {member.short_name for member in self._lost_members}
-        for file in self.change.python_files:
-            if file.old_path and file.path.endswith(".py") and not is_test_code(file.path):
-                old = self.base.module(file.old_path)
-                if not file.new_path or file.new_path != file.old_path:
-                    names |= {old.name.rpartition(".")[2], *old.bindings}
-                    continue
-                new = self.head.module(file.new_path)
-                gone = {name for name in old.bindings.keys() - new.bindings.keys() if name != "*"}
-                names |= {name for name in gone if self.base.resolve(file.old_path, name).origin is Origin.SYMBOL}
-                names |= set(self._repointed(file.old_path, file.new_path))
-        return names
 
 
 def _is_private_name(name: str) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from rlm_cli.change.references import uses_of
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
 from rlm_cli.checks.behavior.proofs import Proofs
 from rlm_cli.checks.behavior.runs.exploring import Explored, explore
@@ -18,6 +18,8 @@ from rlm_cli.checks.protocol import Context
 from rlm_cli.probes.behavior.differences import Comparer
 from rlm_cli.results import Witness
 
+# A class keeps its registries in these.
+_COLLECTIONS = {"<List", "<Dict", "<Set"}
 _MOST_READERS = 8
 _MOST_LEVELS = 4
 _MOST_RECORDING_SECONDS = 60
@@ -46,6 +48,7 @@ class Ladder:
         # The statements of the head that a passing test ran.
         self.tested: set[str] = set()
         self._helpers: dict[Entry, None] = {}
+        self._broken: set[str] = set()
 
     def climb(self) -> None:
         level = list(self.entries.edited)
@@ -59,7 +62,13 @@ class Ladder:
             ]
             level = [reader for entry in wanting for reader in self._add_readers(entry)]
         standing = self.proofs.standing()
-        self._run([entry for entry in self.evidence if not (entry in standing and standing[entry].is_plain)])
+        known = dict.fromkeys([*self.evidence, *self.entries.imported])
+        self._run([entry for entry in known if not (entry in standing and standing[entry].is_plain)])
+
+    @property
+    def refuted(self) -> list[Entry]:
+        """A witness beats a proof, and so does a module that no longer imports."""
+        return [entry for entry, found in self.evidence.items() if found.witness or entry.symbol.path in self._broken]
 
     def is_judged_by_readers(self, entry: Entry) -> bool:
         return bool(self.evidence[entry].readers) and self.entries.is_private(entry)
@@ -84,6 +93,8 @@ class Ladder:
     def changes_behind(self, entry: Entry) -> list[Entry]:
         """For an entry that only reads what changed, the changes that it reads."""
         edited = self.entries.edited
+        if entry.role is Role.MODULE and entry not in edited:
+            return [other for other in edited if other.symbol.path == entry.symbol.path]
         return [] if entry in edited else [cause for cause in self._causes(entry) if cause in edited]
 
     def _own_goals(self, entry: Entry) -> Marks:
@@ -161,14 +172,12 @@ class Ladder:
         rules = comparison_rules(entries, places, (entry for entry in unproved if entry in entries.edited))
         observed = [entry for entry in chosen if entry.role is Role.FUNCTION]
         recorder = Recorder(self._context, watched, observed)
-        base, head = self._record(recorder, len(functions)) if watched else (Recording(), Recording())
+        base, head = self._record(recorder, functions) if watched else (Recording(), Recording())
         self.tested = head.tested
         standing = self.proofs.standing()
         jobs = [
-            job_for(
-                entries, places, entry, self._all_goals(entry), self.proofs.tried[entry].hints, rules, self._seconds
-            )
-            | {"is_proved": entry in standing}
+            job_for(entries, places, entry, self._all_goals(entry), self.proofs.hints(entry), rules, self._seconds)
+            | {"is_proved": entry in standing, "variables": self._other_variables(entry)}
             for entry in chosen
         ]
         # New tests show new inputs, but the head's objects and keywords may mean nothing at the base.
@@ -178,20 +187,41 @@ class Ladder:
         for entry, explored in zip(chosen, results, strict=True):
             evidence = self.evidence[entry]
             evidence.explored, evidence.witness = explored, explored.witness
+            if explored.is_unimportable:
+                self._broken.add(entry.symbol.path)
             if entry in observed:
                 evidence.seen = in_tests.survey(entry, self._all_goals(entry))
-        standing = self.proofs.standing([entry for entry in chosen if self.evidence[entry].witness])
+        standing = self.proofs.standing(self.refuted)
         open_ones = {e: self.evidence[e].seen for e in observed if e not in standing and not self.evidence[e].witness}
         for entry, witness in in_tests.witnesses(recorder, open_ones).items():
             self.evidence[entry].witness = witness
 
-    def _record(self, recorder: Recorder, functions: int) -> tuple[Recording, Recording]:
-        seconds = min(self._seconds * max(2, functions), _MOST_RECORDING_SECONDS)
-        base = recorder.survey(self.entries.base, seconds) if recorder.has_tests(self.entries.base) else Recording()
-        reaching = {test.partition("::")[0] for test in base.marks if test}
-        head = (
-            recorder.survey(self.entries.head, seconds, reaching)
-            if recorder.has_tests(self.entries.head)
-            else Recording()
+    def _other_variables(self, entry: Entry) -> list[str]:
+        """For a module, the variables that are no entries of their own and should be as they were."""
+        if entry.role is not Role.MODULE:
+            return []
+        change, symbols = self.entries.change, self.entries.head.symbols(entry.symbol.path).values()
+        variables = (
+            s
+            for s in symbols
+            if s.kind is SymbolKind.VARIABLE
+            and (not s.owner or _COLLECTIONS & set(s.content))
+            and not s.qualname.endswith("__")
         )
-        return base, head
+        return [
+            s.qualname
+            for s in variables
+            if (old := change.old_self(s)) and old.qualname == s.qualname and Entry(old, s) not in self.evidence
+        ]
+
+    def _record(self, recorder: Recorder, functions: list[Entry]) -> tuple[Recording, Recording]:
+        seconds = min(self._seconds * max(2, len(functions)), _MOST_RECORDING_SECONDS)
+        recordings: list[Recording] = []
+        for side, program in enumerate(self.entries.sides):
+            wanted = [[mark] for entry in functions for mark in self.evidence[entry].goals[side]]
+            symbols = filter(None, ((entry.old, entry.new)[side] for entry in functions))
+            wanted += [sorted(all_statements(program, symbol)) for symbol in symbols]
+            reaching = {test.partition("::")[0] for test in recordings[0].marks if test} if recordings else None
+            has_tests = recorder.has_tests(program)
+            recordings.append(recorder.survey(program, seconds, wanted, reaching) if has_tests else Recording())
+        return recordings[0], recordings[1]

@@ -7,45 +7,86 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rlm_cli.change.imports import names_in
-from rlm_cli.change.program import Program
+from rlm_cli.change.program import Program, is_for_type_checkers
 from rlm_cli.change.scopes import free_names
 from rlm_cli.change.symbols import Symbol, assigned_names
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, tokens
 
 Item = tuple[str, ...]
+# Statements made of these, and of methods of the module's own variables, can only build values.
+_INERT_CALLS = {"range", "len", "enumerate", "zip", "sorted", "reversed", "dict", "list", "set", "tuple", "str", "int"}
+_FILLERS = ("append", "extend", "add", "update", "setdefault", "items", "keys", "values")
 
 
 @dataclass(frozen=True)
 class ModuleEdit:
-    # Empty if importing the module does what it did, as far as these statements go.
+    # Whether anything changed that runs when the module is imported, which is all but the bodies of functions.
+    runs_otherwise: bool
+    # Set if the change is in statements that no symbol accounts for.
     reason: str = ""
-    # The names in the statements that changed.
+    # The names in those statements, and whether they do nothing but build the module's values.
     names: frozenset[str] = frozenset()
+    is_inert: bool = False
 
 
 def module_edit(base: Program, old_path: str, head: Program, new_path: str) -> ModuleEdit:
+    if _at_import(base.module(old_path).tree) == _at_import(head.module(new_path).tree):
+        return ModuleEdit(runs_otherwise=False)
     old, new = _items(base, old_path, base.change.renamed_words), _items(head, new_path, {})
     before, after = (Counter(item for item, _ in items) for items in (old, new))
-    changed = [node for item, node in (*old, *new) if before[item] != after[item] and item[0] != "="]
-    # A name that is assigned once has one value wherever it stands. The order of the rest can matter.
-    counted = {item for item in before if before[item] == after[item] and (item[0] != "=" or before[item] > 1)}
-    read = {name for item, node in new if item[0] != "=" for name in free_names(node)}
-    rebound = {name for item in counted if item[0] == "=" for name in item[1:]}
-    counted |= {
-        item
-        for item, node in new
-        if before[item] == after[item] and free_names(node) & (read | rebound) & head.symbols(new_path).keys()
-    }
-    if [item for item, _ in old if item in counted] != [item for item, _ in new if item in counted]:
-        changed += [node for item, node in new if item in counted]
+    changed = [node for item, node in (*old, *new) if before[item] != after[item] and item[0] not in ("=", "import")]
+    ordered = [[(item, node) for item, node in side if before[item] == after[item]] for side in (old, new)]
+    changed += _overtaken(*ordered)
     if changed:
         names = frozenset(name for node in changed for name in (*free_names(node), *assigned_names(node)))
-        return ModuleEdit("statements that run when it is imported changed", names)
+        variables = {name for side in (old, new) for item, _ in side if item[0] == "=" for name in item[1:]}
+        is_inert = all(_is_inert(node, variables) for node in changed)
+        return ModuleEdit(True, "statements that run when it is imported changed", names, is_inert)
     if differing := _imported_for_effect(base, old_path) ^ _imported_for_effect(head, new_path):
         others = [_imported(program, path) for program, path in ((base, old_path), (head, new_path))]
         if one_sided := sorted(name for key, name in differing if not all(key in keys for keys in others)):
-            return ModuleEdit(f"what importing {one_sided[0]} does now happens on one side only")
-    return ModuleEdit()
+            return ModuleEdit(True, f"what importing {one_sided[0]} does now happens on one side only")
+    return ModuleEdit(runs_otherwise=True)
+
+
+def _overtaken(old: list[tuple[Item, ast.stmt]], new: list[tuple[Item, ast.stmt]]) -> list[ast.stmt]:
+    """Loose statements that now come on the other side of an import, or of each other."""
+    for kept in (lambda item: item[0] not in ("=", "import"), lambda item: item[0] != "="):
+        loose = [
+            [(index, item) for index, item in enumerate(i for i, _ in side if kept(i)) if item[0] != "import"]
+            for side in (old, new)
+        ]
+        if loose[0] != loose[1]:
+            return [node for item, node in new if kept(item) and item[0] != "import"]
+    return []
+
+
+def _at_import(node: ast.AST) -> list[str]:
+    own = [value for name, value in ast.iter_fields(node) if name not in BLOCKS]
+    blocks = [] if isinstance(node, FUNCTIONS) else [getattr(node, block, []) for block in BLOCKS]
+    inner = (word for block in blocks for child in block if not _is_text(child) for word in _at_import(child))
+    return [type(node).__name__, *tokens(own), *inner, "end"]
+
+
+def _is_inert(node: ast.stmt, variables: set[str]) -> bool:
+    if not isinstance(node, ast.For | ast.Assign | ast.AugAssign | ast.Expr | ast.Delete):
+        return False
+    for part in ast.walk(node):
+        if isinstance(part, ast.Call) and getattr(part.func, "id", "") not in _INERT_CALLS:
+            holder = part.func.value if isinstance(part.func, ast.Attribute) else None
+            if (
+                not isinstance(holder, ast.Name)
+                or holder.id not in variables
+                or vars(part.func)["attr"] not in _FILLERS
+            ):
+                return False
+        if (
+            isinstance(part, ast.Attribute | ast.Subscript)
+            and not isinstance(part.ctx, ast.Load)
+            and getattr(part.value, "id", "") not in variables
+        ):
+            return False
+    return True
 
 
 def class_frame(program: Program, owner: Symbol) -> list[Item]:
@@ -74,16 +115,21 @@ def _items(program: Program, path: str, words: Mapping[str, str]) -> list[tuple[
     for node in program.module(path).tree.body:
         if names := list(assigned_names(node)):
             items.append((_renamed(["=", *names], words), node))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            items.append((("import", *tokens(node)), node))
         elif _does_something(node) and "__all__" not in names_in(node):
             items.append((_renamed(_outline(node), words), node))
     return items
 
 
 def _does_something(node: ast.stmt) -> bool:
-    if isinstance(node, ast.If) and "TYPE_CHECKING" in names_in(node.test) and not isinstance(node.test, ast.UnaryOp):
+    if is_for_type_checkers(node):
         return bool(node.orelse)
-    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return not is_text and not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Pass))
+    return not _is_text(node) and not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Pass))
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _outline(node: ast.AST) -> list[str]:

@@ -18,6 +18,8 @@ def preservation(context: Context) -> Answer:
     ladder.climb()
     conclusions = Conclusions(ladder)
     found = {entry: conclusions.of(entry) for entry in list(ladder.evidence)}
+    # A module is tried whenever its top level changes, but is worth a mention only if that shows something.
+    found = {e: c for e, c in found.items() if e.role is not Role.MODULE or c.witness or e in ladder.entries.edited}
     unchecked = [entry for entry in ladder.entries.edited if found[entry].result is Behavior.UNCHECKED]
     if is_refactor:
         ladder.look_for_tests([entry for entry in unchecked if entry.role is Role.FUNCTION])

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from rlm_cli.change.references import uses_of
+from rlm_cli.change.scopes import scope_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.checks.behavior.proof.machine import Method, Reliance
@@ -14,6 +15,7 @@ from rlm_cli.checks.behavior.proof.queries import Query, Reply, Solution
 from rlm_cli.checks.behavior.proof.solver import solve_all
 from rlm_cli.checks.behavior.proof.terms import NoProofError
 from rlm_cli.checks.behavior.statements import functions_of
+from rlm_cli.results import some_of
 from rlm_cli.workspace.workspace import Workspace
 
 _MOST_FOLLOWED = 1500
@@ -74,6 +76,9 @@ class Proofs:
                 return found
             alive = set(found)
 
+    def hints(self, entry: Entry) -> list[dict[str, int | bool | None]]:
+        return self.tried.get(entry, Tried()).hints
+
     def why_not(self, entry: Entry, standing: Collection[Entry]) -> str:
         tried = self.tried.get(entry, Tried())
         needs = sorted(need.symbol.name for proof in tried.proofs for need in proof.needs if need not in standing)
@@ -118,7 +123,11 @@ class Proofs:
             tried.hints.append(solution.values)
         if solution.reply is not Reply.IMPOSSIBLE or one.method.rounds:
             return
-        if lost := sorted(one.reliance.attributes & self._entries.unsettled_members):
+        uses = uses_of(self._entries.head, entry.symbol)
+        by_text = {
+            name for name in self._entries.unsettled_members if uses.may_read(name) and name not in entry.symbol.content
+        }
+        if lost := sorted(one.reliance.attributes & self._entries.unsettled_members | by_text):
             tried.reason = (
                 f"it uses an attribute {lost[0]}, and the change adds, removes or renames a member of that name"
             )
@@ -127,7 +136,13 @@ class Proofs:
         detail = (
             "CPMpy finds no input on which they differ" if one.question else "both versions reduce to the same steps"
         )
-        is_plain = one.method is PLAIN and not one.question
+        words = {entry.old.short_name, *entry.old.content} if entry.old else set()
+        if renamed := sorted(words & self._entries.change.renamed_words.keys()):
+            assumptions.append(f"nothing uses the name {some_of(renamed)} as data")
+        # Without its variable an object may die sooner, and take a file or a lock with it.
+        sides = zip(self._entries.sides, (entry.old, entry.new), strict=True)
+        before, after = (sum(len(scope_of(node).locals) for node in functions_of(*side)) for side in sides)
+        is_plain = one.method is PLAIN and not one.question and after >= before
         tried.proofs.append(Proof(detail, tuple(assumptions), self._needs(entry, one.reliance), is_plain))
 
     def _needs(self, entry: Entry, reliance: Reliance) -> frozenset[Entry]:

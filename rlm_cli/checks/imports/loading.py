@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import posixpath
 import re
 import shlex
@@ -10,7 +11,7 @@ from collections.abc import Iterable
 
 from rlm_cli import probes
 from rlm_cli.change.imports import names_in
-from rlm_cli.change.paths import is_test_code, is_within
+from rlm_cli.change.paths import is_test_code, is_within, join
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import module_name
 from rlm_cli.change.syntax import FUNCTIONS
@@ -25,6 +26,7 @@ _SECONDS_EACH = 30
 _TOOL_FILES = re.compile(r"(^|/)(setup|noxfile|fabfile|hatch_build|pdm_build|docs?/(source/)?conf)\.py$")
 # What a framework raises when a module is imported without the application being set up first.
 _NOT_SET_UP = {("django", "ImproperlyConfigured"), ("django", "AppRegistryNotReady")}
+_NAME_DJANGO_SETTINGS = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "manage.py")
 # No environment mends these, whereas a new module may well expect a variable, a file or a server.
 _FAULTS_OF_THE_CODE = {
     *("SyntaxError", "IndentationError", "TabError", "NameError", "ImportError", "ModuleNotFoundError"),
@@ -94,7 +96,8 @@ def _needs_its_surroundings(context: Context, path: str, failure: Failure) -> bo
     workspace = context.workspace
     if failure.missing and not workspace.owns(failure.missing):
         # Another platform's module; or a script's own requirement, which is reported if it is undeclared.
-        is_standard = failure.missing.partition(".")[0] in workspace.interpreter.standard_library
+        interpreter = workspace.interpreter
+        is_standard = failure.missing.partition(".")[0] in interpreter.standard_library - interpreter.of_other_versions
         return is_standard or not workspace.is_shipped(path)
     if not workspace.is_shipped(path):
         return failure.kind not in _FAULTS_OF_THE_CODE
@@ -152,11 +155,30 @@ def _does_work(statements: Iterable[ast.AST]) -> bool:
 
 
 def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failure]:
+    failures = _try(context, side, paths)
+    waiting = [path for path, failure in failures.items() if (failure.library, failure.kind) in _NOT_SET_UP]
+    if waiting and (settings := _django_settings(context, side)):
+        again = _try(context, side, waiting, settings)
+        for path in waiting:
+            if path not in again:
+                del failures[path]
+            elif path in _running(again[path]):  # Otherwise it is the set-up that failed.
+                failures[path] = again[path]
+    return failures
+
+
+def _django_settings(context: Context, side: Snapshot) -> str | None:
+    texts = (side.read(join(context.workspace.project, name)) or b"" for name in _NAME_DJANGO_SETTINGS)
+    found = (re.search(rb"DJANGO_SETTINGS_MODULE[\"']?\s*[=,]\s*[\"']?([\w.]+)", text) for text in texts)
+    return os.environ.get("DJANGO_SETTINGS_MODULE") or next((match[1].decode() for match in found if match), None)
+
+
+def _try(context: Context, side: Snapshot, paths: list[str], django: str | None = None) -> dict[str, Failure]:
     if not paths:
         return {}
     workspace = context.workspace
     copy, answers = workspace.copy(side, "imports"), workspace.new_folder() / "answers"
-    jobs = [_job(context, side, path) for path in paths]
+    jobs = [_job(context, side, path) | {"django": django} for path in paths]
     request = {"copy": str(copy.root), "answers": str(answers), "seconds": _SECONDS_EACH, "jobs": jobs}
     done = workspace.children.run(
         [copy.overlay.python, probes.path("load_modules")],

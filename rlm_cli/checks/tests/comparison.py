@@ -12,7 +12,7 @@ from rlm_cli.checks.tests.sides import Sides
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
 from rlm_cli.runners.failures import Failure
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
-from rlm_cli.workspace.gaps import stray_modules, untested_parts
+from rlm_cli.workspace.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
 
 
 class Comparison:
@@ -226,6 +226,8 @@ class Comparison:
             self._report("test-fails", "", head.bad_ending)
         elif head.bad_ending and not base.bad_ending:
             self._gaps.append(head.bad_ending)
+        if self._old_failures and (reason := why_the_base_is_not_itself(self._change, self._context.workspace)):
+            self._gaps.append(f"{some_of(self._old_failures, 2)} may fail because of this change: {reason}")
         if strays := stray_modules(self._change, self._context.workspace, head.foreign):
             self._gaps.append(f"the tests imported {some_of(strays)} from outside the scratch copy")
         if not head.cases and not head.collectors:

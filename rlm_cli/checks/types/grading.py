@@ -6,6 +6,7 @@ import re
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.checks.protocol import Context
+from rlm_cli.checks.types.callees import is_type_guessed
 from rlm_cli.checks.types.sites import Site
 from rlm_cli.results import Finding, Severity
 from rlm_cli.runners.pyright import Diagnostic
@@ -66,7 +67,8 @@ def _is_a_break(context: Context, site: Site) -> bool:
     if rule == "reportCallIssue" and _WRONG_SHAPE.match(message):
         return True
     is_about_arguments = rule == "reportArgumentType" or (rule == "reportCallIssue" and "No overloads" in message)
-    return is_about_arguments and _is_in_a_call(site) and not is_test_code(site.error.path)
+    is_in_shipped_call = is_about_arguments and _is_in_a_call(site) and not is_test_code(site.error.path)
+    return is_in_shipped_call and not is_type_guessed(context, site)
 
 
 def _is_touched(context: Context, site: Site) -> bool:

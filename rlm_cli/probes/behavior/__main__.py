@@ -13,13 +13,18 @@ from typing import Any
 from .cases import Cases
 from .differences import Comparer
 from .explorer import Explorer
-from .link import CannotRunError, Link
+from .limits import limit_memory
+from .link import CannotRunError, ImportFailedError, Link
 from .recipes import Node
 from .trials import ContractTrials, Trials
 from .witnesses import Replays
 
+# Others, such as a missing variable or package, may be down to the sandbox or the environment.
+_OWN_FAULTS = ("NameError", "AttributeError", "TypeError", "ImportError", "ZeroDivisionError", "IndexError")
+
 
 def main() -> None:
+    limit_memory()
     plan = pickle.load(sys.stdin.buffer)
     links = {side: Link(plan, side, is_instrumented=True) for side in plan["sides"]}
     plain = {side: Link(plan, side, is_instrumented=False) for side in plan["sides"]}
@@ -50,11 +55,18 @@ def _run(
     kind = ContractTrials if "ensure" in job else Trials
     first = next(iter(links))
     trials = kind(job, rules, links[first], links["head"])
-    subject, at_head = trials.old.describe(), trials.new.describe()
-    subject["constants"] += at_head["constants"]
+    subject = trials.old.describe()
+    try:
+        at_head = trials.new.describe()
+    except ImportFailedError as failure:
+        if job["kind"] != "module" or not failure.reason.startswith(_OWN_FAULTS):
+            raise
+        return {"unimportable": failure.reason} if _fails_again(job, plain["head"]) else {"obstacle": str(failure)}
+    subject["constants"] += [*at_head["constants"], *job["constants"]]
     if job["kind"] == "class":
         _note_what_the_class_lost(subject, at_head, Comparer(rules))
-    shown = trials.old.doctest_inputs() if job["kind"] != "value" else {}
+        subject["redirected"] += [*subject["methods"], *subject["readable"]] if job["is_heir"] else []
+    shown = trials.old.doctest_inputs() if job["kind"] in ("function", "class") else {}
     cases = Cases(
         job, subject, {target: [*shown.get(target, ()), *recorded.get(target, ())] for target in {*shown, *recorded}}
     )
@@ -72,6 +84,15 @@ def _run(
     witness = explorer.search()
     reached = {side: sorted(marks) for side, marks in explorer.reached.items()}
     return {"witness": witness, "tally": explorer.tally, "reached": reached, "attempt": explorer.attempt}
+
+
+def _fails_again(job: dict[str, Any], link: Link) -> bool:
+    link.begin(job)
+    try:
+        link.describe()
+    except ImportFailedError:
+        return True
+    return False
 
 
 def _note_what_the_class_lost(old: dict[str, Any], new: dict[str, Any], comparer: Comparer) -> None:

@@ -40,7 +40,8 @@ class Cases:
         self._seen: dict[str, list[Node]] = {}
         for inputs in self._calls:
             for parameter, value in inputs.items():
-                if not any(node[0] == "ref" for _, node in walk(value)):
+                nodes = [node for _, node in walk(value)]
+                if {node[1] for node in nodes if node[0] == "ref"} <= {node[1] for node in nodes if node[0] == "bind"}:
                     self._seen.setdefault(parameter, []).append(value)
         self.is_declared = _is_declared(("make", None, self._parameters)) and _is_declared(subject.get("receiver", ()))
 
@@ -53,6 +54,10 @@ class Cases:
     def seeds(self) -> Iterator[Node]:
         if self._form == "value":
             yield steps(name(self._subject["label"]))
+        for variable in self._job.get("variables", ()):
+            yield steps(name(self._subject["label"] + variable))
+        if self._form in ("value", "module"):
+            return
         for base in self._subject.get("lost_bases", ()):
             yield steps(call(name("builtins:issubclass"), name(self._subject["owner"]), name(base)))
         for hint in self._job["hints"] * 4:
@@ -67,7 +72,7 @@ class Cases:
     def new(self, given: dict[str, Node] | None = None, fullness: float | None = None) -> Node:
         chance, generator = self._chance, self.generator
         generator.begin()
-        if self._form in ("value", "class"):
+        if self._form == "class":
             return self._use_of_class()
         # Where the tests show what a parameter is given, that beats a guess.
         shown = {
@@ -95,7 +100,7 @@ class Cases:
         index = chance.randrange(len(calls))
         is_bound = calls[index][0] == "bind"
         step = calls[index][2][0] if is_bound else calls[index]
-        if step[0] == "entry" and chance.random() < 0.05 and len(calls) < 6:
+        if step[0] == "entry" and chance.random() < 0.08 and len(calls) < 6:
             return steps(*calls, _again(step))
         for _ in range(chance.choice((1, 1, 1, 2, 3))):
             step = self._varied_call(step, comparisons)
@@ -196,12 +201,11 @@ class Cases:
         return [self._use_of(_SELF) for _ in range(self._chance.randint(0, 3))]
 
     def _use_of_class(self) -> Node:
-        if self._form == "value":
-            raise UnfitError
         chance, made, members = self._chance, self._receiver(), self._subject["redirected"]
         roll = chance.random()
-        if roll < 0.15:
-            return steps(made)
+        if roll < 0.15:  # An enum is made by name, but also looked up by value.
+            by_value = call(name(self._subject["owner"]), self.generator.value(("anything",)))
+            return steps(by_value if made[0] == "attribute" else made)
         if roll < 0.5 and members:
             return steps(self._use_of(made, members))
         if roll < 0.55 and (fields := [parameter[0] for parameter in self._making if parameter[1] == "either"]):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .rendering import render
 from .shapes import Shape
 
-_COLLECTIONS = ("list", "tuple", "set")
+_COLLECTIONS = ("list", "tuple", "set", "iterator")
 
 
 class Mismatch(NamedTuple):
@@ -65,7 +65,15 @@ class Comparer:
         (tag, label, keys, children), (new_tag, new_label, new_keys, new_children) = old[a], new[b]
         if "cut" in (tag, new_tag) or (is_private and tag == new_tag and tag in ("pattern", "function")):
             return []
-        if is_private and tag in _COLLECTIONS and new_tag in _COLLECTIONS:
+        if tag == "tuple" and new_keys == ("(content)",):  # A named tuple does all that the plain one did.
+            return [("", a, new_children[0])]
+        if (
+            is_private
+            and tag != new_tag
+            and (label if tag == "iterator" else new_label if new_tag == "iterator" else "")
+        ):
+            return []
+        if is_private and tag in _COLLECTIONS and new_tag in _COLLECTIONS and "maxlen" not in label + new_label:
             if "set" in (tag, new_tag):
                 return [] if _members(old, a) == _members(new, b) else None
         elif tag != new_tag:

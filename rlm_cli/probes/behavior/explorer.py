@@ -38,6 +38,7 @@ class Explorer:
         self._doubtful: list[Node] = []
         self._has_head_coped = False
         self._inner: dict[int, Any] = {}
+        self._function: dict[str, Any] = {}
         self.tally: Counter[str] = Counter()
         self.reached: dict[str, set[str]] = {"base": set(), "head": set()}
         self.attempt = ""
@@ -71,7 +72,14 @@ class Explorer:
     def _inputs(self) -> Iterator[Node | None]:
         yield from self._cases.seeds()
         chance = self._chance
-        while self._job["kind"] != "value":
+        # A value is an input by itself, unless it is a function that can then be called.
+        while self._job["kind"] in ("value", "module"):
+            if not self._next or self._job["kind"] == "module":
+                return
+            case = self._next.pop()
+            yield case
+            self._call_the_result(steps(case[2][0][2][0]), self._function)
+        while True:
             near = [entry for entry in self._corpus if entry[2]] if chance.random() < 0.5 else []
             try:
                 if self._next:
@@ -122,6 +130,7 @@ class Explorer:
         if "inner" in step:
             self._inner[len(case[2])] = step["inner"]
         is_function = step["how"] == "returns" and step["value"][0][0] == "function"
+        self._function = step if is_function else self._function
         if is_function and case[2][-1][0] != "bind" and len(case[2]) in self._inner and len(case[2]) < 3:
             try:
                 self._next.append(self._cases.calling_result(case, self._inner[len(case[2])]))

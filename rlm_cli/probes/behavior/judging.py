@@ -16,7 +16,7 @@ _STREAMS = ("prints", "writes to stderr", "warns")
 
 class Difference(NamedTuple):
     step: int
-    # outcome, value, arguments, shares, output, state, files or promise.
+    # outcome, value, exception, arguments, shares, output, state, files or promise.
     facet: str
     before: str
     after: str
@@ -87,13 +87,16 @@ class Judge:
         is_same_ending = old["how"] == new["how"] != "blocked" and old.get("code") == new.get("code")
         if not is_same_ending or (old["how"] == "raises" and self._comparer.new_name(old["error"]) != new["error"]):
             return "outcome", outcome_of(old), outcome_of(new), ""
+        if old["how"] == "raises" and (found := self._shapes("exception", old["carries"], new["carries"])):
+            return found
         if old["how"] == "returns":
             if old["use"] != new["use"]:
                 before, after = (f"{outcome_of(step)} when {step['use'] or 'called'}" for step in (old, new))
                 return "outcome", before, after, ""
             # A hash may be any number, as long as equal things share it.
             is_hash = self._job["head"]["qualname"].endswith(".__hash__") and old["is_entry"]
-            if not is_hash and (found := self._shapes("value", old["value"], new["value"], self._job["is_private"])):
+            is_private = self._job["is_private"] or old.get("is_private", False)
+            if not is_hash and (found := self._shapes("value", old["value"], new["value"], is_private)):
                 return found
             if new["shares"] and not old["shares"]:
                 return "shares", "False", "True", new["shares"]

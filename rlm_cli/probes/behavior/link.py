@@ -11,7 +11,7 @@ from typing import Any
 from .channel import Channel
 from .recipes import Node
 
-_IMPORT_SECONDS = 30
+_IMPORT_SECONDS = 20
 _DESCRIBE_SECONDS = 10
 # A runner stops itself when its time is up, unless it is stuck in native code.
 _GRACE_SECONDS = 0.5
@@ -19,6 +19,12 @@ _GRACE_SECONDS = 0.5
 
 class CannotRunError(Exception):
     """The message says why this job gets no verdict."""
+
+
+class ImportFailedError(CannotRunError):
+    def __init__(self, side: str, reason: str) -> None:
+        super().__init__(f"its module does not import in the sandbox at the {side}: {reason}")
+        self.reason = reason
 
 
 class Link:
@@ -144,9 +150,7 @@ class Link:
                     else "it ends the process"
                 )
             self._refusals[place["path"]] = reason
-        raise CannotRunError(
-            f"its module does not import in the sandbox at the {self.side}: {self._refusals[place['path']]}"
-        )
+        raise ImportFailedError(self.side, self._refusals[place["path"]])
 
     def _fork(self, place: dict[str, Any]) -> Channel:
         channel = self.start()

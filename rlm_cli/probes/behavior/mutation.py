@@ -54,7 +54,8 @@ class Mutator:
             holders = [path for path, value in values.items() if type(value) is type(seen) and seen in value]
             if not holders:
                 return node
-            value = values[path := chance.choice(holders)]
+            path = chance.choice(holders)
+            value = values[path]
             start = chance.choice((value.find(seen), value.rfind(seen)))
             return replaced(node, path, const(value[:start] + wanted + value[start + len(seen) :]))
         exact = [path for path, value in values.items() if type(value) is type(seen) and value == seen]

@@ -35,6 +35,8 @@ class Observer:
         self._plan, self._sandbox, self._steady, self._tracker = plan, sandbox, steady, tracker
         self._shaper = Shaper(plan["root"], plan["masks"], most_rows=3000)
         self._junk: list[object] = []
+        self._last_result: object = None
+        self._variables = dict(os.environ)
         self._pristine = self._restore_home()
         signal.signal(signal.SIGALRM, _overrun)
 
@@ -48,6 +50,7 @@ class Observer:
             kind() for _ in range(options.get("junk", 0)) for kind in (object, list, dict, lambda: Tracker())
         ]
         self._steady.reset()
+        self._last_result = None
         builder, steps = Builder(vars(module), self._plan["reshaped"]), []
         signal.setitimer(signal.ITIMER_REAL, options["seconds"], 0.05)
         try:
@@ -55,7 +58,9 @@ class Observer:
                 steps.append(self._step(builder, node, job, options))
                 if steps[-1]["how"] not in ("returns", "raises"):
                     break
-            state = self._shaper.shape({name: vars(module).get(name) for name in job["globals"]})
+            state = self._shaper.shape(
+                {**{name: vars(module).get(name) for name in job["globals"]}, **self._set_variables()}
+            )
         except Overrun:
             steps, state = [{"how": "hangs"}], []
         finally:
@@ -104,14 +109,11 @@ class Observer:
 
     def _step(self, builder: Builder, node: Node, job: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
         number, node = (node[1], node[2][0]) if node[0] == "bind" else (None, node)
-        step: dict[str, Any] = {"is_entry": node[0] == "entry"}
+        step: dict[str, Any] = {"is_entry": node[0] == "entry", "is_private": node[0] == "name" and ":_" in node[1]}
         self._sandbox.attempts.clear()
         try:
             with _captured():
-                values = [builder.build(child) for child in node[2]] if node[0] in ("call", "entry") else []
-                is_method = bool(values) and node[2][0][0] == "attribute"
-                # The receiver, or None, and then the arguments.
-                given = [getattr(values[0], "__self__", None) if is_method else None, *values[1:]] if values else []
+                values, given = _call_parts(builder, node)
                 terms = _Terms(job, builder, node, values) if "ensure" in job and step["is_entry"] else None
         except Overrun:
             raise
@@ -125,7 +127,8 @@ class Observer:
         step["output"] = [self._shaper.text(text) for text in printed]
         step["after"] = self._shaper.shape(given)
         if step["how"] == "returns":
-            step["shares"] = _shared_with(result, given)
+            is_repeated = type(result) in (list, dict, set) and step["is_entry"] and self._last_result is result
+            step["shares"], self._last_result = _shared_with(result, given) or "last" * is_repeated, result
             if number is not None:
                 builder.bound[number] = result
             if options.get("describes") and isinstance(result, types.FunctionType):
@@ -149,9 +152,19 @@ class Observer:
         except BaseException as error:
             code = f"({error.code or 0!r})" if isinstance(error, SystemExit) else ""
             step.update(how="raises", error=name_of(type(error)), code=self._shaper.text(code), blame=_blame(error))
+            step["carries"] = self._shaper.shape(_carried_by(error))
         if attempts := self._sandbox.attempts:  # Even if the function swallowed the refusal.
             step.update(how="blocked", attempt=(attempts[0][0], self._shaper.text(attempts[0][1])))
         return result
+
+    def _set_variables(self) -> dict[str, str | None]:
+        """What was done to the environment, which is then undone."""
+        before, after = self._variables, dict(os.environ)
+        if before == after:
+            return {}
+        os.environ.clear()
+        os.environ.update(before)
+        return {f"${name}": after.get(name) for name in {*before, *after} if before.get(name) != after.get(name)}
 
     def _files(self) -> dict[str, bytes | None]:
         found: dict[str, bytes | None] = {}
@@ -207,6 +220,23 @@ class _Terms:
             return "kept"
         except Exception as error:
             return f"raises {type(error).__name__}"
+
+
+def _call_parts(builder: Builder, node: Node) -> tuple[list[Any], list[Any]]:
+    """The callee and the arguments; and the receiver, or None, and the arguments."""
+    if node[0] not in ("call", "entry"):
+        return [], []
+    tag, member, holders = node[2][0]
+    receiver = builder.build(holders[0]) if tag == "attribute" else None
+    callee = getattr(receiver, member) if tag == "attribute" else builder.build(node[2][0])
+    arguments = [builder.build(child) for child in node[2][1:]]
+    return [callee, *arguments], [receiver, *arguments]
+
+
+def _carried_by(error: BaseException) -> types.SimpleNamespace:
+    """What a handler can act on, such as a status. Text is only wording."""
+    public = ((name, value) for name, value in attributes_of(error).items() if not name.startswith("_"))
+    return types.SimpleNamespace(**{name: value for name, value in public if type(value) in (int, bool, float)})
 
 
 def _overrun(*_: object) -> None:

@@ -61,7 +61,8 @@ class Recorder(instrument.Tracker):
         self.calls: Counter[str] = Counter()
         self.active: dict[int, _Call] = {}
         self.deadline = float("inf")
-        self.reached: set[str] = set()
+        # For each set of wanted statements, how many tests have run one of them.
+        self.reached = [0] * len(PLAN["wanted"])
         self._capturer = Capturer(PLAN["root"])
         self._shaper = Shaper(PLAN["root"], PLAN["masks"], PLAN["most_rows"])
         self._paths: dict[str, set[frozenset[str]]] = defaultdict(set)
@@ -119,7 +120,10 @@ class Recorder(instrument.Tracker):
     def flush(self, test: str, passed: bool) -> None:
         if self.hits and _getpid() == self._pid:
             _write(self._log, pickle.dumps((test, passed, list(self.hits), self._inputs, self._observed), 4))
-        self.reached.update(self.hits if passed and test else ())
+        if test and (passed or PLAN["captures"]):
+            self.reached = [
+                n + any(mark in self.hits for mark in marks) for n, marks in zip(self.reached, PLAN["wanted"])
+            ]
         self.hits, self._inputs, self._observed = {}, [], []
         self.calls.clear()
 
@@ -165,6 +169,6 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, Any, None]:
     yield
     _recorder.most_steps = float("inf")
     _recorder.flush(_id_of(item), set(_outcomes) == {"passed"})
-    is_enough = PLAN["wanted"] and all(not _recorder.reached.isdisjoint(marks) for marks in PLAN["wanted"])
+    is_enough = min(_recorder.reached, default=0) >= PLAN["enough"]
     if is_enough or _clock() > _recorder.deadline:
         item.session.shouldstop = "rlm has recorded enough"

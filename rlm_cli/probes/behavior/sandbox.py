@@ -81,7 +81,7 @@ class Sandbox:
             parent, name = os.path.split(path)
             is_link_itself = action in ("delete", "move") and name not in ("", ".", "..")
             real = os.path.join(os.path.realpath(parent), name) if is_link_itself else os.path.realpath(path)
-            if real.startswith(self.home + os.sep):
+            if real.startswith(self.home + os.sep) or (real == self.home and event == "open"):  # As tempfile does.
                 self.has_written = True
             elif not _is_harmless(event, action, real):
                 self._block(action, real)

@@ -12,7 +12,8 @@ import io
 import re
 import sys
 import types
-from collections import OrderedDict, deque
+import typing
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Optional
 
@@ -77,11 +78,16 @@ class Shaper:
     def _open(self, value: Any, runs_code: bool) -> tuple[str, Any, Any, Sequence[Any]]:
         kind = type(value)
         if kind in _SEQUENCES or kind in _VIEWS:
-            return _SEQUENCES.get(kind, "list"), kind.__name__, None, list(value)
+            limit = f"[maxlen={value.maxlen}]" if kind is deque and value.maxlen is not None else ""
+            return _SEQUENCES.get(kind, "list"), kind.__name__ + limit, None, list(value)
         if kind in (dict, types.MappingProxyType):
             return ("dict", kind.__name__, *self._by_key(value))
         if kind in (set, frozenset):
             return "set", kind.__name__, sorted(map(self._key, value)), []
+        if kind.__name__ in ("GenericAlias", "UnionType", "Union") or (
+            kind.__module__ == "typing" and "Alias" in kind.__name__
+        ):
+            return "repr", _alias(value), None, []
         if issubclass(kind, (type, types.ModuleType)):
             return "name", name_of(value), None, []
         if issubclass(kind, _FUNCTIONS):
@@ -117,6 +123,8 @@ class Shaper:
             is_told = kind.__repr__ is not object.__repr__ and not issubclass(kind, BaseException)
             if runs_code and is_told and base is None and kind is not types.SimpleNamespace:
                 parts["__repr__()"] = repr(value)
+        if isinstance(value, defaultdict):
+            parts["default_factory"] = value.default_factory
         if base:
             parts["(content)"] = _content(value, base)
         names = sorted(name for name in parts if name != "__orig_class__")
@@ -174,6 +182,19 @@ def _leaf(value: Any) -> Row | None:
     if value is None or value is Ellipsis or value is NotImplemented or kind is complex:
         return "repr", repr(value), None, ()
     return None
+
+
+def _alias(hint: Any) -> str:
+    """The same for `Optional[List[int]]` as for `list[int] | None`."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is None:
+        return (
+            f"[{', '.join(map(_alias, hint))}]"
+            if isinstance(hint, list)
+            else getattr(hint, "__name__", repr(hint)).replace("NoneType", "None")
+        )
+    label = getattr(origin, "_name", None) or origin.__name__
+    return " | ".join(sorted(map(_alias, parts))) if "Union" in label else f"{label}[{', '.join(map(_alias, parts))}]"
 
 
 def _content(value: Any, base: type[Any]) -> Any:

@@ -34,7 +34,7 @@ def describe(job: dict[str, Any], place: dict[str, Any], root: str) -> dict[str,
     holder_name, _, member = place["qualname"].rpartition(".")
     holder = look_up(f"{place['module']}:{holder_name}")
     subject = {"form": job["kind"], "label": label, "member": member, "constants": [], "parameters": ()}
-    if job["kind"] == "value":
+    if job["kind"] in ("value", "module"):
         return subject
     if member.startswith("__") and not member.endswith("__") and holder_name:
         subject["member"] = member = f"_{holder.__name__.lstrip('_')}{member}"

@@ -101,6 +101,8 @@ def _located(difference: Difference) -> tuple[str, str]:
         path = ("self" if found[1] == "0" else f"argument {found[1]}") + found[2]
     elif facet in ("state", "files"):
         path = ("files" if facet == "files" else "globals") + path
+    elif facet == "exception":
+        path = f"the exception{path}"
     elif facet == "value" and path:
         path = f"result{path}"
     else:
@@ -135,6 +137,10 @@ def _view(case: Node, difference: Difference, old: dict[str, Any], new: dict[str
     last = last[2][0] if last[0] == "bind" else last
     facet, path = difference.facet, difference.path
     about = re.match(r"\[(\d+)\](.*)", path) if facet in ("arguments", "shares") else None
+    if facet == "shares" and not about:
+        return _joined(
+            steps(*earlier[:-1], call(("code", "lambda first, second: first is second", ()), earlier[-1], last))
+        ), ""
     if about:
         last = _binding(last, int(about[1]))
     if old.get("use") == new.get("use") == "awaited":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rlm_cli.change.program import Meaning, Origin
 from rlm_cli.change.references import dotted_name
-from rlm_cli.change.scopes import defaults_of, parameters_of, scope_of
+from rlm_cli.change.scopes import defaults_of, free_names, parameters_of, scope_of
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.checks.behavior.proof.builtins import RESULT_KINDS, STR_METHODS, call_builtin, non_negative
 from rlm_cli.checks.behavior.proof.flow import Jump
@@ -80,6 +80,8 @@ def _call_global(m: Machine, meaning: Meaning, node: ast.Call) -> Term:
     if name == "super" and not node.args:
         return _super(m)
     if meaning.name == "typing.cast" and len(node.args) == 2 and _is_plain(node) and m.method.is_deep:
+        for name in sorted(free_names(node.args[0])):  # The type does nothing, but it must exist.
+            m.load(name)
         return m.evaluate(node.args[1])
     if symbol and meaning.is_stable and m.method.is_deep and _can_inline(m, symbol, node, skipped=0):
         return _inline(m, symbol, _arguments(m, node))

@@ -24,7 +24,7 @@ from rlm_cli.checks.behavior.signatures import Pairing, pair_parameters
 PLAIN = Method()
 DEEP = Method(is_deep=True)
 SEARCH = Method(is_deep=True, rounds=5)
-_EFFECTS = "calls, attribute reads and other effects do the same on both sides"
+_EFFECTS = "calls, attribute reads and other effects do the same on both sides, whenever objects are freed"
 _USES_NUMBERS = (ast.BinOp, ast.AugAssign, ast.Compare)
 
 

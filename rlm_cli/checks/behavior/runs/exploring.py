@@ -35,6 +35,7 @@ class Explored:
     obstacle: str = ""
     # Something that the sandbox stopped.
     attempt: str = ""
+    is_unimportable: bool = False
 
 
 def explore(
@@ -110,6 +111,16 @@ def _explored(answer: dict[str, Any], job: Job) -> Explored:
         return Explored(obstacle=f"rlm itself failed ({answer['fault']}); please report this")
     if "obstacle" in answer:
         return Explored(obstacle=answer["obstacle"])
+    if "unimportable" in answer:
+        call = f"__import__({job['head']['module']!r})"
+        witness = Witness(
+            call=call,
+            before="imports",
+            after=f"raises {answer['unimportable']}",
+            module="builtins",
+            expected=("returns",),
+        )
+        return Explored(witness, is_unimportable=True)
     found = answer["witness"]
     witness = found and Witness(
         call=found["call"],

@@ -13,7 +13,7 @@ from rlm_cli.checks.behavior.statements import Marks
 
 
 def obstacle_to_running(entries: Entries, entry: Entry) -> str:
-    if not entry.old or not entry.new or entry.role is Role.MODULE:
+    if not entry.old or not entry.new or (entry.role is Role.MODULE and entry not in entries.imported):
         return entries.doubts.get(entry, "it is on one side only")
     if (pairing := entries.pairing(entry)) and pairing.required:
         return f"no call fits both versions: it now requires {pairing.required[0]}"
@@ -55,7 +55,12 @@ def job_for(
         "renamed": pairing.renamed if pairing else {},
         "dropped": list(pairing.dropped) if pairing else [],
         "globals": _shared_variables(entries, entry.old, new) if entry.old and entry.role is Role.FUNCTION else [],
-        "is_private": entry.role is Role.VALUE and entries.is_private(entry),
+        "is_private": entries.is_private(entry),
+        "is_heir": entry in entries.heirs,
+        # Where a name is put together from parts, the rest of it is an input worth trying.
+        "constants": sorted(
+            {part for name in entries.unsettled_members for part in (name, name.lstrip("_").partition("_")[2])}
+        )[:20],
         "is_reshaped": bool(owner and owner.short_name in rules["reshaped"]),
         "is_proved": False,
         "seconds": seconds,

@@ -28,6 +28,7 @@ _PATIENCE = 10.0
 # With more test files than this, only those that name the changed code are collected.
 _FEW_FILES = 60
 _MOST_FILES = 20
+_ENOUGH_TESTS = 40
 
 
 class Call(NamedTuple):
@@ -70,8 +71,17 @@ class Recorder:
             self._test_files(program) or self._context.settings.pytest_args
         )
 
-    def survey(self, program: Program, seconds: float, also: Collection[str] | None = None) -> Recording:
-        """The likeliest tests first, for as long as there is time. With `also`, only those files and changed ones."""
+    def survey(
+        self,
+        program: Program,
+        seconds: float,
+        wanted: Sequence[Collection[str]] = (),
+        also: Collection[str] | None = None,
+    ) -> Recording:
+        """The likeliest tests first, until time is up or enough have run one of each set of statements.
+
+        With `also`, only those files and changed ones.
+        """
         first = self._by_relevance(program)
         files = None if len(self._test_files(program)) <= _FEW_FILES else first[:_MOST_FILES]
         if also is not None:
@@ -79,7 +89,8 @@ class Recorder:
         if files is not None and not files:
             return Recording()
         plan = Plan(_PATIENCE, files=None if files is None else tuple(sorted(set(files))))
-        return self._run(program, plan, first=first, seconds=seconds, spare=seconds / 4, captures=True, calls=3)
+        goals = {"wanted": [sorted(marks) for marks in wanted], "enough": _ENOUGH_TESTS, "seconds": seconds}
+        return self._run(program, plan, first=first, spare=seconds / 8, captures=True, calls=3, **goals)
 
     def replay(self, program: Program, cases: Sequence[Case], hash_seed: int) -> Recording:
         """A close look at a few tests, with the clock and chance fixed."""
@@ -95,7 +106,7 @@ class Recorder:
         workspace = self._context.workspace
         copy, folder = workspace.copy(program.side, "tests"), workspace.new_folder()
         request = {
-            **{"first": [], "wanted": [], "seconds": None, "spare": 0, "calls": 0, "most_rows": 300},
+            **{"first": [], "wanted": [], "enough": 1, "seconds": None, "spare": 0, "calls": 0, "most_rows": 300},
             **{"captures": False, "is_replay": False, **options},
             "root": str(copy.root),
             "masks": masks_of(copy),

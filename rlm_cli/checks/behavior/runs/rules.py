@@ -34,7 +34,12 @@ def comparison_rules(entries: Entries, places: Places, unproved: Iterable[Entry]
     mentions = Counter(word for entry in edited for word in changed_words(entries, entry))
     private = {name for name in before | after if name.startswith("_") and not name.endswith("__")}
     reshaped = {name for name in private if mentions[name] > 1 or (name in before) != (name in after)}
-    methods = {new.short_name for _, new in members if new.is_function}
+    methods = {
+        member.short_name
+        for owner in _classes(entries.head)
+        for member in entries.head.members(owner)
+        if member.is_function
+    }
     return {
         "names": renames,
         "words": {**change.renamed_words, **modules},
