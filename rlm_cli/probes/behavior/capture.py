@@ -28,8 +28,8 @@ _ITERATORS = (type(iter([])), type(iter(())), type(iter(range(0))), type(iter(""
 
 
 class Capturer:
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, scratch: str) -> None:
+        self._root, self._scratch = root, scratch
         self._globals: dict[int, tuple[Any, str]] = {}
         self._modules = 0
 
@@ -38,7 +38,7 @@ class Capturer:
         if len(sys.modules) != self._modules:
             self._index_globals()
         try:
-            return list(map(_Capture(self._globals).node, values))
+            return list(map(_Capture(self._globals, self._scratch).node, values))
         except Exception:
             return None
 
@@ -55,8 +55,8 @@ class Capturer:
 
 
 class _Capture:
-    def __init__(self, known: dict[int, tuple[Any, str]]) -> None:
-        self._known = known
+    def __init__(self, known: dict[int, tuple[Any, str]], scratch: str) -> None:
+        self._known, self._scratch = known, scratch
         self._numbers: dict[int, tuple[int, Any]] = {}
         self._open: set[int] = set()
         self._cyclic: set[int] = set()
@@ -70,6 +70,8 @@ class _Capture:
             or len(self._open) > _MOST_DEPTH
             or (kind in (str, bytes) and len(value) > _MOST_TEXT)
         ):
+            raise UnfitError
+        if kind is str and self._scratch in value:  # It will be gone when someone tries the witness.
             raise UnfitError
         if kind in _CONSTANTS:
             return const(value)
@@ -120,7 +122,7 @@ class _Capture:
             made = call(name(f"io:{kind.__name__}"), const(value.getvalue()))
             return [made, call(attribute(itself, "seek"), const(value.tell()))]
         if issubclass(kind, pathlib.PurePath):
-            return [call(name("pathlib:Path"), const(str(value)))]
+            return [call(name("pathlib:Path"), self.node(str(value)))]
         if kind in _ITERATORS:
             _, (source,), *position = value.__reduce__()
             return [call(name("builtins:iter"), self.node(list(source)[sum(position) :]))]

@@ -88,7 +88,7 @@ class Observer:
             return found
         from doctest import DocTestParser
 
-        capturer, tracker = Capturer(self._plan["root"]), self._tracker
+        capturer, tracker = Capturer(self._plan["root"], self._plan["scratch"]), self._tracker
 
         def note(target: str, arguments: dict[str, Any]) -> None:
             tracker.on_call = None

@@ -63,7 +63,7 @@ class Recorder(instrument.Tracker):
         self.deadline = float("inf")
         # For each set of wanted statements, how many tests have run one of them.
         self.reached = [0] * len(PLAN["wanted"])
-        self._capturer = Capturer(PLAN["root"])
+        self._capturer = Capturer(PLAN["root"], PLAN["scratch"])
         self._shaper = Shaper(PLAN["root"], PLAN["masks"], PLAN["most_rows"])
         self._paths: dict[str, set[frozenset[str]]] = defaultdict(set)
         self._kept: Counter[str] = Counter()

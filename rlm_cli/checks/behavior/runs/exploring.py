@@ -64,6 +64,7 @@ def explore(
                     "env": _bare(copy.environment()),
                     "home": str(folder / name / "home"),
                     "root": str(copy.root),
+                    "scratch": str(workspace.scratch),
                     "masks": masks_of(copy),
                     "targets": targets_in(sides[name], watched),
                 }

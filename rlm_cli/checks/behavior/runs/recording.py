@@ -109,6 +109,7 @@ class Recorder:
             **{"first": [], "wanted": [], "enough": 1, "seconds": None, "spare": 0, "calls": 0, "most_rows": 300},
             **{"captures": False, "is_replay": False, **options},
             "root": str(copy.root),
+            "scratch": str(workspace.scratch),
             "masks": masks_of(copy),
             "log": str(folder / "log"),
             "targets": targets_in(program, self._watched),
