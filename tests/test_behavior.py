@@ -77,6 +77,13 @@ def test_recorded_objects_are_rebuilt_and_mutated(shop):
     assert ("Wallet" in witness.call, witness.before, witness.after) == (True, "False", "True")
 
 
+def test_what_the_time_box_cuts_off_is_unchecked(shop):
+    source = "def slow(n: int):\n    return sum(range(3_000_000)) + n\n"
+    shop.commit({"shop/slow.py": source}).edit("shop/slow.py", "+ n", "+ sum([n])")
+    entry = shop.behavior(behavior_seconds=0.01)[1]["shop.slow.slow"]
+    assert (entry.result, "time" in entry.detail) == ("unchecked", True)
+
+
 def test_a_lost_test_is_an_error_in_a_refactor(shop):
     test = "import pytest\nfrom shop import SIZES\n\n\n@pytest.mark.parametrize('n', SIZES)\ndef test_size(n): ...\n"
     shop.commit({"shop/__init__.py": "SIZES = [1, 2]\n", "tests/test_sizes.py": test}).write(

@@ -7,6 +7,8 @@ from rlm_cli.checks.behavior.ladder import Ladder
 from rlm_cli.checks.behavior.statements import Marks, lines_of
 from rlm_cli.results import Behavior, Witness, count, some_of
 
+_FEW_INPUTS = 20
+
 
 @dataclass(frozen=True)
 class Conclusion:
@@ -59,7 +61,12 @@ class Conclusions:
     def _module(self, entry: Entry) -> Conclusion:
         entries, explored = self._ladder.entries, self._evidence[entry].explored
         edit = entries.imported.get(entry)
-        if edit and not explored.obstacle and (edit.is_inert or entry not in entries.doubts):
+        if (
+            edit
+            and not explored.obstacle
+            and not explored.tally.get("cut off")
+            and (edit.is_inert or entry not in entries.doubts)
+        ):
             return Conclusion(Behavior.AGREED, "it imports on both sides, and its other variables have the same values")
         return Conclusion(Behavior.UNCHECKED, entries.doubts.get(entry, explored.obstacle))
 
@@ -146,6 +153,8 @@ class Conclusions:
             return "on some inputs only the head runs out of time or memory"
         if tally.get("unsteady", 0) > 1:
             return "its outcome varies between runs, or with the order of a set"
+        if tally.get("cut off") and 0 < tally.get("agreed", 0) < _FEW_INPUTS and not evidence.seen.agreed:
+            return f"time ran out after {count(tally['agreed'], 'input')}; --behavior-seconds gives it more"
         is_explained = any(found.witness for found in self._evidence.values())
         if evidence.seen.failing and not is_explained:
             return f"{evidence.seen.failing[0]} runs it and fails only at the head"
@@ -161,11 +170,7 @@ class Conclusions:
             return f"it tries to {explored.attempt}, which the sandbox stops"
         if explored.tally.get("slow"):
             return "at the base it runs out of time or memory, or kills its process"
-        return (
-            "no input that it accepts could be made"
-            if explored.tally or entry.role is not Role.VALUE
-            else "it could not be read"
-        )
+        return "it could not be read" if entry.role is Role.VALUE else "no input that it accepts could be made in time"
 
 
 def _never_reached(missed: Marks) -> str:

@@ -7,7 +7,7 @@ from rlm_cli.checks.behavior.conclusions import Conclusion, Conclusions
 from rlm_cli.checks.behavior.entries import Entry, Role
 from rlm_cli.checks.behavior.ladder import Ladder
 from rlm_cli.checks.protocol import Answer, Context
-from rlm_cli.results import Behavior, BehaviorResult, Finding, Place, Severity, Status, count
+from rlm_cli.results import Behavior, BehaviorResult, Finding, Place, Severity, Status, count, some_of
 
 
 def preservation(context: Context) -> Answer:
@@ -38,24 +38,24 @@ def preservation(context: Context) -> Answer:
                 entry.symbol.name, conclusion.result, detail, place, conclusion.witness, conclusion.assumptions
             )
         )
-    tally = Counter(result.result for result in results)
-    parts = [
-        f"{tally[result]:,} {'differ' if result is Behavior.DIFFERS and tally[result] > 1 else result}"
-        for result in Behavior
-        if tally[result]
-    ]
-    entries = ladder.entries
-    one_sided = [
-        count(len(symbols), f"{what} symbol")
-        for symbols, what in ((entries.added, "new"), (entries.removed, "removed"))
-        if symbols
-    ]
-    detail = "; ".join(filter(None, [", ".join(parts) or "nothing that existed changed", " and ".join(one_sided)]))
+    tally, detail = Counter(result.result for result in results), _summary(ladder, results)
     # Without --refactor nobody claimed that it is preserved, so it neither fails nor is shown as passed.
     is_open = not is_refactor and (tally[Behavior.DIFFERS] or tally[Behavior.UNCHECKED])
     if is_open:
         detail += "; required only with --refactor"
     return Answer(detail, tuple(findings), status=Status.SKIPPED if is_open else Status.PASSED, behavior=tuple(results))
+
+
+def _summary(ladder: Ladder, results: list[BehaviorResult]) -> str:
+    parts = []
+    for kind in Behavior:
+        if names := [result.symbol.rpartition(".")[2] for result in results if result.result is kind]:
+            word = "differ" if kind is Behavior.DIFFERS and len(names) > 1 else kind
+            # One that a test runs has no finding, and would otherwise go unnamed.
+            parts.append(f"{len(names):,} {word}" + (f" ({some_of(names)})" if kind is Behavior.UNCHECKED else ""))
+    sides = ((ladder.entries.added, "new"), (ladder.entries.removed, "removed"))
+    one_sided = [count(len(symbols), f"{what} symbol") for symbols, what in sides if symbols]
+    return "; ".join(filter(None, [", ".join(parts) or "nothing that existed changed", " and ".join(one_sided)]))
 
 
 def _differs(context: Context, ladder: Ladder, entry: Entry, conclusion: Conclusion) -> Finding:

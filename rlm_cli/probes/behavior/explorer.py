@@ -50,6 +50,7 @@ class Explorer:
             is_complete = all(self.reached[side].issuperset(job["goals"][side]) for side in self.reached)
             patience = _PATIENCE if job["is_proved"] else _PATIENCE * job["seconds"] * (1 if is_complete else 4)
             if time.monotonic() > deadline or stale > patience or self.tally["unsteady"] > _MOST_FALSE_LEADS:
+                self.tally["cut off"] = int(time.monotonic() > deadline)
                 break
             stale += 1
             if case is None:

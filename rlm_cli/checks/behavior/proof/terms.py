@@ -86,7 +86,7 @@ class Terms:
         key = (op, detail, args, sort, kind)
         if key not in self._table:
             if len(self._table) > _MOST_TERMS or time.monotonic() > self._deadline:
-                raise NoProofError("it has too many paths")
+                raise NoProofError("it has too many paths for the time that it gets")
             self._table[key] = Term(len(self._table), op, detail, args, sort, kind)
         return self._table[key]
 
