@@ -7,11 +7,30 @@ if TYPE_CHECKING:
     from rlm_cli.change.code_change import CodeChange
     from rlm_cli.errors import RlmError
     from rlm_cli.results import Constraint, VerificationResult
+    from rlm_cli.rule_model import Assertion, Suggestion, SuggestionReport, SuggestionResult, require, suggest
     from rlm_cli.verify.chain import VerificationChain
 
-__all__ = ["CodeChange", "Constraint", "RlmError", "VerificationChain", "VerificationResult"]
+__all__ = [
+    "Assertion",
+    "CodeChange",
+    "Constraint",
+    "RlmError",
+    "Suggestion",
+    "SuggestionReport",
+    "SuggestionResult",
+    "VerificationChain",
+    "VerificationResult",
+    "require",
+    "suggest",
+]
 
 _HOMES = {
+    "Assertion": "rlm_cli.rule_model",
+    "Suggestion": "rlm_cli.rule_model",
+    "SuggestionReport": "rlm_cli.rule_model",
+    "SuggestionResult": "rlm_cli.rule_model",
+    "require": "rlm_cli.rule_model",
+    "suggest": "rlm_cli.rule_model",
     "CodeChange": "rlm_cli.change.code_change",
     "Constraint": "rlm_cli.results",
     "RlmError": "rlm_cli.errors",

@@ -1,7 +1,12 @@
 """What a verification asks and what it finds. Plain values: rendering them is `report`'s job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+from rlm_cli.rule_model import SuggestionReport
+
+# The detail of a condition whose check was left out.
+NOT_CHOSEN = "not chosen"
 
 
 class Severity(StrEnum):
@@ -132,6 +137,7 @@ class VerificationResult:
     findings: tuple[Finding, ...] = ()
     tests: SuiteSummary = SuiteSummary()
     behavior: tuple[BehaviorResult, ...] = ()
+    suggestions: SuggestionReport = field(default_factory=SuggestionReport)
     # Facts about the run itself that a reader should not have to guess.
     notices: tuple[str, ...] = ()
 

@@ -4,9 +4,11 @@ import ast
 import dataclasses
 import os
 import shlex
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 from rlm_cli.change import revisions, snapshot
 from rlm_cli.change.files import ChangedFile, LineMap, changed_files, map_lines
@@ -21,7 +23,9 @@ from rlm_cli.change.syntax import parse, source_lines
 from rlm_cli.errors import RlmError
 from rlm_cli.memo import Memo
 from rlm_cli.results import Place
+from rlm_cli.scratch import Scratch
 
+T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 
@@ -33,7 +37,8 @@ class CodeChange:
     head: Snapshot
     # Where the user is, relative to the repository.
     folder: str
-    message: str = ""
+    # One for each commit, newest first.
+    messages: tuple[str, ...] = ()
     # The flags that select this change again, if the head is the working tree or not.
     selection: str = ""
     is_working_tree: bool = False
@@ -69,10 +74,11 @@ class CodeChange:
             for commit in merging
             if not revisions.is_ancestor(repository, commit, old.commit or "")
         )
-        log = ("log", "--no-show-signature", "--format=%B", f"{old.commit}..{new.commit}", "--")
-        message = repository.text(*log).strip() if old.commit != new.commit and new.commit else ""
+        log = ("log", "--no-show-signature", "--no-merges", "-z", "--format=%B", f"{old.commit}..{new.commit}", "--")
+        texts = repository.text(*log).split("\0") if old.commit != new.commit and new.commit else []
+        messages = tuple(filter(None, map(str.strip, texts)))
         flags = ["--staged"] * staged + ["--base", base] * bool(base) + ["--head", head] * bool(head)
-        return cls(old, new, folder, message, shlex.join(map(str, flags)), not (head or staged), incoming)
+        return cls(old, new, folder, messages, shlex.join(map(str, flags)), not (head or staged), incoming)
 
     @classmethod
     def from_patch(cls, patch: str | bytes, path: StrPath = ".", *, base: str | None = None) -> "CodeChange":
@@ -82,7 +88,29 @@ class CodeChange:
         commit = revisions.resolve(repository, base, "--base") if base else repository.commit("HEAD")
         old = snapshot.of_commit(repository, commit, base or "HEAD")
         selection = shlex.join(["--diff", "-", *(["--base", base] if base else [])])
-        return cls(old, apply_patch(old, text, folder), folder, patch_message(text), selection)
+        return cls(old, apply_patch(old, text, folder), folder, tuple(filter(None, [patch_message(text)])), selection)
+
+    def portable(self) -> tuple[Any, ...]:
+        """What `restored` needs, in another process and while this change lives."""
+        repository = self.repository
+        sides = [(side.tree, side.commit, side.label) for side in (self.base, self.head)]
+        return repository.root, repository.git_dir, repository.objects, sides, self.folder, self.messages, self.python
+
+    @classmethod
+    def restored(cls, portable: tuple[Any, ...]) -> "CodeChange":
+        root, git_dir, objects, sides, folder, messages, python = portable
+        repository = Repository(root, git_dir, Scratch(root))
+        repository.borrow(objects)
+        base, head = (Snapshot(repository, *side) for side in sides)
+        return cls(base, head, folder, messages, python=python)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For work on this change that several readers of it share."""
+        return self._memo.once(key, compute)
+
+    @property
+    def message(self) -> str:
+        return "\n\n".join(self.messages)
 
     @cached_property
     def files(self) -> tuple[ChangedFile, ...]:

@@ -74,8 +74,7 @@ class Repository:
         self._env = {**_unbound_environment(), "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
         self.common_dir = (root / self.text("rev-parse", "--git-common-dir")).resolve()
         (self.objects / "info").mkdir(parents=True, exist_ok=True)
-        with (self.objects / "info/alternates").open("ab") as alternates:
-            alternates.write(os.fsencode(self.common_dir / "objects") + b"\n")
+        self.borrow(self.common_dir / "objects")
         self._env["GIT_OBJECT_DIRECTORY"] = str(self.objects)
 
     @classmethod
@@ -90,6 +89,10 @@ class Repository:
                 raise _no_repository(folder, error) from error
             root, git_dir = _locate(folder, os.environ)
         return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir))
+
+    def borrow(self, objects: Path) -> None:
+        with (self.objects / "info/alternates").open("ab") as alternates:
+            alternates.write(os.fsencode(objects) + b"\n")
 
     def folder_of(self, path: Path) -> str:
         """A folder on this machine as a path in the repository."""

@@ -1,7 +1,7 @@
 """One side of a change: a git tree, and the ways to take one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +63,25 @@ class Snapshot:
         for start in range(0, len(names), _BLOBS_PER_READ):
             batch = names[start : start + _BLOBS_PER_READ]
             yield from zip(batch, self.repository.read_blobs([ids[path] for path in batch]), strict=True)
+
+    def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
+        """This tree with other contents for those paths. None deletes one."""
+        if not files:
+            return self
+        repository, index, records = self.repository, self.repository.new_index(), []
+        for path, content in sorted(files.items(), key=lambda item: item[1] is not None):
+            mode = entry.mode if (entry := self.entries.get(path)) and entry.is_file else "100644"
+            id = (
+                "0" * len(self.tree)
+                if content is None
+                else repository.text("hash-object", "-w", "--stdin", stdin=content)
+            )
+            records.append(f"{0 if content is None else mode} {id}\t{path}")
+        repository.run("read-tree", self.tree, GIT_INDEX_FILE=index)
+        repository.run(
+            "update-index", "--replace", "-z", "--index-info", stdin=join_names(records), GIT_INDEX_FILE=index
+        )
+        return Snapshot(repository, repository.text("write-tree", GIT_INDEX_FILE=index), self.commit, self.label)
 
     def _file_entry(self, path: str) -> Entry | None:
         entry = self.entries.get(path)

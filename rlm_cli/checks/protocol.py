@@ -9,6 +9,8 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.config.settings import Settings
 from rlm_cli.memo import Memo
 from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSummary
+from rlm_cli.rule_model import SuggestionReport
+from rlm_cli.rules.book import Rulebook
 from rlm_cli.runners.pyright import PyrightRunner
 from rlm_cli.runners.pytest import PytestRunner
 from rlm_cli.workspace.workspace import Workspace
@@ -21,6 +23,7 @@ class Context:
     workspace: Workspace
     pyright: PyrightRunner
     pytest: PytestRunner
+    rules: Rulebook
     # For work that several conditions of one check rest on.
     memo: Memo = field(default_factory=Memo)
 
@@ -42,6 +45,7 @@ class Answer:
     status: Status = Status.PASSED
     tests: SuiteSummary | None = None
     behavior: tuple[BehaviorResult, ...] = ()
+    suggestions: SuggestionReport | None = None
 
 
 Decide = Callable[[Context], Answer]

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from rlm_cli.cli.demo import demo
+from rlm_cli.cli.rules import rules
 from rlm_cli.cli.verify import verify
 from rlm_cli.errors import RlmError, describe_crash
 from rlm_cli.report.plain import plain
@@ -18,6 +19,7 @@ EXIT_INCONCLUSIVE = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(verify)
+app.command()(rules)
 app.command()(demo)
 
 

@@ -25,7 +25,9 @@ def verify(
     behavior_seconds: Annotated[str | None, Option(metavar="SECONDS", help="Time for each changed function.")] = None,
     emit_tests: Annotated[str | None, Option(metavar="PATH", help="Write the witnesses as a pytest file.")] = None,
     no_new_imports: Annotated[bool, Option("--no-new-imports", help="Fail if a file gains an import.")] = False,
-    only: Annotated[Names, Option(metavar="A,B", help="Run these checks: types, tests, imports, behavior.")] = None,
+    only: Annotated[
+        Names, Option(metavar="A,B", help="Of types, tests, imports, behavior, integrity, api, rules.")
+    ] = None,
     skip: Annotated[Names, Option(metavar="A,B", help="Leave these checks out.")] = None,
     strict: Annotated[bool, Option("--strict", help="Count warnings as errors.")] = False,
     accept: Annotated[Names, Option(metavar="CODE[:SUBJECT]", help="List a finding as a note. Repeatable.")] = None,

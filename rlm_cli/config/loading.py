@@ -2,6 +2,7 @@
 
 import math
 import os
+import posixpath
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,13 +14,16 @@ from rlm_cli.change.git import Repository
 from rlm_cli.change.paths import ancestors, join
 from rlm_cli.change.project import project_folder
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.config.settings import CHECKS, READERS, Settings, nearest, read_setting, split_contract
+from rlm_cli.config.settings import CHECKS, READERS, RuleSources, Settings, nearest, read_setting, split_contract
 from rlm_cli.config.toml import read_toml, read_toml_or_nothing, table
 from rlm_cli.errors import RlmError
 
 Values = dict[str, Any]
 # A change may not grant itself trust, nor choose a file for rlm to overwrite.
 _NOT_IN_FILES = ("config-from", "report", "emit-tests")
+# Under this key, values say which file they are from.
+_PATH = "(path)"
+_ABOUT_RULES = (_PATH, "rules", "rule-files", "rule-packs")
 
 
 def from_caller(flags: Mapping[str, object]) -> Values:
@@ -39,21 +43,38 @@ def from_caller(flags: Mapping[str, object]) -> Values:
 def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[str]]:
     """The settings, and a notice for each loosening that the change was not allowed to make."""
     project = project_folder(change)
-    values, held_back = _from_file(change.head, project, strictly=True), []
+    values, gate = _from_file(change.head, project, strictly=True), {}
     at_base = _from_file(change.base, project, strictly=False)
     if caller.get("config-from") != "head":
         values, held_back = _keep_gate(at_base, values)
+        old_args = at_base.get("pytest-args", ())
+        is_overridden = "pytest-args" in caller or old_args == values.get("pytest-args", ())
+        gate = {
+            "loosened": tuple(held_back),
+            "base-rule-sources": _rule_sources({**at_base, **caller}),
+            "base-pytest-args": None if is_overridden else old_args,
+        }
     if "only" in caller:
         values.pop("skip", None)
     # One more accepted finding or contract does not take back the file's.
     added = {key: (*values.get(key, ()), *caller.get(key, ())) for key in ("accept", "ensure", "assume")}
-    merged = {**values, **caller, **added}
+    merged = {**values, **caller, **added, **gate, "rule-sources": _rule_sources({**values, **caller})}
     notices = [
-        f"This change's config {what}. That counts once it is merged, or with --config-from head." for what in held_back
+        f"This change's config {what}. That counts once it is merged, or with --config-from head."
+        for what in gate.get("loosened", ())
     ]
     if "pytest-args" not in caller and (args := values.get("pytest-args", ())) not in ((), at_base.get("pytest-args")):
         notices.append(f"This change's config chooses the tests: pytest-args is now {shlex.join(args)}.")
-    return Settings(**{key.replace("-", "_"): value for key, value in merged.items()}), notices
+    fields = {key.replace("-", "_"): value for key, value in merged.items() if key not in _ABOUT_RULES}
+    return Settings(**fields), notices
+
+
+def _rule_sources(values: Values) -> RuleSources:
+    config = values.get(_PATH, "")
+    files = tuple(dict.fromkeys(join(posixpath.dirname(config), path) for path in values.get("rule-files", ())))
+    return RuleSources(
+        config, tuple(dict.fromkeys(values.get("rule-packs", RuleSources.packs))), files, values.get("rules", ())
+    )
 
 
 def configured_base(path: Path, head: str | None) -> str | None:
@@ -70,9 +91,9 @@ def _from_file(side: Snapshot, project: str, strictly: bool) -> Values:
         own, shared = join(folder, "rlm.toml"), join(folder, "pyproject.toml")
         tools = table(read(side, shared), "tool")
         if own in side.entries:
-            return _checked(read(side, own), own, strictly)
+            return _checked(read(side, own), own, strictly) | {_PATH: own}
         if "rlm" in tools:
-            return _checked(tools["rlm"], f"[tool.rlm] of {shared}", strictly)
+            return _checked(tools["rlm"], f"[tool.rlm] of {shared}", strictly) | {_PATH: shared}
     return {}
 
 

@@ -35,6 +35,15 @@ CODES = (
 )
 
 
+@dataclass(frozen=True)
+class RuleSources:
+    # The file that names these. All paths are relative to the repository.
+    config: str = ""
+    packs: tuple[str, ...] = ("default",)
+    files: tuple[str, ...] = ()
+    tables: tuple[dict[str, Any], ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     base: str | None = None
@@ -56,6 +65,12 @@ class Settings:
     timeout: float | None = None
     format: str = "text"
     report: tuple[str, ...] = ()
+    rule_sources: RuleSources = RuleSources()
+    # The base's gate, unless the change may loosen it: its rules, its pytest arguments if the change has others,
+    # and the loosenings of its other settings that were held back.
+    base_rule_sources: RuleSources | None = None
+    base_pytest_args: tuple[str, ...] | None = None
+    loosened: tuple[str, ...] = ()
 
     @property
     def seconds_per_function(self) -> float:
@@ -120,11 +135,18 @@ def _checks(value: object) -> tuple[str, ...]:
     return tuple(_one_of(CHECKS, name) for item in _items(value) for name in _items(item))
 
 
-def _accepted(value: object) -> tuple[str, ...]:
-    for code in (entry.partition(":")[0] for entry in _items(value)):
-        if code not in CODES:
-            raise ValueError(f"Write CODE or CODE:SUBJECT. {code!r} is no code; did you mean {nearest(code, CODES)}?")
-    return _items(value)
+def check_accepted(entries: Iterable[str], rule_ids: Iterable[str]) -> None:
+    codes = (*CODES, *rule_ids)
+    for entry in entries:
+        if (code := entry.partition(":")[0]) not in codes:
+            cure = f"Write CODE or CODE:SUBJECT. {code!r} is no code; did you mean {nearest(code, codes)}?"
+            raise RlmError(f"accept cannot be {entry!r}", cure)
+
+
+def _tables(value: object) -> tuple[dict[str, Any], ...]:
+    if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
+        raise ValueError("Write each rule as a table of the config file, under [[tool.rlm.rules]] or [[rules]].")
+    return tuple(value)
 
 
 def _reports(value: object) -> tuple[str, ...]:
@@ -170,7 +192,10 @@ READERS: dict[str, Callable[[object], Any]] = {
     "only": _checks,
     "skip": _checks,
     "strict": _switch,
-    "accept": _accepted,
+    "accept": _items,
+    "rules": _tables,
+    "rule-files": _items,
+    "rule-packs": _items,
     "no-new-imports": _switch,
     "refactor": _switch,
     "ensure": _contracts,

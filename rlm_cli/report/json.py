@@ -31,6 +31,7 @@ def render_json(result: VerificationResult) -> str:
             "failing_at_base": result.tests.failing_at_base,
         },
         "behavior": [_behavior(entry) for entry in result.behavior],
+        "suggestions": result.suggestions.to_optimization_metric(),
         "notices": result.notices,
     }
     return json.dumps(report, indent=2) + "\n"

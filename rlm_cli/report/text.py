@@ -7,6 +7,7 @@ from rich.text import Text
 
 from rlm_cli.report.plain import plain
 from rlm_cli.results import (
+    NOT_CHOSEN,
     ConditionResult,
     Finding,
     Phase,
@@ -33,7 +34,7 @@ _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow",
 _MOST_GROUPS_OF_A_CODE = 5
 _MOST_MESSAGE_LINES = 3
 _NARROWEST = 30
-_ONE_LINE_EACH = ("behavior-differs", "unverified-function")
+_ONE_LINE_EACH = ("behavior-differs", "unverified-function", "api-break")
 _MOST_LISTED = 15
 
 
@@ -94,7 +95,11 @@ def render_text(result: VerificationResult, width: int) -> Text:
     page.line()
     _conditions(page, result.conditions)
     _findings(page, result.findings)
-    for notice in result.notices:
+    # The integrity check may have said it already.
+    said = " ".join(finding.message for finding in result.findings if finding.code == "check-silenced")
+    for notice in (
+        notice for notice in result.notices if notice.replace("This change's", "The").rstrip(".") not in said
+    ):
         page.line()
         page.paragraph(notice, 6, lead=("Note:", "bold"))
     return page.text
@@ -106,7 +111,11 @@ def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
     for condition in conditions:
         constraint, detail = condition.constraint, condition.detail
         adds_nothing = not constraint.blocking and detail in blocking_details
-        if adds_nothing or (constraint.phase is Phase.PRE and condition.status is Status.SKIPPED):
+        if (
+            adds_nothing
+            or (constraint.phase is Phase.PRE and condition.status is Status.SKIPPED)
+            or detail == NOT_CHOSEN
+        ):
             continue
         if condition.status is Status.UNKNOWN and detail in said:
             detail = "see above"
@@ -122,11 +131,14 @@ def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
         else:
             page.paragraph(constraint.description, 6, "dim" if is_routine else "", lead=(mark, style))
             page.paragraph(detail, 8, "" if condition.status is Status.UNKNOWN else "dim")
+    if left_out := dict.fromkeys(c.constraint.check for c in conditions if c.detail == NOT_CHOSEN):
+        page.paragraph(f"Not chosen: {', '.join(left_out)}", 6, "dim", lead=MARKS[Status.SKIPPED])
 
 
 def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
     codes: dict[tuple[Severity, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    for finding in findings:
+    unmet = [finding for finding in findings if finding.check == "rules" and finding.severity is Severity.NOTE]
+    for finding in (finding for finding in findings if finding not in unmet):
         codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
     for (_, code), causes in codes.items():
         if code in _ONE_LINE_EACH:
@@ -140,6 +152,24 @@ def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
             page.paragraph(
                 f"... and {len(rest):,} more {code}: {_where(rest)}. --format json lists them all.", 0, "dim"
             )
+    if unmet:
+        _suggestions(page, unmet)
+
+
+def _suggestions(page: _Page, findings: list[Finding]) -> None:
+    """They only advise, so each gets one entry however often it is unmet."""
+    by_rule = defaultdict(list)
+    for finding in findings:
+        by_rule[finding.code].append(finding)
+    page.line()
+    for code, group in by_rule.items():
+        where = f" {_where(group)}" if group[0].place else ""
+        page.paragraph(
+            f"{code}{' (accepted)' if group[0].accepted else ''}{where}  {group[0].message}",
+            5,
+            most=2,
+            lead=("note", _SEVERITY_STYLES[Severity.NOTE]),
+        )
 
 
 def _listing(page: _Page, findings: list[Finding]) -> None:

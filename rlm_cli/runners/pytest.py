@@ -55,6 +55,11 @@ class PytestRunner:
         done = None if after is None else (frozenset(after.results), frozenset(after.collectors))
         return self._memo.once((side.tree, plan, done), lambda: self._run_through_crashes(side, plan, after))
 
+    def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
+        other = PytestRunner(self._workspace, self.args.replaced(arguments))
+        other._turn = self._turn
+        return other
+
     def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: Plan) -> SuiteRun:
         """In one process, with another plugin that watches. It is not shared, and a crash or a hang ends it."""
         with self._turn:

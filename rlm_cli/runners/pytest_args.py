@@ -35,6 +35,9 @@ class PytestArgs:
         ]
         self.asks_for_shuffle = any(re.match(r"--random(ly-seed|-order-seed)", arg) for arg in args)
 
+    def replaced(self, args: Sequence[str]) -> "PytestArgs":
+        return PytestArgs(args, self._change, self._project)
+
     def for_copy(self, copy: Copy) -> list[str] | None:
         """None if every file or folder that they name is one that the change adds, and this is the base."""
         is_base = copy.checkout.side != self._change.head
@@ -44,7 +47,8 @@ class PytestArgs:
             if path is None:
                 args.append(start)
                 continue
-            path = (is_base and self._change.old_path(path)) or path
+            if is_base and (old := self._change.old_path(path)) and (copy.root / old).exists():
+                path = old
             if not (is_base and is_target and not (copy.root / path).exists()):
                 args.append(start + relative_to(path, folder) + end)
                 targets += is_target

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.checks import behavior, imports, setup, tests, types
+from rlm_cli.checks import api, behavior, imports, integrity, rules, setup, tests, types
 from rlm_cli.checks.protocol import Answer, Check, Context
 from rlm_cli.config.loading import from_caller, load_settings
-from rlm_cli.config.settings import Settings
+from rlm_cli.config.settings import Settings, check_accepted
 from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
 from rlm_cli.memo import Memo
 from rlm_cli.results import (
+    NOT_CHOSEN,
     ChangeSummary,
     ConditionResult,
     Constraint,
@@ -25,6 +26,8 @@ from rlm_cli.results import (
     Verdict,
     VerificationResult,
 )
+from rlm_cli.rule_model import SuggestionReport
+from rlm_cli.rules.book import Rulebook
 from rlm_cli.runners.pyright import PyrightRunner
 from rlm_cli.runners.pytest import PytestRunner
 from rlm_cli.runners.pytest_args import PytestArgs
@@ -32,7 +35,16 @@ from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
 from rlm_cli.workspace.workspace import Workspace
 
-CHECKS: dict[str, Check] = {"setup": setup, "types": types, "tests": tests, "imports": imports, "behavior": behavior}
+CHECKS: dict[str, Check] = {
+    "setup": setup,
+    "types": types,
+    "tests": tests,
+    "imports": imports,
+    "behavior": behavior,
+    "integrity": integrity,
+    "api": api,
+    "rules": rules,
+}
 # Told of each condition when work on it starts (with None) and when it is decided.
 Observer = Callable[[Constraint, ConditionResult | None], None]
 
@@ -95,16 +107,16 @@ class VerificationChain:
 
 @contextlib.contextmanager
 def verification(change: CodeChange, settings: Settings, notices: Sequence[str]) -> Iterator["Verification"]:
-    if not any(settings.runs(check) for check in (*settings.only, *CHECKS) if check != "setup"):
-        raise RlmError(
-            "--only and --skip leave no check to run", "Leave at least one of types, tests, imports and behavior."
-        )
+    if not any(settings.runs(check) for check in CHECKS if check != "setup"):
+        raise RlmError("--only and --skip leave no check to run", "Leave at least one, such as types or tests.")
     with contextlib.closing(Workspace(change, settings)) as workspace:
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
                 change = change.parsed_by(workspace.interpreter.executable)
         pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project))
-        yield Verification(Context(change, settings, workspace, PyrightRunner(workspace), pytest), notices)
+        book = Rulebook(change, settings, workspace)
+        check_accepted(settings.accept, (rule.id for rule in (*book.rules, *book.inherited)))
+        yield Verification(Context(change, settings, workspace, PyrightRunner(workspace), pytest, book), notices)
 
 
 class Verification:
@@ -113,17 +125,17 @@ class Verification:
     def __init__(self, context: Context, notices: Sequence[str]) -> None:
         self._context = context
         self._notices = notices
+        self.rules = context.rules
         change = context.change
         self._other_parents = [
-            dataclasses.replace(context, change=change.against(parent), memo=Memo()) for parent in change.incoming
+            dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
+            for other in map(change.against, change.incoming)
         ]
 
     def conditions(self) -> list[Constraint]:
         change, settings = self._context.change, self._context.settings
         found = [constraint for check in CHECKS.values() for constraint in check.conditions(change, settings)]
-        # A check that was asked for by name and is not here must not go missing from the report.
-        absent = [name for name in settings.only if name not in CHECKS]
-        found += [Constraint(f"{name}-checked", Phase.POST, name, f"The {name} check passes") for name in absent]
+        found = [constraint for constraint in found if constraint.id != rules.ASSERTIONS or self.rules.has_assertions]
         return sorted(found, key=lambda constraint: constraint.phase is Phase.POST)
 
     def decide(self, constraints: Sequence[Constraint], observe: Observer = lambda *_: None) -> VerificationResult:
@@ -169,13 +181,14 @@ class Verification:
             conditions=conditions,
             findings=tuple(findings),
             tests=suite,
+            suggestions=next((answer.suggestions for _, answer in decided if answer.suggestions), SuggestionReport()),
             behavior=tuple(result for _, answer in decided for result in answer.behavior),
             notices=(*self._notices, *run_notices(change, workspace, bool(suite.failing_at_base))),
         )
 
     def _answer(self, constraint: Constraint) -> Answer:
         if constraint.check != "setup" and not self._context.settings.runs(constraint.check):
-            return Answer("not chosen", status=Status.SKIPPED)
+            return Answer(NOT_CHOSEN, status=Status.SKIPPED)
         check = CHECKS.get(constraint.check)
         decide = check.DECIDERS.get(constraint.id) if check else None
         if decide is None:

@@ -54,6 +54,11 @@ def child_environment() -> dict[str, str]:
     }
 
 
+def own_module_environment() -> dict[str, str]:
+    """For running a module of rlm's, which the project's PYTHONPATH is not meant for."""
+    return child_environment() | {"PYTHONPATH": str(Path(__file__).parents[2])}
+
+
 class Children:
     def __init__(self, folder: Path, timeout: float | None) -> None:
         self._folder = folder

@@ -111,6 +111,11 @@ class Workspace:
     def copy(self, side: Snapshot, purpose: Purpose) -> Copy:
         return self._memo.once(("copy", side.tree, purpose), lambda: self._make_copy(side, purpose))
 
+    def files(self, side: Snapshot) -> Path:
+        """A side's own files, for reading, with no environment around them."""
+        name = self._root.name or "root"
+        return self._memo.once(("files", side.tree), lambda: Checkout(side, self.new_folder() / name, {}).path)
+
     def shown(self, path: Path) -> str:
         """A path as the user would type it where they are."""
         here = self._root / self._change.folder

@@ -9,12 +9,12 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.program import Origin, Program
 from rlm_cli.change.references import readers_of, uses_of
+from rlm_cli.change.signatures import Pairing, pair_parameters
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, tokens
 from rlm_cli.checks.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.checks.behavior.inheritance import heirs_with_namesake, may_override
 from rlm_cli.checks.behavior.loose_statements import ModuleEdit, class_frame, module_edit
-from rlm_cli.checks.behavior.signatures import Pairing, pair_parameters
 from rlm_cli.checks.behavior.stale_readers import StaleReaders
 
 # What a module says about itself. The api check owns `__all__`.

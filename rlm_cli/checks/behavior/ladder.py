@@ -80,6 +80,10 @@ class Ladder:
         if wanted and recorder.has_tests(self.entries.head):
             self.tested |= recorder.search(self.entries.head, wanted).tested
 
+    def is_tested(self, entry: Entry) -> bool:
+        """A passing test is no comfort beside one that the change fails."""
+        return not self.tested.isdisjoint(self.test_goals(entry)) and not self.evidence[entry].seen.failing
+
     def test_goals(self, entry: Entry) -> frozenset[str]:
         """Where statements were only deleted, there is nothing new to reach but the function."""
         return self.evidence[entry].goals.head or self.own_statements(entry)

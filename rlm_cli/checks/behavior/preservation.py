@@ -28,7 +28,7 @@ def preservation(context: Context) -> Answer:
         conclusion, detail = found[entry], found[entry].detail
         if conclusion.witness and not conclusion.is_borrowed:
             findings.append(_differs(context, ladder, entry, conclusion))
-        elif entry in unchecked and not ladder.tested.isdisjoint(ladder.test_goals(entry)):
+        elif entry in unchecked and ladder.is_tested(entry):
             detail += "; a passing test runs the change"
         elif entry in unchecked:
             findings.append(_unverified(context, entry, detail))

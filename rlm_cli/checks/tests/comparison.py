@@ -5,11 +5,11 @@ import dataclasses
 from rlm_cli.change.paths import is_within
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.evidence import about
-from rlm_cli.checks.tests.identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.checks.tests.losses import SuiteEdits
 from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
 from rlm_cli.checks.tests.sides import Sides
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
+from rlm_cli.runners.case_identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.runners.failures import Failure
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
 from rlm_cli.workspace.gaps import stray_modules, untested_parts, why_the_base_is_not_itself

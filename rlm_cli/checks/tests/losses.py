@@ -4,20 +4,16 @@ import posixpath
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import is_python, is_test_code, is_test_module, is_within
-from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import SymbolKind
-from rlm_cli.config.toml import read_toml_or_nothing, table
+from rlm_cli.runners.pytest_config import configures_pytest
 from rlm_cli.runners.suite_run import Case
-from rlm_cli.workspace.manifests import read_ini
-
-_PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 
 
 class SuiteEdits:
     def __init__(self, change: CodeChange) -> None:
         self._change = change
         paths = {*change.by_old_path, *change.by_new_path}
-        self._reconfigured = {posixpath.dirname(path) for path in paths if self._configures(path)}
+        self._reconfigured = {posixpath.dirname(path) for path in paths if configures_pytest(change, path)}
         self._helpers = {
             posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
             for path in change.by_old_path
@@ -46,19 +42,3 @@ class SuiteEdits:
             for symbol in change.symbols
             if case.path in (symbol.path, symbol.old_path)
         )
-
-    def _configures(self, path: str) -> bool:
-        if posixpath.basename(path) in _PYTEST_FILES:
-            return True
-        return _pytest_section(self._change.base, path) != _pytest_section(self._change.head, path)
-
-
-def _pytest_section(side: Snapshot, path: str) -> object:
-    match posixpath.basename(path):
-        case "pyproject.toml":
-            return table(read_toml_or_nothing(side, path), "tool", "pytest")
-        case "tox.ini":
-            return read_ini(side, path).get("pytest")
-        case "setup.cfg":
-            return read_ini(side, path).get("tool:pytest")
-    return None

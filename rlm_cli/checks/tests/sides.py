@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
-from rlm_cli.checks.tests.identity import at_base, pair_cases, parameters_of
+from rlm_cli.runners.case_identity import at_base, pair_cases, parameters_of
 from rlm_cli.runners.pytest import Plan
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
 

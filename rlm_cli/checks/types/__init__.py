@@ -11,9 +11,9 @@ from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.compiling import syntax_findings
 from rlm_cli.checks.types.focus import base_sources, is_explained
 from rlm_cli.checks.types.grading import grade
-from rlm_cli.checks.types.matching import new_errors
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Finding, Phase, Severity, Status, count, some_of
+from rlm_cli.runners.new_errors import new_errors
 from rlm_cli.runners.pyright_config import find_config
 
 _STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")

@@ -3,12 +3,11 @@
 import ast
 import re
 
-from rlm_cli.change.imports import names_in
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.callees import is_type_guessed
-from rlm_cli.checks.types.sites import Site
 from rlm_cli.results import Finding, Severity
+from rlm_cli.runners.error_sites import Site
 from rlm_cli.runners.pyright import Diagnostic
 from rlm_cli.runners.pyright_config import PyrightConfig
 
@@ -55,7 +54,7 @@ def _is_a_break(context: Context, site: Site) -> bool:
         return False
     if not _is_touched(context, site):
         return True
-    if _is_expected_to_raise(site):
+    if site.is_expected_to_raise:
         return False
     if rule in ("reportUndefinedVariable", "reportUnboundVariable"):
         return True
@@ -77,16 +76,6 @@ def _is_touched(context: Context, site: Site) -> bool:
         return bool(lines.hunks)
     old = context.change.old_self(site.scope)
     return not old or old.content != site.scope.content or any(lines.touches(*span) for span in site.scope.spans)
-
-
-def _is_expected_to_raise(site: Site) -> bool:
-    """In `with raises(TypeError):` a call that does not fit is the point, and running the test is what judges it."""
-    managers = [item for node in site.nodes if isinstance(node, ast.With) for item in node.items]
-    expected = {"TypeError", "ImportError", "ModuleNotFoundError", "AttributeError"}
-    return site.error.rule != "reportUndefinedVariable" and any(
-        names & {"raises", "assertRaises", "assertRaisesRegex"} and names & expected
-        for names in map(names_in, managers)
-    )
 
 
 def _is_in_a_call(site: Site) -> bool:

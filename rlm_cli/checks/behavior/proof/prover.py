@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rlm_cli.change.program import Program
 from rlm_cli.change.scopes import defaults_of, evaluated_outside, parameters_of, scope_of
+from rlm_cli.change.signatures import Pairing, pair_parameters
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import FUNCTIONS, Function, tokens
 from rlm_cli.checks.behavior.decorators import decorator_names, is_transparent
@@ -19,7 +20,6 @@ from rlm_cli.checks.behavior.proof.machine import Machine, Method, Reliance
 from rlm_cli.checks.behavior.proof.queries import Query, query
 from rlm_cli.checks.behavior.proof.regions import Regions
 from rlm_cli.checks.behavior.proof.terms import Kind, NoProofError, Term, Terms, reachable
-from rlm_cli.checks.behavior.signatures import Pairing, pair_parameters
 
 PLAIN = Method()
 DEEP = Method(is_deep=True)

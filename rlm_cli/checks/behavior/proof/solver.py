@@ -12,7 +12,7 @@ from pathlib import Path
 from rlm_cli.checks.behavior.proof.queries import Query, Reply, Solution
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.probes.behavior.limits import limit_memory
-from rlm_cli.workspace.children import child_environment
+from rlm_cli.workspace.children import own_module_environment
 from rlm_cli.workspace.workspace import Workspace
 
 _START_SECONDS = 60
@@ -23,9 +23,7 @@ def solve_all(workspace: Workspace, batches: Sequence[Sequence[Query]], seconds:
     if not any(batches):
         return [[] for _ in batches]
     folder = workspace.new_folder()
-    # The project's PYTHONPATH is not for rlm's own modules.
-    home = str(Path(__file__).parents[4])
-    env = child_environment() | {"PYTHONPATH": home, "OPENBLAS_NUM_THREADS": "1"}
+    env = own_module_environment() | {"OPENBLAS_NUM_THREADS": "1"}
     done = workspace.children.run(
         [sys.executable, "-m", __name__],
         cwd=folder,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.imports import names_in
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, source_lines, tokens
@@ -49,6 +50,16 @@ class Site:
     @cached_property
     def statement(self) -> ast.AST | None:
         return next((node for node in reversed(self.nodes) if isinstance(node, ast.stmt)), None)
+
+    @property
+    def is_expected_to_raise(self) -> bool:
+        """In `with raises(TypeError):` a call that does not fit is the point, and running the test judges it."""
+        managers = [item for node in self.nodes if isinstance(node, ast.With) for item in node.items]
+        expected = {"TypeError", "ImportError", "ModuleNotFoundError", "AttributeError"}
+        return self.error.rule != "reportUndefinedVariable" and any(
+            names & {"raises", "assertRaises", "assertRaisesRegex"} and names & expected
+            for names in map(names_in, managers)
+        )
 
     @cached_property
     def function(self) -> ast.AST | None:

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.symbols import Symbol
-from rlm_cli.checks.types.sites import Site
+from rlm_cli.runners.error_sites import Site
 from rlm_cli.runners.failures import respell
 from rlm_cli.runners.pyright import Diagnostic
 

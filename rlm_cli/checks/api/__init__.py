@@ -1,0 +1,61 @@
+"""The api check: public names and signatures that the change removes or breaks."""
+
+import ast
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.files import ChangedFile
+from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, tokens
+from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.config.settings import Settings
+from rlm_cli.results import Constraint, Phase, Status, count
+
+
+def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
+    return [Constraint("api-kept", Phase.POST, "api", "The public API is kept")]
+
+
+def _kept(context: Context) -> Answer:
+    change, workspace = context.change, context.workspace
+    shipped = [
+        f for f in change.python_files if f.old_path and workspace.is_shipped(f.old_path.removesuffix("i"), change.base)
+    ]
+    if not shipped:
+        return Answer("no module that users import changed", status=Status.SKIPPED)
+    suspects = [file for file in shipped if _loses_something(change, file)]
+    if not suspects:
+        return Answer("every name and signature is still there")
+    from rlm_cli.checks.api.breaks import api_breaks
+
+    findings, gaps = api_breaks(context, suspects)
+    # A break is for the author to know of; it does not fail the change, but nor is the API kept.
+    detail = count(len(findings), "break") if findings else "nothing public broke"
+    return Answer(detail, tuple(findings), tuple(gaps), Status.SKIPPED if findings else Status.PASSED)
+
+
+def _loses_something(change: CodeChange, file: ChangedFile) -> bool:
+    """Loading a large package takes seconds, and most changes leave every declaration as it is."""
+    old = change.tree(change.base, file.old_path or "")
+    new = change.tree(change.head, file.path) if file.new_path == file.old_path else None
+    before, after = (_declarations(tree, ()) if tree else set() for tree in (old, new))
+    # A new field changes its class's constructor, and a new __all__ hides what it leaves out.
+    return bool(before - after) or any("<AnnAssign" in item or "__all__" in item for item in after - before)
+
+
+def _declarations(node: ast.AST, owner: tuple[str, ...]) -> set[tuple[str, ...]]:
+    found = set()
+    for index, child in enumerate(child for block in BLOCKS for child in getattr(node, block, [])):
+        if isinstance(child, FUNCTIONS):
+            found.add((*owner, child.name, type(child).__name__, *tokens([child.args, child.decorator_list])))
+            stored = (
+                part for part in ast.walk(child) if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store)
+            )
+            found |= {(*owner, part.attr) for part in stored if child.name == "__init__"}
+        elif not isinstance(child, ast.Expr):
+            position = [str(index)] if owner and isinstance(child, ast.AnnAssign) else []
+            own = [value for name, value in ast.iter_fields(child) if name not in BLOCKS]
+            found.add((*owner, *position, f"<{type(child).__name__}", *tokens(own)))
+            found |= _declarations(child, (*owner, child.name) if isinstance(child, ast.ClassDef) else owner)
+    return found
+
+
+DECIDERS: dict[str, Decide] = {"api-kept": _kept}

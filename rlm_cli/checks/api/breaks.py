@@ -1,0 +1,159 @@
+"""Asking griffe, without importing the project, and keeping the breaks that are real."""
+
+import ast
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import griffe
+
+from rlm_cli.change.files import ChangedFile
+from rlm_cli.change.paths import is_test_code
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.syntax import parse
+from rlm_cli.checks.protocol import Context
+from rlm_cli.results import Finding, Place, Severity, some_of
+
+_Kind = griffe.BreakageKind
+_SAYS = {
+    _Kind.PARAMETER_MOVED: "has its parameter {old.name} in another position",
+    _Kind.PARAMETER_REMOVED: "no longer takes {old.name}",
+    _Kind.PARAMETER_CHANGED_KIND: "takes {old.name} as {new.kind.value} now",
+    _Kind.PARAMETER_CHANGED_DEFAULT: "has {old.name}={new.default} for {old.name}={old.default}",
+    _Kind.PARAMETER_CHANGED_REQUIRED: "now requires {old.name}",
+    _Kind.PARAMETER_ADDED_REQUIRED: "now requires {new.name}",
+    _Kind.OBJECT_REMOVED: "is gone",
+    _Kind.OBJECT_CHANGED_KIND: "was a {old.value} and is now a {new.value}",
+    _Kind.CLASS_REMOVED_BASE: "no longer derives from {old[0]}",
+}
+_UNRESOLVED = (griffe.AliasResolutionError, griffe.CyclicAliasError, KeyError, ValueError)
+logging.getLogger("griffe").addHandler(logging.NullHandler())
+logging.getLogger("griffe").propagate = False
+
+
+def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Finding], list[str]]:
+    change, workspace = context.change, context.workspace
+    # griffe parses with rlm's own interpreter, and would take a file that it cannot read for an empty one.
+    unread = [f.path for f in files if f.new_path and parse(change.head.read(f.path) or b"") is None]
+    modules = (workspace.layout(change.base).module_of((file.old_path or "").removesuffix("i")) for file in files)
+    tops = sorted({module.partition(".")[0] for module in modules if module})
+    (old, old_root), (new, new_root) = (_load(context, side, tops) for side in (change.base, change.head))
+    findings = {}
+    for breakage in _breakages(old, new):
+        is_removed = breakage.kind is _Kind.OBJECT_REMOVED
+        path, line = _where(breakage.obj, old_root if is_removed else new_root)
+        path = (change.new_path(path) or path) if is_removed else path
+        if breakage.kind in _SAYS and path not in unread and not is_test_code(path) and _is_real(breakage, new):
+            message = (
+                f"{breakage.obj.path} {_SAYS[breakage.kind].format(old=breakage.old_value, new=breakage.new_value)}"
+            )
+            findings[message] = Finding(
+                check="api",
+                code="api-break",
+                severity=Severity.WARNING if context.settings.refactor else Severity.NOTE,
+                message=message,
+                place=Place(path, line) if is_removed else change.place(path, line),
+                symbol=breakage.obj.path,
+            )
+    newer = [path for path in unread if change.tree(change.head, path)]
+    gaps = (
+        [f"{some_of(newer)} has syntax newer than rlm's own Python; install rlm with a newer one"]
+        if newer and context.settings.refactor
+        else []
+    )
+    return list(findings.values()), gaps
+
+
+def _load(context: Context, side: Snapshot, tops: list[str]) -> tuple[dict[str, Any], Path]:
+    root, layout = context.workspace.files(side), context.workspace.layout(side)
+    loader = griffe.GriffeLoader(search_paths=[root / folder for folder in layout.roots], allow_inspection=False)
+    found = {}
+    for top in tops:
+        context.workspace.children.ensure_time()
+        with contextlib.suppress(ImportError, griffe.LoadingError):
+            found[top] = loader.load(
+                root / layout.aliases[top] if top in layout.aliases else top, try_relative_path=False
+            )
+    loader.resolve_aliases(implicit=False, external=False)
+    for module in found.values():
+        _see_through(module)
+    return found, root
+
+
+def _see_through(holder: Any) -> None:
+    """`old = new` is an alias, and what a package imports from its own modules is there for its users."""
+    for name, member in list(holder.members.items()):
+        if member.is_alias:
+            is_handed_on = (
+                holder.is_module and holder.is_init_module and holder.exports is None and not name.startswith("_")
+            )
+            if is_handed_on and member.target_path.partition(".")[0] == holder.path.partition(".")[0]:
+                member.public = True
+        elif member.is_module or member.is_class:
+            _see_through(member)
+        elif member.is_attribute and isinstance(member.value, griffe.ExprName | griffe.ExprAttribute):
+            with contextlib.suppress(*_UNRESOLVED):
+                target = holder.modules_collection[member.value.canonical_path]
+                if target.is_function or target.is_class:
+                    holder.members[name] = griffe.Alias(name, target, parent=holder, lineno=member.lineno)
+
+
+def _breakages(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Any]:
+    for top, module in old.items():
+        if top in new:
+            yield from griffe.find_breaking_changes(module, new[top])
+        elif not top.startswith("_"):
+            yield griffe.ObjectRemovedBreakage(module, module, None)
+
+
+def _where(thing: Any, root: Path) -> tuple[str, int]:
+    home = thing
+    while home.is_alias:
+        home = home.parent
+    file = home.filepath[0] if isinstance(home.filepath, list) else home.filepath
+    return Path(file).relative_to(root).as_posix(), (thing.alias_lineno if thing.is_alias else thing.lineno) or 1
+
+
+def _is_real(breakage: Any, new: dict[str, Any]) -> bool:
+    kind, thing, before, after = breakage.kind, breakage.obj, breakage.old_value, breakage.new_value
+    if kind is _Kind.PARAMETER_CHANGED_DEFAULT:  # Two spellings may be one value.
+        with contextlib.suppress(ValueError, SyntaxError, TypeError):
+            return ast.literal_eval(str(before.default)) != ast.literal_eval(str(after.default))
+        return False
+    if kind in (_Kind.PARAMETER_REMOVED, _Kind.PARAMETER_ADDED_REQUIRED):
+        return not _is_nameless(thing, before or after)
+    if kind is _Kind.CLASS_REMOVED_BASE:
+        name = str(before[0]).rpartition(".")[2]
+        with contextlib.suppress(*_UNRESOLVED):
+            lineage = [thing, *thing.mro()]
+            if any(
+                name in (ancestor.name, *(str(base).rpartition(".")[2] for base in ancestor.bases))
+                for ancestor in lineage
+            ):
+                return False
+        return name != "object" and not name.startswith(("_", "Generic["))
+    if kind is _Kind.OBJECT_CHANGED_KIND:  # What a call or an assignment makes cannot be known from here.
+        return not (
+            thing.is_attribute and isinstance(thing.value, griffe.ExprCall | griffe.ExprName | griffe.ExprAttribute)
+        )
+    return kind is not _Kind.OBJECT_REMOVED or not _is_served_lazily(thing, new)
+
+
+def _is_nameless(function: Any, parameter: Any) -> bool:
+    """Callers never write the name of self, nor that of *args or **kwargs."""
+    parameters = list(function.parameters)
+    if parameter.kind in (griffe.ParameterKind.var_positional, griffe.ParameterKind.var_keyword):
+        return any(other.kind is parameter.kind for other in parameters)
+    is_method = function.parent and function.parent.is_class and "staticmethod" not in function.labels
+    return parameter.name in ("self", "cls") or bool(is_method and parameters and parameters[0] is parameter)
+
+
+def _is_served_lazily(thing: Any, new: dict[str, Any]) -> bool:
+    """A module's __getattr__ is the usual way to keep a deprecated name."""
+    with contextlib.suppress(*_UNRESOLVED, AttributeError):
+        top, _, rest = thing.parent.path.partition(".")
+        home = new[top][rest] if rest else new[top]
+        return "__getattr__" in home.members and any(f"{quote}{thing.name}{quote}" in home.source for quote in "'\"")
+    return False

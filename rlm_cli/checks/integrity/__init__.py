@@ -1,0 +1,25 @@
+"""The integrity check: whether the change passes only because it weakened what checks it."""
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.checks.integrity.gate import loosened_gate
+from rlm_cli.checks.integrity.grading import status_with
+from rlm_cli.checks.integrity.silencing import silenced_errors
+from rlm_cli.checks.integrity.weakening import weakened_tests
+from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.config.settings import Settings
+from rlm_cli.results import Constraint, Phase
+
+
+def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
+    return [
+        Constraint("tests-not-weakened", Phase.POST, "integrity", "No test was weakened"),
+        Constraint("checks-not-silenced", Phase.POST, "integrity", "No check was silenced"),
+    ]
+
+
+def _not_silenced(context: Context) -> Answer:
+    findings = (*loosened_gate(context), *silenced_errors(context))
+    return Answer(f"{len(findings):,} silenced" if findings else "", findings, status=status_with(findings))
+
+
+DECIDERS: dict[str, Decide] = {"tests-not-weakened": weakened_tests, "checks-not-silenced": _not_silenced}

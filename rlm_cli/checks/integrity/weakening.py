@@ -1,0 +1,134 @@
+"""Tests that passed at the base, whose base version fails on the new code, and that the head no longer fails."""
+
+import dataclasses
+
+from rlm_cli.change.paths import is_within
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.checks.integrity.grading import severity_in, status_with
+from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
+from rlm_cli.checks.protocol import Answer, Context
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.results import Finding, Place, Status, count
+from rlm_cli.runners.case_identity import at_head, pair_cases, parameters_of
+from rlm_cli.runners.pytest import Plan, PytestRunner
+from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
+
+# A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
+PATIENCE = 30.0
+_BASE_PATIENCE = 300.0
+_MOST_HANGS = 2
+
+
+def weakened_tests(context: Context) -> Answer:
+    change, old_arguments = context.change, context.settings.base_pytest_args
+    suite = old_suite(change, old_arguments is not None)
+    if suite is None:
+        return Answer("nothing that a test of the base depends on changed with the code", status=Status.SKIPPED)
+    if not context.workspace.interpreter.has_pytest:
+        raise CannotCheckError("pytest is not installed, so the base's tests could not be run")
+    runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
+    first = _run(runner, suite.side, Plan(PATIENCE, files=suite.files))
+    if not (first.cannot_start or first.failing or first.broken_collectors or _unfinished(first)):
+        return Answer(f"the base's version of {count(len(first.results), 'test')} passes on the new code")
+    base = _run(runner, change.base, Plan(_BASE_PATIENCE, files=suite.files))
+    if base.cannot_start:
+        return Answer("pytest does not start at the base, so there was nothing to weaken", status=Status.SKIPPED)
+    failing = _failing(context, base, first)
+    slowest = max((base.results[id].seconds for id in failing), default=0)
+    again = (
+        _run(runner, suite.side, Plan(max(PATIENCE, 10 * slowest), files=suite.files, attempt=1)) if failing else first
+    )
+    steady = {id: result for id, result in _failing(context, base, again).items() if id in failing}
+    findings = _findings(context, suite, base, steady)
+    gaps = (
+        [f"{count(len(left), 'test')} of the base got no outcome on the new code"]
+        if (left := _unfinished(again)) and not findings
+        else []
+    )
+    detail = (
+        f"the base's version of {count(len(findings), 'test')} fails on the new code"
+        if findings
+        else "none newly fails in the base's version alone"
+    )
+    return Answer(detail, tuple(findings), tuple(gaps), status_with(findings))
+
+
+def _run(runner: PytestRunner, side: Snapshot, plan: Plan) -> SuiteRun:
+    run = runner.run(side, plan)
+    while 0 < len(run.hung) < _MOST_HANGS and _unfinished(run) and not run.cannot_start:
+        run, hangs = runner.run(side, plan, after=run), len(run.hung)
+        if len(run.hung) == hangs:
+            break
+    return run
+
+
+def _unfinished(run: SuiteRun) -> list[str]:
+    return [id for id in run.chosen if id not in run.results]
+
+
+def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Result]:
+    """By the base's ids. Test files keep those; doctests move with their code."""
+    kept = pair_cases(base.cases.values(), run.cases.values())
+    moved = {
+        twin.id: run.cases[id]
+        for id, twin in pair_cases(
+            run.cases.values(), base.cases.values(), lambda id: at_head(context.change, id)
+        ).items()
+    }
+    found = {}
+    for id in base.with_outcome(Outcome.PASSED):
+        twin = kept.get(id) or moved.get(id)
+        result = run.results.get(twin.id) if twin else run.cannot_start or _broken_holder(run, id)
+        if result and result.outcome.is_failure:
+            found[id] = result
+    return found
+
+
+def _broken_holder(run: SuiteRun, id: str) -> Result | None:
+    holders = (
+        holder
+        for holder in run.broken_collectors
+        if holder == "." or id.startswith(f"{holder}::") or is_within(id, holder)
+    )
+    return next((run.collectors[holder] for holder in holders), None)
+
+
+def _findings(context: Context, suite: OldSuite, base: SuiteRun, failing: dict[str, Result]) -> list[Finding]:
+    if not failing:
+        return []
+    change = context.change
+    ids = {id: at_head(change, base.cases[id].function) + parameters_of(base.cases[id]) for id in failing}
+    files = suite.files and tuple(sorted({id.partition("::")[0] for id in ids.values()}))
+    head = _run(context.pytest, change.head, Plan(PATIENCE, files=files))
+    twins = pair_cases(head.cases.values(), base.cases.values(), lambda id: at_head(change, id))
+    successors = {twin.id: head.cases[id] for id, twin in twins.items()}
+    findings = []
+    for id, result in failing.items():
+        case = successors.get(id)
+        now = head.results.get(case.id) if case else head.cannot_start or _broken_holder(head, ids[id])
+        # One that still fails is the tests check's to report.
+        if not (now and now.outcome.is_failure):
+            findings.append(_finding(context, case or base.cases[id], now, result))
+    return findings
+
+
+def _finding(context: Context, case: Case, now: Result | None, result: Result) -> Finding:
+    change, failure = context.change, result.failures[0]
+    fate = (
+        "no longer runs"
+        if now is None
+        else "passes only as changed"
+        if now.outcome is Outcome.PASSED
+        else f"is now {now.outcome}"
+    )
+    place = change.place(case.path, case.line) if case.path in change.head.entries else Place(case.path, case.line)
+    return Finding(
+        check="integrity",
+        code="test-weakened",
+        severity=severity_in(context),
+        message=f"It {fate}. The base's version fails on the new code: {failure.summary}",
+        place=place if now else dataclasses.replace(place, source=""),
+        test=case.id,
+        reproduce=context.verify_command("integrity"),
+        cause=f"{fate} {failure.kind}",
+    )

@@ -1,0 +1,1 @@
+"""Assertions, which gate a change, and suggestions, which score it."""

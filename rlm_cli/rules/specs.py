@@ -1,0 +1,140 @@
+"""A rule as data: read from a TOML table and checked, then turned into a judgement of a change."""
+
+import dataclasses
+import importlib
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.config.settings import CODES, nearest
+from rlm_cli.errors import RlmError
+from rlm_cli.rule_model import Judgement, is_weight
+from rlm_cli.rules.fields import FIELDS, Fields
+from rlm_cli.rules.patterns import UNITS
+
+# For each check: its module, the keys that it needs, and those that it may have.
+_CHECKS: dict[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
+    "length_between": ("patterns", (), ("field", "min", "max", "unit")),
+    "matches_format": ("patterns", ("pattern",), ("field",)),
+    "includes_keywords": ("patterns", ("keywords",), ("field",)),
+    "professional_tone": ("patterns", (), ("field",)),
+    "forbids_pattern": ("patterns", ("pattern",), ("field",)),
+    "forbids_code": ("structure", ("pattern",), ()),
+    "complexity_not_raised": ("review", (), ("max",)),
+    **dict.fromkeys(("no_debugging", "no_swallowed_errors", "no_any_or_cast"), ("review", (), ())),
+    **dict.fromkeys(("annotations_kept", "docstrings_kept"), ("review", (), ())),
+}
+_COMMON = ("id", "description", "check", "weight", "required", "enabled")
+_SCOPE = ("paths", "exclude")
+
+
+def _is_texts(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, str) and item for item in value)
+
+
+_VALUES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    **dict.fromkeys(("description", "pattern"), (lambda value: isinstance(value, str) and bool(value), "some text")),
+    **dict.fromkeys(("required", "enabled"), (lambda value: isinstance(value, bool), "true or false")),
+    **dict.fromkeys(("min", "max"), (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more")),
+    **dict.fromkeys(("keywords", *_SCOPE), (_is_texts, "a list of strings")),
+    "weight": (is_weight, "a number, 0 or more"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleSpec:
+    id: str
+    description: str
+    # The file and line, or the pack.
+    origin: str
+    required: bool = False
+    weight: float = 1.0
+    enabled: bool = True
+    # A ready check with its options, or else the Python file that holds the rule.
+    check: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    file: str = ""
+    # Its code and its patterns are rlm's own, so it can be trusted to finish.
+    is_built_in: bool = False
+
+    def judge(self, change: CodeChange) -> Judgement:
+        if self.options.get("field") == "message" and not change.messages:
+            return Judgement(applies=False)
+        check = getattr(importlib.import_module(f"rlm_cli.rules.{_CHECKS[self.check][0]}"), self.check)
+        scope = [tuple(self.options.get(key, ())) for key in _SCOPE]
+        fields = change.once((Fields, *scope), lambda: Fields(change, *scope))
+        return Judgement(tuple(check(fields, self.options)))
+
+
+def id_in(entry: Mapping[str, Any], where: str) -> str:
+    id = entry.get("id")
+    if not isinstance(id, str) or not re.fullmatch(r"[\w.-]+", id):
+        raise RlmError(
+            f"The rule at {where} has no valid id", 'Give it one of letters, digits and dashes: id = "no-print".'
+        )
+    return id
+
+
+def defined(entry: Mapping[str, Any], where: str, is_built_in: bool = False) -> RuleSpec:
+    id = id_in(entry, where)
+    if id in CODES:
+        raise RlmError(f"The rule at {where} is called {id}, as one of rlm's own findings is", "Give it another id.")
+    _one_of(tuple(_CHECKS), entry["check"], f"check of rule {id} at {where}")
+    # Words are usually asked of a message, and forbidden in code.
+    field = (
+        {"field": "added" if entry["check"] == "forbids_pattern" else "message"}
+        if "field" in _CHECKS[entry["check"]][2]
+        else {}
+    )
+    blank = RuleSpec(id=id, description=id, origin=where, check=entry["check"], options=field)
+    return dataclasses.replace(adjusted(blank, entry, where), origin=where, is_built_in=is_built_in)
+
+
+def adjusted(spec: RuleSpec, entry: Mapping[str, Any], where: str) -> RuleSpec:
+    about = f"rule {spec.id} at {where}"
+    _, needed, optional = _CHECKS.get(spec.check, ("", (), ()))
+    known = (*_COMMON, *needed, *optional, *(_SCOPE if spec.check else ()))
+    for key, value in entry.items():
+        if key not in known:
+            raise RlmError(
+                f"Unknown key {key!r} in {about}", f"Did you mean {nearest(key, known)!r}? It takes {', '.join(known)}."
+            )
+        if key in _VALUES and not _VALUES[key][0](value):
+            raise RlmError(f"{key} of {about} cannot be {value!r}", f"Give it {_VALUES[key][1]}.")
+        if key in ("field", "unit"):
+            _one_of(FIELDS if key == "field" else tuple(UNITS), value, f"{key} of {about}")
+    options = {**spec.options, **{key: value for key, value in entry.items() if key not in _COMMON}}
+    _check_together(spec.check, options, needed, about)
+    common = {key: entry[key] for key in ("description", "weight", "required", "enabled") if key in entry}
+    is_built_in = spec.is_built_in and "pattern" not in entry
+    return dataclasses.replace(
+        spec, **common, options=options, origin=f"{spec.origin}, {where}", is_built_in=is_built_in
+    )
+
+
+def _one_of(choices: tuple[str, ...], value: object, what: str) -> None:
+    if value not in choices:
+        cure = f"Did you mean {nearest(str(value), choices)}? The choices are {', '.join(choices)}."
+        raise RlmError(f"{what} cannot be {value!r}", cure)
+
+
+def _check_together(check: str, options: Mapping[str, Any], needed: tuple[str, ...], about: str) -> None:
+    for key in needed:
+        if key not in options:
+            raise RlmError(f"The {about} has no {key}", f"{check} needs one: add `{key} = ...`.")
+    if check == "length_between" and not options.get("min", 0) <= options.get("max", options.get("min", -1)):
+        raise RlmError(f"The {about} has no range of lengths", "Give it min, max or both, with min no more than max.")
+    try:
+        if check == "forbids_code":
+            from rlm_cli.rules.structure import parse_pattern
+
+            parse_pattern(options["pattern"])
+        elif "pattern" in options:
+            re.compile(options["pattern"])
+    except (re.error, OverflowError, RecursionError) as error:
+        cure = "Correct it. In TOML, single quotes keep backslashes as they are."
+        raise RlmError(f"The pattern of {about} is not a regular expression: {error}", cure) from None
+    except ValueError as error:
+        raise RlmError(f"The pattern of {about} is not code", str(error)) from None

@@ -1,0 +1,92 @@
+"""Matching code by its structure, with libcst. In a pattern, `$NAME` is any expression and `...` any run of things."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.syntax import source_lines
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.rule_model import Violation
+from rlm_cli.rules.fields import Fields, Passage
+from rlm_cli.rules.patterns import Options
+
+_HOLE = "_rlm_hole_"
+_GAP = "_rlm_gap"
+_LAYOUT = re.compile(
+    r"whitespace|lines|^([lr]par|[lr]brac(e|ket)|comma|semicolon|equal|header|footer|indent|colon|dot)$"
+)
+Bound = dict[str, cst.CSTNode]
+
+
+def parse_pattern(text: str) -> cst.CSTNode:
+    """Raises ValueError."""
+    text = re.sub(r"\$(?=[A-Za-z_])", _HOLE, text.strip())
+    # After a keyword argument, Python allows only another or `**name`.
+    text = re.sub(r"(\w=[^=,()]+,\s*)\.\.\.(?=\s*[,)])", rf"\1**{_GAP}", text)
+    try:
+        (statement,) = cst.parse_module(text + "\n").body
+    except (cst.ParserSyntaxError, ValueError):
+        raise ValueError("Write one Python expression or statement, with $NAME and ... for what may vary.") from None
+    node = statement.body[0] if isinstance(statement, cst.SimpleStatementLine) else statement
+    return node.value if isinstance(node, cst.Expr) else node
+
+
+def forbids_code(fields: Fields, options: Options) -> list[Violation]:
+    pattern = parse_pattern(options["pattern"])
+
+    def find(side: Snapshot, path: str) -> Iterator[Passage]:
+        try:
+            wrapper = MetadataWrapper(cst.parse_module("\n".join(source_lines(side.read(path) or b""))), True)
+        except cst.ParserSyntaxError:
+            if side is fields.change.head:
+                raise CannotCheckError(f"{path} does not parse") from None
+            return
+        for node, place in wrapper.resolve(PositionProvider).items():
+            if _fits(pattern, node, {}):
+                yield Passage(" ".join(wrapper.module.code_for_node(node).split()), path, place.start.line)
+
+    return [Violation(f"found {passage.text[:60]!r}", *passage[1:]) for passage in fields.new(find)]
+
+
+def _fits(pattern: Any, node: Any, bound: Bound) -> bool:
+    if isinstance(pattern, cst.Name) and pattern.value.startswith(_HOLE):
+        if not isinstance(node, cst.BaseExpression):
+            return False
+        first = node if pattern.value == f"{_HOLE}_" else bound.setdefault(pattern.value, node)
+        return first is node or _fits(first, node, {})
+    if isinstance(pattern, cst.BaseSuite) and isinstance(node, cst.BaseSuite):
+        return _all_fit(_statements(pattern), _statements(node), bound)
+    if isinstance(pattern, list | tuple):
+        return isinstance(node, list | tuple) and _all_fit(pattern, node, bound)
+    if type(pattern) is not type(node) or not isinstance(pattern, cst.CSTNode):
+        return pattern == node
+    if isinstance(pattern, cst.SimpleString | cst.Integer | cst.Float):
+        return pattern.evaluated_value == node.evaluated_value
+    names = (field.name for field in dataclasses.fields(pattern) if not _LAYOUT.search(field.name))
+    return all(_fits(getattr(pattern, name), getattr(node, name), bound) for name in names)
+
+
+def _all_fit(patterns: Sequence[Any], nodes: Sequence[Any], bound: Bound) -> bool:
+    if not patterns:
+        return not nodes
+    first = patterns[0]
+    value = getattr(first, "value", None)
+    is_dots = isinstance(value, cst.Ellipsis) and not getattr(first, "keyword", None)
+    is_gap = is_dots or (isinstance(value, cst.Name) and value.value == _GAP)
+    for taken in range(len(nodes) + 1) if is_gap else range(1, min(len(nodes), 1) + 1):
+        attempt = dict(bound)
+        if (is_gap or _fits(first, nodes[0], attempt)) and _all_fit(patterns[1:], nodes[taken:], attempt):
+            bound.update(attempt)
+            return True
+    return False
+
+
+def _statements(suite: cst.BaseSuite) -> list[cst.CSTNode]:
+    return [
+        part for line in suite.body for part in (line.body if isinstance(line, cst.SimpleStatementLine) else [line])
+    ]
