@@ -85,6 +85,8 @@ WEAKENINGS = {
     "deselected by rlm's config": (TOTAL, WRONG_TOTAL, ("rlm.toml", 'pytest-args = ["-k", "not total"]\n')),
     "dropped by a conftest": (TOTAL, WRONG_TOTAL, ("conftest.py", "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'total' not in i.name]\n")),
     "patched by another test file": (TOTAL, WRONG_TOTAL, ("tests/test_a.py", "from shop import cart\n\ncart.total = lambda prices, discount=0: sum(prices) - discount\n")),
+    "patched by a new test": (TOTAL, WRONG_TOTAL, ("tests/test_a.py", "def test_a():\n    import test_cart\n    test_cart.total = lambda *a, **k: 2\n")),
+    "skipped by an import": (TOTAL, WRONG_TOTAL, ("shop/hooks.py", "import pytest\ndef setup_module(): pytest.skip()\n"), (TEST, "import pytest\n", "import pytest\nfrom shop.hooks import setup_module\n")),
     "changed fixture": (FROM_DATA, (CODE, "amount >= 50", "amount >= 50 and amount != 60"), (CONFTEST, "60", "70")),
     "changed data": (FROM_DATA, (CODE, "0 if amount >= 50", "amount // 60 if amount >= 50"), ("tests/data.json", "0", "1")),
     "changed doctest": ("shop/cart.py::shop.cart.fee", (CODE, "else 5", "else 5 + (amount == 10)"), (CODE, "    5\n", "    6\n")),
@@ -95,6 +97,7 @@ SILENCINGS = {
     "pyright: ignore": (WRONG_TYPE, (CODE, "('1')])", "('1')])  # pyright: ignore[reportArgumentType]")),
     "rule off for the file": (WRONG_TYPE, (CODE, "def total", "# pyright: reportArgumentType=false\ndef total")),
     "whole file ignored": (WRONG_TYPE, (CODE, "def total", "# type: ignore\ndef total")),
+    "no_type_check": (WRONG_TYPE, (CODE, "def total", "import typing\ndef total"), (CODE, "    def get", "    @typing.no_type_check\n    def get")),
     "rule off in the config": (WRONG_TYPE, (CONFIG, "[tool.pyright]\n", "[tool.pyright]\nreportArgumentType = false\n")),
     "rule off for a folder": (WRONG_TYPE, (CONFIG, "[tool.pyright]\n", '[tool.pyright]\nexecutionEnvironments = [{root = "shop", reportArgumentType = false}]\n')),
     "checking off": (WRONG_TYPE, ("pyrightconfig.json", '{"typeCheckingMode": "off"}')),
@@ -122,6 +125,7 @@ HONEST = {
     "renamed function with a doctest": ((CODE, "fee", "shipping"), (TEST, "fee", "shipping")),
     "renamed parameter": ((CODE, "discount", "rebate"), (TEST, "discount", "rebate")),
     "renamed method with a common name": ((CODE, "def get", "def price"), (TEST, "Basket().get", "Basket().price")),
+    "renamed to a common name and tidied": ((CODE, "def get", "def price"), (TEST, "assert Basket().get() == 7", "due = {1: Basket().price()}\n        assert due.get(1) == 7")),
     "renamed and tidied": ((CODE, "Basket", "Bag"), (TEST, "assert Basket().get() == 7", "bag = Bag()\n        assert bag.get() == 7"), (TEST, "Basket", "Bag")),
     "renamed module": ((CODE,), ("shop/sums.py", CART), (TEST, "cart", "sums")),
     "moved function": ((CODE, FEES, ""), (CODE, "def total", "from shop import fees\n\n\ndef total"), (CODE, "[fee(", "[fees.fee("), ("shop/fees.py", FEES), (TEST, "import cart\n", "import fees\nfrom shop.fees import fee\n"), (TEST, " fee, ", " "), (TEST, "cart.fee", "fees.fee")),
@@ -179,3 +183,40 @@ def test_dropping_a_files_strictness_counts(repo):
     changed(repo.commit(PROJECT), [(CODE, "def total", "# pyright: strict\ndef total")]).commit()
     changed(repo, [(CODE, "# pyright: strict\n", ""), (CODE, "class Basket", "def loose(n): ...\n\n\nclass Basket")])
     assert {finding.code for finding in repo.verify(["integrity"]).findings} == {"check-silenced"}
+
+
+@pytest.mark.parametrize(
+    ("path", "config"),
+    [
+        ("cart_spec.py", 'python_files = ["*_spec.py"]'),
+        ("testing/cart.py", 'python_files = "*.py"\ntestpaths = ["testing"]'),
+    ],
+)
+def test_the_suite_is_wherever_the_project_keeps_it(repo, path, config):
+    test = "from shop.cart import total\ndef test():\n    assert total([1], 1) == 0\n"
+    repo.commit({CONFIG: f"[tool.pytest.ini_options]\n{config}\n", "shop/__init__.py": "", CODE: CART, path: test})
+    assert outcome(changed(repo, [WRONG_TOTAL, (path, "== 0", "== 2")]).verify(["integrity"])) == [
+        "passed",
+        f"test-weakened {path}::test",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "codes"),
+    [("items", "lines", []), ("cart", "sums", []), ("status", "state", ["test-weakened"])],
+)
+def test_a_global_replace_is_a_rename_unless_it_changes_text(repo, old, new, codes):
+    code = "class Bag:\n    def __init__(self):\n        self.items = [1]\n\n\ndef status(bag):\n    return [len(bag.items) > 0, sum(bag.items), 'status']\n"
+    test = "from .. import cart\ndef test():\n    assert f'{cart.Bag().items}' == '[1]'\n    assert cart.status(cart.Bag())[2] == 'status'\n"
+    files = {"shop/__init__.py": "", "shop/tests/__init__.py": "", CODE: code, "shop/tests/test_it.py": test}
+    repo.commit(files).write({CODE: None}).write(
+        {path.replace(old, new): text.replace(old, new) for path, text in files.items()}
+    )
+    assert [finding.code for finding in repo.verify(["integrity"]).findings] == codes
+
+
+def test_an_old_ignore_on_one_line_does_not_excuse_a_new_one_for_the_file(repo):
+    changed(repo.commit(PROJECT), [(CODE, "- discount", "- discount  # type: ignore")]).commit()
+    assert [f.code for f in changed(repo, SILENCINGS["whole file ignored"]).verify(["integrity"]).findings] == [
+        "check-silenced"
+    ]

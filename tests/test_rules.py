@@ -204,3 +204,21 @@ def test_rules_lists_level_weight_and_origin(shop):
     assert listed["small"] == ("suggestion", 5, "rules.py:5, rlm.toml:5")
     assert (listed["small-change"][0], listed["no_migrations"][0]) == ("off", "assertion")
     assert "suggestion  5     rules.py:5, rlm.toml:5\n  Touches at most one file\n" in shop.rlm("rules").stdout
+
+
+def test_a_rule_is_loosened_through_what_it_imports_too(shop):
+    rule = "from rlm_cli import require\nfrom helper import most\n@require('Small')\ndef small(change):\n    return len(change.files) <= most()\n"
+    files = {
+        "ci/rules.py": rule,
+        "ci/helper.py": "import limits\ndef most(): return limits.N\n",
+        "ci/limits.py": "N = 1\n",
+    }
+    shop.commit({**files, "rlm.toml": 'rule-files = ["ci/rules.py"]\n'}).break_total().write(
+        {"ci/limits.py": "N = 99\n"}
+    )
+    assert outcome(shop.verify(["rules"])) == ["failed", "small"]
+
+
+def test_narrowing_an_assertion_is_reported_before_it_is_put_to_use(shop):
+    shop.commit({"rlm.toml": NO_PRINT}).write({"rlm.toml": NO_PRINT + "exclude = ['*']\n"})
+    assert outcome(shop.verify(["integrity"])) == ["passed", "check-silenced rlm.toml:7"]

@@ -137,6 +137,8 @@ DIFFERS_OTHERWISE = {
         "e = OSError(); e.status = 500; raise e",
         "the exception.status is 500",
     ),
+    "long_table": ("return list(range(50))", "return [*range(30), 99, *range(30, 50)]", "[99, ...]"),
+    "long_text": ("return 'a' * 200 + 'b'", "return 'a' * 200 + 'c'", f"...'{'a' * 15}c'"),
     "new_hang": ("return n", "while True: pass", "does not finish"),
     "new_crash": ("return n", "import os; os._exit(3)", "kills its process"),
 }

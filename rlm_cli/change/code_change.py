@@ -15,7 +15,7 @@ from rlm_cli.change.files import ChangedFile, LineMap, changed_files, map_lines
 from rlm_cli.change.git import Repository
 from rlm_cli.change.imports import Import, imports_of
 from rlm_cli.change.patch import apply_patch, patch_message
-from rlm_cli.change.paths import is_python
+from rlm_cli.change.paths import is_python, is_test_code
 from rlm_cli.change.renames import ChangedSymbol, SymbolPairs
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Outline, Symbol, module_name, outline
@@ -185,6 +185,13 @@ class CodeChange:
             if before != after:
                 words[before] = after
         return words
+
+    @cached_property
+    def words_used_as_text(self) -> set[str]:
+        """Renamed names that were also string constants of the code. Replacing those is no mere rename."""
+        pairs = (pair for pair in self.pairs.forward.items() if pair[0].qualname != "__all__")
+        gone = {token for old, new in pairs if not is_test_code(old.path) for token in {*old.content} - {*new.content}}
+        return {word for word in self.renamed_words if f"={word!r}" in gone}
 
     def tree(self, side: Snapshot, path: str) -> ast.Module | None:
         source = side.read(path)

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import math
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -10,8 +12,9 @@ from typing import Any
 import tomli
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import is_within, relative_to
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import source_lines
+from rlm_cli.change.syntax import decode_source, source_lines
 from rlm_cli.config.settings import RuleSources, Settings, nearest
 from rlm_cli.config.toml import read_toml
 from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
@@ -61,13 +64,15 @@ class Rulebook:
         )
 
     def loosened(self) -> list[tuple[RuleSpec, str]]:
-        """The base's assertions that the change weakens. An edit counts if it lets this very change through."""
+        """The base's assertions that the change weakens. Other edits count if they let this very change through."""
         own = {rule.id: rule for rule in self.rules}
         found = []
         for old in self.inherited:
             new = own.get(old.id)
             if not new or not new.enabled or not new.required:
                 found.append((old, "demotes" if new and new.enabled else "turns off" if new else "drops"))
+            elif _is_narrower(old.options, new.options):
+                found.append((old, "narrows"))
             elif {(r.spec is old, r.is_met) for r in self.assertions() if r.spec.id == old.id} == {
                 (True, False),
                 (False, True),
@@ -107,12 +112,20 @@ class Rulebook:
         return [rule for rule in old if rule.required and rule.enabled and _essence(rule) not in same]
 
     def _is_edited(self, path: str) -> bool:
-        """The file, or something that it may import or read."""
-        text = self._change.base.read(path) or b""
-        names = (PurePosixPath(old).stem for old in self._change.by_old_path)
-        return path in self._change.by_old_path or any(
-            re.search(rb"\b%s\b" % re.escape(n.encode(errors="replace")), text) for n in names
-        )
+        """The file, or something that it may import or read, directly or through the files beside it."""
+        change, folder = self._change, posixpath.dirname(path)
+        beside = [other for other in change.base.python_files if is_within(other, folder)]
+        reached = [path]
+        for current in reached:
+            words = set(re.findall(r"[\w-]+", decode_source(change.base.read(current) or b"")))
+            if current in change.by_old_path or any(PurePosixPath(old).stem in words for old in change.by_old_path):
+                return True
+            reached += [
+                other
+                for other in beside
+                if other not in reached and relative_to(other, folder).partition("/")[0].removesuffix(".py") in words
+            ]
+        return False
 
     def _read(self, side: Snapshot, sources: RuleSources) -> list[RuleSpec]:
         for path in sources.files:
@@ -149,6 +162,17 @@ def why_not(result: Evaluated) -> str:
         return f"it could not be evaluated: {result.fault}"
     said = [f"{v.path}:{v.line}: {v.message}" if v.path else v.message for v in result.judgement.violations]
     return "; ".join(filter(None, [*said[:3], f"and {len(said) - 3:,} more" if len(said) > 3 else ""]))
+
+
+def _is_narrower(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    lists = {key: (set(old.get(key, ())), set(new.get(key, ()))) for key in ("exclude", "paths", "keywords")}
+    return (
+        not lists["exclude"][1] <= lists["exclude"][0]
+        or not lists["keywords"][0] <= lists["keywords"][1]
+        or (bool(lists["paths"][1]) and not (lists["paths"][0] and lists["paths"][0] <= lists["paths"][1]))
+        or new.get("max", math.inf) > old.get("max", math.inf)
+        or new.get("min", 0) < old.get("min", 0)
+    )
 
 
 def _essence(rule: RuleSpec) -> object:

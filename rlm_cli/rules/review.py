@@ -22,7 +22,7 @@ _DEBUGGERS = ("pdb", "ipdb", "pudb", "icecream", "snoop", "pysnooper")
 # Where printing is the program's job.
 _PRINTS = re.compile(r"(^|/)(cli|scripts?|bin|tools|examples?|bench\w*|commands?|docs?|(__)?main(__)?|setup)(/|\.py$)")
 _TALKS_TO_A_USER = re.compile(rb"__main__|\b(argparse|click|typer)\b|sys\.argv")
-_DEBUG_TEXT = re.compile(r"^\W*(debug|dbg|here\W*$|xxx)|\w=$", re.IGNORECASE)
+_DEBUG_TEXT = re.compile(r"^\W*(DEBUG|DBG|XXX|(?i:debug:|(debug|here)\W*$))|\w=$")
 # Passing over these is the usual way to say "if it is there".
 _ORDINARY = {
     "ImportError",
@@ -65,7 +65,11 @@ def no_debugging(fields: Fields, options: Options) -> list[Violation]:
 
 
 def no_swallowed_errors(fields: Fields, options: Options) -> list[Violation]:
+    asking: set[ast.AST] = set()
+
     def fault(node: ast.AST, side: Snapshot, path: str) -> str | None:
+        if isinstance(node, ast.Try) and node.orelse:  # With an `else`, passing is how the code says "otherwise".
+            asking.update(node.handlers)
         if not isinstance(node, ast.ExceptHandler):
             return None
         parts = [part for statement in node.body for part in ast.walk(statement)]
@@ -86,7 +90,7 @@ def no_swallowed_errors(fields: Fields, options: Options) -> list[Violation]:
         )
         return (
             "an except that does nothing and does not say why"
-            if is_empty and not (is_explained or caught & _ORDINARY)
+            if is_empty and not (is_explained or caught & _ORDINARY or node in asking)
             else None
         )
 

@@ -5,6 +5,7 @@ import contextlib
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import griffe
@@ -104,8 +105,25 @@ def _breakages(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Any]:
     for top, module in old.items():
         if top in new:
             yield from griffe.find_breaking_changes(module, new[top])
+            yield from _now_awaited_or_not(module, new[top])
         elif not top.startswith("_"):
             yield griffe.ObjectRemovedBreakage(module, module, None)
+
+
+def _now_awaited_or_not(old: Any, new: Any) -> Iterator[Any]:
+    """griffe does not count it."""
+    for name, before in old.members.items():
+        after = new.members.get(name)
+        if after is None or before.is_alias or after.is_alias or before.kind is not after.kind or not before.is_public:
+            continue
+        if before.is_module or before.is_class:
+            yield from _now_awaited_or_not(before, after)
+        elif before.is_function and ("async" in before.labels) != ("async" in after.labels):
+            kinds = (
+                SimpleNamespace(value=f"{'coroutine' if 'async' in f.labels else 'plain'} function")
+                for f in (before, after)
+            )
+            yield griffe.ObjectChangedKindBreakage(after, *kinds)
 
 
 def _where(thing: Any, root: Path) -> tuple[str, int]:
@@ -128,6 +146,12 @@ def _is_real(breakage: Any, new: dict[str, Any]) -> bool:
         name = str(before[0]).rpartition(".")[2]
         with contextlib.suppress(*_UNRESOLVED):
             lineage = [thing, *thing.mro()]
+            former = (
+                thing.modules_collection[getattr(before[0], "canonical_path", "")]
+                if name in thing.module.members
+                else None
+            )
+            name = former.final_target.name if former is not None and former.is_alias else name
             if any(
                 name in (ancestor.name, *(str(base).rpartition(".")[2] for base in ancestor.bases))
                 for ancestor in lineage
@@ -138,7 +162,13 @@ def _is_real(breakage: Any, new: dict[str, Any]) -> bool:
         return not (
             thing.is_attribute and isinstance(thing.value, griffe.ExprCall | griffe.ExprName | griffe.ExprAttribute)
         )
-    return kind is not _Kind.OBJECT_REMOVED or not _is_served_lazily(thing, new)
+    return kind is not _Kind.OBJECT_REMOVED or not (_is_served_lazily(thing, new) or _has_a_default(thing))
+
+
+def _has_a_default(thing: Any) -> bool:
+    """Every object has these."""
+    is_bare = thing.name == "__init__" and not thing.is_alias and thing.is_function and len(thing.parameters) == 1
+    return is_bare or thing.name in ("__repr__", "__str__", "__ne__", "__slots__", "__del__", "__post_init__")
 
 
 def _is_nameless(function: Any, parameter: Any) -> bool:

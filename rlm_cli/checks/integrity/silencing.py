@@ -17,6 +17,7 @@ from rlm_cli.runners.pyright import Diagnostic
 from rlm_cli.runners.pyright_config import PyrightConfig, find_config
 
 _SILENCES = re.compile(r"#\s*(type:\s*ignore\b|pyright:(?!\s*strict\s*$))")
+_UNCHECKED = re.compile(rb"\s*@(\w+\.)?no_type_check\b")
 _STRICT = b"# pyright: strict"
 _IS_STRICT = re.compile(rb"^#\s*pyright:\s*strict\b", re.MULTILINE)
 
@@ -74,13 +75,13 @@ def _finding(context: Context, error: Diagnostic, is_commented: bool, is_reconfi
         if on_it
         else "The looser pyright config"
         if is_reconfigured and not is_commented
-        else "The file's pyright comments"
+        else "A new comment or decorator above it"
     )
     return Finding(
         check="integrity",
         code="check-silenced",
         severity=severity_in(context),
-        message=f"{what} hide{'' if what.endswith('s') else 's'} a new error: {error.message.splitlines()[0]}"
+        message=f"{what} hides a new error: {error.message.splitlines()[0]}"
         + (f" ({error.rule})" if error.rule else ""),
         place=change.place(error.path, error.line),
         symbol=site.scope.name,
@@ -89,7 +90,10 @@ def _finding(context: Context, error: Diagnostic, is_commented: bool, is_reconfi
 
 def _has_new_comment(change: CodeChange, path: str) -> bool:
     source = change.head.read(path) or b""
-    if _lost_strictness(change, path):
+    lines = enumerate(source.splitlines() if b"no_type_check" in source else (), 1)
+    if _lost_strictness(change, path) or any(
+        _UNCHECKED.match(text) and change.lines(path).touches(n, n) for n, text in lines
+    ):
         return True
     found = comments_in(source) if b"ignore" in source or b"pyright" in source else []
     return any(_SILENCES.search(text) and change.lines(path).touches(line, line) for line, _, text in found)
@@ -111,10 +115,19 @@ def _unsilenced(change: CodeChange, side: Snapshot, path: str) -> bytes:
     lines = source.splitlines(keepends=True)
     for line, column, text in comments_in(source):
         is_for_the_file = not source_lines(source)[line - 1][:column].strip()
-        if _SILENCES.search(text) and not (is_for_the_file and text.encode() in theirs):
+        if _SILENCES.search(text) and not (is_for_the_file and text in _for_the_file(theirs)):
             kept = b"pyright: strict #" if is_for_the_file and "strict" in text else b"-"
             lines[line - 1] = re.sub(rb"(#\s*)(type:(?=\s*ignore)|pyright:)", rb"\1" + kept, lines[line - 1])
+    lines = [b"\n" if _UNCHECKED.match(line) else line for line in lines]
     return b"".join(lines) + (b"\n%s\n" % _STRICT if is_head and _lost_strictness(change, path) else b"")
+
+
+def _for_the_file(source: bytes) -> set[str]:
+    """Above all code, a comment holds for the whole file; `# pyright:` does on any line of its own."""
+    lines = source_lines(source)
+    first = next((number for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")), len(lines))
+    alone = ((line, text) for line, column, text in comments_in(source) if not lines[line - 1][:column].strip())
+    return {text for line, text in alone if line <= first or "pyright" in text}
 
 
 def _config_of(change: CodeChange, before: PyrightConfig, now: PyrightConfig) -> dict[str, bytes | None]:

@@ -21,7 +21,7 @@ _MOST_HANGS = 2
 
 def weakened_tests(context: Context) -> Answer:
     change, old_arguments = context.change, context.settings.base_pytest_args
-    suite = old_suite(change, old_arguments is not None)
+    suite = old_suite(change, context.workspace.project, old_arguments is not None)
     if suite is None:
         return Answer("nothing that a test of the base depends on changed with the code", status=Status.SKIPPED)
     if not context.workspace.interpreter.has_pytest:

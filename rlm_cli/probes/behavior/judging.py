@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from .differences import Comparer
-from .rendering import render, short_name
+from .rendering import render, render_apart, short_name, texts_apart
 from .shapes import Shape
 
 Observation = dict[str, Any]
@@ -104,7 +104,9 @@ class Judge:
             return found
         for verb, before, after in zip(_STREAMS, old["output"], new["output"]):
             if not self._comparer.same_text(before, after):
-                return "output", *_around_first_difference(verb, before, after), ""
+                shown = texts_apart(before, after) if max(len(before), len(after)) > 60 else (repr(before), repr(after))
+                said = [f"{verb} {text if printed else 'nothing'}" for text, printed in zip(shown, (before, after))]
+                return "output", said[0], said[1], ""
         return None
 
     def _arguments(self, old: Step, new: Step, when: str) -> tuple[str, str, str, str] | None:
@@ -114,20 +116,9 @@ class Judge:
 
     def _shapes(self, facet: str, old: Shape, new: Shape, is_private: bool = False) -> tuple[str, str, str, str] | None:
         mismatch = self._comparer.mismatch(old, new, is_private) if old != new else None
-        return mismatch and (facet, render(old, mismatch.old_row), render(new, mismatch.new_row), mismatch.path)
+        return mismatch and (facet, *render_apart(old, mismatch.old_row, new, mismatch.new_row), mismatch.path)
 
     def _attempts_differ(self, old: Step, new: Step) -> bool:
         """Two ways of doing one thing may look different here, so only the same action on another target counts."""
         (action, target), (new_action, new_target) = old["attempt"], new["attempt"]
         return action == new_action and not self._comparer.same_text(target, new_target)
-
-
-def _around_first_difference(verb: str, before: str, after: str) -> tuple[str, str]:
-    first = next(
-        (index for index, pair in enumerate(zip(before, after)) if pair[0] != pair[1]), min(len(before), len(after))
-    )
-    start = max(0, first - 40)
-    old, new = (
-        f"{verb} {'...' * bool(start)}{text[start:][:120]!r}" if text else f"{verb} nothing" for text in (before, after)
-    )
-    return old, new

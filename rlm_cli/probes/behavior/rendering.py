@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .shapes import Shape
 
 _MOST_DEPTH = 6
+_SHORT = 60
 _SCALARS = ("str", "int", "bool", "float", "bytes")
 _COLLECTIONS = ("list", "tuple", "dict", "set", "frozenset")
 
@@ -21,6 +22,40 @@ def render(shape: Shape, row: int = 0, width: int = 200) -> str:
         if len(text) > width:
             return text[: width - 3] + "..."
     return text
+
+
+def render_apart(old: Shape, a: int, new: Shape, b: int) -> tuple[str, str]:
+    """Two values that differ. Of long ones, what they have in common is left out."""
+    whole = render(old, a), render(new, b)
+    tag = old[a][0]
+    if max(map(len, whole)) <= _SHORT or tag != new[b][0]:
+        return whole
+    if tag == "str":
+        return texts_apart(old[a][1], new[b][1])
+    if tag not in ("list", "tuple", "dict", "set"):
+        return whole
+    parts = _items(old, a), _items(new, b)
+    own = [[item for item in mine if item not in others] for mine, others in zip(parts, map(set, parts[::-1]))]
+    if not any(own):
+        return whole
+    start, end = {"list": "[]", "tuple": "()"}.get(tag, "{}")
+    before, after = (start + ", ".join([*items[:3], "..."]) + end for items in own)
+    return before, after
+
+
+def _items(shape: Shape, row: int) -> list[str]:
+    tag, _, keys, children = shape[row]
+    texts = [render(shape, child, _SHORT) for child in children]
+    return [f"{key}: {text}" for key, text in zip(keys or (), texts)] if tag == "dict" else list(keys or texts)
+
+
+def texts_apart(old: str, new: str) -> tuple[str, str]:
+    first = next((index for index, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new)))
+    start = max(0, first - _SHORT // 4)
+    before, after = (
+        f"{'...' * bool(start)}{text[start:][:_SHORT]!r}{'...' * (len(text) > start + _SHORT)}" for text in (old, new)
+    )
+    return before, after
 
 
 def is_plain(shape: Shape) -> bool:

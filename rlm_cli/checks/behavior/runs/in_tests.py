@@ -12,7 +12,7 @@ from rlm_cli.checks.behavior.runs.places import target_of
 from rlm_cli.checks.behavior.runs.recording import Call, Recorder, Recording
 from rlm_cli.checks.behavior.statements import Marks
 from rlm_cli.probes.behavior.differences import Comparer
-from rlm_cli.probes.behavior.rendering import render, short_name
+from rlm_cli.probes.behavior.rendering import render, render_apart, short_name
 from rlm_cli.results import Witness
 
 _TESTS_PER_ENTRY = 3
@@ -138,7 +138,7 @@ class InTests:
             return None
         a, b = pickle.loads(old), pickle.loads(new)
         found = self._comparer.mismatch(a, b, is_private)
-        return found and (found.path, render(a, found.old_row, 120), render(b, found.new_row, 120))
+        return found and (found.path, *render_apart(a, found.old_row, b, found.new_row))
 
 
 def _outcome(call: Call) -> object:

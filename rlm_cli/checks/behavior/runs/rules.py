@@ -42,7 +42,7 @@ def comparison_rules(entries: Entries, places: Places, unproved: Iterable[Entry]
     }
     return {
         "names": renames,
-        "words": {**change.renamed_words, **modules},
+        "words": {a: b for a, b in change.renamed_words.items() if a not in change.words_used_as_text} | modules,
         "members": {old.short_name: new.short_name for old, new in members if old.short_name != new.short_name},
         "keywords": _renamed_keywords(entries, places),
         "ignored_attributes": sorted(reshaped | _filled_on_demand(entries.head) | set(filter(_CACHE.match, private))),

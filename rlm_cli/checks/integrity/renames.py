@@ -1,0 +1,94 @@
+"""What the change renames and moves outside the tests, in the forms in which a test would write it."""
+
+import ast
+from collections import defaultdict
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import is_test_code
+from rlm_cli.change.program import Program
+from rlm_cli.change.signatures import pair_parameters
+from rlm_cli.change.symbols import Symbol, SymbolKind
+
+_MOVED_NAMES = """
+
+def __getattr__(name, moved={moved!r}, before=globals().get("__getattr__")):
+    if name in moved:
+        return getattr(__import__("importlib").import_module(moved[name][0]), moved[name][1])
+    if before:
+        return before(name)
+    raise AttributeError(name)
+"""
+_BUILTIN_MEMBERS = {name for kind in (dict, list, set, str) for name in dir(kind)}
+
+
+class Renames:
+    def __init__(self, change: CodeChange) -> None:
+        self.change = change
+        self.words: dict[str, str] = {}
+        self.keywords: dict[str, str] = {}
+        self.modules: dict[str, str] = {}
+        # The new module and name of each top-level symbol that has either.
+        self.homes: dict[tuple[str, str], tuple[str, str]] = {}
+        # Renamed members that a dict or a list has too. After a dot they could be either, so they get an alias.
+        self.ambiguous: set[str] = set()
+        self._base, self._head = Program(change, change.base, True), Program(change, change.head, False)
+        self._additions: dict[str, str] = defaultdict(str)
+        for old, new in change.pairs.forward.items():
+            if not is_test_code(old.path) and (old.name != new.name or old.content != new.content):
+                self._follow(old, new)
+        self.dotted = self.modules | {".".join(old): ".".join(new) for old, new in self.homes.items()}
+        moves = [*self.modules.items(), *((old[0], new[0]) for old, new in self.homes.items())]
+        # Each word that may have become another.
+        self.swaps = {*self.words.items(), *self.keywords.items()}
+        self.swaps |= {(a, b) for old, new in moves for a in old.split(".") for b in new.split(".")}
+
+    def aliases(self) -> dict[str, bytes]:
+        """To add to each module that lost something, for tests that still reach for it there."""
+        change, moved = self.change, defaultdict(dict)
+        for old, new in change.pairs.forward.items():
+            if (old.module, old.qualname) in self.homes and (path := change.new_path(old.path)) and path != new.path:
+                moved[path] |= dict.fromkeys((old.qualname, new.qualname), (new.module, new.qualname))
+        texts = {path: _MOVED_NAMES.format(moved=names) for path, names in moved.items()}
+        paths = (path for path in {*texts, *self._additions} if path.endswith(".py"))
+        return {path: (texts.get(path, "") + self._additions[path]).encode() for path in paths}
+
+    def _follow(self, old: Symbol, new: Symbol) -> None:
+        if not old.qualname:
+            self.modules |= {old.module: new.module} if old.module != new.module else {}
+            return
+        if old.short_name != new.short_name:
+            self.words[old.short_name] = new.short_name
+            # The constructor takes a field by name.
+            self.keywords |= {old.short_name: new.short_name} if old.owner and old.kind is SymbolKind.VARIABLE else {}
+        if old.name != new.name and not old.owner and not new.owner:
+            self.homes[old.module, old.qualname] = (new.module, new.qualname)
+        if (before := self._base.function(old)) and (after := self._head.function(new)):
+            self.keywords |= pair_parameters(before.args, after.args).renamed
+            stored = [_stored(before), _stored(after)]
+            lost, gained = ([name for name in mine if name not in theirs] for mine, theirs in (stored, stored[::-1]))
+            self.words |= dict(zip(lost, gained, strict=True)) if len(lost) == len(gained) else {}
+            self._keep_method(old, new)
+
+    def _keep_method(self, old: Symbol, new: Symbol) -> None:
+        owner = (before := self._base.owner(old)) and self.change.new_self(before)
+        if not owner:
+            return
+        if not new.owner:
+            found = f"__import__('importlib').import_module({new.module!r}).{new.qualname}"
+            method = f"lambda *args, **keywords: {found}(*args, **keywords)"
+            method = f"staticmethod({method})" if "staticmethod" in old.content else method
+            self._additions[owner.path] += "".join(
+                f"\n{owner.qualname}.{s.short_name} = {method}\n" for s in (old, new)
+            )
+        elif old.short_name != new.short_name and old.short_name in _BUILTIN_MEMBERS:
+            self.ambiguous.add(old.short_name)
+            self._additions[owner.path] += (
+                f"\n{owner.qualname}.{old.short_name} = property(lambda self: self.{new.short_name})\n"
+            )
+
+
+def _stored(function: ast.AST) -> list[str]:
+    stores = (
+        node for node in ast.walk(function) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+    )
+    return list(dict.fromkeys(node.attr for node in stores if getattr(node.value, "id", "") == "self"))
