@@ -117,9 +117,9 @@ def main() -> int:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
     parser.add_argument("--reports", type=Path, help="keep each run's text report in this folder")
-    parser.add_argument("--behavior", action="store_true", help="run the behavior check too")
+    parser.add_argument("--all-checks", action="store_true", help="not only types, tests and imports")
     args = parser.parse_args()
-    skipped = [] if args.behavior else ["--skip=behavior"]
+    skipped = [] if args.all_checks else ["--only=types,tests,imports"]
     tool, projects, edits = load_corpus(args.corpus)
     rows = []
     with tempfile.TemporaryDirectory() as scratch:

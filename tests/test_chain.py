@@ -21,6 +21,11 @@ def test_conditions_name_the_changed_symbols(shop):
         "tests-pass": "All tests still pass",
         "imports-work": "Changed modules still import",
         "no-new-imports": "No new imports introduced",
+        "behavior-preserved": "Behavior is preserved",
+        "tests-not-weakened": "No test was weakened",
+        "checks-not-silenced": "No check was silenced",
+        "api-kept": "The public API is kept",
+        "suggestions-met": "Suggestions are met",
     }
 
 
@@ -34,14 +39,13 @@ def test_a_condition_that_no_check_handles_is_unknown(shop, field):
 
 def test_nothing_checked_is_not_a_pass(shop):
     assert VerificationChain().verify([], shop.break_total().change()).verdict == "inconclusive"
-    assert shop.verify(["imports", "api"]).verdict == "inconclusive"
 
 
 def test_a_check_that_crashes_is_unknown_and_the_others_still_count(shop, monkeypatch):
     monkeypatch.setitem(imports.DECIDERS, "imports-work", lambda context: 1 / 0)
-    change, chain = shop.break_total().change(), VerificationChain(skip=["types"], jobs=1)
+    change, chain = shop.break_total().change(), VerificationChain(only=["tests", "imports"], jobs=1)
     result = chain.verify(chain.generate_postconditions(change), change)
-    assert [condition.status for condition in result.conditions] == ["skipped", "failed", "unknown"]
+    assert [condition.status for condition in result.conditions[:3]] == ["skipped", "failed", "unknown"]
 
 
 def test_postconditions_run_in_parallel(shop, tmp_path):
@@ -53,6 +57,6 @@ def test_postconditions_run_in_parallel(shop, tmp_path):
 
 
 def test_the_api_is_lazy_and_whole():
-    heavy = "{'rich', 'typer', 'pytest', 'pyright', 'rlm_cli.verify'}"
+    heavy = "{'rich', 'typer', 'pytest', 'pyright', 'cpmpy', 'griffe', 'libcst', 'rlm_cli.verify'}"
     subprocess.run([sys.executable, "-c", f"import sys, rlm_cli; assert not {heavy} & set(sys.modules)"], check=True)
     assert all(getattr(rlm_cli, name).__name__ == name for name in rlm_cli.__all__)

@@ -130,7 +130,11 @@ def test_a_merge_is_blamed_only_for_what_neither_parent_had(shop, staged):
     shop.commit({"shop/ours.py": "a = 1\n"})
     shop.git("merge", "--no-commit", "theirs")
     shop.break_total().git("add", "--all")
-    assert outcome(shop.verify(change=shop.change(staged=staged))) == BROKEN_TOTAL
+    assert outcome(shop.verify(change=shop.change(staged=staged))) == [
+        "failed",
+        "behavior-differs shop/cart.py:2",
+        *BROKEN_TOTAL[1:],
+    ]
 
 
 def test_merging_the_default_branch_does_not_excuse_the_branch(shop):

@@ -23,7 +23,10 @@ def test_the_json_report_and_report_files(shop, tmp_path):
     statuses = {
         condition["id"]: condition["status"] for condition in report["conditions"] if condition["phase"] == "post"
     }
-    assert statuses == {"call-sites-type-check": "passed", "tests-pass": "failed", "imports-work": "passed"}
+    assert (
+        statuses.items()
+        >= {"call-sites-type-check": "passed", "tests-pass": "failed", "imports-work": "passed"}.items()
+    )
     assert (tmp_path / "new/a.txt").read_text().startswith("FAILED: 1 error")
     again = subprocess.run(report["findings"][0]["reproduce"], shell=True, cwd=shop.path / "shop", capture_output=True)
     assert b"assert 4 == 3" in again.stdout

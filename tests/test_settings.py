@@ -30,7 +30,6 @@ def test_rlm_toml_as_windows_saves_it(shop):
         ("jobs = 0", "1 or more"),
         ("timeout = nan", "seconds"),
         ("carry = [1]", "list of strings"),
-        ("accept = ['tests-fail']", "mean test-fails"),
         ("config-from = 'head'", "--config-from"),
         ("[tool.rlm]", "at the top"),
         ("a = ", "line 1"),
@@ -44,6 +43,11 @@ def test_bad_config_names_the_file_and_the_cure(shop, text, said):
 
 def test_a_change_may_mend_broken_config(shop):
     assert settings_of(shop.commit({"rlm.toml": "a = "}).write({"rlm.toml": "strict = true"})).strict
+
+
+def test_an_unknown_code_names_the_file_and_the_nearest(shop):
+    with pytest.raises(RlmError, match=r"rlm\.toml.*mean test-fails"):
+        shop.write({"rlm.toml": "accept = ['tests-fail']"}).verify()
 
 
 @pytest.mark.parametrize("loosening", ["skip = ['imports']", "only = ['types']", "accept = ['import-fails']"])

@@ -63,7 +63,7 @@ def test_each_side_imports_its_own_code(repo, monkeypatch, style):
         *(f"test-fails tests/test_it.py::test_{name}" for name in names),
         "type-error tests/test_it.py:14",
     ]
-    assert outcome(repo.verify(change=repo.change(staged=True))) == expected
+    assert outcome(repo.verify(["types", "tests", "imports"], repo.change(staged=True))) == expected
 
 
 def test_a_namespace_is_shared_with_third_parties(repo, tmp_path):

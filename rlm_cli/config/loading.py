@@ -46,11 +46,13 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
     values, gate = _from_file(change.head, project, strictly=True), {}
     at_base = _from_file(change.base, project, strictly=False)
     if caller.get("config-from") != "head":
+        written = values.get("accept", ())
         values, held_back = _keep_gate(at_base, values)
         old_args = at_base.get("pytest-args", ())
         is_overridden = "pytest-args" in caller or old_args == values.get("pytest-args", ())
         gate = {
             "loosened": tuple(held_back),
+            "accepted-once-merged": written,
             "base-rule-sources": _rule_sources({**at_base, **caller}),
             "base-pytest-args": None if is_overridden else old_args,
         }

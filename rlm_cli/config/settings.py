@@ -71,6 +71,7 @@ class Settings:
     base_rule_sources: RuleSources | None = None
     base_pytest_args: tuple[str, ...] | None = None
     loosened: tuple[str, ...] = ()
+    accepted_once_merged: tuple[str, ...] = ()
 
     @property
     def seconds_per_function(self) -> float:
@@ -135,12 +136,14 @@ def _checks(value: object) -> tuple[str, ...]:
     return tuple(_one_of(CHECKS, name) for item in _items(value) for name in _items(item))
 
 
-def check_accepted(entries: Iterable[str], rule_ids: Iterable[str]) -> None:
+def check_accepted(settings: Settings, rule_ids: Iterable[str]) -> None:
+    """Not when it is read, since the ids of rules are codes too."""
     codes = (*CODES, *rule_ids)
-    for entry in entries:
+    config = settings.rule_sources.config
+    for entry in (*settings.accept, *settings.accepted_once_merged):
         if (code := entry.partition(":")[0]) not in codes:
             cure = f"Write CODE or CODE:SUBJECT. {code!r} is no code; did you mean {nearest(code, codes)}?"
-            raise RlmError(f"accept cannot be {entry!r}", cure)
+            raise RlmError(f"--accept{f', or accept in {config},' if config else ''} cannot be {entry!r}", cure)
 
 
 def _tables(value: object) -> tuple[dict[str, Any], ...]:

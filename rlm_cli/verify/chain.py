@@ -115,7 +115,7 @@ def verification(change: CodeChange, settings: Settings, notices: Sequence[str])
                 change = change.parsed_by(workspace.interpreter.executable)
         pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project))
         book = Rulebook(change, settings, workspace)
-        check_accepted(settings.accept, (rule.id for rule in (*book.rules, *book.inherited)))
+        check_accepted(settings, (rule.id for rule in (*book.rules, *book.inherited)))
         yield Verification(Context(change, settings, workspace, PyrightRunner(workspace), pytest, book), notices)
 
 

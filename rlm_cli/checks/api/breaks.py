@@ -123,7 +123,7 @@ def _now_awaited_or_not(old: Any, new: Any) -> Iterator[Any]:
                 SimpleNamespace(value=f"{'coroutine' if 'async' in f.labels else 'plain'} function")
                 for f in (before, after)
             )
-            yield griffe.ObjectChangedKindBreakage(after, *kinds)
+            yield griffe.ObjectChangedKindBreakage(after, next(kinds), next(kinds))
 
 
 def _where(thing: Any, root: Path) -> tuple[str, int]:

@@ -66,7 +66,8 @@ class Entries:
         self.added: list[Symbol] = []
         self.removed: list[Symbol] = []
         for file in change.python_files:
-            if file.path.endswith(".py") and not is_test_code(file.path):
+            is_there = not file.new_path or change.head.read(file.path) is not None  # A link may lead nowhere.
+            if file.path.endswith(".py") and is_there and not is_test_code(file.path):
                 self._survey(file.old_path, file.new_path)
         self.edited |= dict.fromkeys(Entry(old, new) for old, new in self._stale.elsewhere())
 
