@@ -24,7 +24,8 @@ def add_code(package: Path) -> list[Path]:
     """Give each of a few modules renamed copies of its own functions, until the diff is long enough."""
     files = sorted(package.rglob("*.py"), key=lambda file: abs(file.read_text().count("\n") - 600))[:FILES]
     for file in files:
-        functions = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.FunctionDef)]
+        nodes = ast.walk(ast.parse(file.read_text()))
+        functions = [n for n in nodes if isinstance(n, ast.FunctionDef) and "nonlocal" not in ast.unparse(n)]
         lines: list[str] = []
         while len(lines) < LINES // FILES:
             function = functions[len(lines) % len(functions)]

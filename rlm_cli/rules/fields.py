@@ -82,7 +82,12 @@ class Fields:
         return "\n".join(difflib.unified_diff(old, new, *names, n=0, lineterm=""))
 
     def _comments(self, side: Snapshot, path: str) -> Iterator[Passage]:
-        return (Passage(text.lstrip("#").strip(), path, line) for line, _, text in comments_in(side.read(path) or b""))
+        """Tokenizing is slow, and a file whose lines with a `#` are the same on both sides has no news."""
+        twin = self.change.old_path(path) if side is self.change.head else self.change.new_path(path)
+        other = self.change.base if side is self.change.head else self.change.head
+        mine, theirs = ([line for line in _lines(*place) if "#" in line] for place in ((side, path), (other, twin)))
+        found = comments_in(side.read(path) or b"") if mine != theirs else []
+        return (Passage(text.lstrip("#").strip(), path, line) for line, _, text in found)
 
     def _docstrings(self, side: Snapshot, path: str) -> Iterator[Passage]:
         for node in ast.walk(self.change.tree(side, path) or ast.Pass()):

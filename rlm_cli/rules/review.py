@@ -2,8 +2,9 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import names_in
@@ -32,7 +33,7 @@ _ORDINARY = {
     "KeyboardInterrupt",
     "CancelledError",
 }
-_BRANCHES = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.ExceptHandler, ast.match_case, ast.comprehension)
+_BRANCHES = ("<If", "<IfExp", "<For", "<AsyncFor", "<While", "<ExceptHandler", "<match_case", "<comprehension")
 _MARKED_RISE = 5
 T = TypeVar("T")
 Definition = Function | ast.ClassDef | ast.Module
@@ -61,7 +62,9 @@ def no_debugging(fields: Fields, options: Options) -> list[Violation]:
             )
         return f"{name}()" if name == "breakpoint" or name.endswith("set_trace") else None
 
-    return _new_faults(fields, rb"print|breakpoint|set_trace|db\b|icecream|snoop", fault)
+    return _new_faults(
+        fields, (ast.Call, ast.Import, ast.ImportFrom), rb"print|breakpoint|set_trace|db\b|icecream|snoop", fault
+    )
 
 
 def no_swallowed_errors(fields: Fields, options: Options) -> list[Violation]:
@@ -94,7 +97,7 @@ def no_swallowed_errors(fields: Fields, options: Options) -> list[Violation]:
             else None
         )
 
-    return _new_faults(fields, rb"except", fault)
+    return _new_faults(fields, (ast.Try, ast.ExceptHandler), rb"except", fault)
 
 
 def no_any_or_cast(fields: Fields, options: Options) -> list[Violation]:
@@ -103,22 +106,17 @@ def no_any_or_cast(fields: Fields, options: Options) -> list[Violation]:
         holder, _, name = (dotted_name(target) or "").rpartition(".") if isinstance(target, ast.expr) else ("", "", "")
         if name != ("cast" if isinstance(node, ast.Call) else "Any") or is_test_code(path):
             return None
-        imports = fields.change.imports(side, path)
-        return (
-            name
-            if any(item.top.startswith("typing") and item.bound_as == (holder or name) for item in imports)
-            else None
-        )
+        return name if (holder or name) in _typing_names(fields.change, side, path) else None
 
-    return _new_faults(fields, rb"\b(Any|cast)\b", fault)
+    return _new_faults(fields, (ast.Call, ast.Name, ast.Attribute), rb"\b(Any|cast)\b", fault)
 
 
 def complexity_not_raised(fields: Fields, options: Options) -> list[Violation]:
     """McCabe's count. A new branch is often the point of a change, so it must pass `max` or jump."""
-    most, rises = options.get("max", 10), []
+    change, most, rises = fields.change, options.get("max", 10), []
     for symbol, old, new in _changed(fields):
         if isinstance(new, FUNCTIONS) and not is_test_code(symbol.path):
-            rises.append((symbol, _complexity(old) if old else None, _complexity(new)))
+            rises.append((symbol, _complexity(change.pairs.backward[symbol]) if old else None, _complexity(symbol)))
     # A new function may only hold what was taken out of another.
     taken_out = sum(max(0, before - after) for _, before, after in rises if before)
     return [
@@ -161,12 +159,15 @@ def _per_file(work: Callable[[CodeChange, Snapshot, str], T]) -> Callable[[CodeC
     return lambda change, side, path: change.once((work, side.tree, path), lambda: work(change, side, path))
 
 
-def _new_faults(fields: Fields, sign: bytes, fault: Callable[[ast.AST, Snapshot, str], str | None]) -> list[Violation]:
+def _new_faults(
+    fields: Fields, kinds: tuple[type, ...], sign: bytes, fault: Callable[[ast.AST, Snapshot, str], str | None]
+) -> list[Violation]:
     """Only the definitions that differ between the sides are walked, and only in files that hold the sign."""
     change = fields.change
 
     def find(side: Snapshot, path: str) -> Iterator[Passage]:
-        for node in _differing_nodes(change, side, path) if re.search(sign, side.read(path) or b"") else ():
+        nodes = _differing_nodes(change, side, path) if re.search(sign, side.read(path) or b"") else {}
+        for node in (node for kind in kinds for node in nodes.get(kind, ())):
             if what := fault(node, side, path):
                 yield Passage(what, path, getattr(node, "lineno", 1))
 
@@ -174,7 +175,7 @@ def _new_faults(fields: Fields, sign: bytes, fault: Callable[[ast.AST, Snapshot,
 
 
 @_per_file
-def _differing_nodes(change: CodeChange, side: Snapshot, path: str) -> list[ast.AST]:
+def _differing_nodes(change: CodeChange, side: Snapshot, path: str) -> dict[type, list[ast.AST]]:
     twins = change.pairs.backward if side is change.head else change.pairs.forward
     symbols = change.outline(side, path).symbols.values()
     same = {
@@ -182,10 +183,23 @@ def _differing_nodes(change: CodeChange, side: Snapshot, path: str) -> list[ast.
         for s in symbols
         if s.is_function and len(s.spans) == 1 and s in twins and twins[s].content == s.content
     }
-    nodes: list[ast.AST] = [change.tree(side, path) or ast.Pass()]
-    for node in nodes:
-        nodes += [c for c in ast.iter_child_nodes(node) if not (isinstance(c, FUNCTIONS) and c.end_lineno in same)]
-    return nodes
+    pending: list[Any] = [change.tree(side, path)]
+    by_kind: dict[type, list[ast.AST]] = defaultdict(list)
+    for node in pending:  # Several times quicker than ast.walk.
+        if type(node) is list:
+            pending += node
+        elif isinstance(node, ast.AST) and not (isinstance(node, FUNCTIONS) and node.end_lineno in same):
+            by_kind[type(node)].append(node)
+            pending += () if type(node) in (ast.Name, ast.Constant) else vars(node).values()
+    return by_kind
+
+
+@_per_file
+def _typing_names(change: CodeChange, side: Snapshot, path: str) -> set[str]:
+    nodes = _differing_nodes(change, side, path)
+    imports = [*nodes.get(ast.Import, ()), *nodes.get(ast.ImportFrom, ())]
+    aliases = ((getattr(node, "module", None), alias) for node in imports for alias in vars(node)["names"])
+    return {alias.asname or alias.name for module, alias in aliases if (module or alias.name).startswith("typing")}
 
 
 def _changed(fields: Fields) -> Iterator[tuple[Symbol, Definition | None, Definition]]:
@@ -213,5 +227,5 @@ def _definitions(change: CodeChange, side: Snapshot, path: str) -> dict[str, Def
     return found
 
 
-def _complexity(node: ast.AST) -> int:
-    return 1 + sum(isinstance(part, _BRANCHES) for part in ast.walk(node))
+def _complexity(symbol: Symbol) -> int:
+    return 1 + sum(map(symbol.content.count, _BRANCHES))

@@ -20,6 +20,7 @@ _CALL_SECONDS = 0.25
 _SHRINK_SECONDS = 1.0
 # For each second of the box: after so many inputs that found nothing new, more are unlikely to.
 _PATIENCE = 300
+_PATIENCE_WITH_A_PROOF = 100
 _SMALL = 40
 _MOST_FALSE_LEADS = 6
 # Beyond this, a head that does not finish may only be slower.
@@ -36,7 +37,7 @@ class Explorer:
         self._history: deque[Node] = deque(maxlen=20)
         self._next: list[Node] = []
         self._doubtful: list[Node] = []
-        self._has_head_coped = False
+        self._has_head_coped = self._has_tried_the_seeds = False
         self._inner: dict[int, Any] = {}
         self._function: dict[str, Any] = {}
         self.tally: Counter[str] = Counter()
@@ -48,11 +49,13 @@ class Explorer:
         deadline = time.monotonic() + job["seconds"]
         for case in self._inputs():
             is_complete = all(self.reached[side].issuperset(job["goals"][side]) for side in self.reached)
-            patience = _PATIENCE if job["is_proved"] else _PATIENCE * job["seconds"] * (1 if is_complete else 4)
+            patience = (
+                _PATIENCE_WITH_A_PROOF if job["is_proved"] else _PATIENCE * job["seconds"] * (1 if is_complete else 4)
+            )
             if time.monotonic() > deadline or stale > patience or self.tally["unsteady"] > _MOST_FALSE_LEADS:
                 self.tally["cut off"] = int(time.monotonic() > deadline)
                 break
-            stale += 1
+            stale += self._has_tried_the_seeds
             if case is None:
                 continue
             trial = self._trials.run(case, _CALL_SECONDS, is_quick=True, describes=len(case[2]) not in self._inner)
@@ -72,6 +75,7 @@ class Explorer:
 
     def _inputs(self) -> Iterator[Node | None]:
         yield from self._cases.seeds()
+        self._has_tried_the_seeds = True
         chance = self._chance
         # A value is an input by itself, unless it is a function that can then be called.
         while self._job["kind"] in ("value", "module"):

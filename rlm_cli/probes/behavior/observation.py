@@ -36,7 +36,7 @@ class Observer:
         self._shaper = Shaper(plan["root"], plan["masks"], most_rows=3000)
         self._junk: list[object] = []
         self._last_result: object = None
-        self._variables = dict(os.environ)
+        self._variables, self._raw_variables = dict(os.environ), dict(vars(os.environ).get("_data", {}))
         self._pristine = self._restore_home()
         signal.signal(signal.SIGALRM, _overrun)
 
@@ -159,9 +159,9 @@ class Observer:
 
     def _set_variables(self) -> dict[str, str | None]:
         """What was done to the environment, which is then undone."""
-        before, after = self._variables, dict(os.environ)
-        if before == after:
+        if vars(os.environ).get("_data") == self._raw_variables:  # Decoding them all for every input is slow.
             return {}
+        before, after = self._variables, dict(os.environ)
         os.environ.clear()
         os.environ.update(before)
         return {f"${name}": after.get(name) for name in {*before, *after} if before.get(name) != after.get(name)}
