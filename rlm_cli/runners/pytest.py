@@ -152,7 +152,7 @@ class _Watch:
             run.cannot_start = Result(Outcome.FAILED, (_failure_in(finished, root),))
         elif not was_stopped:
             run.bad_ending = self._bad_ending(finished)
-        return run, bool(run.results) and any(id not in run.results for id in run.chosen)
+        return run, bool(run.results and run.unfinished)
 
     def _bad_ending(self, finished: Finished) -> str:
         reader = self._reader

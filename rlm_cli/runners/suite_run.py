@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlm_cli.change.paths import is_within
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.runners.failures import Failure
 
@@ -75,6 +76,10 @@ class SuiteRun:
         return [id for id, result in self.results.items() if result.outcome in outcomes]
 
     @property
+    def unfinished(self) -> list[str]:
+        return [id for id in self.chosen if id not in self.results]
+
+    @property
     def failing(self) -> list[str]:
         return [id for id, result in self.results.items() if result.outcome.is_failure]
 
@@ -87,6 +92,10 @@ class SuiteRun:
         """Tests and collectors that were stopped for taking too long. The start of pytest has the empty id."""
         units = {**self.results, **self.collectors, **({"": self.cannot_start} if self.cannot_start else {})}
         return {id: result for id, result in units.items() if result.outcome is Outcome.HUNG}
+
+
+def holds(collector: str, id: str) -> bool:
+    return collector == "." or id.startswith(f"{collector}::") or is_within(id, collector)
 
 
 class EventReader:

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from rlm_cli.change.paths import is_within
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.integrity.grading import severity_in, status_with
 from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
@@ -11,7 +10,7 @@ from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Place, Status, count
 from rlm_cli.runners.case_identity import at_head, pair_cases, parameters_of
 from rlm_cli.runners.pytest import Plan, PytestRunner
-from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
+from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
 
 # A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
 PATIENCE = 30.0
@@ -28,7 +27,7 @@ def weakened_tests(context: Context) -> Answer:
         raise CannotCheckError("pytest is not installed, so the base's tests could not be run")
     runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
     first = _run(runner, suite.side, Plan(PATIENCE, files=suite.files))
-    if not (first.cannot_start or first.failing or first.broken_collectors or _unfinished(first)):
+    if not (first.cannot_start or first.failing or first.broken_collectors or first.unfinished):
         return Answer(f"the base's version of {count(len(first.results), 'test')} passes on the new code")
     base = _run(runner, change.base, Plan(_BASE_PATIENCE, files=suite.files))
     if base.cannot_start:
@@ -42,7 +41,7 @@ def weakened_tests(context: Context) -> Answer:
     findings = _findings(context, suite, base, steady)
     gaps = (
         [f"{count(len(left), 'test')} of the base got no outcome on the new code"]
-        if (left := _unfinished(again)) and not findings
+        if (left := again.unfinished) and not findings
         else []
     )
     detail = (
@@ -55,15 +54,11 @@ def weakened_tests(context: Context) -> Answer:
 
 def _run(runner: PytestRunner, side: Snapshot, plan: Plan) -> SuiteRun:
     run = runner.run(side, plan)
-    while 0 < len(run.hung) < _MOST_HANGS and _unfinished(run) and not run.cannot_start:
+    while 0 < len(run.hung) < _MOST_HANGS and run.unfinished and not run.cannot_start:
         run, hangs = runner.run(side, plan, after=run), len(run.hung)
         if len(run.hung) == hangs:
             break
     return run
-
-
-def _unfinished(run: SuiteRun) -> list[str]:
-    return [id for id in run.chosen if id not in run.results]
 
 
 def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Result]:
@@ -85,12 +80,7 @@ def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Resul
 
 
 def _broken_holder(run: SuiteRun, id: str) -> Result | None:
-    holders = (
-        holder
-        for holder in run.broken_collectors
-        if holder == "." or id.startswith(f"{holder}::") or is_within(id, holder)
-    )
-    return next((run.collectors[holder] for holder in holders), None)
+    return next((run.collectors[holder] for holder in run.broken_collectors if holds(holder, id)), None)
 
 
 def _findings(context: Context, suite: OldSuite, base: SuiteRun, failing: dict[str, Result]) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from rlm_cli.change.paths import is_within
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.evidence import about
 from rlm_cli.checks.tests.losses import SuiteEdits
@@ -11,7 +10,7 @@ from rlm_cli.checks.tests.sides import Sides
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
 from rlm_cli.runners.case_identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.runners.failures import Failure
-from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
+from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
 from rlm_cli.workspace.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
 
 
@@ -54,7 +53,7 @@ class Comparison:
         base = self._sides.collect_base() if head.broken_collectors else None
         if base:  # Their loss is reported once, with the collector.
             broken = [at_base(self._change, id) for id in head.broken_collectors]
-            without |= {id for id in base.cases if any(_holds(holder, id) for holder in broken)}
+            without |= {id for id in base.cases if any(holds(holder, id) for holder in broken)}
         if not base or base.cases.keys() - without:
             base = self._sides.run_base(frozenset(without))
         # Alone, a test may fail only for want of the tests before it. That must not excuse its failure at the head.
@@ -210,7 +209,7 @@ class Comparison:
         head = self._head
         result = head.results.get(id)
         if id not in head.cases:
-            result = next((found for holder, found in head.collectors.items() if _holds(holder, id)), None)
+            result = next((found for holder, found in head.collectors.items() if holds(holder, id)), None)
             if result is None:
                 return "not collected" if head.cases or not head.hung else None
         if result and result.outcome in (Outcome.SKIPPED, Outcome.XFAILED):
@@ -219,7 +218,7 @@ class Comparison:
 
     def _judge_the_whole(self) -> None:
         head, base = self._head, self._base
-        undecided = [id for id in head.chosen if id not in head.results] + head.with_outcome(Outcome.INTERRUPTED)
+        undecided = head.unfinished + head.with_outcome(Outcome.INTERRUPTED)
         if undecided:
             self._gaps.append(f"{count(len(undecided), 'test')} left without an outcome: {some_of(undecided, 2)}")
         elif head.bad_ending and base.cases and not base.bad_ending:
@@ -256,7 +255,3 @@ class Comparison:
             (self._dropped_on_purpose, "removed or skipped by edits to the tests"),
         ]
         return ", ".join(f"{number:,} {what}" for number, what in tallies if number) or "no tests ran"
-
-
-def _holds(collector: str, id: str) -> bool:
-    return collector == "." or id.startswith(f"{collector}::") or is_within(id, collector)

@@ -67,7 +67,7 @@ class Sides:
 
     def _through_hangs(self, side: Snapshot, plan: Plan) -> SuiteRun:
         run = self._context.pytest.run(side, plan)
-        has_more = not run.cases or any(id not in run.results for id in run.chosen)
+        has_more = not run.cases or bool(run.unfinished)
         return (
             self._context.pytest.run(side, plan, after=run) if run.hung and has_more and not run.cannot_start else run
         )

@@ -185,7 +185,6 @@ def _inline(m: Machine, symbol: Symbol, arguments: _Arguments) -> Term:
     function = m.program.function(symbol)
     bound = function and _bind(function.args, arguments.labels)
     assert function and bound is not None
-    m.reliance.has_inlined = True
     m.inlining.append(symbol)
     with m.entered(scope_of(function), symbol) as frame, m.collecting() as exits:
         names = [parameter.arg for parameter in parameters_of(function.args)]

@@ -184,7 +184,6 @@ def _remainder(m: Machine, loop: _Loop, position: Variable | None = None) -> Non
     if m.is_dead:
         return
     if m.method.rounds:
-        m.reliance.has_cut_paths = True
         m.leave(Jump.CUT)
         return
     variables = {name: variable for name in loop.assigned if (variable := m.variable(name))}

@@ -38,8 +38,6 @@ class Reliance:
     # Left opaque, by side, so they must behave the same on both.
     symbols: set[tuple[bool, Symbol]] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
-    has_inlined: bool = False
-    has_cut_paths: bool = False
 
 
 @dataclass
