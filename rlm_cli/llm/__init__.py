@@ -1,0 +1,1 @@
+"""One small protocol for language models, and the two APIs behind it."""

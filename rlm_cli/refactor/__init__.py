@@ -1,0 +1,1 @@
+"""`rlm refactor` and `rlm fix`: from a request to a verified patch."""

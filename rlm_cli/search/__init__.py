@@ -1,0 +1,1 @@
+"""A tree of thoughts and the orders in which to explore it. Knows nothing of git or models."""
