@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from rlm_cli.errors import RlmError
+from rlm_cli.keys import without_keys
 from rlm_cli.scratch import Scratch
 
 # Settings that would run the user's hooks, write beside their index or refuse ordinary files.
@@ -38,7 +39,7 @@ class GitError(RlmError):
 
 def run_git(folder: Path, *args: str, env: Mapping[str, str], stdin: bytes = b"") -> bytes:
     overrides = [part for setting in _OVERRIDES for part in ("-c", setting)]
-    env = {**env, "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    env = {**without_keys(env), "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(["git", *overrides, *args], cwd=folder, env=env, input=stdin, capture_output=True)
     except FileNotFoundError as error:

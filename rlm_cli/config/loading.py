@@ -14,13 +14,14 @@ from rlm_cli.change.git import Repository
 from rlm_cli.change.paths import ancestors, join
 from rlm_cli.change.project import project_folder
 from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.config.repair import REPAIR_READERS, RepairSettings
 from rlm_cli.config.settings import CHECKS, READERS, RuleSources, Settings, nearest, read_setting, split_contract
-from rlm_cli.config.toml import read_toml, read_toml_or_nothing, table
+from rlm_cli.config.toml import parse_toml, read_toml, read_toml_or_nothing, table
 from rlm_cli.errors import RlmError
 
 Values = dict[str, Any]
-# A change may not grant itself trust, nor choose a file for rlm to overwrite.
-_NOT_IN_FILES = ("config-from", "report", "emit-tests")
+# A change may not grant itself trust, nor choose a file for rlm to overwrite or a server to send a key to.
+_NOT_IN_FILES = ("config-from", "report", "emit-tests", "base-url")
 # Under this key, values say which file they are from.
 _PATH = "(path)"
 _ABOUT_RULES = (_PATH, "rules", "rule-files", "rule-packs")
@@ -67,8 +68,49 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
     ]
     if "pytest-args" not in caller and (args := values.get("pytest-args", ())) not in ((), at_base.get("pytest-args")):
         notices.append(f"This change's config chooses the tests: pytest-args is now {shlex.join(args)}.")
-    fields = {key.replace("-", "_"): value for key, value in merged.items() if key not in _ABOUT_RULES}
+    fields = {
+        key.replace("-", "_"): value for key, value in merged.items() if key not in (*_ABOUT_RULES, *REPAIR_READERS)
+    }
     return Settings(**fields), notices
+
+
+def load_repair_settings(change: CodeChange | None, caller: Values) -> tuple[RepairSettings, list[str]]:
+    """The user's own config comes last. The change under repair may not raise what is spent on it."""
+    own, values, notices = _from_user_file(), {}, []
+    if change:
+        project = project_folder(change)
+        values = _from_file(change.head, project, strictly=True)
+        before = own | _from_file(change.base, project, strictly=False)
+        most = before.get("budget", RepairSettings.budget)
+        if values.get("budget", 0) > most and "budget" not in caller and caller.get("config-from") != "head":
+            values["budget"] = most
+            notices.append("This change's config raises the budget. That counts once it is merged, or with --budget.")
+    layers = (own, values, caller)
+    merged = {key: value for layer in layers for key, value in layer.items() if key in REPAIR_READERS}
+    merged["criterion"] = tuple(dict.fromkeys(entry for layer in layers for entry in layer.get("criterion", ())))
+    for key in ("models", "prices"):
+        merged[key] = {name: value for layer in layers for name, value in layer.get(key, {}).items()}
+    if "models" in caller and "model" not in caller:
+        merged.pop("model", None)
+    return RepairSettings(**{key.replace("-", "_"): value for key, value in merged.items()}), notices
+
+
+def user_file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "rlm/config.toml")
+
+
+def _from_user_file() -> Values:
+    path = user_file()
+    try:
+        raw = parse_toml(path.read_bytes(), str(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise RlmError(f"Cannot read {path}: {error.strerror}", "Make it a readable file, or remove it.") from error
+    if unknown := [key for key in raw if key not in REPAIR_READERS]:
+        cure = f"It holds only the settings of models. Did you mean {nearest(unknown[0], REPAIR_READERS)!r}?"
+        raise RlmError(f"Unknown key {unknown[0]!r} in {path}", cure)
+    return {key: read_setting(key, value, f"{key} in {path}") for key, value in raw.items()}
 
 
 def _rule_sources(values: Values) -> RuleSources:

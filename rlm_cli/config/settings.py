@@ -1,13 +1,13 @@
 """The settings, and how each is read from a file's value or a variable's text."""
 
 import ast
-import math
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
+from rlm_cli.config import read
+from rlm_cli.config.read import nearest
+from rlm_cli.config.repair import REPAIR_READERS
 from rlm_cli.errors import RlmError
 
 CHECKS = ("types", "tests", "imports", "behavior", "integrity", "api", "rules")
@@ -89,51 +89,13 @@ def read_setting(key: str, value: object, source: str) -> Any:
         raise RlmError(f"{source} cannot be {value!r}", str(error)) from None
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
-    return get_close_matches(word, list(known), n=1, cutoff=0)[0]
-
-
 def split_contract(text: str) -> tuple[str, str]:
     name, _, expression = text.partition(":")
     return name.strip(), expression.strip()
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value:
-        raise ValueError("Give it some text.")
-    return value
-
-
-def _switch(value: object) -> bool:
-    spelled = str(value).lower()
-    if spelled not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        raise ValueError("Use true or false.")
-    return spelled in ("true", "1", "yes", "on")
-
-
-def _items(value: object, split: Callable[[str], list[str]] = lambda text: text.split(",")) -> tuple[str, ...]:
-    if isinstance(value, str):
-        return tuple(item.strip() for item in split(value) if item.strip())
-    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
-        raise ValueError("Give it a list of strings.")
-    return tuple(value)
-
-
-def _arguments(value: object) -> tuple[str, ...]:
-    try:
-        return _items(value, shlex.split)
-    except ValueError:
-        raise ValueError("Give it a list of strings, or one string with balanced quotes.") from None
-
-
-def _one_of(choices: tuple[str, ...], value: object) -> str:
-    if value not in choices:
-        raise ValueError(f"Did you mean {nearest(str(value), choices)}? The choices are {', '.join(choices)}.")
-    return str(value)
-
-
 def _checks(value: object) -> tuple[str, ...]:
-    return tuple(_one_of(CHECKS, name) for item in _items(value) for name in _items(item))
+    return tuple(read.one_of(CHECKS, name) for item in read.items(value) for name in read.items(item))
 
 
 def check_accepted(settings: Settings, rule_ids: Iterable[str]) -> None:
@@ -153,15 +115,15 @@ def _tables(value: object) -> tuple[dict[str, Any], ...]:
 
 
 def _reports(value: object) -> tuple[str, ...]:
-    for format, _, path in (entry.partition("=") for entry in _items(value)):
+    for format, _, path in (entry.partition("=") for entry in read.items(value)):
         if not path:
             raise ValueError("Write FORMAT=PATH, such as json=report.json.")
-        _one_of(FORMATS, format)
-    return _items(value)
+        read.one_of(FORMATS, format)
+    return read.items(value)
 
 
 def _contracts(value: object) -> tuple[str, ...]:
-    contracts = _items(value, str.splitlines)
+    contracts = read.items(value, str.splitlines)
     for name, expression in map(split_contract, contracts):
         if not expression or not all(map(str.isidentifier, name.split("."))):
             raise ValueError('Write "pkg.mod.f: EXPR", such as "shop.cart.total: result >= 0".')
@@ -174,43 +136,28 @@ def _contracts(value: object) -> tuple[str, ...]:
     return contracts
 
 
-def _jobs(value: object) -> int:
-    if not str(value).isdecimal() or int(str(value)) < 1:
-        raise ValueError("Give it a whole number, 1 or more.")
-    return int(str(value))
-
-
-def _seconds(value: object) -> float:
-    try:
-        seconds = float(str(value))
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise ValueError("Give it a number of seconds above 0.")
-    return seconds
-
-
 READERS: dict[str, Callable[[object], Any]] = {
-    "base": _text,
+    "base": read.text,
     "only": _checks,
     "skip": _checks,
-    "strict": _switch,
-    "accept": _items,
+    "strict": read.switch,
+    "accept": read.items,
     "rules": _tables,
-    "rule-files": _items,
-    "rule-packs": _items,
-    "no-new-imports": _switch,
-    "refactor": _switch,
+    "rule-files": read.items,
+    "rule-packs": read.items,
+    "no-new-imports": read.switch,
+    "refactor": read.switch,
     "ensure": _contracts,
     "assume": _contracts,
-    "behavior-seconds": _seconds,
-    "emit-tests": _text,
-    "config-from": lambda value: _one_of(("base", "head"), value),
-    "python": _text,
-    "pytest-args": _arguments,
-    "carry": _items,
-    "jobs": _jobs,
-    "timeout": _seconds,
-    "format": lambda value: _one_of(FORMATS, value),
+    "behavior-seconds": read.seconds,
+    "emit-tests": read.text,
+    "config-from": lambda value: read.one_of(("base", "head"), value),
+    "python": read.text,
+    "pytest-args": read.arguments,
+    "carry": read.items,
+    "jobs": read.whole_number,
+    "timeout": read.seconds,
+    "format": lambda value: read.one_of(FORMATS, value),
     "report": _reports,
+    **REPAIR_READERS,
 }

@@ -10,8 +10,12 @@ from rlm_cli.errors import RlmError
 
 def read_toml(side: Snapshot, path: str) -> dict[str, Any]:
     """The file's tables. Empty if there is no such file."""
+    return parse_toml(side.read(path) or b"", path)
+
+
+def parse_toml(source: bytes, path: str) -> dict[str, Any]:
     try:
-        return tomli.loads((side.read(path) or b"").decode("utf-8-sig"))
+        return tomli.loads(source.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise RlmError(f"{path} is not UTF-8 text, as TOML must be", "Save it as UTF-8.") from error
     except (tomli.TOMLDecodeError, RecursionError) as error:

@@ -24,6 +24,8 @@ _MOST_RESTARTS = 10
 # Importing a large project is slow, so start-up and collection may stay silent this many times longer.
 _START_ALLOWANCE = 2
 _EXIT_CODES_OF_A_WHOLE_RUN = (0, 1, 5)
+# The tests of all sides and candidates share ports and databases.
+_TURN = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,6 @@ class PytestRunner:
         self.args = args
         self._workspace = workspace
         self._memo = Memo()
-        self._turn = threading.Lock()
 
     def run(self, side: Snapshot, plan: Plan, after: SuiteRun | None = None) -> SuiteRun:
         """Run the plan, going on after crashes. It stops at a hang; `after` takes such a run up again."""
@@ -56,17 +57,15 @@ class PytestRunner:
         return self._memo.once((side.tree, plan, done), lambda: self._run_through_crashes(side, plan, after))
 
     def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
-        other = PytestRunner(self._workspace, self.args.replaced(arguments))
-        other._turn = self._turn
-        return other
+        return PytestRunner(self._workspace, self.args.replaced(arguments))
 
     def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: Plan) -> SuiteRun:
         """In one process, with another plugin that watches. It is not shared, and a crash or a hang ends it."""
-        with self._turn:
+        with _TURN:
             return self._run_once(side, plan, None, plugin, env)[0]
 
     def _run_through_crashes(self, side: Snapshot, plan: Plan, run: SuiteRun | None) -> SuiteRun:
-        with self._turn:  # The two sides' tests share ports and databases.
+        with _TURN:
             for _ in range(_MOST_RESTARTS):
                 latest, is_cut_short = self._run_once(side, plan, run)
                 run = _joined(run, latest) if run else latest

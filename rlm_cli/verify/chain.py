@@ -45,6 +45,8 @@ CHECKS: dict[str, Check] = {
     "api": api,
     "rules": rules,
 }
+_COSTLY = ("behavior", "api")
+_CUT_SHORT = Answer("", gaps=("not run, since another check had failed",))
 # Told of each condition when work on it starts (with None) and when it is decided.
 Observer = Callable[[Constraint, ConditionResult | None], None]
 
@@ -125,7 +127,7 @@ class Verification:
     def __init__(self, context: Context, notices: Sequence[str]) -> None:
         self._context = context
         self._notices = notices
-        self.rules = context.rules
+        self.rules, self.change, self.workspace = context.rules, context.change, context.workspace
         change = context.change
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
@@ -138,7 +140,14 @@ class Verification:
         found = [constraint for constraint in found if constraint.id != rules.ASSERTIONS or self.rules.has_assertions]
         return sorted(found, key=lambda constraint: constraint.phase is Phase.POST)
 
-    def decide(self, constraints: Sequence[Constraint], observe: Observer = lambda *_: None) -> VerificationResult:
+    def stop(self) -> None:
+        """From any thread. What is not yet decided becomes unknown."""
+        self.workspace.children.close()
+
+    def decide(
+        self, constraints: Sequence[Constraint], observe: Observer = lambda *_: None, cheap_first: bool = False
+    ) -> VerificationResult:
+        """With `cheap_first`, the costly checks run only if the others find no error."""
         change, workspace = self._context.change, self._context.workspace
         summary = ChangeSummary(
             base=change.base.label,
@@ -151,9 +160,9 @@ class Verification:
             if not constraints:
                 return VerificationResult(verdict=Verdict.PASSED, change=summary)
 
-        def ask(constraint: Constraint) -> tuple[ConditionResult, Answer]:
+        def ask(constraint: Constraint, is_cut_short: bool) -> tuple[ConditionResult, Answer]:
             observe(constraint, None)
-            answer = self._answer(constraint)
+            answer = _CUT_SHORT if is_cut_short else self._answer(constraint)
             answer = dataclasses.replace(
                 answer, findings=tuple(graded(f, self._context.settings) for f in answer.findings)
             )
@@ -165,7 +174,10 @@ class Verification:
         try:
             # Postconditions first: with few jobs, a precondition that waits for their runs must not take the place.
             order = sorted(range(len(constraints)), key=lambda index: constraints[index].phase != Phase.POST)
-            pending = {index: pool.submit(ask, constraints[index]) for index in order}
+            later = [index for index in order if cheap_first and constraints[index].check in _COSTLY]
+            pending = {index: pool.submit(ask, constraints[index], False) for index in order if index not in later}
+            has_failed = bool(later) and any(done.result()[0].status is Status.FAILED for done in pending.values())
+            pending |= {index: pool.submit(ask, constraints[index], has_failed) for index in later}
             decided = [pending[index].result() for index in range(len(constraints))]
         except BaseException:
             workspace.children.close()

@@ -1,0 +1,56 @@
+"""What the allocator is told, and what it decides."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class ModelTier(StrEnum):
+    FAST = "fast"
+    BALANCED = "balanced"
+    POWERFUL = "powerful"
+
+
+DEFAULT_MODELS = {
+    ModelTier.FAST: "anthropic:claude-haiku-5-5",
+    ModelTier.BALANCED: "anthropic:claude-sonnet-5-6",
+    ModelTier.POWERFUL: "anthropic:claude-opus-5-6",
+}
+
+
+@dataclass(frozen=True)
+class ComputeAllocation:
+    # Levels of revision. 0 if no model is to be called.
+    depth_budget: int
+    model_tier: ModelTier
+    # Alternatives tried side by side at each level.
+    parallel_calls: int
+    # For each call.
+    timeout_ms: int
+    # In dollars, if every level is needed.
+    estimated_cost: float
+    reasoning: str
+    strategy: str = "linear"
+    difficulty: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extent:
+    """How much code a task concerns."""
+
+    files: int = 1
+    modules: int = 1
+    call_sites: int = 0
+    tests: int = 0
+    # Of a prompt that shows it.
+    tokens: int = 2000
+
+
+@dataclass(frozen=True)
+class Experience:
+    """How one tier did in one past run."""
+
+    task_type: str
+    difficulty: float
+    tier: ModelTier
+    attempts: int
+    solved: bool

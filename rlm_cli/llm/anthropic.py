@@ -1,0 +1,74 @@
+"""Anthropic's Messages API, through its SDK."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import anthropic
+
+from rlm_cli.llm import faults
+from rlm_cli.llm.endpoint import Endpoint
+from rlm_cli.llm.protocol import Prompt, Reply, Stop, Usage
+
+_STOPS = {"end_turn": Stop.DONE, "stop_sequence": Stop.DONE, "refusal": Stop.REFUSED}
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+class AnthropicModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        # With no key at all, the SDK would look for the user's other credentials and send those.
+        credential = "auth_token" if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
+        options: dict[str, Any] = {credential: endpoint.key or "none"}
+        http: dict[str, Any] = faults.http_options(endpoint)
+        self._client = anthropic.Anthropic(
+            base_url=endpoint.url, max_retries=0, http_client=anthropic.DefaultHttpxClient(**http), **options
+        )
+
+    def complete(self, prompt: Prompt, seconds: float) -> Reply:
+        deadline = time.monotonic() + seconds
+        with (
+            faults.translated(self._endpoint),
+            self._client.messages.create(**self._request(prompt), stream=True, timeout=faults.timeout(seconds)) as sent,
+        ):
+            return self._read(faults.within(sent, deadline))
+
+    def _request(self, prompt: Prompt) -> dict[str, Any]:
+        # Siblings share the first message and a revision shares all, but a plan or critique is asked only once.
+        cached = () if prompt.schema else (0, len(prompt.messages) - 1)
+        request: dict[str, Any] = {
+            "model": self._endpoint.name,
+            "max_tokens": prompt.most_output,
+            "system": [{"type": "text", "text": prompt.system, **_CACHED}],
+            "messages": [
+                {
+                    "role": turn.role,
+                    "content": [{"type": "text", "text": turn.text, **(_CACHED if n in cached else {})}],
+                }
+                for n, turn in enumerate(prompt.messages)
+            ],
+        }
+        if prompt.schema:
+            request["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+        return request
+
+    def _read(self, events: Iterable[Any]) -> Reply:
+        parts, counts, reason = [], {}, None
+        for event in events:
+            usage = None
+            if event.type == "message_start":
+                usage = event.message.usage
+            elif event.type == "content_block_start" and event.content_block.type == "text":
+                parts.append(event.content_block.text or "")
+            elif event.type == "content_block_delta" and event.delta.type == "text_delta":
+                parts.append(event.delta.text)
+            elif event.type == "message_delta":
+                usage, reason = event.usage, event.delta.stop_reason
+            counts |= {
+                name: count for name in _COUNTS if type(count := getattr(usage, name, None)) is int and count > 0
+            }
+        if reason is None:
+            raise faults.dropped(self._endpoint)
+        usage = Usage(*(counts.get(name, 0) for name in _COUNTS))
+        return Reply("".join(parts), _STOPS.get(reason, Stop.CUT_OFF), usage if usage.whole_input else None)

@@ -1,0 +1,103 @@
+"""What a model is asked, what it answers, and how a call goes wrong."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from enum import Enum, auto
+from typing import Any, Literal, Protocol
+
+# What a server adds of its own: a chat template, and instructions on the schema.
+_HIDDEN_TOKENS = 400
+_TOKENS_AROUND_A_MESSAGE = 8
+_PIECE = re.compile(r"[A-Za-z]{1,8}|\s{2,}|\n|\S")
+_WORD = re.compile(r"\w+|[^\w\s]+")
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: tuple[Message, ...]
+    most_output: int
+    # The JSON schema of the reply, if it is not free text.
+    schema: Mapping[str, Any] | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.system, *(message.text for message in self.messages)])
+
+    @property
+    def most_input(self) -> int:
+        """A bound, not an estimate: no token is shorter than a byte."""
+        size = len((self.text + json.dumps(self.schema)).encode(errors="replace"))
+        return size + _HIDDEN_TOKENS + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
+
+    @property
+    def least_input(self) -> int:
+        """Fewer than any tokenizer comes to, so a server that reports still fewer did not read it all."""
+        return int(0.7 * min(len(_WORD.findall(self.text)), len(self.text) / 4))
+
+
+def estimate_tokens(text: str) -> int:
+    """A little high for most tokenizers, so that what is thought to fit does."""
+    return len(_PIECE.findall(text))
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens. `input` leaves out those read from or written to the cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def whole_input(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+class Stop(Enum):
+    DONE = auto()
+    CUT_OFF = auto()
+    REFUSED = auto()
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    stop: Stop
+    # None if the server did not say.
+    usage: Usage | None
+
+
+class ProviderError(Exception):
+    """A call gave no reply. The message names the cause and the cure."""
+
+    def __init__(self, message: str, *, is_passing: bool = False, may_be_billed: bool = False, wait: float = 0) -> None:
+        super().__init__(message)
+        self.is_passing = is_passing
+        self.may_be_billed = may_be_billed
+        # What the server asked for before the next try, in seconds.
+        self.wait = wait
+
+
+class PromptTooLongError(ProviderError):
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
+
+
+class Model(Protocol):
+    def complete(self, prompt: Prompt, seconds: float) -> Reply:
+        """One request, never retried here: a retry costs money, so it is the ledger's business."""
+        ...
