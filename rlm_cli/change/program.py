@@ -45,7 +45,7 @@ class Meaning:
 
 
 class Module:
-    def __init__(self, tree: ast.Module, path: str, name: str) -> None:
+    def __init__(self, tree: ast.Module, path: str, name: str, as_type_checked: bool = False) -> None:
         self.tree = tree
         self.name = name
         self.is_package = posixpath.basename(path) == "__init__.py"
@@ -53,7 +53,7 @@ class Module:
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
         self.bindings: dict[str, int] = defaultdict(int)
         running = [part for top in tree.body for part in (top.orelse if is_for_type_checkers(top) else [top])]
-        for node in own_nodes(running):
+        for node in own_nodes(tree.body if as_type_checked else running):
             for bound in [] if is_overload(node) else bound_by(node):
                 self.bindings[bound] += 1
             for item in self.imports_in(node) if isinstance(node, ast.Import | ast.ImportFrom) else []:
@@ -90,7 +90,9 @@ class Module:
 
 
 class Program:
-    def __init__(self, change: CodeChange, side: Snapshot, is_base: bool) -> None:
+    def __init__(self, change: CodeChange, side: Snapshot, is_base: bool, as_type_checked: bool = False) -> None:
+        """`as_type_checked` counts what is bound only under `if TYPE_CHECKING`."""
+        self._as_type_checked = as_type_checked
         self.change = change
         self.side = side
         self.is_base = is_base
@@ -101,7 +103,7 @@ class Program:
     def module(self, path: str) -> Module:
         if path not in self._modules:
             tree = self.change.tree(self.side, path) or ast.Module([], [])
-            self._modules[path] = Module(tree, path, module_name(path, self.side.entries))
+            self._modules[path] = Module(tree, path, module_name(path, self.side.entries), self._as_type_checked)
         return self._modules[path]
 
     def symbols(self, path: str) -> dict[str, Symbol]:
@@ -147,14 +149,14 @@ class Program:
     def imported(self, module: str, name: str | None, importer: str) -> Meaning:
         """What `from module import name` gives, or the module itself."""
         path = self.path_of(module, importer)
-        is_ours = path is not None or module in self._packages
+        is_ours = path is not None or module in self.packages
         if name is None:
             key = self._head_path(path) if path else module
             return Meaning(Origin.MODULE, ("module", key), name=module) if is_ours else _external(module)
         if not is_ours:
             return _external(f"{module}.{name}")
         inner = f"{module}.{name}"
-        is_submodule = self.path_of(inner, importer) is not None or inner in self._packages
+        is_submodule = self.path_of(inner, importer) is not None or inner in self.packages
         if path is None or (is_submodule and (path == importer or name not in self.module(path).bindings)):
             return self.imported(inner, None, importer)
         return self.resolve(path, name)
@@ -162,7 +164,7 @@ class Program:
     def path_of(self, module: str, importer: str) -> str | None:
         beside = join(posixpath.dirname(importer), f"{module}.py")
         is_script = join(posixpath.dirname(importer), "__init__.py") not in self.side.entries
-        return beside if is_script and beside in self.side.entries else self._paths.get(module)
+        return beside if is_script and beside in self.side.entries else self.paths.get(module)
 
     def lineage(self, owner: Symbol) -> tuple[list[Symbol], bool]:
         """A class and its ancestors in the repository, and whether it has others."""
@@ -195,14 +197,14 @@ class Program:
         return dict(self.side.scan(path for path in self.side.python_files if path.endswith(".py")))
 
     @cached_property
-    def _paths(self) -> dict[str, str]:
+    def paths(self) -> dict[str, str]:
         # Among namesakes the last wins: a package over a module, and shipped code over tests.
         paths = sorted(self.side.python_files, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
         return {module_name(path, self.side.entries): path for path in paths if path.endswith(".py")}
 
     @cached_property
-    def _packages(self) -> set[str]:
-        return {name.rsplit(".", depth)[0] for name in self._paths for depth in range(1, name.count(".") + 1)}
+    def packages(self) -> set[str]:
+        return {name.rsplit(".", depth)[0] for name in self.paths for depth in range(1, name.count(".") + 1)}
 
     def _look_up(self, path: str, name: str) -> Meaning:
         module = self.module(path)

@@ -68,15 +68,24 @@ class Snapshot:
         """This tree with other contents for those paths. None deletes one."""
         if not files:
             return self
-        repository, index, records = self.repository, self.repository.new_index(), []
-        for path, content in sorted(files.items(), key=lambda item: item[1] is not None):
+        entries: dict[str, Entry | None] = {}
+        for path, content in files.items():
             mode = entry.mode if (entry := self.entries.get(path)) and entry.is_file else "100644"
-            id = (
-                "0" * len(self.tree)
-                if content is None
-                else repository.text("hash-object", "-w", "--stdin", stdin=content)
-            )
-            records.append(f"{0 if content is None else mode} {id}\t{path}")
+            id = None if content is None else self.repository.text("hash-object", "-w", "--stdin", stdin=content)
+            entries[path] = Entry(mode, id) if id else None
+        return self._with_entries(entries)
+
+    def with_moved(self, paths: Mapping[str, str]) -> "Snapshot":
+        """This tree with each of those entries, mode and all, at another path."""
+        arrivals = {new: self.entries[old] for old, new in paths.items()}
+        return self._with_entries({**dict.fromkeys(paths), **arrivals}) if paths else self
+
+    def _with_entries(self, entries: Mapping[str, Entry | None]) -> "Snapshot":
+        repository, index = self.repository, self.repository.new_index()
+        records = [
+            f"{entry.mode} {entry.id}\t{path}" if entry else f"0 {'0' * len(self.tree)}\t{path}"
+            for path, entry in sorted(entries.items(), key=lambda item: item[1] is not None)
+        ]
         repository.run("read-tree", self.tree, GIT_INDEX_FILE=index)
         repository.run(
             "update-index", "--replace", "-z", "--index-info", stdin=join_names(records), GIT_INDEX_FILE=index

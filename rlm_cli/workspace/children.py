@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -95,30 +95,36 @@ class Children:
         ):
             given.write(stdin)
             given.seek(0)
-            try:
-                child = subprocess.Popen(
-                    command,
-                    cwd=cwd,
-                    env=env,
-                    stdin=given,
-                    stdout=stdout or printed,
-                    stderr=printed,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise CannotCheckError(f"{command[0]} cannot be started: {error.strerror}") from error
-            try:
-                self._tell_reaper(child.pid)
+            with self.started(command, cwd=cwd, env=env, streams=(given, stdout or printed, printed)) as child:
                 while (exit_code := child.poll()) is None and not give_up(child.pid):
                     self._closed.wait(_POLL_SECONDS)
                     self.ensure_time()
-            finally:
-                with contextlib.suppress(OSError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
-                self._tell_reaper(-child.pid)
             printed.seek(max(0, printed.seek(0, os.SEEK_END) - _TAIL_BYTES))
             return Finished(exit_code, printed.read().decode(errors="replace"))
+
+    @contextlib.contextmanager
+    def started(
+        self, command: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str], streams: Sequence[IO[bytes] | int]
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """A child that is killed on leaving. Whoever waits for it must call `ensure_time` meanwhile."""
+        stdin, stdout, stderr = streams
+        try:
+            child = subprocess.Popen(
+                command, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+            )
+        except OSError as error:
+            raise CannotCheckError(f"{command[0]} cannot be started: {error.strerror}") from error
+        try:
+            self._tell_reaper(child.pid)
+            yield child
+        finally:
+            with contextlib.suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            self._tell_reaper(-child.pid)
+            for pipe in filter(None, (child.stdin, child.stdout)):
+                with contextlib.suppress(OSError):
+                    pipe.close()
 
     def ensure_time(self) -> None:
         if self._closed.is_set():

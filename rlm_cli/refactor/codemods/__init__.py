@@ -1,0 +1,26 @@
+"""Renames and moves, made without a model. What does the work is loaded on first use."""
+
+from typing import TYPE_CHECKING
+
+from rlm_cli.refactor.codemods.outcome import Rewrite, Undecided
+from rlm_cli.refactor.codemods.request import Request, parse_request
+
+if TYPE_CHECKING:
+    from rlm_cli.change.code_change import CodeChange
+    from rlm_cli.workspace.workspace import Workspace
+
+__all__ = ["Request", "Rewrite", "Undecided", "finish_renames", "parse_request", "rewrite"]
+
+
+def rewrite(request: Request, change: "CodeChange", workspace: "Workspace") -> Rewrite:
+    """The head with the request carried out. Raises RlmError if that cannot be done safely."""
+    from rlm_cli.refactor.codemods.dispatch import carry_out
+
+    return carry_out(request, change, workspace)
+
+
+def finish_renames(change: "CodeChange", workspace: "Workspace") -> Rewrite | None:
+    """The head with what still uses an old name brought along. None if nothing does."""
+    from rlm_cli.refactor.codemods.finishing import finish
+
+    return finish(change, workspace)

@@ -1,0 +1,210 @@
+"""Renaming a name that a module binds, with every import that hands it on and every use of those."""
+
+import ast
+import builtins
+
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.mentions import is_export, leave_texts, lookups, mentions
+from rlm_cli.refactor.codemods.names import Own, Referent
+from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name, whole_word
+from rlm_cli.refactor.codemods.source import Span
+
+CHOOSE_ANOTHER = "Choose another name."
+_NOT_VARIABLES = (ast.Attribute, ast.keyword, ast.MatchClass)
+
+
+class GlobalRename:
+    def __init__(self, draft: Draft, home: str, old: str, new: str, is_module: bool = False) -> None:
+        """`home` is the module that defines the name, or with `is_module` the package around the module."""
+        self._draft, self._names = draft, draft.names
+        self._home, self._old, self._new, self._is_module = home, old, new, is_module
+        self._renamed: dict[Frame, bool] = {}
+
+    def run(self) -> None:
+        draft, names, old, new = self._draft, self._names, self._old, self._new
+        for file in names.mentioning(old):
+            for spot in file.spelling.get(old, []):
+                self._follow(spot)
+            for spot in file.strings:
+                if spot.node.value == old and is_export(spot) and self._has_it(Own(file.module)):
+                    draft.respell(spot, old, new)
+        decided = set()
+        for lookup in lookups(names, old):
+            holder = names.referent(lookup.receiver)
+            decided |= {lookup.text} if isinstance(holder, Own) else set()
+            if self._has_it(holder):
+                draft.respell(lookup.text, old, new)
+        for mention in mentions(names, old):
+            if self._has_it(mention.holder):
+                draft.splice(mention.file, mention.word, new)
+        self._check_star_imports()
+        definition = names.member(Own(self._home), new if draft.is_finishing else old) if self._home else None
+        is_class = isinstance(definition, Spot) and isinstance(definition.node, ast.ClassDef)
+        if isinstance(definition, Spot):
+            self._follow_what_shows_the_name(definition)
+        leave_texts(draft, old, anywhere=is_class, decided=frozenset(decided))
+
+    def _follow(self, spot: Spot) -> None:
+        node, old = spot.node, self._old
+        if isinstance(node, ast.alias):
+            self._follow_import(spot)
+        elif isinstance(node, ast.Attribute):
+            holder = self._names.referent(spot.at(node.value))
+            if self._has_it(holder):
+                self._draft.respell(spot, old, self._new)
+            elif self._may_be_a_module(holder, spot):
+                self._draft.leave(spot, f"{ast.unparse(node.value)} may be the module that has {old}")
+        elif not isinstance(node, _NOT_VARIABLES) and self._is_renamed(spot.file, spot.owner(old), spot):
+            rename_variable(self._draft, spot, old, self._new)
+
+    def _follow_import(self, spot: Spot) -> None:
+        draft, old, new, alias = self._draft, self._old, self._new, spot.node
+        binds_it = (alias.asname or alias.name.partition(".")[0]) == old
+        is_renamed = binds_it and self._is_renamed(spot.file, spot.owner(old))
+        takes_it = self._takes_it(spot)
+        if is_renamed:
+            _check_capture(draft, spot, old, new)
+        if isinstance(spot.above, ast.Import) and takes_it:
+            # The module's path is rewritten with all the others.
+            if binds_it and not is_renamed and "." not in alias.name and not alias.asname:
+                draft.insert(spot.file, spot.span.end, f" as {old}")
+        elif takes_it or is_renamed:
+            name, bound = new if takes_it else alias.name, new if is_renamed else alias.asname or old
+            # `import x as x` marks a re-export.
+            is_plain = name == bound and alias.asname != alias.name
+            draft.splice(spot.file, spot.span, name if is_plain else f"{name} as {bound}")
+
+    def _takes_it(self, alias: Spot) -> bool:
+        if not isinstance(alias.node, ast.alias):
+            return False
+        item, path = alias.imported, alias.file.path
+        if item.name is None:
+            full = f"{self._home}.{self._old}".lstrip(".")
+            return self._is_module and item.top == self._old and self._names.full_name(item.top, path) == full
+        return item.name == self._old and self._has_it(Own(self._names.full_name(item.module, path)), alias)
+
+    def _has_it(self, holder: Referent, asker: Spot | None = None) -> bool:
+        """Whether the old name, looked up in this module, is the target."""
+        if not isinstance(holder, Own):
+            return False
+        files = self._names.files_of(holder.name)
+        if holder.name == self._home:
+            others = files[0].top.binders.get(self._old, []) if files and self._is_module else []
+            # A package may bind its module's name to something else, as in `from .parse import parse`.
+            return asker in others or all(self._is_import_of_module(binder) for binder in others)
+        return any(self._is_renamed(file, file.top) for file in files[:1])
+
+    def _is_import_of_module(self, binder: Spot) -> bool:
+        return isinstance(binder.node, ast.alias) and binder.imported.target == f"{self._home}.{self._old}"
+
+    def _is_renamed(self, file: Reading, frame: Frame, user: Spot | None = None) -> bool:
+        if user and frame is file.top and self._old not in frame.binders:
+            examples = [outer for outer in user.frame.outwards() if outer.is_example]
+            if any(self._is_starred(outer) for outer in examples):
+                return True
+        if frame not in self._renamed:
+            self._renamed[frame] = False  # What a circular import finds.
+            self._renamed[frame] = self._decide(file, frame)
+        return self._renamed[frame]
+
+    def _decide(self, file: Reading, frame: Frame) -> bool:
+        binders = frame.binders.get(self._old, [])
+        if frame is file.top and file in self._names.files_of(self._home):
+            return self._has_it(Own(self._home))
+        if binders:
+            return not frame.is_class and all(self._takes_it(binder) for binder in binders)
+        if self._draft.is_finishing and any(map(self._takes_the_new, frame.binders.get(self._new, []))):
+            return True
+        return self._is_starred(frame)
+
+    def _takes_the_new(self, binder: Spot) -> bool:
+        if not isinstance(binder.node, ast.alias) or binder.node.name.partition(".")[0] != self._new:
+            return False
+        item = binder.imported
+        return self._has_it(Own(self._names.full_name(item.module, binder.file.path) if item.name else ""))
+
+    def _is_starred(self, frame: Frame) -> bool:
+        for star in frame.binders.get("*", []):
+            source = self._names.program.path_of(star.imported.module, star.file.path)
+            module = source and self._names.program.module(source)
+            names = (self._old, self._new) if self._draft.is_finishing else (self._old,)
+            if module and any(map(module.exports, names)) and self._has_it(Own(module.name)):
+                if (
+                    self._new.startswith("_")
+                    and "__all__" not in module.definitions
+                    and self._old in star.file.spelling
+                ):
+                    self._draft.refuse(star, f"`import *` would not take {self._new}", "Import it by name first.")
+                return True
+        return False
+
+    def _check_star_imports(self) -> None:
+        """A module that never names the target may still get it by `import *`, and have its own use for the name."""
+        for file in self._names.mentioning(self._new):
+            if "*" in file.top.binders and self._is_renamed(file, file.top):
+                for spot in file.spelling.get(self._new, []):
+                    if not isinstance(spot.node, _NOT_VARIABLES) and spot.owner(self._new) is file.top:
+                        self._draft.refuse(spot, f"{self._new} is in use where `import *` brings it", CHOOSE_ANOTHER)
+
+    def _may_be_a_module(self, holder: Referent, spot: Spot) -> bool:
+        """A value of unknown type, where no class of the repository would explain the attribute."""
+        if self._is_module or not (
+            holder is None or (isinstance(holder, Spot) and holder.node not in holder.file.frames)
+        ):
+            return False
+        everywhere = (other for file in self._names.mentioning(self._old) for other in file.spelling.get(self._old, []))
+        return not any(
+            isinstance(getattr(other.node, "ctx", None), ast.Store)
+            if isinstance(other.node, ast.Attribute)
+            else other in other.frame.binders.get(self._old, ()) and other.frame.is_class
+            for other in everywhere
+        )
+
+    def _follow_what_shows_the_name(self, definition: Spot) -> None:
+        draft, old = self._draft, self._old
+        decorators = getattr(definition.node, "decorator_list", [])
+        if any(last_name(getattr(node, "func", node)) == "fixture" for node in decorators):
+            for spot in self._names.spelled(old, ast.arg):
+                draft.leave(spot, f"this parameter may ask pytest for the fixture {old}")
+        value = getattr(definition.above, "value", None)
+        if isinstance(value, ast.Call) and last_name(value.func) in ("TypeVar", "ParamSpec", "NewType", "TypeVarTuple"):
+            for argument in value.args[:1]:
+                draft.respell(definition.at(argument), old, self._new)
+        texts = (spot for spot in definition.file.strings if definition in spot.upwards())
+        spells_itself = any(old in spot.node.value and not isinstance(spot.above, ast.Expr) for spot in texts)
+        if not isinstance(definition.node, ast.ClassDef) or spells_itself:
+            return
+        # A class's name shows in the reprs and tracebacks that doctests expect.
+        for file in self._names.mentioning(old):
+            for example, frame in file.examples:
+                if self._is_renamed(file, frame.owner(old)):
+                    for found in whole_word(old).finditer(file.source.text, *example.output):
+                        if file.source.text[found.end() : found.end() + 1] in ("(", ":"):
+                            draft.splice(file, Span(*found.span()), self._new)
+
+
+def rename_variable(draft: Draft, spot: Spot, old: str, new: str) -> None:
+    _check_capture(draft, spot, old, new)
+    if _is_shadowed(spot, old, new):
+        draft.leave(spot, f"here {new} is a local, which hides what {old} became")
+    else:
+        draft.respell(spot, old, new)
+
+
+def _is_shadowed(spot: Spot, old: str, new: str) -> bool:
+    home, other = spot.owner(old), spot.frame.owner(new)
+    return other is not home and home in other.outwards()
+
+
+def _check_capture(draft: Draft, spot: Spot, old: str, new: str) -> None:
+    """Refuse if, with this spot renamed, it or another use of the new name would mean something else."""
+    home = spot.owner(old)
+    if new in home.binders:
+        draft.refuse(home.binders[new][0], f"{new} is taken", CHOOSE_ANOTHER)
+    if _is_shadowed(spot, old, new):
+        draft.refuse(spot, f"{new} would be shadowed by a local of that name where {old} is used", CHOOSE_ANOTHER)
+    for user in spot.file.spelled(new, ast.Name):
+        sees_it = user.frame is home or (not home.is_class and home in user.frame.outwards())
+        if sees_it and user.owner(new) in home.outwards():
+            what = "the builtin" if hasattr(builtins, new) else "another"
+            draft.refuse(user, f"{new} would hide {what} {new}, which is in use", CHOOSE_ANOTHER)

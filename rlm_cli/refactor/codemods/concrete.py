@@ -1,0 +1,77 @@
+"""The work that needs concrete syntax, done by libcst on one statement or literal at a time."""
+
+import ast
+from collections.abc import Callable
+
+import libcst as cst
+from libcst import matchers
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
+
+
+def fields_of(file: Lines, literal: Span) -> list[tuple[Span, Span, Span | None, bool]]:
+    """For each field of an f-string: itself, its expression, its `=`, and whether it says how to format."""
+    text = Lines(f"({file[literal]})")
+    wrapper = MetadataWrapper(_parsed(text.text), unsafe_skip_copy=True)
+    positions = wrapper.resolve(PositionProvider)
+
+    def span(node: cst.CSTNode) -> Span:
+        edges = (positions[node].start, positions[node].end)
+        return Span(*(literal.start - 1 + text.start_of(edge.line) + edge.column for edge in edges))
+
+    fields = []
+    for field in matchers.findall(wrapper.module, matchers.FormattedStringExpression()):
+        assert isinstance(field, cst.FormattedStringExpression)
+        equals = None
+        if field.equal:
+            at = file.text.index("=", span(field.expression).end)
+            equals = Span(at, at + 1 + len(wrapper.module.code_for_node(field.equal.whitespace_after)))
+        has_format = field.conversion is not None or field.format_spec is not None
+        fields.append((span(field), span(field.expression), equals, has_format))
+    return fields
+
+
+def without_names(statement: str, is_dropped: Callable[[int], bool]) -> str:
+    """An import statement without some of its names, by position. The rest keep their layout and comments."""
+    module = _parsed(statement)
+    line = cst.ensure_type(module.body[0], cst.SimpleStatementLine)
+    node = line.body[0]
+    assert isinstance(node, cst.Import | cst.ImportFrom) and not isinstance(node.names, cst.ImportStar)
+    kept = _without(list(node.names), is_dropped)
+    return module.with_changes(body=[line.with_changes(body=[node.with_changes(names=kept)])]).code
+
+
+def without_text(sequence: str, text: str) -> str:
+    """A list or tuple display without the strings that equal `text`."""
+    module = _parsed(f"[{sequence}]")
+    outer = cst.ensure_type(matchers.findall(module, matchers.List())[0], cst.List)
+    inner = outer.elements[0].value
+    node = inner if isinstance(inner, cst.List | cst.Tuple) else outer
+    values = [element.value for element in node.elements]
+    dropped = [isinstance(value, cst.SimpleString) and ast.literal_eval(value.value) == text for value in values]
+    kept = _without(list(node.elements), dropped.__getitem__)
+    if node is not outer:
+        return module.code_for_node(node.with_changes(elements=kept))
+    return module.code_for_node(cst.Tuple(kept))
+
+
+def _without(items: list, is_dropped: Callable[[int], bool]) -> list:
+    kept = [item for index, item in enumerate(items) if not is_dropped(index)]
+    # The last comma holds the layout before the closing bracket, unless it also holds a comment.
+    if kept and kept[-1] is not items[-1] and not matchers.findall(kept[-1], matchers.Comment()):
+        has_comment = matchers.findall(items[-1], matchers.Comment())
+        kept[-1] = kept[-1].with_changes(comma=cst.Comma() if has_comment else items[-1].comma)
+    return kept
+
+
+def _parsed(text: str) -> cst.Module:
+    try:
+        module = cst.parse_module(text)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic of the native parser is no Exception.
+        raise UnreadableError from error
+    if module.code != text:
+        raise UnreadableError
+    return module

@@ -1,0 +1,115 @@
+"""Where a node stands in its file, also when it is code inside a string: a doctest, an annotation, an f-string."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from rlm_cli.change.syntax import parse
+from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
+
+Locate = Callable[[ast.AST], Span]
+_EXAMPLE = re.compile(r"^(?P<indent>[ \t]*)>>> .*\n?(?:(?P=indent)\.\.\.(?: .*|\r)?(?:\n|$))*", re.MULTILINE)
+_OUTPUT = re.compile(r"(?:[ \t]*(?!>>>|```)\S.*\n?)*")
+_QUOTED = re.compile(r"[a-zA-Z]{0,2}('''|\"\"\"|'|\")(.*)\1", re.DOTALL)
+_PROMPT = len(">>> ")
+
+
+@dataclass(frozen=True)
+class Example:
+    statements: list[ast.stmt]
+    locate: Locate
+    span: Span
+    output: Span
+
+
+def locator(lines: Lines, shift: Callable[[int], int] = lambda line: 0) -> Locate:
+    """`shift` gives, for a line of the parsed text, how much further on it stands in the file."""
+
+    def locate(node: ast.AST) -> Span:
+        at = vars(node)
+        start, end = lines.offset(at["lineno"], at["col_offset"]), lines.offset(at["end_lineno"], at["end_col_offset"])
+        return Span(start + shift(at["lineno"]), end + shift(at["end_lineno"]))
+
+    return locate
+
+
+def inside_quotes(file: Lines, literal: Span) -> Span:
+    found = _QUOTED.fullmatch(file.text, *literal)
+    return Span(*found.span(2)) if found else literal
+
+
+def expression_at(file: Lines, span: Span) -> tuple[ast.expr, Locate] | None:
+    text = f"({file[span]}\n)"
+    tree = _parsed(text)
+    if tree is None or len(tree.body) != 1 or not isinstance(tree.body[0], ast.Expr):
+        return None
+    return tree.body[0].value, locator(Lines(text), lambda line: span.start - 1)
+
+
+def examples_in(file: Lines, span: Span) -> Iterator[Example]:
+    for found in _EXAMPLE.finditer(file[span]):
+        margin, start, end = len(found["indent"]) + _PROMPT, span.start + found.start(), span.start + found.end()
+        written = Lines(found[0])
+        code = Lines("".join(written.line(n + 1)[margin:].rstrip() + "\n" for n in range(len(written.starts))))
+        shifts = [start + old + margin - new for old, new in zip(written.starts, code.starts, strict=False)]
+        # The docstring's own escapes are still in the text. Equal lengths keep the offsets right.
+        tree = _parsed(code.text) or _parsed(code.text.replace("\\\\\n", " \\\n").replace('\\"', ' "'))
+        if tree:
+            output = _OUTPUT.match(file.text, end, span.end)
+            locate = locator(code, lambda line, shifts=shifts: shifts[line - 1])
+            yield Example(tree.body, locate, Span(start, end), Span(end, output.end() if output else end))
+
+
+@dataclass(frozen=True)
+class Field:
+    """A replacement field of an f-string."""
+
+    span: Span
+    expression: Span
+    # The `=` of a field that prints its own text, with the blanks after it.
+    equals: Span | None
+    has_format: bool
+
+
+class FString:
+    """Before Python 3.12, `ast` misplaces what stands in an f-string. libcst does not."""
+
+    def __init__(self, file: Lines, node: ast.JoinedStr, locate: Locate) -> None:
+        self._file, self._node, self._locate = file, node, locate
+
+    def locate(self, node: ast.AST) -> Span:
+        for value, field in self.fields.items():
+            if node in ast.walk(value.value) and (again := expression_at(self._file, field.expression)):
+                twin = next(b for a, b in zip(ast.walk(value.value), ast.walk(again[0]), strict=False) if a is node)
+                if not _is_in_inner_string(value.value, node):
+                    return again[1](twin)
+        if node is self._node:
+            return self._locate(node)
+        raise UnreadableError
+
+    @cached_property
+    def fields(self) -> dict[ast.FormattedValue, Field]:
+        from rlm_cli.refactor.codemods.concrete import fields_of
+
+        fields, values = fields_of(self._file, self._locate(self._node)), list(_formatted(self._node))
+        if len(fields) != len(values):
+            raise UnreadableError
+        return {value: Field(*field) for value, field in zip(values, fields, strict=True)}
+
+
+def _is_in_inner_string(expression: ast.expr, node: ast.AST) -> bool:
+    return any(isinstance(part, ast.JoinedStr) and node in ast.walk(part) for part in ast.walk(expression))
+
+
+def _formatted(node: ast.AST) -> Iterator[ast.FormattedValue]:
+    if isinstance(node, ast.FormattedValue):
+        yield node
+    for child in ast.iter_child_nodes(node):
+        yield from _formatted(child)
+
+
+def _parsed(text: str) -> ast.Module | None:
+    # Not through the cache: a node stands for one place, and equal texts would share theirs.
+    return parse.__wrapped__(text.encode(errors="replace"))

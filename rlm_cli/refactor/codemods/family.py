@@ -1,0 +1,148 @@
+"""The classes that share a member by overriding it, and which uses of its name mean theirs."""
+
+import ast
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+
+from rlm_cli.change.paths import is_python
+from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.refactor.codemods.inference import class_around, holder_of, is_class
+from rlm_cli.refactor.codemods.libraries import Libraries
+from rlm_cli.refactor.codemods.names import Foreign, Names, Referent
+from rlm_cli.refactor.codemods.reading import Spot, last_name
+from rlm_cli.refactor.codemods.source import UnreadableError
+from rlm_cli.runners.pyright_server import Position, declarations
+from rlm_cli.workspace.workspace import Workspace
+
+# None where it could not be decided.
+Verdict = bool | None
+
+
+class Family:
+    def __init__(self, names: Names, workspace: Workspace, owner: Spot, member: str, is_alone: bool = False) -> None:
+        """`is_alone` is for a constructor, whose overrides owe it nothing."""
+        self._names, self._workspace, self.member = names, workspace, member
+        self.libraries = Libraries(names, workspace)
+        # Those that define the member, and those that have it or hand it down.
+        self.classes: list[Spot] = [owner]
+        self.relatives: dict[Spot, None] = {}
+        for current in self.classes:
+            joining = [twin for twin in _twins(names, current) if member in twin.inner.binders]
+            for heir in [] if is_alone else names.heirs(current):
+                self.relatives |= dict.fromkeys(names.ancestry(heir))
+                joining += [other for other in names.ancestry(heir) if member in other.inner.binders]
+            self.classes += [other for other in dict.fromkeys(joining) if other not in self.classes]
+
+    @property
+    def definitions(self) -> list[Spot]:
+        return [binder for owner in self.classes for binder in owner.inner.binders[self.member]]
+
+    @property
+    def foreign_bases(self) -> list[Foreign]:
+        bases = (base for relative in self.relatives for base in self._names.lineage(relative))
+        return list(dict.fromkeys(base for base in bases if isinstance(base, Foreign)))
+
+    @cached_property
+    def rivals(self) -> list[Spot]:
+        """Where the repository gives something unrelated a member of this name."""
+        return [spot for spot, owner in declared_members(self._names, self.member) if owner not in self.relatives]
+
+    @cached_property
+    def is_unrivalled(self) -> bool:
+        """Whether the name, after a dot, can hardly be anything else."""
+        files = self._names.mentioning(self.member)
+        is_global = any(self.member in file.top.binders for file in files)
+        return not (self.rivals or is_global or self.libraries.have(self.member))
+
+    def has(self, holder: Referent) -> Verdict:
+        if holder is None or (isinstance(holder, Spot) and not is_class(holder)):
+            return None
+        if owner := self._names.class_with(holder, self.member):
+            return owner in self.classes
+        # A base class or a mixin may use what only its heirs define.
+        return holder in self.relatives
+
+    def decide(self, uses: list[Spot]) -> dict[Spot, Verdict]:
+        """For each `receiver.member`, whether it is the family's."""
+        verdicts = {use: self.has(holder_of(self._names, use.at(use.node.value))) for use in uses}
+        open_uses = [use for use in uses if verdicts[use] is None]
+        if open_uses and self.is_unrivalled:
+            return verdicts | dict.fromkeys(open_uses, True)
+        found = declared_at(self._names, self._workspace, open_uses, self.member)
+        for use in open_uses:
+            answers = {bool(spot and self._is_ours(spot)) for spot in found.get(use, [])}
+            verdicts[use] = self._by_its_company(use) if not answers else answers.pop() if len(answers) == 1 else None
+        return verdicts
+
+    def _is_ours(self, declaration: Spot) -> bool:
+        is_member = declaration.frame.is_class or isinstance(declaration.node, ast.Attribute)
+        return is_member and class_around(declaration) in self.relatives
+
+    def _by_its_company(self, use: Spot) -> Verdict:
+        """An untyped receiver gives itself away by another member, if only one kind of class has that."""
+        written = ast.dump(use.node.value)
+        if not isinstance(use.frame.node, FUNCTIONS) or isinstance(use.node.value, ast.Call):
+            return None
+        if isinstance(use.node.value, ast.Name):
+            name = use.node.value.id
+            if len(use.owner(name).binders.get(name, [])) != 1:
+                return None
+        attributes = (node for node in ast.walk(use.frame.node) if isinstance(node, ast.Attribute))
+        others = {n.attr for n in attributes if use.at(n).frame is use.frame and ast.dump(n.value) == written}
+        verdicts = set()
+        for other in others - {self.member}:
+            owners = [owner for _, owner in declared_members(self._names, other)]
+            if owners and all(owners) and not self.libraries.have(other):
+                heirs = (heir for owner in owners if owner for heir in self._names.heirs(owner))
+                having = (self._names.class_with(heir, self.member) for heir in heirs)
+                verdicts |= {owner in self.classes for owner in having if owner}
+        return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def declared_members(names: Names, member: str) -> Iterator[tuple[Spot, Spot | None]]:
+    """Each place that gives something this member, with the class that gets it if that is known."""
+    for file in names.mentioning(member):
+        for spot in file.spelling.get(member, []):
+            if spot.frame.is_class and spot in spot.frame.binders.get(member, []):
+                yield spot, class_around(spot)
+            elif isinstance(spot.node, ast.Attribute) and isinstance(spot.node.ctx, ast.Store):
+                # A store to a value of unknown type is a use like any other.
+                if isinstance(holder := holder_of(names, spot.at(spot.node.value)), Spot):
+                    yield spot, holder
+            elif isinstance(spot.node, ast.keyword) and _makes_members(spot.above):
+                yield spot, None
+        for spot in file.strings:
+            calls = (outer.node for outer in spot.upwards() if isinstance(outer.node, ast.Call))
+            if member in spot.node.value.replace(",", " ").split() and any(map(_makes_members, calls)):
+                yield spot, None
+
+
+def declared_at(names: Names, workspace: Workspace, uses: list[Spot], word: str) -> dict[Spot, list[Spot | None]]:
+    """What pyright says that each use of the word refers to. None stands for something outside the repository."""
+    positions = {}
+    for use in (use for use in uses if is_python(use.file.path) and not use.is_in_example):
+        with contextlib.suppress(UnreadableError):
+            source, offset = use.file.source, use.word(word).start
+            before = source.text[source.start_of(line := source.line_at(offset)) : offset]
+            positions[use] = Position(use.file.path, line, len(before.encode("utf-16-le", "replace")) // 2)
+
+    def spot_at(position: Position) -> Spot | None:
+        spots = names.file(position.path).spelling.get(word, []) if position.path in names.texts else []
+        declaring = (s for s in spots if not s.fstring and not isinstance(getattr(s.node, "ctx", None), ast.Load))
+        return next((s for s in declaring if s.file.source.line_at(s.word(word).start) == position.line), None)
+
+    answers = declarations(workspace, names.side, list(positions.values())) if positions else []
+    return {use: list(map(spot_at, found)) for use, found in zip(positions, answers, strict=True)}
+
+
+def _makes_members(node: ast.AST) -> bool:
+    makers = ("namedtuple", "NamedTuple", "SimpleNamespace", "Namespace", "Enum", "make_dataclass", "Mock", "MagicMock")
+    return isinstance(node, ast.Call) and last_name(node.func) in makers
+
+
+def _twins(names: Names, owner: Spot) -> list[Spot]:
+    """The same class in a stub, or in another branch of an `if`."""
+    frames = [file.top for file in names.files_of(owner.file.module)] if owner.frame is owner.file.top else []
+    binders = (binder for frame in frames for binder in frame.binders.get(owner.node.name, []))
+    return [binder for binder in binders if is_class(binder)]

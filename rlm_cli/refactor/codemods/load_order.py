@@ -1,0 +1,96 @@
+"""Which modules import which while they load, to keep a move from closing a circle."""
+
+import ast
+from collections.abc import Iterator
+
+from rlm_cli.change.imports import Import
+from rlm_cli.change.program import is_for_type_checkers
+from rlm_cli.change.syntax import BLOCKS, FUNCTIONS
+from rlm_cli.refactor.codemods.names import Names
+from rlm_cli.refactor.codemods.reading import Spot
+
+
+class LoadOrder:
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._edges: dict[str, list[str]] = {}
+
+    def add(self, importer: str, module: str) -> None:
+        self._imported_by(importer).extend(_with_packages(importer, module))
+
+    def remove(self, alias: Spot) -> None:
+        edges = self._imported_by(alias.file.module)
+        for module in self._loaded(alias.file.module, alias.file.path, alias.imported) if runs_on_load(alias) else ():
+            if module in edges:
+                edges.remove(module)
+
+    def circle(self, importer: str, module: str) -> list[str] | None:
+        """The circle that this import would close."""
+        trails = {first: [importer, first] for first in _with_packages(importer, module)}
+        for current in (pending := list(trails)):
+            if current == importer:
+                return trails[current]
+            for following in self._imported_by(current):
+                if following not in trails:
+                    trails[following] = [*trails[current], following]
+                    pending.append(following)
+        return None
+
+    def module_of(self, item: Import, importer: str) -> str:
+        module = self._names.full_name(item.module, importer)
+        return f"{module}.{item.name}" if self._names.is_module(f"{module}.{item.name}") else module
+
+    def _imported_by(self, module: str) -> list[str]:
+        if module not in self._edges:
+            self._edges[module] = []
+            if path := self._names.program.paths.get(module):
+                source = self._names.program.module(path)
+                items = (item for node in _loading(source.tree) for item in source.imports_in(node))
+                self._edges[module] = [each for item in items for each in self._loaded(module, path, item)]
+        return self._edges[module]
+
+    def _loaded(self, importer: str, path: str, item: Import) -> Iterator[str]:
+        return _with_packages(importer, self.module_of(item, path))
+
+
+def runs_on_load(spot: Spot) -> bool:
+    return not (spot.is_in_example or is_only_for_types(spot) or function_around(spot))
+
+
+def is_only_for_types(spot: Spot) -> bool:
+    if spot.is_quoted or any(
+        o.parent and is_for_type_checkers(o.above) and o.node in o.above.body for o in spot.upwards()
+    ):
+        return True
+    is_postponed = any(binder.imported.module == "__future__" for binder in _aliases(spot, "annotations"))
+    holders = (outer for outer in spot.upwards() if outer.parent)
+    return is_postponed and any(
+        o.node in (getattr(o.above, "annotation", None), getattr(o.above, "returns", None)) for o in holders
+    )
+
+
+def function_around(spot: Spot) -> Spot | None:
+    """The outermost function in whose body this stands."""
+    functions = [frame.node for frame in spot.frame.outwards() if isinstance(frame.node, FUNCTIONS)]
+    return spot.at(functions[-1]) if functions else None
+
+
+def _loading(node: ast.AST) -> Iterator[ast.stmt]:
+    """The import statements that run when a module loads."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield node
+    elif not isinstance(node, FUNCTIONS):
+        for block in ("orelse",) if is_for_type_checkers(node) else BLOCKS:
+            yield from (found for child in getattr(node, block, []) for found in _loading(child))
+
+
+def _aliases(spot: Spot, name: str) -> list[Spot]:
+    return [binder for binder in spot.file.top.binders.get(name, []) if isinstance(binder.node, ast.alias)]
+
+
+def _with_packages(importer: str, module: str) -> Iterator[str]:
+    """A module loads its packages first. Those that the importer lies in are loading already."""
+    parts = module.split(".")
+    packages = (".".join(parts[:end]) for end in range(1, len(parts)))
+    yield from (package for package in packages if not f"{importer}.".startswith(f"{package}."))
+    yield module

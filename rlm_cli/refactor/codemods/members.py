@@ -1,0 +1,95 @@
+"""Renaming a method, or another member of a class, in every class that overrides it."""
+
+import ast
+import re
+
+from rlm_cli.errors import RlmError
+from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, rename_variable
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.family import Family, declared_members
+from rlm_cli.refactor.codemods.inference import class_around, holder_of
+from rlm_cli.refactor.codemods.mentions import leave_texts, lookups, mentions
+from rlm_cli.refactor.codemods.names import Foreign
+from rlm_cli.refactor.codemods.reading import DEFINITIONS, Spot, last_name
+from rlm_cli.workspace.workspace import Workspace
+
+
+def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new: str) -> None:
+    names = draft.names
+    family = Family(names, workspace, owner, old)
+    _check(draft, family, owner, new)
+    frames = [each.inner for each in family.classes]
+    for spot in names.spelled(old, (ast.Name, *DEFINITIONS)):
+        if spot.owner(old) in frames:
+            rename_variable(draft, spot, old, new)
+    uses = names.spelled(old, ast.Attribute)
+    for use, is_ours in family.decide(uses).items():
+        if is_ours and _is_mangled(new) and class_around(use) is not owner:
+            draft.refuse(use, f"Python would mangle {new}, which is used outside its class", CHOOSE_ANOTHER)
+        if is_ours:
+            draft.respell(use, old, new)
+        elif is_ours is None:
+            draft.leave(use, f"the type of {ast.unparse(use.node.value)} is not known, and others have {old} too")
+    _follow_fields(draft, family, new)
+    _follow_texts(draft, family, new)
+    if Foreign("typing.Protocol") in family.foreign_bases:
+        for rival in family.rivals:
+            draft.leave(rival, f"its class may implement {owner.node.name} without deriving from it")
+
+
+def _check(draft: Draft, family: Family, owner: Spot, new: str) -> None:
+    old = family.member
+    if not draft.is_finishing and (special := next((n for n in (old, new) if re.fullmatch(r"__\w+__", n)), None)):
+        raise RlmError(f"Python itself calls {special} by that name", "Rename something else, or choose another name.")
+    for spot, holder in declared_members(draft.names, new):
+        if holder in family.relatives:
+            draft.refuse(spot, f"{new} is taken in {holder and holder.node.name}", CHOOSE_ANOTHER)
+    for base in family.foreign_bases:
+        if family.libraries.class_has(base, old):
+            draft.refuse(owner, f"{old} overrides a member of {base.name}", "A library's name cannot be changed here.")
+        if family.libraries.class_has(base, new):
+            draft.refuse(owner, f"{new} is taken in the base class {base.name}", CHOOSE_ANOTHER)
+
+
+def _follow_fields(draft: Draft, family: Family, new: str) -> None:
+    """The field of a dataclass or named tuple is also a keyword of its constructor, and of its patterns."""
+    names, old = draft.names, family.member
+    for spot in names.spelled(old, ast.MatchClass):
+        if family.has(names.referent(spot.at(spot.node.cls))):
+            draft.respell(spot, old, new)
+    if not any(isinstance(definition.above, ast.AnnAssign) for definition in family.definitions):
+        return
+    for spot in (spot for spot in names.spelled(old, ast.keyword) if isinstance(spot.above, ast.Call)):
+        made = holder_of(names, spot.at(spot.above.func))
+        if family.has(made) and not names.class_with(made, "__init__"):
+            draft.respell(spot, old, new)
+        elif last_name(spot.above.func) in ("replace", "_replace", "evolve"):
+            draft.leave(spot, f"this may set the field {old}")
+
+
+def _follow_texts(draft: Draft, family: Family, new: str) -> None:
+    names, old, decided = draft.names, family.member, set()
+    for lookup in lookups(names, old):
+        is_ours = family.has(holder_of(names, lookup.receiver))
+        if is_ours or (is_ours is None and lookup.is_patched and family.is_unrivalled):
+            draft.respell(lookup.text, old, new)
+        elif is_ours is False:
+            decided.add(lookup.text)
+    for mention in mentions(names, old):
+        if family.has(mention.holder):
+            draft.splice(mention.file, mention.word, new)
+    for relative in family.relatives:
+        for spot in (spot for spot in relative.file.strings if class_around(spot) is relative):
+            text, targets = spot.node.value, getattr(spot.statement.node, "targets", [])
+            if text == old and any(last_name(target) in ("__slots__", "__match_args__") for target in targets):
+                draft.respell(spot, old, new)
+            elif (prefix := re.match(r"\w+_(?=$|%s|\{)", text)) and old.startswith(prefix[0]):
+                draft.leave(spot, f"a name that is built from {prefix[0]!r} may be {old}")
+    for owner in family.classes if _is_mangled(old) else ():
+        for spot in names.spelled(f"_{owner.node.name.lstrip('_')}{old}", ast.Attribute):
+            draft.respell(spot, spot.node.attr, spot.node.attr.removesuffix(old) + new if _is_mangled(new) else new)
+    leave_texts(draft, old, decided=frozenset(decided))
+
+
+def _is_mangled(name: str) -> bool:
+    return name.startswith("__") and not name.endswith("__")

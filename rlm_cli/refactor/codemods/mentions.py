@@ -1,0 +1,194 @@
+"""A name in strings, comments, documents and configuration, with what it is a member of where that is exact."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rlm_cli.change.paths import is_python
+from rlm_cli.change.references import dotted_name
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.embedded import inside_quotes
+from rlm_cli.refactor.codemods.names import DOCUMENTS, Names, Own, Referent
+from rlm_cli.refactor.codemods.reading import Reading, Spot, is_docstring, last_name, whole_word
+from rlm_cli.refactor.codemods.source import Span
+
+_DOTTED = re.compile(r"(?<![\w./\\-])\w+(?:[.:]\w+)*")
+_ROLE = re.compile(r"(:(func|class|meth|attr|data|const|exc|obj|mod):`([^`<]*<)?[~!.]*|\.\. [\w:]+:: +|::: +)$")
+_CONTEXT = re.compile(r"^ *\.\. (?:py:)?(?:current|auto)?(module|class|exception):: +([\w.]+)", re.MULTILINE)
+_PATCHES = ("patch", "setattr", "delattr", "dict", "multiple", "resolve_name", "import_string")
+_IMPORTS = ("import_module", "importorskip", "__import__", "find_spec", "run_module")
+_BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "object", "spy")
+
+
+@dataclass(frozen=True)
+class Mention:
+    file: Reading
+    # What the word is looked up in. The root of all modules has the empty name.
+    holder: Referent
+    word: Span
+    # Where the dotted name starts, if it is written out from the top.
+    start: int | None
+    # It names what to patch, so it means a binding and not the thing bound.
+    is_patched: bool = False
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """`getattr(receiver, "name")`, `patch.object(receiver, "name")` and their kin."""
+
+    text: Spot
+    receiver: Spot
+    is_patched: bool
+
+
+def lookups(names: Names, word: str) -> Iterator[Lookup]:
+    for file in names.mentioning(word):
+        for spot in file.strings:
+            call = spot.above
+            is_by_name = isinstance(call, ast.Call) and last_name(call.func) in _BY_NAME
+            if is_by_name and spot.node.value == word and spot.node in call.args[1:2]:
+                yield Lookup(spot, spot.at(call.args[0]), isinstance(call.func, ast.Attribute))
+        for spot in file.spelled(word, ast.keyword):
+            if (dotted_name(getattr(spot.above, "func", spot.node)) or "").endswith("patch.multiple"):
+                yield from (Lookup(spot, spot.at(target), True) for target in spot.above.args[:1])
+
+
+def mentions(names: Names, word: str) -> Iterator[Mention]:
+    for file in names.mentioning(word):
+        text = file.source.text
+        for start, end in dict.fromkeys(_prose(file, word)):
+            for found in _DOTTED.finditer(text, start, end):
+                if word in re.split("[.:]", found[0]):
+                    before = text[file.source.start_of(file.source.line_at(found.start())) : found.start()]
+                    yield from _in_prose(names, file, found, word, before)
+        for spot in file.strings:
+            if word in spot.node.value and not spot.fstring and not is_docstring(spot):
+                yield from _in_string(names, spot, word)
+
+
+def leave_texts(draft: Draft, word: str, anywhere: bool = False, decided: frozenset[Spot] = frozenset()) -> None:
+    """List the strings that may be the name, or code that uses it, and the files that cannot be read."""
+    pattern = whole_word(word) if anywhere else re.compile(rf"^{word}$|[.:]{word}\b(?!-)|(?<!\w){word}\(")
+    for file in draft.names.mentioning(word):
+        if is_python(file.path) and not file.tree.body and draft.names.change.tree(draft.names.side, file.path) is None:
+            found = whole_word(word).search(file.source.text)
+            draft.leave_at(file, found.start() if found else 0, "this file does not parse")
+        for spot in file.strings:
+            if pattern.search(spot.node.value) and not is_docstring(spot) and spot not in decided:
+                is_done = not spot.fstring and (draft.touches(file, spot.span) or _is_exact(draft.names, spot, word))
+                if not is_done and not is_export(spot):
+                    draft.leave(spot, f"this text holds {word}, and may be used as the name")
+
+
+def is_export(spot: Spot) -> bool:
+    """Whether a string is an entry of `__all__`."""
+    parts = ast.walk(spot.statement.node) if not spot.frame.parent else ()
+    is_simple = isinstance(spot.statement.node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr)
+    return is_simple and any(isinstance(part, ast.Name) and part.id == "__all__" for part in parts)
+
+
+def _is_exact(names: Names, spot: Spot, word: str) -> bool:
+    return any(mention.holder and names.member(mention.holder, word) for mention in _in_string(names, spot, word))
+
+
+def _prose(file: Reading, word: str) -> Iterator[Span]:
+    """The lines, or parts of lines, that hold the word and are written for people or are configuration."""
+    source = file.source
+    texts = [(spot.span, is_docstring(spot)) for spot in file.strings if word in spot.node.value and not spot.fstring]
+    for found in whole_word(word).finditer(source.text):
+        at, line = found.start(), source.line_at(found.start())
+        start, end = source.start_of(line), source.start_of(line + 1)
+        if any(example.span.start <= at < example.span.end for example, _ in file.examples):
+            continue
+        around = next((text for text in texts if text[0].start <= at < text[0].end), None)
+        if not is_python(file.path):
+            yield Span(start, end)
+        elif around and around[1]:
+            yield Span(max(start, around[0].start), min(end, around[0].end))
+        elif not around and (comment := re.search(r"#[^'\"]*$", source.text[start:at])):
+            yield Span(start + comment.start(), end)
+
+
+def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, before: str) -> Iterator[Mention]:
+    role = _ROLE.search(before)
+    is_config = not is_python(file.path) and not file.path.endswith(DOCUMENTS)
+    if exact := list(_along(names, file, found, word, Own(""), may_be_bare=bool(role and "mod" in role[0]))):
+        yield from exact
+    elif role:
+        for context in _contexts(names, file, found):
+            if exact := list(_along(names, file, found, word, context, may_be_bare=True)):
+                yield from exact
+                return
+    elif file.path.endswith(DOCUMENTS) and re.fullmatch(r"\s*from ([\w.]+) import [\w, ]*", before):
+        yield Mention(file, Own(before.split()[1]), Span(*found.span()), None)
+    elif is_config and re.match(rf"{word}:\w", found[0]):  # An entry point whose function is gone.
+        yield Mention(file, Own(""), Span(found.start(), found.start() + len(word)), found.start())
+
+
+def _contexts(names: Names, file: Reading, found: re.Match[str]) -> Iterator[Referent]:
+    """Where Sphinx would look for a name that is not written out, nearest first."""
+    if is_python(file.path):
+        classes = [file.spots[node] for node in file.frames if isinstance(node, ast.ClassDef)]
+        yield from (spot for spot in classes[::-1] if spot.span.start <= found.start() < spot.span.end)
+        yield from (Own(file.module), Own(file.module.partition(".")[0]))
+        return
+    module, owner = Own(""), None
+    for kind, name in _CONTEXT.findall(file.source.text, 0, found.start()):
+        if kind == "module":
+            module, owner = Own(name), None
+        else:
+            owner = _followed(names, Own(""), name.split(".")) or _followed(names, module, name.split("."))
+    yield from (owner, module)
+
+
+def _in_string(names: Names, spot: Spot, word: str) -> Iterator[Mention]:
+    file = spot.file
+    inside = inside_quotes(file.source, spot.span)
+    called = last_name(spot.above.func) if isinstance(spot.above, ast.Call) else ""
+    entry_point = re.match(r"[\w.-]+ *= *(?=[\w.]+:)", file.source[inside])
+    found = _DOTTED.fullmatch(file.source.text, inside.start + (entry_point.end() if entry_point else 0), inside.end)
+    if found:
+        yield from _along(names, file, found, word, Own(""), called in _IMPORTS, called in _PATCHES)
+    elif called in _IMPORTS and (
+        found := re.compile(r"(?<=\.)\w+").fullmatch(file.source.text, inside.start + 1, inside.end)
+    ):
+        package = file.module if file.is_package else file.module.rpartition(".")[0]
+        given = [*spot.above.args[1:], *(keyword.value for keyword in spot.above.keywords)]
+        if given and (dotted_name(given[0]) or "").startswith("__"):
+            yield from _along(names, file, found, word, Own(package), True)
+
+
+def _along(
+    names: Names,
+    file: Reading,
+    found: re.Match[str],
+    word: str,
+    root: Referent,
+    may_be_bare: bool = False,
+    is_patched: bool = False,
+) -> Iterator[Mention]:
+    """The word's places in a dotted name, if that leads from `root` to something."""
+    parts, offset = re.split("[.:]", found[0]), found.start()
+    for index, part in enumerate(parts):
+        holder = _followed(names, root, parts[:index]) if part == word else None
+        if holder and (len(parts) > 1 or may_be_bare):
+            meant = _followed(names, holder, [word])
+            # `config.json` is no name in the module config.
+            is_misread = isinstance(meant, Own) and not _followed(names, meant, parts[index + 1 : index + 2])
+            # After half a rename the word leads nowhere, yet a name that is written out is still exact.
+            is_exact = meant or (root == Own("") and (index > 0 or is_patched or may_be_bare))
+            if is_exact and (is_patched or not is_misread):
+                start = found.start() if root == Own("") else None
+                yield Mention(file, holder, Span(offset, offset + len(word)), start, is_patched)
+        offset += len(part) + 1
+
+
+def _followed(names: Names, holder: Referent, parts: list[str]) -> Referent:
+    for part in parts:
+        inner = f"{holder.name}.{part}".lstrip(".") if isinstance(holder, Own) else ""
+        if holder == Own(""):
+            holder = Own(part) if names.is_module(part) else None
+        else:
+            holder = names.member(holder, part) or (Own(inner) if names.is_module(inner) else None)
+    return holder

@@ -1,0 +1,139 @@
+"""Renaming a module or package, or moving it to another package."""
+
+import ast
+import re
+import sys
+
+from rlm_cli.change.paths import is_python, is_within, join
+from rlm_cli.change.references import dotted_name
+from rlm_cli.errors import RlmError
+from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
+from rlm_cli.refactor.codemods.mentions import is_export, leave_texts
+from rlm_cli.refactor.codemods.names import Names, Own
+from rlm_cli.refactor.codemods.reading import Spot
+from rlm_cli.refactor.codemods.repointing import Relocation, Repointer
+from rlm_cli.refactor.codemods.source import Span
+
+
+def root_of(names: Names, module: str) -> str:
+    """The folder from which a module or package is imported."""
+    name, path = next(item for item in names.program.paths.items() if f"{item[0]}.".startswith(f"{module}."))
+    return path.removesuffix(".py").removesuffix("/__init__")[: -len(name)].rstrip("/")
+
+
+def stem_for(draft: Draft, module: str, neighbour: str) -> str:
+    """The path, less any suffix, of a new module. Packages that it needs are made."""
+    names, parts = draft.names, module.split(".")
+    known = next(
+        (".".join(parts[:end]) for end in range(len(parts) - 1, 0, -1) if names.is_module(".".join(parts[:end]))), None
+    )
+    root = root_of(names, known or neighbour)
+    for end in range(1, len(parts)):
+        package = ".".join(parts[:end])
+        if package in names.program.paths and not names.program.paths[package].endswith("__init__.py"):
+            raise RlmError(f"{package} is a module, so it cannot hold {module}", "Name a package, or a new one.")
+        if not names.is_module(package):
+            draft.created.add(join(root, "/".join([*parts[:end], "__init__.py"])))
+    return join(root, "/".join(parts))
+
+
+def relocate_module(draft: Draft, old: str, new: str) -> None:
+    names = draft.names
+    (old_parent, _, old_word), (new_parent, _, new_word) = old.rpartition("."), new.rpartition(".")
+    if not draft.is_finishing:
+        _check_free(names, old, new)
+    _move_files(draft, old, new)
+    imports = ImportEdits(draft)
+    for path in (path for path in draft.moved if is_python(path)):
+        imports.packages[names.file(path)] = _renamed(package_of(names.file(path)), old, new)
+    if old_parent == new_parent:
+        GlobalRename(draft, old_parent, old_word, new_word, is_module=True).run()
+    else:
+        repointer = Repointer(draft, imports, Relocation(old_parent, old_word, new_parent, new_word))
+        _move_attributes(draft, old, new)
+        if names.member(Own(old_parent), old_word) == Own(old) or not old_parent:
+            repointer.code(skipped=lambda spot: dotted_name(spot.node) == old and _imports_by_path(spot, old))
+        repointer.texts()
+        repointer.tidy()
+        leave_texts(draft, old_word)
+    for file in dict.fromkeys([*names.mentioning(old_word), *imports.packages]):
+        for statement in file.imports:
+            _respell_path(draft, statement, imports.packages.get(file, package_of(file)), old, new)
+    imports.write()
+    _follow_file_names(draft, old_word)
+
+
+def _check_free(names: Names, old: str, new: str) -> None:
+    parent, _, word = new.rpartition(".")
+    if f"{new}.".startswith(f"{old}.") and new != old:
+        raise RlmError(f"{old} cannot be moved into itself", "Name another package.")
+    if names.is_module(new) or any(word in file.top.binders for file in names.files_of(parent)):
+        raise RlmError(f"{new} is taken", CHOOSE_ANOTHER)
+    if not parent and word in sys.stdlib_module_names:
+        raise RlmError(f"{new} is taken by the standard library", CHOOSE_ANOTHER)
+
+
+def _move_files(draft: Draft, old: str, new: str) -> None:
+    before, after = join(root_of(draft.names, old), old.replace(".", "/")), stem_for(draft, new, old)
+    for path in draft.names.side.entries:
+        if path in (f"{before}.py", f"{before}.pyi") or (is_within(path, before) and path != before):
+            draft.moved[path] = after + path.removeprefix(before)
+    if taken := [path for path in draft.moved.values() if path in draft.names.side.entries]:
+        raise RlmError(f"{taken[0]} is taken", CHOOSE_ANOTHER)
+
+
+def _renamed(module: str, old: str, new: str) -> str:
+    return new + module.removeprefix(old) if f"{module}.".startswith(f"{old}.") else module
+
+
+def _respell_path(draft: Draft, statement: Spot, package: str, old: str, new: str) -> None:
+    file, node = statement.file, statement.node
+    for alias, item in zip(node.names, file.imports_in(node), strict=True):
+        full = draft.names.full_name(item.module, file.path)
+        module = _renamed(full, old, new)
+        # What a script may leave unsaid of the module beside it.
+        module = module.removeprefix(full.removesuffix(item.module))
+        if isinstance(node, ast.Import):
+            start = statement.at(alias).span.start
+            if module != item.module:
+                draft.splice(file, Span(start, start + len(alias.name)), module)
+            continue
+        was_right = module == item.module and package == package_of(file)
+        # The user may have put the relative imports of a moved file right already.
+        if not was_right and (draft.names.is_module(full) or not draft.is_finishing):
+            draft.splice(file, module_span(statement), spelled_from(package, module) if node.level else module)
+        return
+
+
+def _imports_by_path(spot: Spot, old: str) -> bool:
+    """Whether `import old`, or of something below it, is what this dotted name rests on."""
+    root = old.partition(".")[0]
+    binders = (binder for binder in spot.owner(root).binders.get(root, []) if isinstance(binder.node, ast.alias))
+    return any(
+        isinstance(b.above, ast.Import) and not b.node.asname and _renamed(b.node.name, old, "") != b.node.name
+        for b in binders
+    )
+
+
+def _move_attributes(draft: Draft, old: str, new: str) -> None:
+    """After `import a.b`, each `a.b` is spelled as the import now is."""
+    names, word = draft.names, old.rpartition(".")[2]
+    for spot in names.spelled(word, (ast.Name, ast.Attribute)):
+        if dotted_name(spot.node) == old and _imports_by_path(spot, old):
+            with draft.contained(spot):
+                draft.replace(spot, spot.span, new)
+    for file in names.files_of(old.rpartition(".")[0]):
+        for spot in (s for s in file.strings if s.node.value == word and is_export(s) and word not in file.top.binders):
+            draft.refuse(spot, f"`__all__` still promises {word}", "Take it out, or import the module there, first.")
+
+
+def _follow_file_names(draft: Draft, word: str) -> None:
+    """Paths are not followed: what they are relative to is rarely certain."""
+    pattern = re.compile(
+        rf"(?<![\w-]){word}\.py\b|\w/{word}/|^(?:packages|py[-_]modules|source)\b.*\b{word}\b", re.MULTILINE
+    )
+    for file in draft.names.mentioning(word):
+        for found in pattern.finditer(file.source.text) if not is_python(file.path) else ():
+            draft.leave_at(file, found.start(), "this may be a path to what has moved")

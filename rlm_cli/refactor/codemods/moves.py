@@ -1,0 +1,318 @@
+"""Moving a function, class or constant to another module."""
+
+import ast
+import builtins
+import re
+from dataclasses import replace
+
+from rlm_cli.change.symbols import assigned_names
+from rlm_cli.errors import RlmError
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.import_edits import (
+    ImportEdits,
+    Wanted,
+    module_span,
+    package_of,
+    spelled_from,
+    whole_lines,
+)
+from rlm_cli.refactor.codemods.load_order import LoadOrder, is_only_for_types, runs_on_load
+from rlm_cli.refactor.codemods.mentions import is_export, leave_texts, mentions
+from rlm_cli.refactor.codemods.modules import stem_for
+from rlm_cli.refactor.codemods.names import Names, Own
+from rlm_cli.refactor.codemods.reading import DEFINITIONS, Reading, Spot
+from rlm_cli.refactor.codemods.repointing import Relocation, Repointer, as_wanted
+from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.refactor.codemods.supplies import Need, Supplies, circular
+
+_BY_HAND = "Move it by hand, and run `rlm fix`."
+_OF_THE_MODULE = ("__name__", "__file__", "__package__", "__doc__", "globals")
+
+
+class Move:
+    def __init__(self, draft: Draft, source: Reading, name: str, destination: str) -> None:
+        self._draft, self._names, self._source, self._name = draft, draft.names, source, name
+        names = draft.names
+        path = names.program.paths.get(destination)
+        if path is None:
+            stem = stem_for(draft, destination, source.module)
+            draft.created.add(path := f"{stem}/__init__.py" if names.is_module(destination) else f"{stem}.py")
+        self._destination = names.file(path)
+        self._destination.module = destination
+        self._imports, self._order = ImportEdits(draft), LoadOrder(names)
+        self._statements = list(dict.fromkeys(binder.statement for binder in source.top.binders[name]))
+        self._is_relative = imports_relatively(names, source)
+
+    def run(self) -> None:
+        draft, source, destination, name = self._draft, self._source, self._destination, self._name
+        self._check()
+        repointer = Repointer(draft, self._imports, Relocation(source.module, name, destination.module, name))
+        repointer.code()
+        self._keep_in_packages(repointer)
+        taken, dropped = self._needs_of_the_moved()
+        for alias in [*dropped, *destination.top.binders.get(name, [])]:
+            self._order.remove(alias)
+        for importer in (spot for spot in repointer.importers if runs_on_load(spot) and spot.file.module):
+            if circle := self._order.circle(importer.file.module, destination.module):
+                raise circular(circle, f"{importer.file.module} imports {name}")
+            self._order.add(importer.file.module, destination.module)
+        at_top = Supplies(draft, self._imports, self._order).meet([*self._needs_of_the_rest(), *taken])
+        repointer.texts(is_still_bound=any(need.file is source for need in at_top))
+        repointer.tidy()
+        for alias in dropped:
+            self._imports.replace(alias)
+        self._follow_patches(at_top, {alias.imported.bound_as for alias in dropped})
+        self._respell_inner_imports()
+        self._imports.write()
+        leave_texts(draft, name)
+        self._carry()
+
+    def _check(self) -> None:
+        draft, source, destination, name = self._draft, self._source, self._destination, self._name
+        if destination is source:
+            raise RlmError(f"{name} is in {source.module} already", "Name another module.")
+        if destination.source.text.strip() and self._names.change.tree(self._names.side, destination.path) is None:
+            raise RlmError(f"{destination.path} does not parse", "Correct it first.")
+        if len(self._names.files_of(source.module)) > 1 or len(self._names.files_of(destination.module)) > 1:
+            raise RlmError(f"A stub file describes {source.module} or {destination.module}", _BY_HAND)
+        for statement in self._statements:
+            is_plain = isinstance(statement.node, DEFINITIONS) or list(assigned_names(statement.node)) == [name]
+            if statement.above is not source.tree or not is_plain or not whole_lines(statement):
+                draft.refuse(statement, f"{name} is bound conditionally, or together with other names", _BY_HAND)
+        for spot in source.spelled(name, ast.Global):
+            if not self._is_moved(spot):
+                draft.refuse(spot, f"{name} is reassigned through `global`", _BY_HAND)
+        target = self._names.member(Own(source.module), name)
+        uses = (use for use in destination.spelled(name, ast.Name) if use.owner(name) is destination.top)
+        is_in_use = name in destination.top.binders or any(uses)
+        is_taken = is_in_use and self._names.member(Own(destination.module), name) != target
+        if is_taken or self._names.is_module(f"{destination.module}.{name}"):
+            raise RlmError(f"{name} is taken in {destination.module}", "Rename one of the two first.")
+
+    def _is_moved(self, spot: Spot) -> bool:
+        return any(outer in self._statements for outer in spot.upwards())
+
+    def _global_uses(self, name: str) -> list[Spot]:
+        uses = self._source.spelled(name, (ast.Name, ast.Global))
+        return [use for use in uses if use.owner(name) is self._source.top]
+
+    def _needs_of_the_moved(self) -> tuple[list[Need], list[Spot]]:
+        """What the destination must import, and the source's imports that nothing else needs."""
+        source, needs, dropped = self._source, [], []
+        for name in (name for name in source.spelling if name != self._name):
+            everywhere = self._global_uses(name)
+            if not (uses := tuple(use for use in everywhere if self._is_moved(use))):
+                continue
+            binders = source.top.binders.get(name, [])
+            if name in _OF_THE_MODULE and not binders:
+                self._draft.refuse(uses[0], f"{self._name} uses {name}, which differs in another module", _BY_HAND)
+            if source.spelled(name, ast.Global):
+                self._draft.refuse(uses[0], f"{self._name} uses {name}, which `global` reassigns", _BY_HAND)
+            for_types = bool(binders) and all(map(is_only_for_types, binders))
+            is_import = all(
+                isinstance(b.node, ast.alias) and (for_types or b.statement.above is source.tree) for b in binders
+            )
+            is_import &= (
+                len({b.imported.target if b.imported.name else "" for b in binders}) < 2 if is_import else False
+            )
+            if binders and is_import:
+                wanted = [as_wanted(binder) for binder in binders]
+                dropped += binders if len(uses) == len(everywhere) and not self._is_handed_on(name) else []
+            elif binders or (not hasattr(builtins, name) and "*" in source.top.binders):
+                wanted = [Wanted(source.module, name, None, self._is_relative)]
+            else:
+                wanted = []
+            if not self._is_there(name, uses[0], wanted):
+                needs += [Need(self._destination, one, uses, is_for_types=for_types) for one in wanted]
+        return [*self._future_needs(), *needs], dropped
+
+    def _is_there(self, name: str, use: Spot, wanted: list[Wanted]) -> bool:
+        """Whether the destination has the name already. It must not have it for something else."""
+        destination, names = self._destination, self._names
+        binders = destination.top.binders.get(name, [])
+        if not binders:
+            if wanted and hasattr(builtins, name) and destination.spelled(name, ast.Name):
+                self._draft.refuse(use, f"{name} would hide the builtin in {destination.module}", _BY_HAND)
+            return False
+        if names.bound(destination, destination.top, name) != names.bound(self._source, self._source.top, name):
+            self._draft.refuse(
+                use, f"{name} means something else in {destination.module}", "Rename one of the two first."
+            )
+        aliases = [binder for binder in binders if isinstance(binder.node, ast.alias)]
+        if aliases and all(map(is_only_for_types, aliases)):
+            return all(map(is_only_for_types, filter(self._is_moved, self._global_uses(name))))
+        return all(one.name or one.alias or any(b.node.name == one.module for b in aliases) for one in wanted)
+
+    def _future_needs(self) -> list[Need]:
+        nodes = (node for statement in self._statements for node in ast.walk(statement.node))
+        is_annotated = any(getattr(node, "annotation", None) or getattr(node, "returns", None) for node in nodes)
+        features = [b for b in self._source.top.binders.get("annotations", []) if isinstance(b.node, ast.alias)]
+        is_lacking = is_annotated and "annotations" not in self._destination.top.binders
+        return [Need(self._destination, as_wanted(b), ()) for b in features if is_lacking]
+
+    def _is_handed_on(self, name: str) -> bool:
+        """Whether other modules may take this import from the source."""
+        source, names = self._source, self._names
+        if source.is_package or any(text.node.value == name and is_export(text) for text in source.strings):
+            return True
+        if any(binder.node.asname == binder.node.name for binder in source.top.binders[name]):
+            return True
+        word, texts = source.module.rpartition(".")[2].encode(), names.texts
+        pattern = re.compile(
+            rb"\b%s\.%s\b|\b%s import (\([^)]*|.*)(\b%s\b|\*)" % (word, name.encode(), word, name.encode())
+        )
+        for file in (names.file(path) for path, text in texts.items() if word in text and pattern.search(text)):
+            for spot in file.spelled(name, ast.Attribute):
+                if names.referent(spot.at(spot.node.value)) == Own(source.module):
+                    return True
+            aliases = [*file.spelled(name, ast.alias), *(file.spelled("*", ast.alias) if name in file.spelling else [])]
+            if any(names.full_name(alias.imported.module, file.path) == source.module for alias in aliases):
+                return True
+        return False
+
+    def _needs_of_the_rest(self) -> list[Need]:
+        source, name = self._source, self._name
+        uses = tuple(use for use in self._global_uses(name) if not self._is_moved(use))
+        listed = [text for text in source.strings if text.node.value == name and is_export(text)]
+        wanted = Wanted(self._destination.module, name, None, self._is_relative)
+        need = Need(source, wanted, uses, is_exported=bool(listed) or (source.is_package and not name.startswith("_")))
+        if need.is_exported and not any(map(runs_on_load, uses)) and self._would_circle():
+            # The destination needs the source, which then cannot go on offering the name.
+            need = replace(need, is_exported=False)
+            for text in listed:
+                self._unlist(text)
+        return [need] if uses or need.is_exported else []
+
+    def _would_circle(self) -> bool:
+        source, destination = self._source.module, self._destination.module
+        needs = self._needs_of_the_moved()[0]
+        modules = (need.wanted.module for need in needs if need.is_urgent and not need.is_for_types)
+        return any(self._order.circle(source, module) for module in (destination, *modules))
+
+    def _unlist(self, text: Spot) -> None:
+        from rlm_cli.refactor.codemods.concrete import without_text
+
+        if not (text.parent and isinstance(text.above, ast.List | ast.Tuple)):
+            self._draft.refuse(text, f"`__all__` lists {self._name} in a form that cannot be edited", _BY_HAND)
+            return
+        with self._draft.contained(text):
+            span = text.parent.span
+            self._draft.splice(self._source, span, without_text(self._source.source[span], self._name))
+
+    def _keep_in_packages(self, repointer: Repointer) -> None:
+        """A package that took the name by `import *` goes on offering it, though it never spells it."""
+        source, name = self._source, self._name
+        if self._names.program.module(source.path).exports(name):
+            for file in self._names.mentioning(source.module.rpartition(".")[2]):
+                for star in file.top.binders.get("*", []) if file.is_package and file is not self._destination else ():
+                    if star.imported.module == source.module and name not in file.top.binders:
+                        repointer.add_beside(star)
+
+    def _follow_patches(self, at_top: list[Need], dropped: set[str]) -> None:
+        """A test that patched a name in the source for the moved code's sake must now patch the destination."""
+        source, destination = self._source.module, self._destination.module
+        for name in dropped:
+            repointer = Repointer(self._draft, self._imports, Relocation(source, name, destination, name))
+            repointer.texts(is_patched_only=True)
+            repointer.tidy()
+        for name in {need.wanted.bound for need in at_top if need.file is self._destination} - dropped:
+            for mention in (
+                mentions(self._names, name)
+                if f"{source}.{name}".encode() in b"".join(self._names.texts.values())
+                else ()
+            ):
+                if mention.is_patched and mention.holder == Own(source):
+                    self._draft.leave_at(mention.file, mention.word.start, f"this patch no longer reaches {self._name}")
+
+    def _respell_inner_imports(self) -> None:
+        for statement in self._source.imports:
+            if getattr(statement.node, "level", 0) and self._is_moved(statement):
+                module = self._source.imports_in(statement.node)[0].module
+                self._draft.splice(
+                    self._source, module_span(statement), spelled_from(package_of(self._destination), module)
+                )
+
+    def _carry(self) -> None:
+        draft, source, destination = self._draft, self._source, self._destination
+        text, parts = source.source.text, []
+        for span in _joined(text, [_with_comments(statement) for statement in self._statements]):
+            parts.append(draft.take(source, span).rstrip("\r\n"))
+            before = len(text[: span.start].rstrip("\r\n \t"))
+            before = source.source.start_of(source.source.line_at(before) + 1) if before else 0
+            after = source.source.start_of(source.source.line_at(len(text) - len(text[span.end :].lstrip())))
+            # Of the gaps on its two sides the wider stays, and at either end of the file neither does.
+            is_last = not text[span.end :].strip()
+            if is_last or (before and after - span.end > span.start - before):
+                span = Span(before, len(text) if is_last else span.end)
+            else:
+                span = Span(span.start, after)
+            draft.splice(source, span, "")
+        block = "\n\n\n".join(parts) + "\n"
+        written, at = destination.source.text, self._place_in_destination()
+        if not written:
+            destination.source.newline = source.source.newline
+        if at < len(written):
+            draft.insert(destination, at, block + "\n\n")
+        else:
+            ending = len(re.findall(r"\n", written[len(written.rstrip()) :]))
+            gap = max(0, 3 - ending) if written.strip() else 2 * draft.has_edits(destination)
+            draft.insert(destination, at, "\n" * gap + block)
+
+    def _place_in_destination(self) -> int:
+        """At the end, or else before the first statement that could need it while the module loads."""
+        destination, name = self._destination, self._name
+        uses = [s for s in destination.spelled(name, (ast.Name, ast.Attribute)) if not s.is_in_example]
+        tops = [destination.spots[node] for node in destination.tree.body]
+        main = [top for top in tops if isinstance(top.node, ast.If) and "__name__" in ast.unparse(top.node.test)]
+        users = [top for top in tops if any(top in use.upwards() for use in uses)]
+        urgent = [top for top in users if any(top in use.upwards() and runs_on_load(use) for use in uses)]
+        needed = (
+            binder
+            for other, binders in destination.top.binders.items()
+            for binder in binders
+            if other != name and any(self._is_moved(use) and runs_on_load(use) for use in self._global_uses(other))
+        )
+        earliest = max((binder.span.end for binder in needed), default=0)
+        if urgent and urgent[0].span.start < earliest:
+            self._draft.refuse(urgent[0], f"{destination.module} uses {name} before it has what {name} needs", _BY_HAND)
+        later = [top for top in tops if (top in users or top in main) and top.span.start >= earliest]
+        return _with_comments(later[0]).start if later else len(destination.source.text)
+
+
+def imports_relatively(names: Names, file: Reading) -> bool:
+    """As the file does, or if it imports nothing of the project, as most of its package does."""
+    own = [
+        item
+        for spot in file.imports
+        if not spot.is_in_example
+        for item in file.imports_in(spot.node)
+        if names.is_module(item.top)
+    ]
+    if own:
+        return any(item.relative for item in own)
+    top = file.module.partition(".")[0]
+    texts = [names.texts.get(path, b"") for module, path in names.program.paths.items() if module.startswith(f"{top}.")]
+    return sum(text.count(b"\nfrom .") - text.count(f"\nfrom {top}".encode()) for text in texts) > 0
+
+
+def _with_comments(statement: Spot) -> Span:
+    """A statement's lines, with its decorators and the comments right above it."""
+    source, node = statement.file.source, statement.node
+    first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+    body = statement.file.tree.body
+    floor = (body[body.index(node) - 1].end_lineno or 0) if node is not body[0] else 0
+    top = first
+    while top - 1 > floor and source.line(top - 1).startswith("#"):
+        top -= 1
+    # Comments that open the file are about the file.
+    return Span(source.start_of(first if top == 1 else top), source.start_of(node.end_lineno + 1))
+
+
+def _joined(text: str, spans: list[Span]) -> list[Span]:
+    joined = spans[:1]
+    for span in spans[1:]:
+        if text[joined[-1].end : span.start].strip():
+            joined.append(span)
+        else:
+            joined[-1] = Span(joined[-1].start, span.end)
+    return joined

@@ -1,0 +1,190 @@
+"""What an expression refers to, in any scope of any file of one side."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import is_python
+from rlm_cli.change.program import Meaning, Origin, Program
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.symbols import Symbol, module_name
+from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot
+from rlm_cli.refactor.codemods.source import Source
+
+DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
+_CONFIGS = (".toml", ".cfg", ".ini", ".yaml", ".yml")
+# These tell of the past, in which the old name was right.
+_HISTORY = re.compile(r"(^|/)(change(s|log)|history|news|release[-_ ]?notes|whatsnew)[^/]*(/|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Own:
+    """A module or package of the repository."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """Something of a library, or a builtin."""
+
+    name: str
+
+
+# A spot is the first that binds the name. None is for what cannot be told.
+Referent = Own | Foreign | Spot | None
+
+
+class Names:
+    def __init__(self, change: CodeChange, side: Snapshot) -> None:
+        self.change, self.side = change, side
+        self.program = Program(change, side, False, as_type_checked=True)
+        self._files: dict[str, Reading] = {}
+        self._following: set[Spot] = set()
+        self._lineages: dict[Spot, list[Spot | Foreign | None]] = {}
+
+    @cached_property
+    def texts(self) -> dict[str, bytes]:
+        def is_read(path: str) -> bool:
+            return is_python(path) or (path.endswith(DOCUMENTS + _CONFIGS) and not _HISTORY.search(path))
+
+        return dict(self.side.scan(p for p, entry in self.side.entries.items() if entry.is_file and is_read(p)))
+
+    def file(self, path: str) -> Reading:
+        """A file that is not there reads as an empty one."""
+        if path not in self._files:
+            tree = self.change.tree(self.side, path) if is_python(path) else None
+            module = module_name(path, self.side.entries) if is_python(path) else ""
+            self._files[path] = Reading(Source(path, self.texts.get(path, b"")), tree, module)
+        return self._files[path]
+
+    def mentioning(self, word: str) -> list[Reading]:
+        pattern, spelled = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word.encode())), word.encode()
+        found = (
+            path
+            for path, text in self.texts.items()
+            # The bytes of other letters depend on the file's encoding.
+            if (spelled in text and pattern.search(text)) or (not word.isascii() and word in Source(path, text).text)
+        )
+        return [self.file(path) for path in found]
+
+    def spelled(self, word: str, kinds: object) -> list[Spot]:
+        return [spot for file in self.mentioning(word) for spot in file.spelled(word, kinds)]
+
+    def is_module(self, name: str) -> bool:
+        return name in self.program.paths or name in self.program.packages
+
+    def files_of(self, module: str) -> list[Reading]:
+        """A module's source and its stub."""
+        path = self.program.paths.get(module)
+        return [self.file(each) for each in ((path, f"{path}i") if path else ()) if each in self.texts]
+
+    def full_name(self, module: str, importer: str) -> str:
+        """A script imports the module beside it by a shorter name than the rest of the repository would."""
+        path = self.program.path_of(module, importer)
+        return module_name(path, self.side.entries) if path else module
+
+    def definition(self, symbol: Symbol) -> Spot | None:
+        frame, spot = self.file(symbol.path).top, None
+        for name in symbol.qualname.split("."):
+            binders = [binder for binder in frame.binders.get(name, []) if not isinstance(binder.node, ast.alias)]
+            if not binders:
+                return None
+            spot = binders[0]
+            frame = spot.file.frames.get(spot.node, frame)
+        return spot
+
+    def referent(self, spot: Spot) -> Referent:
+        node = spot.node
+        if isinstance(node, ast.Name):
+            return self.bound(spot.file, spot.owner(node.id), node.id)
+        if isinstance(node, ast.Attribute):
+            return self.member(self.referent(spot.at(node.value)), node.attr)
+        return None
+
+    def bound(self, file: Reading, frame: Frame, name: str) -> Referent:
+        if frame is file.top:
+            return self._meant(self.program.resolve(file.path, name), file.path) if file.module else None
+        binders = frame.binders[name]
+        if not isinstance(binders[0].node, ast.alias):
+            return self._through_alias(binders[0])
+        item = binders[0].imported
+        module = item.module if item.name or binders[0].node.asname else item.top
+        return self._meant(self.program.imported(module, item.name, file.path), file.path)
+
+    def member(self, holder: Referent, name: str) -> Referent:
+        if isinstance(holder, Own):
+            return self._meant(self.program.imported(holder.name, name, ""), "")
+        if isinstance(holder, Foreign):
+            return Foreign(f"{holder.name}.{name}")
+        owner = self.class_with(holder, name)
+        return owner and self._through_alias(owner.inner.binders[name][0])
+
+    def class_with(self, holder: Referent, name: str) -> Spot | None:
+        """The nearest class, from this one up, whose body binds the name."""
+        return next((owner for owner in self.ancestry(holder) if name in owner.inner.binders), None)
+
+    def ancestry(self, holder: Referent) -> list[Spot]:
+        return [each for each in self.lineage(holder) if isinstance(each, Spot)]
+
+    def lineage(self, holder: Referent) -> list[Spot | Foreign | None]:
+        """A class and all that it derives from, each class before its bases."""
+        if not (isinstance(holder, Spot) and isinstance(holder.node, ast.ClassDef)):
+            return []
+        if holder not in self._lineages:
+            self._lineages[holder] = [holder]
+            found: list[Spot | Foreign | None] = [holder]
+            for base in holder.node.bases:
+                meant = self.referent(holder.at(base.value if isinstance(base, ast.Subscript) else base))
+                found += self.lineage(meant) or [meant if isinstance(meant, Foreign) else None]
+            self._lineages[holder] = list(dict.fromkeys(found[::-1]))[::-1]
+        return self._lineages[holder]
+
+    def heirs(self, ancestor: Spot) -> list[Spot]:
+        """A class and all that derive from it."""
+        found, words = [ancestor], [ancestor.node.name]
+        for word in words:
+            pattern = re.compile(rb"(class\s+\w+\s*[(\[][^:]*?|=\s*[\w.]*)\b%s\b|\b%s as\b" % ((word.encode(),) * 2))
+            for path in (path for path, text in self.texts.items() if word.encode() in text and pattern.search(text)):
+                for spot in self.file(path).spelled(word, (ast.Name, ast.Attribute, ast.alias)):
+                    holder = spot.statement
+                    if isinstance(holder.node, ast.ClassDef) and holder not in found:
+                        found += [holder] if ancestor in self.lineage(holder) else []
+                    names = [holder.node.name] if holder in found else list(_other_names(spot))
+                    words += [name for name in names if name not in words]
+        return found
+
+    def _meant(self, meaning: Meaning, importer: str) -> Referent:
+        if meaning.symbol:
+            spot = self.definition(meaning.symbol)
+            return spot and self._through_alias(spot)
+        if meaning.origin is Origin.MODULE:
+            return Own(self.full_name(meaning.name, importer))
+        return Foreign(meaning.name) if meaning.name else None
+
+    def _through_alias(self, binder: Spot) -> Referent:
+        """After `Short = Long`, the one is the other."""
+        value = assigned_value(binder)
+        is_only = isinstance(binder.node, ast.Name) and len(binder.frame.binders.get(binder.node.id, ())) == 1
+        if not (value and is_only) or binder in self._following:
+            return binder
+        self._following.add(binder)
+        meant = self.referent(value)
+        self._following.remove(binder)
+        return binder if meant is None or (isinstance(meant, Spot) and isinstance(meant.node, ast.arg)) else meant
+
+
+def assigned_value(target: Spot) -> Spot | None:
+    statement = target.above
+    is_target = isinstance(statement, ast.Assign | ast.AnnAssign) and target.node is not statement.value
+    return target.at(statement.value) if is_target and statement.value else None
+
+
+def _other_names(spot: Spot) -> Iterator[str]:
+    if isinstance(spot.node, ast.alias) and spot.node.asname:
+        yield spot.node.asname
+    elif isinstance(spot.above, ast.Assign) and spot.above.value is spot.node:
+        yield from (target.id for target in spot.above.targets if isinstance(target, ast.Name))

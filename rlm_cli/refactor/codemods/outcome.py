@@ -1,0 +1,25 @@
+"""What a codemod hands back."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rlm_cli.results import ConditionResult, Place
+
+if TYPE_CHECKING:
+    from rlm_cli.change.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """A mention that was left alone, though it may mean the target. The place is in the result."""
+
+    place: Place
+    reason: str
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    description: str
+    result: "Snapshot"
+    preconditions: tuple[ConditionResult, ...]
+    undecided: tuple[Undecided, ...]
