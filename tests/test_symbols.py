@@ -21,6 +21,11 @@ CASES = {
         {"a.py": PRICE.replace("price", "quote").replace("2", "3")},
         ["renamed a.quote from a.price"],
     ),
+    "alias renamed": (
+        {"a.py": "sleep = time.sleep\n"},
+        {"a.py": "wait = time.sleep\n"},
+        ["renamed a.wait from a.sleep"],
+    ),
     "class renamed": ({"a.py": CART}, {"a.py": CART.replace("Cart", "Bag")}, ["renamed a.Bag from a.Cart"]),
     "moved": (
         {"a.py": KEPT + PRICE, "b.py": "x = 1\n"},

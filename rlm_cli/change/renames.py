@@ -50,6 +50,10 @@ class SymbolPairs:
         self._pair_unique(lambda symbol, content: (symbol.short_name, content))
         self._pair_alike(lambda a, b: a.short_name == b.short_name and not a.owner and not b.owner, _ALIKE_WHEN_MOVED)
         self._pair_unique(lambda symbol, content: content, self._may_be_renamed)
+        # In `sleep = time.sleep` the old name is no reference to itself, and stays.
+        self._pair_unique(
+            lambda symbol, _: symbol.content, lambda a, b: a.kind is not SymbolKind.CLASS and self._same_home(a, b)
+        )
         self._pair_alike(lambda a, b: a.kind != SymbolKind.VARIABLE and self._same_home(a, b), _ALIKE_WHEN_RENAMED)
 
     def changes(self) -> tuple[ChangedSymbol, ...]:

@@ -14,10 +14,12 @@ _NOT_VARIABLES = (ast.Attribute, ast.keyword, ast.MatchClass)
 
 
 class GlobalRename:
-    def __init__(self, draft: Draft, home: str, old: str, new: str, is_module: bool = False) -> None:
-        """`home` is the module that defines the name, or with `is_module` the package around the module."""
+    def __init__(self, draft: Draft, home: str, old: str, new: str, path: str | None) -> None:
+        """`home` is the module that defines the name, at `path`. With no path, it is the package around a module."""
         self._draft, self._names = draft, draft.names
-        self._home, self._old, self._new, self._is_module = home, old, new, is_module
+        self._home, self._old, self._new, self._is_module = home, old, new, path is None
+        # Scripts in different folders may go by one name.
+        self._homes = [self._names.file(each) for each in (path, f"{path}i")] if path else self._names.files_of(home)
         self._renamed: dict[Frame, bool] = {}
 
     def run(self) -> None:
@@ -109,7 +111,7 @@ class GlobalRename:
 
     def _decide(self, file: Reading, frame: Frame) -> bool:
         binders = frame.binders.get(self._old, [])
-        if frame is file.top and file in self._names.files_of(self._home):
+        if frame is file.top and file in self._homes:
             return self._has_it(Own(self._home))
         if binders:
             return not frame.is_class and all(self._takes_it(binder) for binder in binders)

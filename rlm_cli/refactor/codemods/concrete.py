@@ -58,10 +58,14 @@ def without_text(sequence: str, text: str) -> str:
 
 def _without(items: list, is_dropped: Callable[[int], bool]) -> list:
     kept = [item for index, item in enumerate(items) if not is_dropped(index)]
-    # The last comma holds the layout before the closing bracket, unless it also holds a comment.
-    if kept and kept[-1] is not items[-1] and not matchers.findall(kept[-1], matchers.Comment()):
-        has_comment = matchers.findall(items[-1], matchers.Comment())
-        kept[-1] = kept[-1].with_changes(comma=cst.Comma() if has_comment else items[-1].comma)
+    if kept and kept[-1] is not items[-1]:
+        # A comma holds both its line's comment and the layout of what follows, here the closing bracket.
+        comma = items[-1].comma
+        own, last = (getattr(item.comma, "whitespace_after", None) for item in (kept[-1], items[-1]))
+        ending = own.first_line if isinstance(own, cst.ParenthesizedWhitespace) else cst.TrailingWhitespace()
+        if isinstance(last, cst.ParenthesizedWhitespace):
+            comma = comma.with_changes(whitespace_after=last.with_changes(first_line=ending))
+        kept[-1] = kept[-1].with_changes(comma=kept[-1].comma if ending.comment and comma is items[-1].comma else comma)
     return kept
 
 

@@ -12,7 +12,7 @@ from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.refactor.codemods.draft import Draft, where
 from rlm_cli.refactor.codemods.import_edits import package_of
 from rlm_cli.refactor.codemods.inference import class_around
-from rlm_cli.refactor.codemods.members import rename_member
+from rlm_cli.refactor.codemods.members import rename_member, rename_visitors
 from rlm_cli.refactor.codemods.modules import relocate_module
 from rlm_cli.refactor.codemods.moves import Move
 from rlm_cli.refactor.codemods.names import Names
@@ -56,11 +56,13 @@ def with_parser(change: CodeChange, workspace: Workspace) -> CodeChange:
         return change
 
 
-def rename_symbol(draft: Draft, workspace: Workspace, definition: Spot, old: str, new: str) -> None:
+def _rename_symbol(draft: Draft, workspace: Workspace, definition: Spot, old: str, new: str) -> None:
     if owner := class_around(definition):
         rename_member(draft, workspace, owner, old, new)
     else:
-        GlobalRename(draft, definition.file.module, old, new).run()
+        GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
+    if isinstance(definition.node, ast.ClassDef):
+        rename_visitors(draft, old, new)
 
 
 def _rename(draft: Draft, workspace: Workspace, target: Target, written: str) -> str:
@@ -79,7 +81,7 @@ def _rename(draft: Draft, workspace: Workspace, target: Target, written: str) ->
     elif draft.names.is_module(f"{home}.{new}"):
         raise RlmError(f"{new} is taken by the module {home}.{new}", CHOOSE_ANOTHER)
     else:
-        rename_symbol(draft, workspace, target.definition, old, new)
+        _rename_symbol(draft, workspace, target.definition, old, new)
     return f"rename {target.name} to {new}"
 
 

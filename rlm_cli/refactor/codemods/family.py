@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from rlm_cli.change.paths import is_python
+from rlm_cli.change.scopes import defaults_of
 from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.refactor.codemods.inference import class_around, holder_of, is_class
 from rlm_cli.refactor.codemods.libraries import Libraries
@@ -27,6 +28,15 @@ class Family:
         # Those that define the member, and those that have it or hand it down.
         self.classes: list[Spot] = [owner]
         self.relatives: dict[Spot, None] = {}
+        self._gather(is_alone)
+        # `class Local(base)` is taken for an heir, if nothing else could have given it reason for the name.
+        strays = [holder for _, holder in declared_members(names, member) if holder not in self.relatives]
+        if strays and not is_alone and all(None in names.lineage(s) for s in strays) and self._is_only_in_own_classes:
+            self.classes += [stray for stray in dict.fromkeys(strays) if stray and member in stray.inner.binders]
+            self._gather(is_alone)
+
+    def _gather(self, is_alone: bool) -> None:
+        names, member = self._names, self.member
         for current in self.classes:
             joining = [twin for twin in _twins(names, current) if member in twin.inner.binders]
             for heir in [] if is_alone else names.heirs(current):
@@ -48,12 +58,16 @@ class Family:
         """Where the repository gives something unrelated a member of this name."""
         return [spot for spot, owner in declared_members(self._names, self.member) if owner not in self.relatives]
 
-    @cached_property
+    @property
     def is_unrivalled(self) -> bool:
         """Whether the name, after a dot, can hardly be anything else."""
-        files = self._names.mentioning(self.member)
-        is_global = any(self.member in file.top.binders for file in files)
-        return not (self.rivals or is_global or self.libraries.have(self.member))
+        return not self.rivals and self._is_only_in_own_classes
+
+    @cached_property
+    def _is_only_in_own_classes(self) -> bool:
+        """No module has the name, and no library's class."""
+        is_global = any(self.member in file.top.binders for file in self._names.mentioning(self.member))
+        return not (is_global or self.libraries.have(self.member))
 
     def has(self, holder: Referent) -> Verdict:
         if holder is None or (isinstance(holder, Spot) and not is_class(holder)):
@@ -61,7 +75,7 @@ class Family:
         if owner := self._names.class_with(holder, self.member):
             return owner in self.classes
         # A base class or a mixin may use what only its heirs define.
-        return holder in self.relatives
+        return holder in self.relatives or (None if None in self._names.lineage(holder) else False)
 
     def decide(self, uses: list[Spot]) -> dict[Spot, Verdict]:
         """For each `receiver.member`, whether it is the family's."""
@@ -72,12 +86,20 @@ class Family:
         found = declared_at(self._names, self._workspace, open_uses, self.member)
         for use in open_uses:
             answers = {bool(spot and self._is_ours(spot)) for spot in found.get(use, [])}
-            verdicts[use] = self._by_its_company(use) if not answers else answers.pop() if len(answers) == 1 else None
+            answers = answers or {self._by_its_arguments(use), self._by_its_company(use)} - {None}
+            verdicts[use] = answers.pop() if len(answers) == 1 else None
         return verdicts
 
     def _is_ours(self, declaration: Spot) -> bool:
         is_member = declaration.frame.is_class or isinstance(declaration.node, ast.Attribute)
         return is_member and class_around(declaration) in self.relatives
+
+    def _by_its_arguments(self, use: Spot) -> Verdict:
+        """An untyped receiver gives itself away by a call that fits only the family's method, or only others."""
+        if getattr(use.above, "func", None) is not use.node or not self._is_only_in_own_classes:
+            return None
+        ours, theirs = (any(_may_accept(d, use.above) for d in side) for side in (self.definitions, self.rivals))
+        return ours if ours != theirs else None
 
     def _by_its_company(self, use: Spot) -> Verdict:
         """An untyped receiver gives itself away by another member, if only one kind of class has that."""
@@ -134,6 +156,17 @@ def declared_at(names: Names, workspace: Workspace, uses: list[Spot], word: str)
 
     answers = declarations(workspace, names.side, list(positions.values())) if positions else []
     return {use: list(map(spot_at, found)) for use, found in zip(positions, answers, strict=True)}
+
+
+def _may_accept(definition: Spot, call: ast.Call) -> bool:
+    is_unpacked = any(isinstance(arg, ast.Starred) for arg in call.args) or not all(k.arg for k in call.keywords)
+    if not isinstance(definition.node, FUNCTIONS) or definition.node.decorator_list or is_unpacked:
+        return True
+    takes, named = definition.node.args, {keyword.arg for keyword in call.keywords}
+    positional = [parameter.arg for parameter in (*takes.posonlyargs, *takes.args)][1:]
+    rest = {*positional[len(call.args) :], *(parameter.arg for parameter in takes.kwonlyargs)}
+    is_too_much = (len(call.args) > len(positional) and not takes.vararg) or (named - rest and not takes.kwarg)
+    return not is_too_much and rest - defaults_of(takes).keys() <= named
 
 
 def _makes_members(node: ast.AST) -> bool:

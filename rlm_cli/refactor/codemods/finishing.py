@@ -10,7 +10,7 @@ from rlm_cli.change.paths import join
 from rlm_cli.change.program import Program
 from rlm_cli.change.signatures import pair_parameters
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, source_lines
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.codemods.bindings import GlobalRename
@@ -19,7 +19,7 @@ from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.refactor.codemods.inference import class_around
 from rlm_cli.refactor.codemods.load_order import LoadOrder, is_only_for_types
-from rlm_cli.refactor.codemods.members import rename_member
+from rlm_cli.refactor.codemods.members import rename_member, rename_visitors
 from rlm_cli.refactor.codemods.mentions import is_export
 from rlm_cli.refactor.codemods.modules import relocate_module, root_of
 from rlm_cli.refactor.codemods.moves import imports_relatively
@@ -118,7 +118,9 @@ class _Steps:
         if _still_binds(names.file(new.path), old.short_name):
             return None
         draft = Draft(names, is_finishing=True)
-        GlobalRename(draft, new.module, old.short_name, new.short_name).run()
+        GlobalRename(draft, new.module, old.short_name, new.short_name, new.path).run()
+        if new.kind is SymbolKind.CLASS:
+            rename_visitors(draft, old.short_name, new.short_name)
         return draft
 
     def _move(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:

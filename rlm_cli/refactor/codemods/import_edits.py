@@ -172,7 +172,18 @@ class ImportEdits:
             )
             text = "".join(f"{line}\n" for line in self._statements(file, ones))
             earlier = [node for node in imports if group(file.imports_in(node)[0].module) <= number]
-            if earlier:
+            peers = [node for node in earlier if group(file.imports_in(node)[0].module) == number]
+            sources = [file.imports_in(node)[0].module for node in peers if isinstance(node, ast.ImportFrom)]
+            following = [
+                n for n in peers if isinstance(n, ast.ImportFrom) and file.imports_in(n)[0].module > ones[-1].module
+            ]
+            if (
+                following
+                and sources == sorted(sources)
+                and not file.source.line(following[0].lineno - 1).startswith("#")
+            ):
+                self._draft.insert(file, file.source.start_of(following[0].lineno), text)
+            elif earlier:
                 is_new_group = group(file.imports_in(earlier[-1])[0].module) < number
                 self._insert_after(file.spots[earlier[-1]], "\n" * is_new_group + text)
             elif imports:

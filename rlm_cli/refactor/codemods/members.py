@@ -32,9 +32,26 @@ def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new
             draft.leave(use, f"the type of {ast.unparse(use.node.value)} is not known, and others have {old} too")
     _follow_fields(draft, family, new)
     _follow_texts(draft, family, new)
-    if Foreign("typing.Protocol") in family.foreign_bases:
-        for rival in family.rivals:
+    for rival in family.rivals:
+        if Foreign("typing.Protocol") in family.foreign_bases:
             draft.leave(rival, f"its class may implement {owner.node.name} without deriving from it")
+        elif rival.frame.is_class and None in names.lineage(class_around(rival)):
+            draft.leave(rival, f"its class has a base that is not known, and may derive from {owner.node.name}")
+
+
+def rename_visitors(draft: Draft, old: str, new: str) -> None:
+    """Where methods are found by a prefix and a class's `__name__`, as in `visit_Item`, they follow the class."""
+    names = draft.names
+    texts = (text for text in names.program.texts.values() if f"_{old}".encode() in text)
+    words = {word.decode() for text in texts for word in re.findall(rb"def (\w+_%s)\(" % old.encode(), text)}
+    for word in sorted(words):
+        prefix = word.removesuffix(old)
+        built = re.compile(rb"['\"]%s(['\"{]|%%s).*\.__name__" % prefix.encode())
+        if any(map(built.search, names.program.texts.values())):
+            for spot in names.spelled(word, (ast.Name, ast.Attribute, *DEFINITIONS)):
+                draft.respell(spot, word, prefix + new)
+            for spot in names.spelled(prefix + new, DEFINITIONS):
+                draft.refuse(spot, f"{prefix}{new} is taken, and {word} must follow {old}", CHOOSE_ANOTHER)
 
 
 def _check(draft: Draft, family: Family, owner: Spot, new: str) -> None:

@@ -75,7 +75,8 @@ def leave_texts(draft: Draft, word: str, anywhere: bool = False, decided: frozen
             found = whole_word(word).search(file.source.text)
             draft.leave_at(file, found.start() if found else 0, "this file does not parse")
         for spot in file.strings:
-            if pattern.search(spot.node.value) and not is_docstring(spot) and spot not in decided:
+            is_label = spot.fstring and spot.node.value.rstrip().endswith("=")
+            if pattern.search(spot.node.value) and not is_label and not is_docstring(spot) and spot not in decided:
                 is_done = not spot.fstring and (draft.touches(file, spot.span) or _is_exact(draft.names, spot, word))
                 if not is_done and not is_export(spot):
                     draft.leave(spot, f"this text holds {word}, and may be used as the name")
@@ -115,7 +116,7 @@ def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, befo
     is_config = not is_python(file.path) and not file.path.endswith(DOCUMENTS)
     if exact := list(_along(names, file, found, word, Own(""), may_be_bare=bool(role and "mod" in role[0]))):
         yield from exact
-    elif role:
+    elif role or re.search(r"# *type: ", before):
         for context in _contexts(names, file, found):
             if exact := list(_along(names, file, found, word, context, may_be_bare=True)):
                 yield from exact

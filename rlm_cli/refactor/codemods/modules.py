@@ -47,9 +47,11 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
     _move_files(draft, old, new)
     imports = ImportEdits(draft)
     for path in (path for path in draft.moved if is_python(path)):
-        imports.packages[names.file(path)] = _renamed(package_of(names.file(path)), old, new)
+        file = names.file(path)
+        module = _renamed(file.module, old, new)
+        imports.packages[file] = module if file.is_package else module.rpartition(".")[0]
     if old_parent == new_parent:
-        GlobalRename(draft, old_parent, old_word, new_word, is_module=True).run()
+        GlobalRename(draft, old_parent, old_word, new_word, None).run()
     else:
         repointer = Repointer(draft, imports, Relocation(old_parent, old_word, new_parent, new_word))
         _move_attributes(draft, old, new)

@@ -2,11 +2,14 @@
 
 import ast
 import builtins
-import re
+from collections.abc import Iterator
 from dataclasses import replace
 
+from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.symbols import assigned_names
+from rlm_cli.checks.behavior.decorators import is_transparent
 from rlm_cli.errors import RlmError
+from rlm_cli.refactor.codemods.cutting import cut, paste, with_comments
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import (
     ImportEdits,
@@ -21,8 +24,7 @@ from rlm_cli.refactor.codemods.mentions import is_export, leave_texts, mentions
 from rlm_cli.refactor.codemods.modules import stem_for
 from rlm_cli.refactor.codemods.names import Names, Own
 from rlm_cli.refactor.codemods.reading import DEFINITIONS, Reading, Spot
-from rlm_cli.refactor.codemods.repointing import Relocation, Repointer, as_wanted
-from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.refactor.codemods.repointing import Relocation, Repointer, as_wanted, is_handed_on
 from rlm_cli.refactor.codemods.supplies import Need, Supplies, circular
 
 _BY_HAND = "Move it by hand, and run `rlm fix`."
@@ -39,6 +41,8 @@ class Move:
             draft.created.add(path := f"{stem}/__init__.py" if names.is_module(destination) else f"{stem}.py")
         self._destination = names.file(path)
         self._destination.module = destination
+        if not self._destination.source.text:
+            self._destination.source.newline = source.source.newline
         self._imports, self._order = ImportEdits(draft), LoadOrder(names)
         self._statements = list(dict.fromkeys(binder.statement for binder in source.top.binders[name]))
         self._is_relative = imports_relatively(names, source)
@@ -52,11 +56,8 @@ class Move:
         taken, dropped = self._needs_of_the_moved()
         for alias in [*dropped, *destination.top.binders.get(name, [])]:
             self._order.remove(alias)
-        for importer in (spot for spot in repointer.importers if runs_on_load(spot) and spot.file.module):
-            if circle := self._order.circle(importer.file.module, destination.module):
-                raise circular(circle, f"{importer.file.module} imports {name}")
-            self._order.add(importer.file.module, destination.module)
-        at_top = Supplies(draft, self._imports, self._order).meet([*self._needs_of_the_rest(), *taken])
+        needs = [*self._needs_of_importers(repointer), *self._needs_of_the_rest(repointer), *taken]
+        at_top = Supplies(draft, self._imports, self._order).meet(needs)
         repointer.texts(is_still_bound=any(need.file is source for need in at_top))
         repointer.tidy()
         for alias in dropped:
@@ -65,7 +66,7 @@ class Move:
         self._respell_inner_imports()
         self._imports.write()
         leave_texts(draft, name)
-        self._carry()
+        paste(draft, destination, self._place_in_destination(), cut(draft, self._statements))
 
     def _check(self) -> None:
         draft, source, destination, name = self._draft, self._source, self._destination, self._name
@@ -117,14 +118,31 @@ class Move:
             )
             if binders and is_import:
                 wanted = [as_wanted(binder) for binder in binders]
-                dropped += binders if len(uses) == len(everywhere) and not self._is_handed_on(name) else []
+                dropped += (
+                    binders if len(uses) == len(everywhere) and not is_handed_on(self._names, source, name) else []
+                )
             elif binders or (not hasattr(builtins, name) and "*" in source.top.binders):
                 wanted = [Wanted(source.module, name, None, self._is_relative)]
             else:
                 wanted = []
-            if not self._is_there(name, uses[0], wanted):
+            if not self._unqualify(uses) and not self._is_there(name, uses[0], wanted):
                 needs += [Need(self._destination, one, uses, is_for_types=for_types) for one in wanted]
         return [*self._future_needs(), *needs], dropped
+
+    def _unqualify(self, uses: tuple[Spot, ...]) -> bool:
+        """In the destination, `destination.name` is just `name`. Says whether that is all that these uses were."""
+        members = [
+            use.parent for use in uses if use.parent and isinstance(use.above, ast.Attribute) and not use.fstring
+        ]
+        is_home = len(members) == len(uses) and self._names.referent(uses[0]) == Own(self._destination.module)
+        top = self._source.top
+        if not is_home or not all(
+            isinstance(m.node.ctx, ast.Load) and m.frame.owner(m.node.attr) is top for m in members
+        ):
+            return False
+        for member in members:
+            self._draft.replace(member, member.span, member.node.attr)
+        return True
 
     def _is_there(self, name: str, use: Spot, wanted: list[Wanted]) -> bool:
         """Whether the destination has the name already. It must not have it for something else."""
@@ -150,31 +168,33 @@ class Move:
         is_lacking = is_annotated and "annotations" not in self._destination.top.binders
         return [Need(self._destination, as_wanted(b), ()) for b in features if is_lacking]
 
-    def _is_handed_on(self, name: str) -> bool:
-        """Whether other modules may take this import from the source."""
-        source, names = self._source, self._names
-        if source.is_package or any(text.node.value == name and is_export(text) for text in source.strings):
-            return True
-        if any(binder.node.asname == binder.node.name for binder in source.top.binders[name]):
-            return True
-        word, texts = source.module.rpartition(".")[2].encode(), names.texts
-        pattern = re.compile(
-            rb"\b%s\.%s\b|\b%s import (\([^)]*|.*)(\b%s\b|\*)" % (word, name.encode(), word, name.encode())
-        )
-        for file in (names.file(path) for path, text in texts.items() if word in text and pattern.search(text)):
-            for spot in file.spelled(name, ast.Attribute):
-                if names.referent(spot.at(spot.node.value)) == Own(source.module):
-                    return True
-            aliases = [*file.spelled(name, ast.alias), *(file.spelled("*", ast.alias) if name in file.spelling else [])]
-            if any(names.full_name(alias.imported.module, file.path) == source.module for alias in aliases):
-                return True
-        return False
+    def _needs_of_importers(self, repointer: Repointer) -> Iterator[Need]:
+        """Of the modules that import the name, those that the destination itself loads, and that must wait."""
+        destination = self._destination.module
+        for alias in (spot for spot in repointer.importers if runs_on_load(spot) and spot.file.module):
+            file, item = alias.file, alias.imported
+            if not (circle := self._order.circle(file.module, destination)):
+                self._order.add(file.module, destination)
+            elif (
+                item.name != self._name
+                or alias.statement.above is not file.tree
+                or is_handed_on(self._names, file, item.bound_as)
+            ):
+                raise circular(circle, f"{file.module} imports {self._name}")
+            else:
+                self._imports.replace(alias)
+                uses = tuple(
+                    use for use in file.spelled(item.bound_as, ast.Name) if use.owner(item.bound_as) is file.top
+                )
+                yield Need(file, replace(as_wanted(alias), module=destination), uses)
 
-    def _needs_of_the_rest(self) -> list[Need]:
+    def _needs_of_the_rest(self, repointer: Repointer) -> list[Need]:
         source, name = self._source, self._name
         uses = tuple(use for use in self._global_uses(name) if not self._is_moved(use))
         listed = [text for text in source.strings if text.node.value == name and is_export(text)]
         wanted = Wanted(self._destination.module, name, None, self._is_relative)
+        if not uses and self._may_be_registered(repointer):
+            return [Need(source, wanted, uses, is_exported=True)]
         need = Need(source, wanted, uses, is_exported=bool(listed) or (source.is_package and not name.startswith("_")))
         if need.is_exported and not any(map(runs_on_load, uses)) and self._would_circle():
             # The destination needs the source, which then cannot go on offering the name.
@@ -182,6 +202,14 @@ class Move:
             for text in listed:
                 self._unlist(text)
         return [need] if uses or need.is_exported else []
+
+    def _may_be_registered(self, repointer: Repointer) -> bool:
+        """Nothing but its decorator uses it, so loading the source must go on running that."""
+        nodes = (spot.node for spot in self._statements if isinstance(spot.node, DEFINITIONS))
+        is_decorated = not all(is_transparent(self._names.program, self._source.path, node) for node in nodes)
+        return is_decorated and all(
+            is_test_code(spot.file.path) or not spot.file.module for spot in repointer.importers
+        )
 
     def _would_circle(self) -> bool:
         source, destination = self._source.module, self._destination.module
@@ -232,32 +260,6 @@ class Move:
                     self._source, module_span(statement), spelled_from(package_of(self._destination), module)
                 )
 
-    def _carry(self) -> None:
-        draft, source, destination = self._draft, self._source, self._destination
-        text, parts = source.source.text, []
-        for span in _joined(text, [_with_comments(statement) for statement in self._statements]):
-            parts.append(draft.take(source, span).rstrip("\r\n"))
-            before = len(text[: span.start].rstrip("\r\n \t"))
-            before = source.source.start_of(source.source.line_at(before) + 1) if before else 0
-            after = source.source.start_of(source.source.line_at(len(text) - len(text[span.end :].lstrip())))
-            # Of the gaps on its two sides the wider stays, and at either end of the file neither does.
-            is_last = not text[span.end :].strip()
-            if is_last or (before and after - span.end > span.start - before):
-                span = Span(before, len(text) if is_last else span.end)
-            else:
-                span = Span(span.start, after)
-            draft.splice(source, span, "")
-        block = "\n\n\n".join(parts) + "\n"
-        written, at = destination.source.text, self._place_in_destination()
-        if not written:
-            destination.source.newline = source.source.newline
-        if at < len(written):
-            draft.insert(destination, at, block + "\n\n")
-        else:
-            ending = len(re.findall(r"\n", written[len(written.rstrip()) :]))
-            gap = max(0, 3 - ending) if written.strip() else 2 * draft.has_edits(destination)
-            draft.insert(destination, at, "\n" * gap + block)
-
     def _place_in_destination(self) -> int:
         """At the end, or else before the first statement that could need it while the module loads."""
         destination, name = self._destination, self._name
@@ -276,7 +278,7 @@ class Move:
         if urgent and urgent[0].span.start < earliest:
             self._draft.refuse(urgent[0], f"{destination.module} uses {name} before it has what {name} needs", _BY_HAND)
         later = [top for top in tops if (top in users or top in main) and top.span.start >= earliest]
-        return _with_comments(later[0]).start if later else len(destination.source.text)
+        return with_comments(later[0]).start if later else len(destination.source.text)
 
 
 def imports_relatively(names: Names, file: Reading) -> bool:
@@ -293,26 +295,3 @@ def imports_relatively(names: Names, file: Reading) -> bool:
     top = file.module.partition(".")[0]
     texts = [names.texts.get(path, b"") for module, path in names.program.paths.items() if module.startswith(f"{top}.")]
     return sum(text.count(b"\nfrom .") - text.count(f"\nfrom {top}".encode()) for text in texts) > 0
-
-
-def _with_comments(statement: Spot) -> Span:
-    """A statement's lines, with its decorators and the comments right above it."""
-    source, node = statement.file.source, statement.node
-    first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-    body = statement.file.tree.body
-    floor = (body[body.index(node) - 1].end_lineno or 0) if node is not body[0] else 0
-    top = first
-    while top - 1 > floor and source.line(top - 1).startswith("#"):
-        top -= 1
-    # Comments that open the file are about the file.
-    return Span(source.start_of(first if top == 1 else top), source.start_of(node.end_lineno + 1))
-
-
-def _joined(text: str, spans: list[Span]) -> list[Span]:
-    joined = spans[:1]
-    for span in spans[1:]:
-        if text[joined[-1].end : span.start].strip():
-            joined.append(span)
-        else:
-            joined[-1] = Span(joined[-1].start, span.end)
-    return joined

@@ -1,6 +1,7 @@
 """Pointing what reaches a name through its old module at its new one."""
 
 import ast
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from rlm_cli.change.references import dotted_name
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.refactor.codemods.mentions import is_export, lookups, mentions
-from rlm_cli.refactor.codemods.names import Own
+from rlm_cli.refactor.codemods.names import Names, Own
 from rlm_cli.refactor.codemods.reading import DEFINITIONS, Reading, Spot
 
 
@@ -173,3 +174,23 @@ class Repointer:
 def as_wanted(alias: Spot) -> Wanted:
     item = alias.imported
     return Wanted(item.module, item.name, alias.node.asname, item.relative)
+
+
+def is_handed_on(names: Names, source: Reading, name: str) -> bool:
+    """Whether other modules may take this import from this one."""
+    if source.is_package or any(text.node.value == name and is_export(text) for text in source.strings):
+        return True
+    if any(binder.node.asname == binder.node.name for binder in source.top.binders[name]):
+        return True
+    word, texts = source.module.rpartition(".")[2].encode(), names.texts
+    pattern = re.compile(
+        rb"\b%s\.%s\b|\b%s import (\([^)]*|.*)(\b%s\b|\*)" % (word, name.encode(), word, name.encode())
+    )
+    for file in (names.file(path) for path, text in texts.items() if word in text and pattern.search(text)):
+        for spot in file.spelled(name, ast.Attribute):
+            if names.referent(spot.at(spot.node.value)) == Own(source.module):
+                return True
+        aliases = [*file.spelled(name, ast.alias), *(file.spelled("*", ast.alias) if name in file.spelling else [])]
+        if any(names.full_name(alias.imported.module, file.path) == source.module for alias in aliases):
+            return True
+    return False
