@@ -4,6 +4,15 @@ import pytest
 from edits import verify_together
 
 PROVED = {
+    "sees_frames_and_follows_a_rename": """
+         import sys
+        -def describe(frame):
+        +def located(frame):
+             return frame.f_code.co_name
+         def f():
+        -    return describe(sys._getframe())
+        +    return located(sys._getframe())
+    """,
     "floor_division": """
          def f(n: int, d: int) -> int:
         -    return n % d
@@ -235,6 +244,21 @@ NOT_PROVED = {
         +    return n
          def f(n: int):
              return abs(n)
+    """,
+    "sees_frames_and_calls_another": """
+         import sys
+         def one(frame): return 1
+         def two(frame): return 2
+         def f():
+        -    return one(sys._getframe())
+        +    return two(sys._getframe())
+    """,
+    "renamed_and_also_evaluated": """
+        -def seven(): return 7
+        +def sept(): return 7
+         def f(name):
+        -    return seven() + eval(name)()
+        +    return sept() + eval(name)()
     """,
     "callee_changed_two_calls_down": """
          def h(rows):

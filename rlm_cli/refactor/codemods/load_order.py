@@ -1,7 +1,7 @@
 """Which modules import which while they load, to keep a move from closing a circle."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from rlm_cli.change.imports import Import
 from rlm_cli.change.program import is_for_type_checkers
@@ -16,27 +16,32 @@ class LoadOrder:
         self._edges: dict[str, list[str]] = {}
 
     def add(self, importer: str, module: str) -> None:
-        self._imported_by(importer).extend(_with_packages(importer, module))
+        self._imported_by(importer).append(module)
 
     def remove(self, alias: Spot) -> None:
-        edges = self._imported_by(alias.file.module)
-        for module in self._loaded(alias.file.module, alias.file.path, alias.imported) if runs_on_load(alias) else ():
-            if module in edges:
-                edges.remove(module)
+        edges, module = self._imported_by(alias.file.module), self._module_of(alias.imported, alias.file.path)
+        if runs_on_load(alias) and module in edges:
+            edges.remove(module)
 
     def circle(self, importer: str, module: str) -> list[str] | None:
         """The circle that this import would close."""
-        trails = {first: [importer, first] for first in _with_packages(importer, module)}
-        for current in (pending := list(trails)):
-            if current == importer:
-                return trails[current]
-            for following in self._imported_by(current):
-                if following not in trails:
-                    trails[following] = [*trails[current], following]
-                    pending.append(following)
-        return None
+        # Whichever module is asked for, its top package loads first, and with it perhaps other packages.
+        top = importer.partition(".")[0]
+        loaded = self._trails(top, self._imported_by(top), ()) if top != importer else {}
+        return self._trails(importer, [module], loaded).get(importer)
 
-    def module_of(self, item: Import, importer: str) -> str:
+    def _trails(self, importer: str, modules: list[str], loaded: Container[str]) -> dict[str, list[str]]:
+        """Each module that importing these loads, and the way to it."""
+        trails: dict[str, list[str]] = {}
+        for way, imported in (pending := [([importer], modules)]):
+            for module in imported:
+                for reached in [*(p for p in _packages_of(module, way[-1]) if p not in loaded), module]:
+                    if reached not in trails:
+                        trails[reached] = [*way, reached]
+                        pending.append((trails[reached], self._imported_by(reached)))
+        return trails
+
+    def _module_of(self, item: Import, importer: str) -> str:
         module = self._names.full_name(item.module, importer)
         return f"{module}.{item.name}" if self._names.is_module(f"{module}.{item.name}") else module
 
@@ -46,11 +51,8 @@ class LoadOrder:
             if path := self._names.program.paths.get(module):
                 source = self._names.program.module(path)
                 items = (item for node in _loading(source.tree) for item in source.imports_in(node))
-                self._edges[module] = [each for item in items for each in self._loaded(module, path, item)]
+                self._edges[module] = [self._module_of(item, path) for item in items]
         return self._edges[module]
-
-    def _loaded(self, importer: str, path: str, item: Import) -> Iterator[str]:
-        return _with_packages(importer, self.module_of(item, path))
 
 
 def runs_on_load(spot: Spot) -> bool:
@@ -88,9 +90,8 @@ def _aliases(spot: Spot, name: str) -> list[Spot]:
     return [binder for binder in spot.file.top.binders.get(name, []) if isinstance(binder.node, ast.alias)]
 
 
-def _with_packages(importer: str, module: str) -> Iterator[str]:
+def _packages_of(module: str, importer: str) -> Iterator[str]:
     """A module loads its packages first. Those that the importer lies in are loading already."""
     parts = module.split(".")
     packages = (".".join(parts[:end]) for end in range(1, len(parts)))
-    yield from (package for package in packages if not f"{importer}.".startswith(f"{package}."))
-    yield module
+    return (package for package in packages if not f"{importer}.".startswith(f"{package}."))

@@ -19,6 +19,7 @@ from rlm_cli.checks.behavior.proof.interpreter import Interpreter
 from rlm_cli.checks.behavior.proof.machine import Machine, Method, Reliance
 from rlm_cli.checks.behavior.proof.queries import Query, query
 from rlm_cli.checks.behavior.proof.regions import Regions
+from rlm_cli.checks.behavior.proof.respelling import reliance_if_respelled
 from rlm_cli.checks.behavior.proof.terms import Kind, NoProofError, Term, Terms, reachable
 
 PLAIN = Method()
@@ -44,6 +45,11 @@ def attempt(sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], meth
         return _Comparison(sides, symbols, method, seconds).attempt()
     except RecursionError:
         raise NoProofError("it is nested too deeply") from None
+    except NoProofError:
+        if method is PLAIN and (reliance := reliance_if_respelled(sides, symbols)):
+            reliance.assumptions.add(_EFFECTS)
+            return Attempt(method, reliance, None)
+        raise
 
 
 class _Comparison:
