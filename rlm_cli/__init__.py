@@ -4,20 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rlm_cli.budget.allocation import ComputeAllocation, ModelTier
+    from rlm_cli.budget.allocator import ComputeAllocator
     from rlm_cli.change.code_change import CodeChange
     from rlm_cli.errors import RlmError
+    from rlm_cli.refactor.optimizer.bootstrap import BootstrapFewShot
     from rlm_cli.results import Constraint, VerificationResult
     from rlm_cli.rule_model import Assertion, Suggestion, SuggestionReport, SuggestionResult, require, suggest
+    from rlm_cli.search.tree import ThoughtNode, ThoughtTree
     from rlm_cli.verify.chain import VerificationChain
 
 __all__ = [
     "Assertion",
+    "BootstrapFewShot",
     "CodeChange",
+    "ComputeAllocation",
+    "ComputeAllocator",
     "Constraint",
+    "ModelTier",
     "RlmError",
     "Suggestion",
     "SuggestionReport",
     "SuggestionResult",
+    "ThoughtNode",
+    "ThoughtTree",
     "VerificationChain",
     "VerificationResult",
     "require",
@@ -25,6 +35,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "BootstrapFewShot": "rlm_cli.refactor.optimizer.bootstrap",
+    "ComputeAllocation": "rlm_cli.budget.allocation",
+    "ModelTier": "rlm_cli.budget.allocation",
+    "ComputeAllocator": "rlm_cli.budget.allocator",
+    "ThoughtNode": "rlm_cli.search.tree",
+    "ThoughtTree": "rlm_cli.search.tree",
     "Assertion": "rlm_cli.rule_model",
     "Suggestion": "rlm_cli.rule_model",
     "SuggestionReport": "rlm_cli.rule_model",

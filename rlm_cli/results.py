@@ -119,6 +119,7 @@ class SuiteSummary:
     collected: int = 0
     run: int = 0
     failing_at_base: tuple[str, ...] = ()
+    ids: frozenset[str] = field(default=frozenset(), repr=False)
     passed: frozenset[str] = field(default=frozenset(), repr=False)
 
 

@@ -9,6 +9,7 @@ import tempfile
 import time
 import weakref
 from pathlib import Path
+from typing import Literal
 
 from rlm_cli.errors import RlmError
 
@@ -35,6 +36,15 @@ class Scratch:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
         self.remove = weakref.finalize(self, _release, self.path, lock)
+
+
+def stored_in(kind: Literal["cache", "state"]) -> Path:
+    """Where rlm keeps what outlives a run: what it can rebuild, or what it cannot."""
+    if chosen := os.environ.get("RLM_CACHE_DIR"):
+        return Path(chosen).expanduser().resolve() / kind
+    import platformdirs
+
+    return platformdirs.user_cache_path("rlm") if kind == "cache" else platformdirs.user_state_path("rlm")
 
 
 def remove_tree(path: Path) -> None:

@@ -4,7 +4,9 @@ import sys
 import pytest
 from environments import make_environment
 from sample import Repo
+from scripted import ScriptedServer
 
+from rlm_cli.budget import metered
 from rlm_cli.checks.tests import sides
 
 
@@ -17,10 +19,12 @@ def plain_python(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def clean_surroundings(monkeypatch, tmp_path, plain_python):
     unwanted = ("GIT_", "RLM_", "CONDA_", "PYTEST_ADDOPTS", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH", "NO_COLOR")
+    unwanted += ("ANTHROPIC_", "OPENAI_")
     for name in [name for name in os.environ if name.startswith(unwanted) or name in ("CI", "COLUMNS")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("VIRTUAL_ENV", str(plain_python.parent.parent))
     monkeypatch.setenv("RLM_CACHE_DIR", str(tmp_path / "rlm"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):
@@ -51,3 +55,10 @@ def impatient(monkeypatch):
 def with_plugins():
     """rlm's own test environment, which has xdist, pytest-cov and pytest-randomly."""
     return sys.executable
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(metered, "FIRST_PAUSE", 0.01)
+    with ScriptedServer() as scripted:
+        yield scripted

@@ -1,13 +1,19 @@
 """Real git repositories for tests to change and verify."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
 import sys
 from textwrap import dedent
 from types import MappingProxyType
+from unittest import mock
+
+import pytest
 
 from rlm_cli import CodeChange, VerificationChain
+from rlm_cli.cli.app import main
 
 RLM = (sys.executable, "-m", "rlm_cli")
 
@@ -94,6 +100,30 @@ class Repo:
 
     def report(self, *args, **env):
         return json.loads(self.rlm("verify", "--format", "json", *args, **env).stdout)
+
+    def run(self, *args):
+        """In this process, which spares each test the seconds that the SDKs take to load."""
+        stdout, stderr = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+        with (
+            contextlib.redirect_stdout(stdout),
+            contextlib.redirect_stderr(stderr),
+            mock.patch.object(sys, "argv", ["rlm", "-C", str(self.path), *args]),
+            mock.patch("signal.signal"),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        out, err = (stream.buffer.getvalue().decode(errors="surrogateescape") for stream in (stdout, stderr))
+        assert "rlm itself failed" not in out + err, out + err
+        return subprocess.CompletedProcess(args, ended.value.code, out, err)
+
+    def repair(self, *args):
+        """The JSON of `refactor` or `fix`, with the exit code under `exit`."""
+        done = self.run(args[0], "--format", "json", *args[1:])
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout) | {"exit": done.returncode}
+
+    def read(self, name):
+        return (self.path / name).read_text()
 
     def everything(self):
         """Every file's bytes, those of .git included."""

@@ -32,6 +32,14 @@ class Fleet:
             }
         self.offers = {tier: _offer(Endpoint.of(name, settings.base_url), settings) for tier, name in names.items()}
 
+    @property
+    def prices(self) -> dict[ModelTier, Price]:
+        return {tier: offer.price for tier, offer in self.offers.items()}
+
+    @property
+    def window(self) -> int:
+        return max(offer.window for offer in self.offers.values())
+
     def connect(self, meter: Meter) -> dict[ModelTier, MeteredModel]:
         for offer in self.offers.values():
             offer.endpoint.check()

@@ -9,18 +9,20 @@ from typing import Annotated
 import typer
 
 from rlm_cli.cli.demo import demo
+from rlm_cli.cli.history import history
+from rlm_cli.cli.optimize import optimize
+from rlm_cli.cli.output import remark
+from rlm_cli.cli.repair import fix, refactor
 from rlm_cli.cli.rules import rules
 from rlm_cli.cli.verify import verify
 from rlm_cli.errors import RlmError, describe_crash
-from rlm_cli.report.plain import plain
 
 EXIT_CANNOT_START = 2
 EXIT_INCONCLUSIVE = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(verify)
-app.command()(rules)
-app.command()(demo)
+for command in (verify, refactor, fix, rules, history, optimize, demo):
+    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -39,7 +41,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Report what a Python change broke, and only that."""
+    """Report what a Python change broke, and only that, and produce patches that break nothing."""
     context.obj = directory
 
 
@@ -53,8 +55,8 @@ def main() -> None:
     try:
         app(prog_name="rlm")
     except RlmError as error:
-        print(f"rlm: {plain(str(error))}", file=sys.stderr)
+        remark(str(error))
         sys.exit(EXIT_CANNOT_START)
     except Exception as error:
-        print(f"rlm: {plain(describe_crash(error))}", file=sys.stderr)
+        remark(describe_crash(error))
         sys.exit(EXIT_INCONCLUSIVE)

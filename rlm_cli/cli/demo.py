@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from rlm_cli.cli.verify import Directory
+from rlm_cli.cli.options import Directory
 
 # Each patch, what it is about, and the exit code that it must give.
 _STEPS = (

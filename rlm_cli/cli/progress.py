@@ -1,19 +1,23 @@
 """What is being checked right now, on stderr, when that is a terminal."""
 
 import contextlib
-import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
+from rlm_cli.cli.output import is_styled
 from rlm_cli.report.plain import plain
 from rlm_cli.report.text import MARKS
 from rlm_cli.results import ConditionResult, Constraint, Phase
 from rlm_cli.verify.chain import Observer
 
+if TYPE_CHECKING:
+    from rlm_cli.refactor.outcome import Step
+
 
 @contextlib.contextmanager
 def live_progress() -> Iterator[Observer]:
-    if not sys.stderr.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    if not is_styled(sys.stderr):
         yield lambda *_: None
         return
     from rich.console import Console
@@ -34,3 +38,27 @@ def live_progress() -> Iterator[Observer]:
                 progress.update(tasks[constraint], completed=1, mark="[{1}]{0}".format(*MARKS[result.status]))
 
         yield observe
+
+
+@contextlib.contextmanager
+def live_tree() -> Iterator[Callable[["Step"], None]]:
+    """It takes the terminal only when there is a tree to draw."""
+    if not is_styled(sys.stderr):
+        yield lambda _: None
+        return
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    from rlm_cli.report.repair_text import render_tree
+
+    live, spinner = Live(console=Console(stderr=True), transient=True, redirect_stdout=False), Spinner("dots")
+
+    def draw(root: "Step") -> None:
+        live.start()
+        live.update(Group(render_tree(root, live.console.width), spinner), refresh=True)
+
+    try:
+        yield draw
+    finally:
+        live.stop()

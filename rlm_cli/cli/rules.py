@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rlm_cli.cli.verify import Directory
+from rlm_cli.cli.options import Directory
 
 
 def rules(

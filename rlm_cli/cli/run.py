@@ -1,20 +1,18 @@
 """A run of `rlm verify`: choose the change, verify it, print the reports."""
 
 import contextlib
-import dataclasses
 import os
-import shlex
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-
-from rich.console import Console
+from typing import Any
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.cli.output import show, write
 from rlm_cli.cli.progress import live_progress
-from rlm_cli.config.loading import configured_base, from_caller, load_settings
+from rlm_cli.cli.selection import choose_change, mend_checkout
+from rlm_cli.config.loading import Values, from_caller, load_settings
 from rlm_cli.errors import RlmError
+from rlm_cli.keys import redacted
 from rlm_cli.report import render
 from rlm_cli.report.text import render_text
 from rlm_cli.report.witness_tests import FIRST_LINE
@@ -24,74 +22,44 @@ from rlm_cli.verify.chain import verification
 EXIT_CODES = {Verdict.PASSED: 0, Verdict.FAILED: 1, Verdict.INCONCLUSIVE: 3}
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The flags that choose the change."""
-
-    base: str | None = None
-    head: str | None = None
-    staged: bool = False
-    diff: str | None = None
-
-
-def run_verify(folder: Path, selection: Selection, flags: Mapping[str, object]) -> int:
+def run_verify(folder: Path, flags: Mapping[str, Any]) -> int:
     asked = from_caller(flags)
     reports = [_report_target(folder, entry) for entry in asked.get("report", ())]
     if "emit-tests" in asked:
         reports.append(("tests", _tests_target(folder, asked["emit-tests"])))
-    change = _choose_change(folder, selection, asked.get("base"))
+    mend_checkout(folder)
+    change = choose_change(folder, flags, asked.get("base"))
     settings, notices = load_settings(change, asked)
     with verification(change, settings, notices) as run:
         conditions = run.conditions()
         with live_progress() as observe:
             result = run.decide(conditions, observe)
-    print_report(result, settings.format)
+    goes_on = flags.get("fix") and result.verdict is Verdict.FAILED
+    if not goes_on:
+        print_report(result, settings.format)
     for format, path in reports:
         try:
-            path.write_text(render(result, format), encoding="utf-8")
+            path.write_text(redacted(render(result, format)), encoding="utf-8")
         except OSError as error:
             raise RlmError(f"Cannot write the report {path}: {error.strerror}", "Choose another path.") from error
-    return EXIT_CODES[result.verdict]
+    return _fix(change, asked, flags, result, settings.format) if goes_on else EXIT_CODES[result.verdict]
 
 
 def print_report(result: VerificationResult, format: str) -> None:
+    show(lambda width: render_text(result, width)) if format == "text" else write(render(result, format))
+
+
+def _fix(change: CodeChange, asked: Values, flags: Mapping[str, Any], result: VerificationResult, format: str) -> int:
+    """It still fails until the patch is part of the change, or a hook would let the broken commit through."""
+    from rlm_cli.cli.repairing import repair
+    from rlm_cli.refactor.task import Task
+
     try:
-        if format == "text" and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
-            console = Console()
-            console.print(render_text(result, console.width), soft_wrap=True, end="")
-        else:
-            sys.stdout.write(render_text(result, Console().width).plain if format == "text" else render(result, format))
-        sys.stdout.flush()
-    except BrokenPipeError:  # The reader has seen enough, and the exit code must still be the verdict's.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _choose_change(folder: Path, selection: Selection, asked_base: str | None) -> CodeChange:
-    if selection.diff is not None:
-        if selection.staged or selection.head:
-            raise RlmError("--diff is the whole change", "Leave out --staged and --head.")
-        change = CodeChange.from_patch(_read_patch(folder, selection.diff), folder, base=selection.base)
-        flags = ["--diff", selection.diff, *(["--base", selection.base] if selection.base else [])]
-        return dataclasses.replace(change, selection=shlex.join(flags))
-    if selection.staged:
-        return CodeChange.from_git(folder, base=selection.base, head=selection.head, staged=True)
-    base = asked_base or configured_base(folder, selection.head)
-    change = CodeChange.from_git(folder, base=base, head=selection.head)
-    if not change.files and not asked_base and os.environ.get("CI", "").lower() in ("true", "1"):
-        raise RlmError(
-            f"There is no change from {change.base.label} to {change.head.label}, and in CI that would pass unchecked",
-            "Name the commit to compare with, such as --base HEAD^.",
-        )
-    return change
-
-
-def _read_patch(folder: Path, name: str) -> bytes:
-    try:
-        return sys.stdin.buffer.read() if name == "-" else (folder / name).read_bytes()
-    except OSError as error:
-        raise RlmError(
-            f"Cannot read the patch {name}: {error.strerror}", "Give --diff a file, or - for stdin."
-        ) from error
+        code, is_applied = repair(Task.fix(change, asked, result), flags)
+    except RlmError:
+        print_report(result, format)
+        raise
+    return code or (0 if is_applied and change.is_working_tree else EXIT_CODES[Verdict.FAILED])
 
 
 def _report_target(folder: Path, entry: str) -> tuple[str, Path]:

@@ -75,6 +75,11 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
 
 
 def load_repair_settings(change: CodeChange | None, caller: Values) -> tuple[RepairSettings, list[str]]:
+    values, notices = repair_values(change, caller)
+    return RepairSettings(**{key.replace("-", "_"): value for key, value in values.items()}), notices
+
+
+def repair_values(change: CodeChange | None, caller: Values) -> tuple[Values, list[str]]:
     """The user's own config comes last. The change under repair may not raise what is spent on it."""
     own, values, notices = _from_user_file(), {}, []
     if change:
@@ -90,9 +95,9 @@ def load_repair_settings(change: CodeChange | None, caller: Values) -> tuple[Rep
     merged["criterion"] = tuple(dict.fromkeys(entry for layer in layers for entry in layer.get("criterion", ())))
     for key in ("models", "prices"):
         merged[key] = {name: value for layer in layers for name, value in layer.get(key, {}).items()}
-    if "models" in caller and "model" not in caller:
+    if caller.get("models") and "model" not in caller:
         merged.pop("model", None)
-    return RepairSettings(**{key.replace("-", "_"): value for key, value in merged.items()}), notices
+    return merged, notices
 
 
 def user_file() -> Path:

@@ -35,8 +35,8 @@ class AnthropicModel:
             return self._read(faults.within(sent, deadline))
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
-        # Siblings share the first message and a revision shares all, but a plan or critique is asked only once.
-        cached = () if prompt.schema else (0, len(prompt.messages) - 1)
+        # A revision repeats the conversation so far, but a plan or a critique is asked for only once.
+        cached = () if prompt.schema else (len(prompt.messages) - 1,)
         request: dict[str, Any] = {
             "model": self._endpoint.name,
             "max_tokens": prompt.most_output,

@@ -8,9 +8,9 @@ FILE_WIDTH = 100
 def render(result: VerificationResult, format: str) -> str:
     """The report as it goes into a file or a pipe."""
     if format == "json":
-        from rlm_cli.report.json import render_json
+        from rlm_cli.report.json import as_text, result_as_json
 
-        return render_json(result)
+        return as_text(result_as_json(result))
     if format == "tests":
         from rlm_cli.report.witness_tests import render_tests
 

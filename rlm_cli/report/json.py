@@ -2,28 +2,22 @@
 
 import json
 
-from rlm_cli.results import Behavior, BehaviorResult, Finding, VerificationResult, Witness
+from rlm_cli.results import Behavior, BehaviorResult, ConditionResult, Constraint, Finding, VerificationResult, Witness
 
 SCHEMA = 1
 
 
-def render_json(result: VerificationResult) -> str:
+def as_text(report: dict[str, object]) -> str:
+    return json.dumps(report, indent=2) + "\n"
+
+
+def result_as_json(result: VerificationResult) -> dict[str, object]:
     change = result.change
-    report = {
+    return {
         "schema": SCHEMA,
         "verdict": result.verdict,
         "change": {"base": change.base_commit, "files": change.files},
-        "conditions": [
-            {
-                "id": condition.constraint.id,
-                "phase": condition.constraint.phase,
-                "check": condition.constraint.check,
-                "description": condition.constraint.description,
-                "status": condition.status,
-                "detail": condition.detail,
-            }
-            for condition in result.conditions
-        ],
+        "conditions": [condition_as_json(condition) for condition in result.conditions],
         "findings": [_finding(finding) for finding in result.findings],
         "tests": {
             "collected": result.tests.collected,
@@ -34,7 +28,14 @@ def render_json(result: VerificationResult) -> str:
         "suggestions": result.suggestions.to_optimization_metric(),
         "notices": result.notices,
     }
-    return json.dumps(report, indent=2) + "\n"
+
+
+def constraint_as_json(constraint: Constraint) -> dict[str, object]:
+    return {key: getattr(constraint, key) for key in ("id", "phase", "check", "description")}
+
+
+def condition_as_json(condition: ConditionResult) -> dict[str, object]:
+    return constraint_as_json(condition.constraint) | {"status": condition.status, "detail": condition.detail}
 
 
 def _finding(finding: Finding) -> dict[str, object]:

@@ -1,11 +1,10 @@
 """The report for people: the verdict, each condition, and the findings grouped by cause."""
 
-import textwrap
 from collections import Counter, defaultdict
 
 from rich.text import Text
 
-from rlm_cli.report.plain import plain
+from rlm_cli.report.page import Page
 from rlm_cli.results import (
     NOT_CHOSEN,
     ConditionResult,
@@ -33,52 +32,12 @@ _VERDICT_STYLES = {
 _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _MOST_GROUPS_OF_A_CODE = 5
 _MOST_MESSAGE_LINES = 3
-_NARROWEST = 30
 _ONE_LINE_EACH = ("behavior-differs", "unverified-function", "api-break")
 _MOST_LISTED = 15
 
 
-class _Page:
-    def __init__(self, width: int) -> None:
-        self.text = Text()
-        self._width = max(width, _NARROWEST)
-
-    def line(self, *parts: tuple[str, str]) -> None:
-        """Never broken, so that a place or a command can be clicked or copied."""
-        for words, style in parts:
-            self.text.append(plain(words), style)
-        self.text.append("\n")
-
-    def paragraph(
-        self,
-        words: str,
-        indent: int,
-        style: str = "",
-        most: int | None = None,
-        lead: tuple[str, str] = ("", ""),
-    ) -> None:
-        lines = textwrap.wrap(plain(words), self._width - indent, break_on_hyphens=False, break_long_words=bool(most))
-        if most and len(lines) > most:
-            lines = [*lines[: most - 1], self._cut(" ".join(lines[most - 1 :]), indent)]
-        for number, line in enumerate(lines):
-            self.line((("" if number else lead[0]).ljust(indent), "" if number else lead[1]), (line, style))
-
-    def source(self, code: str, indent: int) -> None:
-        if code:
-            self.line((" " * indent + "| ", "dim"), (self._cut(plain(code), indent + 2), ""))
-
-    def room(self, indent: int) -> int:
-        return self._width - indent
-
-    def fits(self, words: str, indent: int) -> bool:
-        return len(words) + indent <= self._width
-
-    def _cut(self, words: str, indent: int) -> str:
-        return words if self.fits(words, indent) else words[: self._width - indent - 3] + "..."
-
-
 def render_text(result: VerificationResult, width: int) -> Text:
-    page, change = _Page(width), result.change
+    page, change = Page(width), result.change
     base = change.base + (
         f" ({change.base_commit[:7]})" if change.base_commit and change.base_commit[:7] not in change.base else ""
     )
@@ -93,8 +52,8 @@ def render_text(result: VerificationResult, width: int) -> Text:
     page.paragraph(tally or "nothing broke", len(verdict) + 2, lead=(f"{verdict}:", _VERDICT_STYLES[result.verdict]))
     page.paragraph(f"{count(len(change.files), 'file')} changed from {base} to {change.head}", 0, "dim")
     page.line()
-    _conditions(page, result.conditions)
-    _findings(page, result.findings)
+    add_conditions(page, result.conditions)
+    add_findings(page, result.findings)
     # The integrity check may have said it already.
     said = " ".join(finding.message for finding in result.findings if finding.code == "check-silenced")
     for notice in (
@@ -105,7 +64,7 @@ def render_text(result: VerificationResult, width: int) -> Text:
     return page.text
 
 
-def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
+def add_conditions(page: Page, conditions: tuple[ConditionResult, ...]) -> None:
     said = set()
     blocking_details = {condition.detail for condition in conditions if condition.constraint.blocking}
     for condition in conditions:
@@ -135,7 +94,7 @@ def _conditions(page: _Page, conditions: tuple[ConditionResult, ...]) -> None:
         page.paragraph(f"Not chosen: {', '.join(left_out)}", 6, "dim", lead=MARKS[Status.SKIPPED])
 
 
-def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
+def add_findings(page: Page, findings: tuple[Finding, ...], with_commands: bool = True) -> None:
     codes: dict[tuple[Severity, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     unmet = [finding for finding in findings if finding.check == "rules" and finding.severity is Severity.NOTE]
     for finding in (finding for finding in findings if finding not in unmet):
@@ -147,6 +106,8 @@ def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
         groups = sorted(causes.values(), key=len, reverse=True)
         for group in groups[:_MOST_GROUPS_OF_A_CODE]:
             _group(page, group)
+            if with_commands and group[0].reproduce:
+                page.line(("  $ ", "dim"), (group[0].reproduce, "cyan"))
         if rest := [finding for group in groups[_MOST_GROUPS_OF_A_CODE:] for finding in group]:
             page.line()
             page.paragraph(
@@ -156,7 +117,7 @@ def _findings(page: _Page, findings: tuple[Finding, ...]) -> None:
         _suggestions(page, unmet)
 
 
-def _suggestions(page: _Page, findings: list[Finding]) -> None:
+def _suggestions(page: Page, findings: list[Finding]) -> None:
     """They only advise, so each gets one entry however often it is unmet."""
     by_rule = defaultdict(list)
     for finding in findings:
@@ -172,7 +133,7 @@ def _suggestions(page: _Page, findings: list[Finding]) -> None:
         )
 
 
-def _listing(page: _Page, findings: list[Finding]) -> None:
+def _listing(page: Page, findings: list[Finding]) -> None:
     """A diff of behavior: a line for each function."""
     first = findings[0]
     page.line()
@@ -197,7 +158,7 @@ def _change_of(witness: Witness, room: int) -> str:
     return f"{cut(witness.call, 2 * room - 20)}: {cut(witness.before, room - 10)} -> {cut(witness.after, room - 10)}"
 
 
-def _group(page: _Page, group: list[Finding]) -> None:
+def _group(page: Page, group: list[Finding]) -> None:
     first, others = group[0], group[1:]
     label = f"{first.severity} {first.code}" + (" (accepted)" if first.accepted else "")
     page.line()
@@ -218,8 +179,6 @@ def _group(page: _Page, group: list[Finding]) -> None:
         page.source(first.origin.source, 2)
     if others:
         page.paragraph(f"and {len(others):,} more like it: {_where(others)}", 2, "dim")
-    if first.reproduce:
-        page.line(("  $ ", "dim"), (first.reproduce, "cyan"))
 
 
 def _where(findings: list[Finding]) -> str:

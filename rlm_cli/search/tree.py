@@ -26,13 +26,13 @@ class ThoughtNode:
 
     def lineage(self) -> list["ThoughtNode"]:
         """From this node up to the root."""
-        nodes = [self]
+        nodes: list[ThoughtNode] = [self]
         while parent := nodes[-1].parent:
             nodes.append(parent)
         return nodes
 
     def walk(self) -> Iterator["ThoughtNode"]:
-        pending = [self]
+        pending: list[ThoughtNode] = [self]
         while pending:
             yield (node := pending.pop())
             pending += reversed(node.children)

@@ -37,8 +37,8 @@ class Comparison:
             self._judge_failures()
             self._judge_losses()
             self._judge_the_whole()
-        passed = frozenset(head.with_outcome(Outcome.PASSED))
-        summary = SuiteSummary(len(head.cases), len(head.results), tuple(self._old_failures), passed)
+        ids, passed = frozenset(head.cases), frozenset(head.with_outcome(Outcome.PASSED))
+        summary = SuiteSummary(len(head.cases), len(head.results), tuple(self._old_failures), ids, passed)
         status = Status.PASSED if head.cases else Status.SKIPPED
         return self._base_state(), Answer(self._detail(), tuple(self._findings), tuple(self._gaps), status, summary)
 

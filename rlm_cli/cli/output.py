@@ -1,0 +1,53 @@
+"""Results to stdout, and remarks to stderr."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TextIO
+
+from rlm_cli.config import read
+from rlm_cli.errors import RlmError
+from rlm_cli.keys import redacted
+from rlm_cli.report.plain import plain
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+
+def check_format(format: str, choices: tuple[str, ...]) -> None:
+    try:
+        read.one_of(choices, format)
+    except ValueError as error:
+        raise RlmError(f"--format cannot be {format!r}", str(error)) from None
+
+
+def is_styled(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def show(render: Callable[[int], "Text"], to: TextIO | None = None) -> None:
+    """`render` is given the width."""
+    from rich.console import Console
+
+    stream: Any = to or sys.stdout
+    console = Console(file=stream)
+    text = render(console.width)
+    if not is_styled(stream) or redacted(text.plain) != text.plain:
+        write(text.plain, stream)
+        return
+    with console.capture() as captured:
+        console.print(text, soft_wrap=True, end="")
+    write(captured.get(), stream)
+
+
+def write(result: str | bytes, to: TextIO | None = None) -> None:
+    stream: Any = to or sys.stdout
+    try:
+        stream.buffer.write(result) if isinstance(result, bytes) else stream.write(redacted(result))
+        stream.flush()
+    except BrokenPipeError:  # The reader has seen enough, and the exit code must still be the verdict's.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def remark(message: str) -> None:
+    write(f"rlm: {plain(message)}\n", sys.stderr)

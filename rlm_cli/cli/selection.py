@@ -1,0 +1,50 @@
+"""Choosing the change that the flags ask for."""
+
+import dataclasses
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.git import Repository
+from rlm_cli.cli.output import remark
+from rlm_cli.config.loading import configured_base
+from rlm_cli.errors import RlmError
+from rlm_cli.refactor.apply import undo_unfinished_apply
+
+
+def choose_change(folder: Path, flags: Mapping[str, Any], asked_base: str | None) -> CodeChange:
+    """`asked_base` may come from a variable, which unlike the flag does not apply to --staged or --diff."""
+    base, head, staged, diff = (flags.get(name) for name in ("base", "head", "staged", "diff"))
+    if diff is not None:
+        if staged or head:
+            raise RlmError("--diff is the whole change", "Leave out --staged and --head.")
+        change = CodeChange.from_patch(_read_patch(folder, diff), folder, base=base)
+        return dataclasses.replace(change, selection=shlex.join(["--diff", diff, *(["--base", base] if base else [])]))
+    if staged:
+        return CodeChange.from_git(folder, base=base, head=head, staged=True)
+    change = CodeChange.from_git(folder, base=asked_base or configured_base(folder, head), head=head)
+    if not change.files and not asked_base and os.environ.get("CI", "").lower() in ("true", "1"):
+        raise RlmError(
+            f"There is no change from {change.base.label} to {change.head.label}, and in CI that would pass unchecked",
+            "Name the commit to compare with, such as --base HEAD^.",
+        )
+    return change
+
+
+def mend_checkout(folder: Path) -> None:
+    """Before it is read, in case an earlier run was killed while it applied a patch."""
+    if notice := undo_unfinished_apply(Repository.find(folder)):
+        remark(notice)
+
+
+def _read_patch(folder: Path, name: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if name == "-" else (folder / name).read_bytes()
+    except OSError as error:
+        raise RlmError(
+            f"Cannot read the patch {name}: {error.strerror}", "Give --diff a file, or - for stdin."
+        ) from error

@@ -1,0 +1,96 @@
+"""A model's verdict on whether a patch that passes the checks does what was asked. Doing nothing passes them too."""
+
+from rlm_cli.budget.metered import MeteredModel, Tab
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.llm.protocol import Message, Prompt, Stop, estimate_tokens
+from rlm_cli.refactor import prompts
+from rlm_cli.refactor.asking import STRINGS, input_room, object_schema, objects_in, output_room, refitting, strings_in
+from rlm_cli.refactor.assessor import Assessment
+from rlm_cli.refactor.briefing import Briefing
+from rlm_cli.refactor.outcome import Critique
+from rlm_cli.refactor.shelf import fenced
+
+_SCHEMA = object_schema(passed={"type": "boolean"}, score={"type": "number"}, issues=STRINGS, suggestions=STRINGS)
+# A pass with a lower score contradicts itself.
+_LEAST_SCORE = 0.5
+_TRIES = 2
+_CONTEXT_LINES = 8
+
+
+class Judge:
+    def __init__(self, briefing: Briefing, model: MeteredModel, tab: Tab) -> None:
+        self._briefing, self._model, self._tab = briefing, model, tab
+
+    def critique(self, files: Snapshot) -> Critique | None:
+        """None if the model gave no verdict that can be read, which is never approval."""
+        return refitting(self._model, lambda: self._critique(files))
+
+    def _critique(self, files: Snapshot) -> Critique | None:
+        room = input_room(self._model, prompts.JUDGE)
+        before, question = self._background(room // 4), self._question()
+        diff = self._briefing.diff(self._briefing.task.patch_alone(files), _CONTEXT_LINES)
+        parts, verdicts = _split(diff, room - estimate_tokens(before + question) - 80), []
+        for number, part in enumerate(parts, 1):
+            heading = (
+                "The patch:"
+                if len(parts) == 1
+                else f"Part {number} of {len(parts)} of the patch. Judge only this part:"
+            )
+            if not (verdict := self._ask(prompts.paragraphs(before, f"{heading}\n{fenced(part, 'diff')}", question))):
+                return None
+            verdicts.append(verdict)
+        return min(verdicts, key=lambda verdict: (verdict.passed, verdict.score))
+
+    def _background(self, room: int) -> str:
+        baseline = self._briefing.task.baseline
+        failures = self._briefing.evidence(Assessment.of(baseline), room // 2) if baseline else []
+        return prompts.paragraphs(
+            self._briefing.users_change(room), prompts.listed("It made these checks fail:", failures)
+        )
+
+    def _question(self) -> str:
+        task = self._briefing.task
+        request = (
+            "repair those failures at their cause, without undoing the user's change or special-casing a test"
+            if task.is_fix
+            else task.request
+        )
+        criteria = prompts.listed("Each of these criteria must hold too:", self._briefing.criteria)
+        return prompts.paragraphs(f"The request: {request}", criteria, "Does the patch do that? Reply with the JSON.")
+
+    def _ask(self, text: str) -> Critique | None:
+        for _ in range(_TRIES):
+            prompt = Prompt(prompts.JUDGE, (Message("user", text),), output_room(self._model) // 2, _SCHEMA)
+            reply = self._model.ask(prompt, self._tab)
+            verdicts = list(filter(None, map(self._read, objects_in(reply.text)))) if reply.stop is Stop.DONE else []
+            if verdicts:
+                return min(verdicts, key=lambda verdict: verdict.passed)
+        return None
+
+    def _read(self, reply: dict[str, object]) -> Critique | None:
+        passed, score = reply.get("passed"), reply.get("score")
+        if (
+            not isinstance(passed, bool)
+            or isinstance(score, bool)
+            or not isinstance(score, int | float)
+            or not 0 <= score <= 1
+        ):
+            return (
+                Critique(False, 0, strings_in(reply.get("issues")), (), self._model.name) if passed is False else None
+            )
+        issues, suggestions = (strings_in(reply.get(key)) for key in ("issues", "suggestions"))
+        return Critique(passed and score >= _LEAST_SCORE, float(score), issues, suggestions, self._model.name)
+
+
+def _split(diff: str, room: int) -> list[list[str]]:
+    """All of it is judged, since the part left out could be the bad one."""
+    parts: list[list[str]] = [[]]
+    used, header = 0, ""
+    for line in diff.split("\n"):
+        header = line if line.startswith("+++ ") else header
+        if used + (size := estimate_tokens(line) + 1) > room and parts[-1]:
+            parts.append([header])
+            used = estimate_tokens(header)
+        parts[-1].append(line)
+        used += size
+    return parts

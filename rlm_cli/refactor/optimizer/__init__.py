@@ -1,0 +1,1 @@
+"""Choosing the worked examples that go into prompts."""

@@ -1,0 +1,48 @@
+"""Text for a terminal of some width, in which users' words stay words."""
+
+import textwrap
+
+from rich.text import Text
+
+from rlm_cli.report.plain import plain
+
+_NARROWEST = 30
+
+
+class Page:
+    def __init__(self, width: int) -> None:
+        self.text = Text()
+        self._width = max(width, _NARROWEST)
+
+    def line(self, *parts: tuple[str, str]) -> None:
+        """Never broken, so that a place or a command can be clicked or copied."""
+        for words, style in parts:
+            self.text.append(plain(words), style)
+        self.text.append("\n")
+
+    def paragraph(
+        self,
+        words: str,
+        indent: int,
+        style: str = "",
+        most: int | None = None,
+        lead: tuple[str, str] = ("", ""),
+    ) -> None:
+        lines = textwrap.wrap(plain(words), self._width - indent, break_on_hyphens=False, break_long_words=bool(most))
+        if most and len(lines) > most:
+            lines = [*lines[: most - 1], self.cut(" ".join(lines[most - 1 :]), indent)]
+        for number, line in enumerate(lines):
+            self.line((("" if number else lead[0]).ljust(indent), "" if number else lead[1]), (line, style))
+
+    def source(self, code: str, indent: int) -> None:
+        if code:
+            self.line((" " * indent + "| ", "dim"), (self.cut(plain(code), indent + 2), ""))
+
+    def room(self, indent: int) -> int:
+        return self._width - indent
+
+    def fits(self, words: str, indent: int) -> bool:
+        return len(words) + indent <= self._width
+
+    def cut(self, words: str, indent: int) -> str:
+        return words if self.fits(words, indent) else words[: self._width - indent - 3] + "..."

@@ -1,0 +1,155 @@
+"""A loopback server that speaks both model APIs and gives scripted replies. All else in a test is real."""
+
+import contextlib
+import json
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+APPROVAL = {"passed": True, "score": 1, "issues": [], "suggestions": []}
+_OPENAI_STOPS = {"end_turn": "stop", "max_tokens": "length", "refusal": "content_filter"}
+
+
+@dataclass
+class Say:
+    text: str = ""
+    stop: str = "end_turn"
+    input: int | None = None
+    output: int | None = None
+    cached: int = 0
+    # How the stream ends early: "dropped" or "overloaded".
+    fault: str = ""
+
+
+@dataclass
+class Fail:
+    status: int
+    message: str = "no"
+    retry_after: str = ""
+
+
+@dataclass
+class Request:
+    body: dict
+    headers: dict
+
+    @property
+    def kind(self):
+        schema = json.dumps([self.body.get("output_config"), self.body.get("response_format")])
+        return "verdict" if "passed" in schema else "plans" if "plans" in schema else "edit"
+
+    @property
+    def turns(self):
+        contents = (message["content"] for message in self.body["messages"] if message["role"] != "system")
+        return [content if isinstance(content, str) else content[0]["text"] for content in contents]
+
+    @property
+    def text(self):
+        return "\n".join(self.turns)
+
+
+def block(path, code):
+    return f"{path}\n```python\n{code}\n```\n"
+
+
+def swap(path, old, new):
+    return f"{path}\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    """Each kind of request has its own list of replies, of which the last repeats. A reply may be a function."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = {
+            "edit": [""],
+            "verdict": [APPROVAL],
+            "plans": [{"plans": ["one way", "by another", "the third"]}],
+        }
+        self.requests = []
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.socket.close()
+
+    def url(self, provider="openai"):
+        return f"http://127.0.0.1:{self.server_port}" + "/v1" * (provider == "openai")
+
+    def flags(self, provider="openai"):
+        return "--model", f"{provider}:scripted", "--base-url", self.url(provider)
+
+    def will(self, *edits, **others):
+        self.script |= {"edit": list(edits), **{kind: list(replies) for kind, replies in others.items()}}
+        return self
+
+    def asked(self, kind="edit"):
+        return [request for request in self.requests if request.kind == kind]
+
+    def reply_to(self, request):
+        with self._lock:
+            self.requests.append(request)
+            replies = self.script[request.kind]
+            reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        reply = reply(request) if callable(reply) else reply
+        reply = json.dumps(reply) if isinstance(reply, dict) else reply
+        return Say(reply) if isinstance(reply, str) else reply
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        reply = self.server.reply_to(Request(body, {name.lower(): value for name, value in self.headers.items()}))
+        with contextlib.suppress(ConnectionError):
+            if isinstance(reply, Fail):
+                headers = {"content-type": "application/json", "retry-after": reply.retry_after}
+                self._send(reply.status, headers, json.dumps({"error": {"type": "error", "message": reply.message}}))
+                return
+            input = len(json.dumps([body.get("system"), body["messages"]])) // 4 if reply.input is None else reply.input
+            output = len(reply.text) // 4 + 1 if reply.output is None else reply.output
+            events = (_anthropic if self.path.endswith("/messages") else _openai)(reply, input, output)
+            if reply.fault:
+                error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+                events = events[:-2] + [error] * (reply.fault == "overloaded")
+            lines = (
+                f"event: {event.get('type')}\n" * ("type" in event) + f"data: {json.dumps(event)}\n\n"
+                for event in events
+            )
+            self._send(200, {"content-type": "text/event-stream"}, "".join(lines))
+
+    def _send(self, status, headers, text):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+def _anthropic(reply, input, output):
+    usage = {"input_tokens": input - reply.cached, "output_tokens": 1, "cache_read_input_tokens": reply.cached or None}
+    return [
+        {"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "GIVE UP"}},
+        {"type": "content_block_start", "index": 1, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": reply.text}},
+        {"type": "message_delta", "delta": {"stop_reason": reply.stop}, "usage": {"output_tokens": output}},
+        {"type": "message_stop"},
+    ]
+
+
+def _openai(reply, input, output):
+    usage = {
+        "prompt_tokens": input,
+        "completion_tokens": output,
+        "prompt_tokens_details": {"cached_tokens": reply.cached},
+    }
+    return [
+        {"choices": [{"index": 0, "delta": {"content": reply.text}}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": _OPENAI_STOPS[reply.stop]}]},
+        {"choices": [], "usage": usage},
+    ]
