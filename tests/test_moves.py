@@ -169,6 +169,35 @@ MOVES["move checkout to shop.pages"] = """
     +def checkout():
     +    return TITLE
 """
+MOVES["move first to shop.firsts"] = '''
+    == shop/cart.py
+    -def first():
+    -    """
+    -    >>> second()
+    -    """
+    +from shop.firsts import first
+    +
+    +
+     def second():
+         return first()
+    == -> shop/firsts.py
+    +def first():
+    +    """
+    +    >>> from shop.cart import second
+    +    >>> second()
+    +    """
+'''
+MOVES["move shop.cart to sales.basket"] = """
+    == -> sales/__init__.py
+    == shop/cart.py -> sales/basket.py
+    -from . import VERSION
+    +from shop import VERSION
+    == run.py
+    -import shop.cart
+    -print(shop.cart, shop.VERSION)
+    +import shop, sales.basket
+    +print(sales.basket, shop.VERSION)
+"""
 MOVES["move shop.cart to shop.sales"] = """
     == shop/sales/__init__.py
     == shop/tax.py

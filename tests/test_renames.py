@@ -93,6 +93,20 @@ RENAMES["rename shop.cart.total to amount"] = '''
     +>>> from shop.cart import amount
     +>>> amount([])
      0
+    == README.md
+     ```python
+    -from shop import total
+    -print(total([]))
+    +from shop import amount
+    +print(amount([]))
+     ```
+    == docs/usage.rst
+     Like this::
+
+         import importlib
+
+    -    importlib.import_module("shop.cart").total([])
+    +    importlib.import_module("shop.cart").amount([])
     == CHANGES.rst
      Added shop.cart.total.
 '''

@@ -78,7 +78,9 @@ class Draft:
     def take(self, file: Reading, span: Span) -> str:
         """A part of a file with the edits that lie in it, which are then no longer pending."""
         splices = self._splices[file.path]
-        inside = [(at, text) for at, text in splices if span.start <= at.start < span.end and at.end <= span.end]
+        inside = [
+            (at, text) for at, text in splices if span.start <= at.start < span.end and span.start < at.end <= span.end
+        ]
         for splice in inside:
             del splices[splice]
         return _spliced(file, span, inside)

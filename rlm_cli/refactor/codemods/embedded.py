@@ -11,6 +11,15 @@ from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
 
 Locate = Callable[[ast.AST], Span]
 _EXAMPLE = re.compile(r"^(?P<indent>[ \t]*)>>> .*\n?(?:(?P=indent)\.\.\.(?: .*|\r)?(?:\n|$))*", re.MULTILINE)
+# Markdown's, then reStructuredText's.
+_CODE_BLOCKS = (
+    re.compile(r"^(?P<indent> *)```py(?:thon3?)?\b.*\n(?P<code>(?:.*\n)*?) *```", re.MULTILINE),
+    re.compile(
+        r"(?:^ *\.\. (?:code|code-block|sourcecode):: py\w*|::)\r?\n(?: +:.*\n)*\r?\n"
+        r"(?P<code>(?P<indent> +)\S.*\n(?:(?P=indent).*\n|\r?\n)*)",
+        re.MULTILINE,
+    ),
+)
 _OUTPUT = re.compile(r"(?:[ \t]*(?!>>>|```)\S.*\n?)*")
 _QUOTED = re.compile(r"[a-zA-Z]{0,2}('''|\"\"\"|'|\")(.*)\1", re.DOTALL)
 _PROMPT = len(">>> ")
@@ -50,16 +59,24 @@ def expression_at(file: Lines, span: Span) -> tuple[ast.expr, Locate] | None:
 
 def examples_in(file: Lines, span: Span) -> Iterator[Example]:
     for found in _EXAMPLE.finditer(file[span]):
-        margin, start, end = len(found["indent"]) + _PROMPT, span.start + found.start(), span.start + found.end()
-        written = Lines(found[0])
-        code = Lines("".join(written.line(n + 1)[margin:].rstrip() + "\n" for n in range(len(written.starts))))
-        shifts = [start + old + margin - new for old, new in zip(written.starts, code.starts, strict=False)]
-        # The docstring's own escapes are still in the text. Equal lengths keep the offsets right.
-        tree = _parsed(code.text) or _parsed(code.text.replace("\\\\\n", " \\\n").replace('\\"', ' "'))
-        if tree:
-            output = _OUTPUT.match(file.text, end, span.end)
-            locate = locator(code, lambda line, shifts=shifts: shifts[line - 1])
-            yield Example(tree.body, locate, Span(start, end), Span(end, output.end() if output else end))
+        start, end = span.start + found.start(), span.start + found.end()
+        output = _OUTPUT.match(file.text, end, span.end)
+        yield from _example(file, Span(start, end), len(found["indent"]) + _PROMPT, output.end() if output else end)
+
+
+def code_blocks_in(document: Lines) -> Iterator[Example]:
+    for found in (found for pattern in _CODE_BLOCKS for found in pattern.finditer(document.text)):
+        yield from _example(document, Span(*found.span("code")), len(found["indent"]), found.end("code"))
+
+
+def _example(file: Lines, span: Span, margin: int, end_of_output: int) -> Iterator[Example]:
+    """Nothing if it does not parse."""
+    written = Lines(file[span])
+    code = Lines("".join(written.line(n + 1)[margin:].rstrip() + "\n" for n in range(len(written.starts))))
+    shifts = [span.start + old + margin - new for old, new in zip(written.starts, code.starts, strict=False)]
+    # A docstring's own escapes are still in the text. Equal lengths keep the offsets right.
+    if tree := _parsed(code.text) or _parsed(code.text.replace("\\\\\n", " \\\n").replace('\\"', ' "')):
+        yield Example(tree.body, locator(code, lambda line: shifts[line - 1]), span, Span(span.end, end_of_output))
 
 
 @dataclass(frozen=True)

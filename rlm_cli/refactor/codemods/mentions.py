@@ -121,8 +121,6 @@ def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, befo
             if exact := list(_along(names, file, found, word, context, may_be_bare=True)):
                 yield from exact
                 return
-    elif file.path.endswith(DOCUMENTS) and re.fullmatch(r"\s*from ([\w.]+) import [\w, ]*", before):
-        yield Mention(file, Own(before.split()[1]), Span(*found.span()), None)
     elif is_config and re.match(rf"{word}:\w", found[0]):  # An entry point whose function is gone.
         yield Mention(file, Own(""), Span(found.start(), found.start() + len(word)), found.start())
 

@@ -100,13 +100,25 @@ def _respell_path(draft: Draft, statement: Spot, package: str, old: str, new: st
         if isinstance(node, ast.Import):
             start = statement.at(alias).span.start
             if module != item.module:
-                draft.splice(file, Span(start, start + len(alias.name)), module)
+                kept = f"{item.top}, " if _loses_its_top(draft, statement.at(alias), old, module) else ""
+                draft.splice(file, Span(start, start + len(alias.name)), kept + module)
             continue
         was_right = module == item.module and package == package_of(file)
         # The user may have put the relative imports of a moved file right already.
         if not was_right and (draft.names.is_module(full) or not draft.is_finishing):
             draft.splice(file, module_span(statement), spelled_from(package, module) if node.level else module)
         return
+
+
+def _loses_its_top(draft: Draft, alias: Spot, old: str, module: str) -> bool:
+    """`import a.b` also gave `a`, which the file may use for other things."""
+    top = alias.imported.top
+    if alias.node.asname or top in (old, module.partition(".")[0]) or "." not in alias.node.name:
+        return False
+    is_only = len(alias.owner(top).binders[top]) == 1
+    return is_only and any(
+        not draft.touches(use.file, use.span) for use in alias.file.spelled(top, ast.Name) if not use.fstring
+    )
 
 
 def _imports_by_path(spot: Spot, old: str) -> bool:

@@ -11,7 +11,7 @@ from rlm_cli.change.paths import is_python
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol, module_name
-from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot
+from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name
 from rlm_cli.refactor.codemods.source import Source
 
 DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
@@ -103,6 +103,9 @@ class Names:
             return self.bound(spot.file, spot.owner(node.id), node.id)
         if isinstance(node, ast.Attribute):
             return self.member(self.referent(spot.at(node.value)), node.attr)
+        if isinstance(node, ast.Call) and node.args and last_name(node.func) in ("import_module", "importorskip"):
+            module = getattr(node.args[0], "value", None)
+            return Own(module) if isinstance(module, str) and self.is_module(module) else None
         return None
 
     def bound(self, file: Reading, frame: Frame, name: str) -> Referent:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from rlm_cli.refactor.codemods.embedded import (
     Example,
     FString,
     Locate,
+    code_blocks_in,
     examples_in,
     expression_at,
     inside_quotes,
@@ -146,7 +147,8 @@ class Reading:
         root = Spot(self.tree, None, self.top, self, locator(source))
         self._pending = [root]
         if tree is None:
-            self._read_examples(root, Span(0, len(source.text)))
+            examples = [*examples_in(source, Span(0, len(source.text))), *code_blocks_in(source)]
+            self._read_examples(root, sorted(examples, key=lambda example: example.span))
         while self._pending:
             self._visit(self._pending.pop())
 
@@ -205,11 +207,11 @@ class Reading:
         else:
             self.strings.append(spot)
             if ">>> " in spot.node.value and not spot.fstring and is_docstring(spot):
-                self._read_examples(spot, inside_quotes(self.source, spot.span))
+                self._read_examples(spot, examples_in(self.source, inside_quotes(self.source, spot.span)))
 
-    def _read_examples(self, holder: Spot, span: Span) -> None:
+    def _read_examples(self, holder: Spot, examples: Iterable[Example]) -> None:
         frame, spots = Frame(ast.Constant(""), self.top), []
-        for example in examples_in(self.source, span):
+        for example in examples:
             self.examples.append((example, frame))
             spots += [Spot(statement, holder, frame, self, example.locate) for statement in example.statements]
         self._pending += reversed(spots)

@@ -39,6 +39,8 @@ class Supplies:
             circle = self._order.circle(file.module, module)
             if need.is_for_types:
                 self._for_types(need)
+            elif need.uses and not need.is_exported and all(use.is_in_example for use in need.uses):
+                self._defer(need)
             elif not circle:
                 self._order.add(file.module, module)
                 self._imports.add(file, wanted)
