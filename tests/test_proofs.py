@@ -13,6 +13,20 @@ PROVED = {
         -    return describe(sys._getframe())
         +    return located(sys._getframe())
     """,
+    "overridden_method_renamed": """
+         class Method:
+        -    def charge(self, till):
+        +    def bill(self, till):
+                 return till.send()
+         class Card(Method):
+        -    def charge(self, till):
+        -        return super().charge(till), till.beep(), till.receipt(), till.close()
+        +    def bill(self, till):
+        +        return super().bill(till), till.beep(), till.receipt(), till.close()
+         def f(method: Method, till):
+        -    return method.charge(till)
+        +    return method.bill(till)
+    """,
     "floor_division": """
          def f(n: int, d: int) -> int:
         -    return n % d
@@ -259,6 +273,27 @@ NOT_PROVED = {
          def f(name):
         -    return seven() + eval(name)()
         +    return sept() + eval(name)()
+    """,
+    "override_left_behind": """
+         class Method:
+        -    def debit(self, till):
+        +    def draw(self, till):
+                 return till.send()
+         class Card(Method):
+             def debit(self, till):
+                 return till.beep()
+         def f(method: Method, till):
+        -    return method.debit(till)
+        +    return method.draw(till)
+    """,
+    "renamed_on_an_untyped_value": """
+         class Cart:
+        -    def items(self):
+        +    def lines(self):
+                 return self.rows
+         def f(prices):
+        -    return prices.items()
+        +    return prices.lines()
     """,
     "callee_changed_two_calls_down": """
          def h(rows):

@@ -119,7 +119,9 @@ def _super(m: Machine) -> Term:
     if not owner or not frame.first_parameter or frame.parent:
         raise NoProofError("it calls super() outside a method's own body")
     m.reliance.symbols.add((m.program.is_base, owner))
-    return m.effect(("super", m.program.key(owner)), m.load(frame.first_parameter))
+    proxy = m.effect(("super", m.program.key(owner)), m.load(frame.first_parameter))
+    m.instances[proxy] = owner
+    return proxy
 
 
 def _opaque(m: Machine, hint: object, callee: Term, arguments: _Arguments, kind: Kind | None = None) -> Term:
