@@ -6,6 +6,7 @@ from pathlib import Path
 from rlm_cli.config.settings import READERS
 
 DOCS = Path(__file__).parent.parent / "docs"
+COMMANDS = ("verify", "refactor", "fix", "history", "optimize")
 
 
 def examples(language):
@@ -27,7 +28,9 @@ def test_the_config_examples_are_accepted(shop):
 
 
 def test_every_flag_and_key_is_in_the_manual(shop):
-    flags = set(re.findall(r"^  (--[a-z-]+)", shop.rlm("verify", "--help").stdout, re.MULTILINE)) - {"--help"}
-    page = (DOCS / "usage.md").read_text()
+    flags = set(
+        re.findall(r"^  (--[a-z-]+)", "".join(shop.rlm(command, "--help").stdout for command in COMMANDS), re.MULTILINE)
+    ) - {"--help"}
+    page = "".join((DOCS / name).read_text() for name in ("usage.md", "repair.md", "search.md"))
     assert len(flags) > 10
     assert [name for name in (*flags, *READERS) if not re.search(rf"`(--)?{name}\b", page)] == []

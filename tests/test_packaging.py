@@ -17,4 +17,4 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
         [sys.executable, "-m", "rlm_cli", "demo"], cwd=tmp_path, env=env, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert all(words in done.stdout for words in ("shop/invoice.py:7", "test_shipping_is_free", "PASSED"))
+    assert all(words in done.stdout for words in ("shop/invoice.py:7", "test_shipping_is_free", "PASSED", "VERIFIED"))

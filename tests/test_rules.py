@@ -222,3 +222,10 @@ def test_a_rule_is_loosened_through_what_it_imports_too(shop):
 def test_narrowing_an_assertion_is_reported_before_it_is_put_to_use(shop):
     shop.commit({"rlm.toml": NO_PRINT}).write({"rlm.toml": NO_PRINT + "exclude = ['*']\n"})
     assert outcome(shop.verify(["integrity"])) == ["passed", "check-silenced rlm.toml:7"]
+
+
+def test_a_base_whose_rules_give_no_answer_is_not_taken_to_have_none(shop):
+    shop.commit({"rlm.toml": 'rule-files = ["gate.py"]', "gate.py": "import os\nos._exit(1)\n"})
+    shop.write({"rlm.toml": "", "gate.py": None})
+    assert shop.verify(["rules"]).verdict == "inconclusive"
+    assert shop.verify(["rules"], config_from="head").verdict == "passed"

@@ -1,6 +1,5 @@
 """ComputeAllocator: which models to try, in which order and how widely, for the best return on a budget."""
 
-import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -24,6 +23,8 @@ _SIMILAR_WITHIN = 0.15
 # Each failure of a tier on this task leaves this share of its chance, and of the stronger tiers' a larger one.
 _AFTER_OWN_FAILURE = 0.6
 _AFTER_WEAKER_FAILURE = 0.9
+# A tier that costs under this share of the dearest can afford to search.
+_BARGAIN = 0.1
 _REPLY_TOKENS = 1200
 _CRITIQUE_TOKENS = 300
 # Levels further off than this do not alter the next step, and planning them takes time.
@@ -49,13 +50,37 @@ _EFFORTS = {
 
 @dataclass(frozen=True)
 class _Plan:
-    # The tier of each level.
+    # The tier of each level, and its number of attempts.
     ladder: tuple[ModelTier, ...]
-    width: int
+    widths: tuple[int, ...]
     chance: float
     expected_cost: float
     whole_cost: float
     utility: float
+
+
+@dataclass(frozen=True)
+class _Odds:
+    """By tier: what an attempt costs, the chance of a first one, and how many have failed."""
+
+    costs: Mapping[ModelTier, float]
+    chances: Mapping[ModelTier, float]
+    failed: Counter[ModelTier]
+    style: _Effort
+
+    def plan(self, ladder: tuple[ModelTier, ...], widths: tuple[int, ...]) -> _Plan:
+        # With free models there is still the wait.
+        worth = self.style.worth * max(self.costs.values()) or 1.0
+        unsolved, expected, whole, waited, failed = 1.0, 0.0, 0.0, 0.0, self.failed.copy()
+        for tier, width in zip(ladder, widths, strict=True):
+            cost = width * self.costs[tier]
+            expected, whole, waited = expected + unsolved * cost, whole + cost, waited + unsolved
+            weaker = sum(number for other, number in failed.items() if _SKILL[other] < _SKILL[tier])
+            for own in range(failed.total() - weaker, failed.total() - weaker + width):
+                unsolved *= 1 - self.chances[tier] * _AFTER_OWN_FAILURE**own * _AFTER_WEAKER_FAILURE ** min(weaker, 3)
+            failed[tier] += width
+        utility = worth * (1 - unsolved - self.style.wait * waited) - expected
+        return _Plan(ladder, widths, 1 - unsolved, expected, whole, utility)
 
 
 class ComputeAllocator:
@@ -95,16 +120,19 @@ class ComputeAllocator:
         extent = context if isinstance(context, Extent) else Extent(**context or {})
         difficulty, style = estimate_difficulty(request, extent, task_type), _EFFORTS[effort]
         failed = Counter(map(ModelTier, failures))
-        is_wide = difficulty.score + 0.15 * difficulty.has_several_steps >= style.branches_from and max_branches > 1
+        costs = {tier: self._attempt_cost(tier, extent) for tier in self._prices}
+        has_a_bargain = min(costs.values()) < _BARGAIN * max(costs.values())
+        leaning = difficulty.score + 0.15 * difficulty.has_several_steps + 0.3 * has_a_bargain
+        is_wide = leaning >= style.branches_from and max_branches > 1
         chosen = strategy or ("best-first" if is_wide else "linear")
-        widths, levels = ([1], max_rounds) if chosen == "linear" else (range(max_branches, 0, -1), max_depth)
-        # Going back to a weaker tier is only for when the money allows nothing else.
-        floor = max(failed, key=list(ModelTier).index, default=ModelTier.FAST)
+        most, levels = (1, max_rounds) if chosen == "linear" else (max_branches, max_depth)
+        odds = _Odds(costs, {tier: self._chance(tier, difficulty) for tier in costs}, failed, style)
+        # Siblings are all paid for even if the first succeeds, so left to itself it branches only at the first tier.
         plans = [
-            self._plan(ladder, width, difficulty, extent, failed, style)
-            for width in widths
+            odds.plan(ladder, tuple(width if strategy or tier is ladder[0] else 1 for tier in ladder))
+            for width in range(most, 0, -1)
             for length in range(1, min(levels, _HORIZON) + 1)
-            for ladder in combinations_with_replacement(self._prices, length)
+            for ladder in combinations_with_replacement(costs, length)
         ]
         affordable = [plan for plan in plans if plan.whole_cost <= total_budget]
         opening = f"This looks {difficulty.word} ({difficulty.score:.2f}), as a {difficulty.task_type} task"
@@ -115,52 +143,22 @@ class ComputeAllocator:
             why = f"One attempt costs about {in_dollars(cheapest.whole_cost)}, more than the {in_dollars(total_budget)}"
             reasoning = f"{opening} {why} there is."
             return ComputeAllocation(0, cheapest.ladder[0], 1, timeout, 0.0, reasoning, chosen, difficulty.score)
-        # The limits are the user's, so a plan gives up levels or width only for want of money.
-        best = max(
-            affordable,
-            key=lambda plan: (
-                _SKILL[plan.ladder[0]] >= _SKILL[floor],
-                min(len(plan.ladder), 2),
-                plan.width,
-                plan.utility,
-            ),
-        )
-        best = self._extended(best, levels, total_budget, extent)
-        rivals = [plan for plan in plans if plan.ladder == (list(self._prices)[-1],) and plan.width == widths[-1]]
-        reasoning = " ".join(filter(None, [opening, self._learned(difficulty), _describe(best, rivals[0], chosen)]))
-        return ComputeAllocation(
-            len(best.ladder), best.ladder[0], best.width, timeout, best.whole_cost, reasoning, chosen, difficulty.score
-        )
 
-    def _plan(
-        self,
-        ladder: tuple[ModelTier, ...],
-        width: int,
-        difficulty: Difficulty,
-        extent: Extent,
-        failed: Counter[ModelTier],
-        style: _Effort,
-    ) -> _Plan:
-        # With free models there is still the wait.
-        worth = style.worth * max(self._attempt_cost(tier, extent) for tier in self._prices) or 1.0
-        unsolved, expected, whole, waited, failed = 1.0, 0.0, 0.0, 0.0, failed.copy()
-        for tier in ladder:
-            cost = width * self._attempt_cost(tier, extent)
-            expected, whole, waited = expected + unsolved * cost, whole + cost, waited + unsolved
-            for _ in range(width):
-                weaker = sum(number for other, number in failed.items() if _SKILL[other] < _SKILL[tier])
-                decay = _AFTER_OWN_FAILURE ** (failed.total() - weaker) * _AFTER_WEAKER_FAILURE ** min(weaker, 3)
-                unsolved *= 1 - self._chance(tier, difficulty) * decay
-                failed[tier] += 1
-        utility = worth * (1 - unsolved - style.wait * waited) - expected
-        return _Plan(ladder, width, 1 - unsolved, expected, whole, utility)
+        def merit(plan: _Plan) -> tuple[float, ...]:
+            """Only for want of money does it go back to a weaker tier, or narrow a tree that the user asked for."""
+            is_onward = all(_SKILL[plan.ladder[0]] >= _SKILL[tier] for tier in failed)
+            return is_onward, min(len(plan.ladder), 2), plan.widths[0] if strategy else 0, plan.utility
 
-    def _extended(self, plan: _Plan, levels: int, budget: float, extent: Extent) -> _Plan:
-        """Further levels of its last tier, while there is money for them."""
-        step = plan.width * self._attempt_cost(plan.ladder[-1], extent)
-        while len(plan.ladder) < levels and plan.whole_cost + step <= budget:
-            plan = dataclasses.replace(plan, ladder=(*plan.ladder, plan.ladder[-1]), whole_cost=plan.whole_cost + step)
-        return plan
+        best = max(affordable, key=merit)
+        while len(best.ladder) < levels:  # The depth is the user's to limit, so it too gives way only to money.
+            longer = odds.plan((*best.ladder, best.ladder[-1]), (*best.widths, best.widths[-1]))
+            if longer.whole_cost > total_budget:
+                break
+            best = longer
+        rival = odds.plan((list(costs)[-1],), (1,))
+        reasoning = " ".join(filter(None, [opening, self._learned(difficulty), _describe(best, rival, chosen)]))
+        depth, tier, width = len(best.ladder), best.ladder[0], best.widths[0]
+        return ComputeAllocation(depth, tier, width, timeout, best.whole_cost, reasoning, chosen, difficulty.score)
 
     def _attempt_cost(self, tier: ModelTier, extent: Extent) -> float:
         """An edit and its critique."""
@@ -192,7 +190,8 @@ def _likeness(run: Experience, difficulty: Difficulty) -> float:
 
 def _describe(plan: _Plan, rival: _Plan, strategy: str) -> str:
     steps = [f"{tier} for {count(len(list(group)), 'level')}" for tier, group in groupby(plan.ladder)]
-    shape = "one attempt at a time" if plan.width == 1 else f"{plan.width} alternatives at a time, {strategy}"
+    width = plan.widths[0]
+    shape = "one attempt at a time" if width == 1 else f"{strategy}, starting with {width} alternatives at a time"
     cost = f"about {in_dollars(plan.expected_cost)} expected and {in_dollars(plan.whole_cost)} if all are needed"
     said = f"Plan: {', then '.join(steps)}, {shape}; {cost if plan.whole_cost else 'it is free'}."
     if plan.ladder[0] is not rival.ladder[0]:

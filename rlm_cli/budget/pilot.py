@@ -37,7 +37,8 @@ class Pilot:
             if is_tree and not settings.max_rounds
             else None
         )
-        self.allocation = self._latest = self._allocate(settings.budget, 0, settings.strategy or implied)
+        self._asked_strategy = settings.strategy or implied
+        self.allocation = self._latest = self._allocate(settings.budget, 0)
         self.strategy = self.allocation.strategy
         is_linear = self.strategy == "linear"
         self.max_depth = (settings.max_rounds or _ROUNDS) if is_linear else (settings.max_depth or _DEPTH)
@@ -45,7 +46,7 @@ class Pilot:
 
     def next_level(self, depth: int, money: float) -> ComputeAllocation:
         if self._failures and not self._solver:
-            before, self._latest = self._latest, self._allocate(money, depth, self.strategy)
+            before, self._latest = self._latest, self._allocate(money, depth)
             if (tier := self._latest.model_tier) is not before.model_tier:
                 failed = count(len(self._failures), "failed attempt")
                 self.escalations.append(
@@ -73,7 +74,7 @@ class Pilot:
             Experience(self._task_type, difficulty, tier, attempts[tier], tier is self._solver) for tier in attempts
         )
 
-    def _allocate(self, money: float, depth: int, strategy: str | None) -> ComputeAllocation:
+    def _allocate(self, money: float, depth: int) -> ComputeAllocation:
         settings = self._settings
         return ComputeAllocator(prices=self._prices, history=self._history).allocate(
             self._request,
@@ -81,7 +82,7 @@ class Pilot:
             money,
             task_type=self._task_type,
             effort=settings.effort,
-            strategy=strategy,
+            strategy=self._asked_strategy,
             max_rounds=(settings.max_rounds or _ROUNDS) - depth,
             max_branches=settings.max_branches or _BRANCHES,
             max_depth=(settings.max_depth or _DEPTH) - depth,

@@ -28,6 +28,7 @@ _OVERRIDES = (
 # These carry `safe.directory` in many CI systems, and name no repository.
 _CONFIG_VARIABLES = {"GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"}
 _OUTPUT_VARIABLES = {"GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"}
+NO_GIT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class GitError(RlmError):
@@ -53,6 +54,13 @@ def run_git(folder: Path, *args: str, env: Mapping[str, str], stdin: bytes = b""
 def repository_variables() -> frozenset[str]:
     """The variables that tie git to one repository. Leaked from a hook, they let a test corrupt it."""
     return frozenset(run_git(Path("/"), "rev-parse", "--local-env-vars", env=os.environ).decode().split())
+
+
+def commit_all(folder: Path) -> None:
+    """Make a folder of rlm's own a repository with one commit, whatever the user's git settings are."""
+    identity = {f"GIT_{role}_{part}": "rlm" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    for command in (("init",), ("add", "--all"), ("commit", "--message", "The base")):
+        run_git(folder, *command, env=_unbound_environment() | NO_GIT_CONFIG | identity)
 
 
 def split_names(output: bytes) -> list[str]:

@@ -1,5 +1,7 @@
 """A model's verdict on whether a patch that passes the checks does what was asked. Doing nothing passes them too."""
 
+import re
+
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.llm.protocol import Message, Prompt, Stop, estimate_tokens
@@ -15,6 +17,7 @@ _SCHEMA = object_schema(passed={"type": "boolean"}, score={"type": "number"}, is
 _LEAST_SCORE = 0.5
 _TRIES = 2
 _CONTEXT_LINES = 8
+_QUESTION = "Does the code after the patch do what the request asks? Reply with the JSON."
 
 
 class Judge:
@@ -27,16 +30,12 @@ class Judge:
 
     def _critique(self, files: Snapshot) -> Critique | None:
         room = input_room(self._model, prompts.JUDGE)
-        before, question = self._background(room // 4), self._question()
+        before, question = prompts.paragraphs(self._background(room // 4), self._request()), _QUESTION
         diff = self._briefing.diff(self._briefing.task.patch_alone(files), _CONTEXT_LINES)
-        parts, verdicts = _split(diff, room - estimate_tokens(before + question) - 80), []
+        parts, verdicts = _split(diff, (room - estimate_tokens(before + question)) // 2 - 60), []
         for number, part in enumerate(parts, 1):
-            heading = (
-                "The patch:"
-                if len(parts) == 1
-                else f"Part {number} of {len(parts)} of the patch. Judge only this part:"
-            )
-            if not (verdict := self._ask(prompts.paragraphs(before, f"{heading}\n{fenced(part, 'diff')}", question))):
+            note = f"This is part {number} of {len(parts)} of the patch. Judge only this part." if parts[1:] else ""
+            if not (verdict := self._ask(prompts.paragraphs(before, note, _before_and_after(part), question))):
                 return None
             verdicts.append(verdict)
         return min(verdicts, key=lambda verdict: (verdict.passed, verdict.score))
@@ -48,7 +47,7 @@ class Judge:
             self._briefing.users_change(room), prompts.listed("It made these checks fail:", failures)
         )
 
-    def _question(self) -> str:
+    def _request(self) -> str:
         task = self._briefing.task
         request = (
             "repair those failures at their cause, without undoing the user's change or special-casing a test"
@@ -56,7 +55,7 @@ class Judge:
             else task.request
         )
         criteria = prompts.listed("Each of these criteria must hold too:", self._briefing.criteria)
-        return prompts.paragraphs(f"The request: {request}", criteria, "Does the patch do that? Reply with the JSON.")
+        return prompts.paragraphs(f"The request: {request}", criteria)
 
     def _ask(self, text: str) -> Critique | None:
         for _ in range(_TRIES):
@@ -86,11 +85,19 @@ def _split(diff: str, room: int) -> list[list[str]]:
     """All of it is judged, since the part left out could be the bad one."""
     parts: list[list[str]] = [[]]
     used, header = 0, ""
-    for line in diff.split("\n"):
-        header = line if line.startswith("+++ ") else header
+    # The files' names become lines of the two sides.
+    named = re.sub(r"^--- (?:a/)?(.*)\n\+\+\+ (?:b/)?(.*)\n@@.*", r"-# File: \1\n+# File: \2", diff, flags=re.MULTILINE)
+    for line in named.split("\n"):
+        header = f" {line[1:]}" if line.startswith("+# File: ") else header
         if used + (size := estimate_tokens(line) + 1) > room and parts[-1]:
             parts.append([header])
             used = estimate_tokens(header)
-        parts[-1].append(line)
+        parts[-1].append(" ..." if line.startswith("@@") else line if line[:1] in " +-" else f" # {line}")
         used += size
     return parts
+
+
+def _before_and_after(lines: list[str]) -> str:
+    """Small models cannot read a diff: they take what it removes for what is there."""
+    before, after = ([line[1:] for line in lines if line[:1] != other] for other in "+-")
+    return f"Before the patch:\n{fenced(before)}\n\nAfter the patch:\n{fenced(after)}"

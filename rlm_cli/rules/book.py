@@ -20,7 +20,7 @@ from rlm_cli.config.toml import read_toml
 from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
 from rlm_cli.memo import Memo
 from rlm_cli.rule_model import Judgement, Suggestion, SuggestionReport
-from rlm_cli.rules.isolation import Evaluated, evaluate_apart, rules_in
+from rlm_cli.rules.isolation import Evaluated, NoAnswerError, evaluate_apart, rules_in
 from rlm_cli.rules.specs import RuleSpec, adjusted, defined, id_in
 from rlm_cli.workspace.workspace import Workspace
 
@@ -29,7 +29,7 @@ class Rulebook:
     def __init__(self, change: CodeChange, settings: Settings, workspace: Workspace) -> None:
         """Raises RlmError for a rule of the head that makes no sense."""
         self._change, self._workspace, self._memo = change, workspace, Memo()
-        self._judged = change
+        self._judged, self._unread = change, ""
         self.rules = self._read(change.head, settings.rule_sources)
         # Assertions of the base that the change drops, demotes or edits. They stay in force until it is merged.
         self.inherited = self._inherited(settings) if settings.base_rule_sources else []
@@ -42,10 +42,12 @@ class Rulebook:
 
     @property
     def has_assertions(self) -> bool:
-        return any(rule.required and rule.enabled for rule in (*self.rules, *self.inherited))
+        return bool(self._unread) or any(rule.required and rule.enabled for rule in (*self.rules, *self.inherited))
 
     def assertions(self) -> list[Evaluated]:
         """Where the base's version of a rule and the head's come to the same, only the head's."""
+        if self._unread:
+            raise CannotCheckError(self._unread)
         own = self._evaluate("required", self._change.head, [rule for rule in self.rules if rule.required])
         outcomes = {(result.spec.id, result.is_met, bool(result.fault)) for result in own}
         old = self._evaluate("inherited", self._change.base, self.inherited)
@@ -106,7 +108,11 @@ class Rulebook:
             return []
         try:
             old = self._read(self._change.base, sources)
-        except (RlmError, CannotCheckError):  # It gated nothing, and this change may be its repair.
+        except (NoAnswerError, CannotCheckError) as error:
+            said = error.cause if isinstance(error, RlmError) else error
+            self._unread = f"the base's rules could not be read ({said}); --config-from head does without them"
+            return []
+        except RlmError:  # It gated nothing, and this change may be its repair.
             return []
         same = [_essence(rule) for rule in self.rules if rule.required and rule.enabled and rule.file not in edited]
         return [rule for rule in old if rule.required and rule.enabled and _essence(rule) not in same]

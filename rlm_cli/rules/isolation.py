@@ -19,6 +19,10 @@ RULE_SECONDS = 10.0
 _LOAD_SECONDS = 30.0
 
 
+class NoAnswerError(RlmError):
+    """Loading a rule file ran out of time or ended its process, which need not be the file's fault."""
+
+
 @dataclass(frozen=True)
 class Evaluated:
     spec: RuleSpec
@@ -39,7 +43,8 @@ def rules_in(workspace: Workspace, side: Snapshot, files: Sequence[str]) -> list
         found = next((answer for answer in answers if answer["file"] == path), {"fault": last_words, "line": 1})
         if "fault" in found:
             cure = "Correct it. Rule files run in rlm's own environment, not the project's."
-            raise RlmError(f"The rule file does not import, at {path}:{found['line']}: {found['fault']}", cure)
+            kind = RlmError if "file" in found else NoAnswerError
+            raise kind(f"The rule file does not import, at {path}:{found['line']}: {found['fault']}", cure)
         if not found["rules"]:
             raise RlmError(
                 f"The rule file {path} defines no rule", "Decorate a function in it with @suggest or @require."

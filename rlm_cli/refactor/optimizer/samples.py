@@ -9,7 +9,7 @@ from typing import Any
 
 from rlm_cli.change import snapshot
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import Repository, run_git
+from rlm_cli.change.git import Repository, commit_all
 from rlm_cli.change.patch import apply_patch
 from rlm_cli.change.paths import join
 from rlm_cli.config.loading import Values
@@ -18,7 +18,6 @@ from rlm_cli.config.toml import parse_toml
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.outcome import Record
 from rlm_cli.refactor.task import Task
-from rlm_cli.workspace.children import child_environment
 
 Dataset = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Mapping[str, Any]]
 _VERSION = 1
@@ -70,14 +69,6 @@ class PastSample:
 
 
 Sample = WrittenSample | PastSample
-
-
-def commit_all(folder: Path) -> None:
-    """A new repository, whatever the user's own git settings are."""
-    env = child_environment() | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    env |= {f"GIT_{role}_{part}": "rlm" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-    for command in (("init",), ("add", "--all"), ("commit", "--message", "The base")):
-        run_git(folder, *command, env=env)
 
 
 def read_dataset(dataset: Dataset) -> list[WrittenSample]:

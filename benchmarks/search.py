@@ -1,0 +1,204 @@
+"""One shot, linear retry, independent samples and each tree strategy, at equal tokens, on fixtures/tasks.
+
+    python benchmarks/search.py --model openai:NAME --base-url http://127.0.0.1:8089/v1 --minutes 60
+
+A patch counts as solved if it passes the task's own tests and hidden ones, and as wrongly accepted if a method
+returned it and it does not. Where two methods send the same prompt, both get the same reply and are charged for it.
+That pairs the comparison, and spares a slow model most of its work.
+"""
+
+import argparse
+import itertools
+import json
+import sys
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from unittest import mock
+
+from rlm_cli.budget.ledger import LimitReachedError
+from rlm_cli.change.patch import apply_patch
+from rlm_cli.config.loading import Values, from_caller
+from rlm_cli.llm.endpoint import Endpoint
+from rlm_cli.llm.protocol import Model, Prompt, Reply
+from rlm_cli.refactor.assessor import Assessor
+from rlm_cli.refactor.attempt import Attempt, Fate
+from rlm_cli.refactor.author import Draft
+from rlm_cli.refactor.optimizer.samples import WrittenSample, read_dataset
+from rlm_cli.refactor.optimizer.trials import passes_acceptance
+from rlm_cli.refactor.outcome import Outcome, Record
+from rlm_cli.refactor.prompts import JUDGE
+from rlm_cli.refactor.run import Run, Watcher
+from rlm_cli.refactor.task import Task
+from rlm_cli.scratch import Scratch
+from rlm_cli.search.tree import ThoughtNode
+
+TASKS = Path(__file__).parents[1] / "fixtures/tasks"
+TREES = ("bfs", "dfs", "best-first")
+METHODS = ("one shot, unchecked", "one shot, verified", "linear retry", "independent samples", *TREES)
+# High enough that the tokens run out first.
+MOST_ROUNDS = 20
+
+
+@dataclass
+class Row:
+    task: str
+    steps: int
+    method: str
+    returned: bool
+    solved: bool
+    tokens: int
+    dollars: float
+
+
+class SharedReplies:
+    """Stands between the runs of one task and the real model."""
+
+    def __init__(self, limit: int, transcript: Path | None) -> None:
+        self._limit, self._transcript = limit, transcript
+        self._replies: dict[tuple[str, str, int], Reply] = {}
+        self._turn = threading.Lock()
+        self.begin()
+
+    def begin(self) -> None:
+        self.tokens, self._asked = 0, Counter[str]()
+
+    def complete(self, model: Model, name: str, prompt: Prompt, seconds: float) -> Reply:
+        with self._turn:
+            # A patch that was paid for is always judged.
+            if self.tokens >= self._limit and prompt.system != JUDGE:
+                raise LimitReachedError("The method has used its tokens.")
+            self._asked[prompt.text] += 1
+            key = name, prompt.text, self._asked[prompt.text]
+            if key not in self._replies:
+                self._replies[key] = model.complete(prompt, seconds)
+                self._log(prompt, self._replies[key])
+            usage = self._replies[key].usage
+            self.tokens += usage.whole_input + usage.output if usage else prompt.most_input + prompt.most_output
+            return self._replies[key]
+
+    def _log(self, prompt: Prompt, reply: Reply) -> None:
+        if self._transcript:
+            with self._transcript.open("a") as file:
+                file.write(f"{'=' * 80}\n{prompt.messages[-1].text}\n{'-' * 80}\n{reply.text}\n")
+
+
+class Contest:
+    def __init__(self, sample: WrittenSample, task: Task, replies: SharedReplies) -> None:
+        self._sample, self._task, self._replies = sample, task, replies
+        self._verdicts: dict[str, bool] = {}
+
+    def row(self, method: str) -> Row:
+        self._replies.begin()
+        if method == "independent samples":
+            records = [self._run(1)]
+            while (
+                records[-1].outcome not in (Outcome.VERIFIED, Outcome.BUDGET_EXHAUSTED) and len(records) < MOST_ROUNDS
+            ):
+                records.append(self._run(1))
+        elif method == "one shot, unchecked":
+            records = [self._run_unchecked()]
+        else:
+            records = [
+                self._run(1 if method.startswith("one shot") else MOST_ROUNDS, method if method in TREES else "linear")
+            ]
+        patch = records[-1].patch
+        dollars = sum(record.spending.usd for record in records)
+        solved = bool(patch and self._is_right(patch))
+        return Row(self._sample.name, self._sample.steps, method, bool(patch), solved, self._replies.tokens, dollars)
+
+    def _run(self, rounds: int, strategy: str = "linear") -> Record:
+        asked = self._task.asked | {"strategy": strategy, "max-rounds": rounds}
+        task = replace(self._task, asked=asked)
+        repair = Run(task, Watcher()).carry_out()
+        if repair.was_interrupted or repair.record.outcome is Outcome.PROVIDER_ERROR:
+            raise InterruptedError(repair.record.message)
+        return repair.record
+
+    def _run_unchecked(self) -> Record:
+        """Whatever edit applies is returned."""
+
+        def accept(_: object, node: ThoughtNode, draft: Draft) -> Attempt:
+            files = draft.files or node.state.files
+            return Attempt(Fate.UNUSABLE if files == node.state.files else Fate.VERIFIED, files)
+
+        with mock.patch("rlm_cli.refactor.problem.PatchSearch._checked", accept):
+            return self._run(1)
+
+    def _is_right(self, patch: str) -> bool:
+        if patch not in self._verdicts:
+            files = apply_patch(self._task.start, patch.encode(), "")
+            self._verdicts[patch] = passes_acceptance(self._task, files, self._sample.acceptance)
+        return self._verdicts[patch]
+
+
+def contest(sample: WrittenSample, asked: Values, options: argparse.Namespace) -> list[Row]:
+    scratch, replies = Scratch(), SharedReplies(options.tokens, options.transcript)
+    connect, assess, verify_start, done = Endpoint.connect, Assessor._assess, Assessor.verify_start, {}
+
+    def shared(endpoint: Endpoint) -> object:
+        model = connect(endpoint)
+        return mock.Mock(complete=lambda *call: replies.complete(model, str(endpoint), *call))
+
+    def once(key: object, work: Callable[..., object], *arguments: object) -> object:
+        return done[key] if key in done else done.setdefault(key, work(*arguments))
+
+    with (
+        mock.patch.object(Endpoint, "connect", shared),
+        mock.patch.object(Assessor, "_assess", lambda self, files, *rest: once(files.tree, assess, self, files, *rest)),
+        mock.patch.object(Assessor, "verify_start", lambda *arguments: once("start", verify_start, *arguments)),
+    ):
+        arena = Contest(sample, sample.task(scratch.path, asked), replies)
+        return [arena.row(method) for method in options.methods]
+
+
+def smallest_first(samples: list[WrittenSample]) -> Iterator[WrittenSample]:
+    """The four kinds in turn, so that a run that is cut short has some of each."""
+    kinds = defaultdict(list)
+    for sample in sorted(samples, key=lambda sample: len("".join(sample.solution.values()))):
+        kinds[sample.steps > 1, sample.command].append(sample)
+    return filter(None, itertools.chain(*itertools.zip_longest(*(kinds[kind] for kind in sorted(kinds)))))
+
+
+def table(rows: list[Row]) -> str:
+    lines = ["| Method | Solved | One-step | Multi-step | Wrongly accepted | Tokens | Cost |", "|---" * 7 + "|"]
+    for method in dict.fromkeys(row.method for row in rows):
+        own = [row for row in rows if row.method == method]
+        groups = (own, [row for row in own if row.steps == 1], [row for row in own if row.steps > 1])
+        solved = " | ".join(f"{sum(row.solved for row in group)} of {len(group)}" for group in groups)
+        wrong = sum(row.returned and not row.solved for row in own)
+        tokens, dollars = sum(row.tokens for row in own), sum(row.dollars for row in own)
+        lines.append(f"| {method} | {solved} | {wrong} | {tokens:,} | ${dollars:.2f} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tasks", nargs="*", default=[TASKS], help="task files or folders")
+    for flag in ("--model", "--base-url", "--price", "--max-tokens", "--max-branches"):
+        parser.add_argument(flag, help="as for rlm refactor")
+    parser.add_argument("--budget", default="0.25", help="dollars for each run; a task takes up to 26 runs")
+    parser.add_argument("--tokens", type=int, default=6000, help="for each method on each task, in and out")
+    parser.add_argument("--minutes", type=float, default=60, help="no task is begun after this")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--transcript", type=Path, help="append each prompt's last turn and its reply to this file")
+    options = parser.parse_args()
+    flags = {name.replace("_", "-"): value for name, value in vars(options).items()}
+    asked, rows, started = from_caller(flags | {"effort": "fast", "timeout": 3600}), [], time.monotonic()
+    try:
+        for sample in smallest_first(read_dataset(options.tasks)):
+            if time.monotonic() - started > 60 * options.minutes:
+                break
+            rows += contest(sample, asked, options)
+            for row in rows[-len(options.methods) :]:
+                print(json.dumps(asdict(row)), file=sys.stderr, flush=True)
+    except (InterruptedError, KeyboardInterrupt) as error:
+        print(f"Stopped, without the task in hand. {error}", file=sys.stderr)
+    print(f"{table(rows)}\n\n{(time.monotonic() - started) / 60:.0f} minutes")
+
+
+if __name__ == "__main__":
+    main()
