@@ -179,6 +179,24 @@ def test_the_users_new_test_must_pass_as_written(shop, server, dodge):
     assert "tests/" not in report["patch"] and "skip" not in report["patch"]
 
 
+def test_a_doctest_of_the_users_must_pass_as_written(shop, server):
+    shop.commit({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    shop.append(CART, '\n\ndef twice(n):\n    """\n    >>> twice(3)\n    6\n    """\n    return n * n\n')
+    server.will(swap(CART, "    6", "    9"), swap(CART, "n * n", "n * 2"))
+    assert fates(shop.repair("fix", *server.flags(), *QUICK)) == ["rejected", "verified"]
+
+
+def test_touching_a_caller_does_not_turn_its_error_into_a_warning(shop, server):
+    bill = "from shop.cart import total\n\n\ndef bill():\n    return total([1]) + 1\n"
+    shop.commit({"shop/bill.py": bill}).write(
+        {CART: "def total(prices: list[int]) -> int | None:\n    return sum(prices) or None\n"}
+    )
+    server.will(
+        swap("shop/bill.py", "+ 1", "+ 1 + 0"), swap("shop/bill.py", "total([1]) + 1 + 0", "(total([1]) or 0) + 1")
+    )
+    assert fates(shop.repair("fix", *server.flags(), "--only", "types")) == ["failed", "verified"]
+
+
 def test_fix_takes_the_index_or_a_patch_file(broken, server, tmp_path):
     (tmp_path / "change.patch").write_text(broken.git("diff"))
     broken.git("add", "--all")

@@ -54,3 +54,5 @@ class Experience:
     tier: ModelTier
     attempts: int
     solved: bool
+    # The model that stood for the tier then.
+    model: str = ""

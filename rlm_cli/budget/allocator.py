@@ -127,9 +127,9 @@ class ComputeAllocator:
         chosen = strategy or ("best-first" if is_wide else "linear")
         most, levels = (1, max_rounds) if chosen == "linear" else (max_branches, max_depth)
         odds = _Odds(costs, {tier: self._chance(tier, difficulty) for tier in costs}, failed, style)
-        # Siblings are all paid for even if the first succeeds, so left to itself it branches only at the first tier.
+        # Siblings are all paid for even if the first succeeds, so left to itself it commits to one wide level.
         plans = [
-            odds.plan(ladder, tuple(width if strategy or tier is ladder[0] else 1 for tier in ladder))
+            odds.plan(ladder, (width, *[width if strategy else 1] * (length - 1)))
             for width in range(most, 0, -1)
             for length in range(1, min(levels, _HORIZON) + 1)
             for ladder in combinations_with_replacement(costs, length)
@@ -145,9 +145,9 @@ class ComputeAllocator:
             return ComputeAllocation(0, cheapest.ladder[0], 1, timeout, 0.0, reasoning, chosen, difficulty.score)
 
         def merit(plan: _Plan) -> tuple[float, ...]:
-            """Only for want of money does it go back to a weaker tier, or narrow a tree that the user asked for."""
+            """Only for want of money does it go back to a weaker tier, or narrow a tree that is new or asked for."""
             is_onward = all(_SKILL[plan.ladder[0]] >= _SKILL[tier] for tier in failed)
-            return is_onward, min(len(plan.ladder), 2), plan.widths[0] if strategy else 0, plan.utility
+            return is_onward, min(len(plan.ladder), 2), plan.widths[0] if strategy or not failed else 0, plan.utility
 
         best = max(affordable, key=merit)
         while len(best.ladder) < levels:  # The depth is the user's to limit, so it too gives way only to money.
@@ -156,7 +156,9 @@ class ComputeAllocator:
                 break
             best = longer
         rival = odds.plan((list(costs)[-1],), (1,))
-        reasoning = " ".join(filter(None, [opening, self._learned(difficulty), _describe(best, rival, chosen)]))
+        reasoning = " ".join(
+            filter(None, [opening, self._learned(difficulty), _describe(best, rival, chosen, len(costs) > 1)])
+        )
         depth, tier, width = len(best.ladder), best.ladder[0], best.widths[0]
         return ComputeAllocation(depth, tier, width, timeout, best.whole_cost, reasoning, chosen, difficulty.score)
 
@@ -188,8 +190,9 @@ def _likeness(run: Experience, difficulty: Difficulty) -> float:
     return closeness * (1 if run.task_type == difficulty.task_type else 0.3)
 
 
-def _describe(plan: _Plan, rival: _Plan, strategy: str) -> str:
+def _describe(plan: _Plan, rival: _Plan, strategy: str, has_tiers: bool) -> str:
     steps = [f"{tier} for {count(len(list(group)), 'level')}" for tier, group in groupby(plan.ladder)]
+    steps = steps if has_tiers else [f"up to {count(len(plan.ladder), 'level')}"]
     width = plan.widths[0]
     shape = "one attempt at a time" if width == 1 else f"{strategy}, starting with {width} alternatives at a time"
     cost = f"about {in_dollars(plan.expected_cost)} expected and {in_dollars(plan.whole_cost)} if all are needed"

@@ -1,8 +1,9 @@
 """The models that a run may use, by tier, each with its price and window."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from rlm_cli.budget.allocation import DEFAULT_MODELS, ModelTier
+from rlm_cli.budget.allocation import DEFAULT_MODELS, Experience, ModelTier
 from rlm_cli.budget.metered import Meter, MeteredModel
 from rlm_cli.budget.prices import Price, flat_price, look_up
 from rlm_cli.config.repair import RepairSettings
@@ -39,6 +40,11 @@ class Fleet:
     @property
     def window(self) -> int:
         return max(offer.window for offer in self.offers.values())
+
+    def own(self, experiences: Iterable[Experience]) -> list[Experience]:
+        """Those of these very models, under the tiers that they have now."""
+        tiers = {str(offer.endpoint): tier for tier, offer in self.offers.items()}
+        return [replace(past, tier=tiers[past.model]) for past in experiences if past.model in tiers]
 
     def connect(self, meter: Meter) -> dict[ModelTier, MeteredModel]:
         for offer in self.offers.values():

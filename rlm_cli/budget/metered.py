@@ -68,11 +68,13 @@ class MeteredModel:
         """After PromptTooLongError the window is smaller, and a prompt fitted to it is worth a try."""
         messages = tuple(Message(turn.role, _sendable(turn.text)) for turn in prompt.messages)
         prompt = dataclasses.replace(prompt, system=_sendable(prompt.system), messages=messages)
+        window = self.window
         for tries in range(1, _MOST_TRIES + 1):
             try:
                 return self._checked(prompt, self._call(prompt, tab))
             except PromptTooLongError as error:
-                self._shrink(prompt, error.window)
+                if self.window == window:  # Or a parallel call has seen to it.
+                    self._shrink(prompt, error.window)
                 raise
             except ProviderError as error:
                 if not error.is_passing or error.wait > _LONGEST_PAUSE:

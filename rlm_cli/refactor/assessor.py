@@ -107,9 +107,11 @@ class Assessor:
         if cheats := self._cheats(result):
             return Assessment(Standing.REJECTED, result, cheats)
         assessment = Assessment.of(result)
+        if warnings := self._new_type_warnings(files, result):
+            return Assessment(Standing.FAILING, result, (*assessment.errors, *warnings))
         if assessment.standing is not Standing.PASSING:
             return assessment
-        if dodged := self._unaccepted(self._dodged_tests(files, result, project)):
+        if dodged := self._unaccepted(self._dodged_tests(files, result, project, is_mechanical)):
             return Assessment(Standing.REJECTED, result, dodged)
         if lack := self._lack_of_evidence(files, result, is_mechanical):
             return Assessment(Standing.UNDECIDED, result, reasons=(lack,))
@@ -130,6 +132,20 @@ class Assessor:
             found = [finding for finding in found if identity(finding) not in own]
         return tuple(found)
 
+    def _new_type_warnings(self, files: Snapshot, result: VerificationResult) -> tuple[Finding, ...]:
+        """An error in untouched code is only a warning once the code is touched, and that is no repair."""
+        if not (baseline := self.task.baseline):
+            return ()
+        old = {(finding.symbol, finding.message) for finding in baseline.findings if finding.code == "type-warning"}
+        names = {symbol.name for symbol in self.task.patch_alone(files).symbols if not is_test_code(symbol.path)}
+        names |= {finding.symbol for finding in baseline.findings if finding.code == "type-error"}
+        return tuple(
+            finding
+            for finding in result.findings
+            if finding.code == "type-warning" and finding.severity is Severity.WARNING
+            if finding.symbol in names and (finding.symbol, finding.message) not in old
+        )
+
     def _users_own_findings(self) -> tuple[Finding, ...]:
         assert self.task.baseline
         if self.settings.runs("integrity"):
@@ -142,7 +158,9 @@ class Assessor:
         ) as run:
             return run.decide(run.conditions())
 
-    def _dodged_tests(self, files: Snapshot, result: VerificationResult, project: str) -> Iterator[Finding]:
+    def _dodged_tests(
+        self, files: Snapshot, result: VerificationResult, project: str, is_mechanical: bool
+    ) -> Iterator[Finding]:
         """The tests that the user's change fails must now pass, and as the user wrote them.
 
         The integrity check cannot see to that: it knows only tests that passed at the base.
@@ -158,12 +176,10 @@ class Assessor:
             is_file = "::" not in id and (not id or any(other.startswith(id) for other in result.tests.passed))
             if not (is_passed or is_file):
                 yield _weakened(finding, "It failed before the patch, and now does not run")
-        own = {
-            path: task.start.read(path)
-            for file in task.change.files
-            for path in (file.path, file.old_path)
-            if path and is_test_code(path)
-        }
+        # A doctest lies in the code. Taking that file as the user has it hides their renames, which a codemod follows.
+        holders = set() if is_mechanical else {(finding.test or "").partition("::")[0] for finding in failed}
+        paths = (path for file in task.change.files for path in (file.path, file.old_path) if path)
+        own = {path: task.start.read(path) for path in paths if is_test_code(path) or path in holders}
         if not failed or not own:
             return
         with_own_tests = task.with_patch(files).against(task.change.base.with_files(own))

@@ -54,7 +54,8 @@ class Briefing:
         return prompts.paragraphs(tests, prompts.listed("The result must meet these criteria:", self.criteria), order)
 
     def users_change(self, room: int) -> str:
-        diff = self.diff(self.task.change, context=2) if self.task.is_fix else ""
+        code = [file.path for file in self.task.change.files if not is_test_code(file.path)]
+        diff = self.diff(self.task.change, context=2, paths=code or None)
         return (
             diff and f"The user's change, which is already applied:\n{fenced([prompts.shortened(diff, room)], 'diff')}"
         )

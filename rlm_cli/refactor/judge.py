@@ -3,11 +3,11 @@
 import re
 
 from rlm_cli.budget.metered import MeteredModel, Tab
-from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.refactor import prompts
 from rlm_cli.refactor.asking import STRINGS, input_room, object_schema, objects_in, output_room, refitting, strings_in
-from rlm_cli.refactor.assessor import Assessment
+from rlm_cli.refactor.assessor import Assessment, Standing
+from rlm_cli.refactor.attempt import Attempt
 from rlm_cli.refactor.briefing import Briefing
 from rlm_cli.refactor.outcome import Critique
 from rlm_cli.refactor.shelf import fenced
@@ -24,14 +24,17 @@ class Judge:
     def __init__(self, briefing: Briefing, model: MeteredModel, tab: Tab) -> None:
         self._briefing, self._model, self._tab = briefing, model, tab
 
-    def critique(self, files: Snapshot) -> Critique | None:
+    def critique(self, attempt: Attempt) -> Critique | None:
         """None if the model gave no verdict that can be read, which is never approval."""
-        return refitting(self._model, lambda: self._critique(files))
+        return refitting(self._model, lambda: self._critique(attempt))
 
-    def _critique(self, files: Snapshot) -> Critique | None:
+    def _critique(self, attempt: Attempt) -> Critique | None:
         room = input_room(self._model, prompts.JUDGE)
-        before, question = prompts.paragraphs(self._background(room // 4), self._request()), _QUESTION
-        diff = self._briefing.diff(self._briefing.task.patch_alone(files), _CONTEXT_LINES)
+        before, question = (
+            prompts.paragraphs(self._background(room // 4), self._differences(attempt, room // 10), self._request()),
+            _QUESTION,
+        )
+        diff = self._briefing.diff(self._briefing.task.patch_alone(attempt.files), _CONTEXT_LINES)
         parts, verdicts = _split(diff, (room - estimate_tokens(before + question)) // 2 - 60), []
         for number, part in enumerate(parts, 1):
             note = f"This is part {number} of {len(parts)} of the patch. Judge only this part." if parts[1:] else ""
@@ -46,6 +49,17 @@ class Judge:
         return prompts.paragraphs(
             self._briefing.users_change(room), prompts.listed("It made these checks fail:", failures)
         )
+
+    def _differences(self, attempt: Attempt, room: int) -> str:
+        """A repair may alter behavior, so these fail no check. Only the judge can tell whether they were meant."""
+        task, result = self._briefing.task, attempt.assessment and attempt.assessment.result
+        names = {symbol.name for symbol in task.patch_alone(attempt.files).symbols}
+        names -= {symbol.name for symbol in task.change.symbols}
+        found = tuple(
+            f for f in (result.findings if result else ()) if f.witness and f.symbol in names and not f.accepted
+        )
+        listed = self._briefing.evidence(Assessment(Standing.PASSING, errors=found), room)
+        return prompts.listed("Code that only the patch edits now behaves differently:", listed)
 
     def _request(self) -> str:
         task = self._briefing.task

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rlm_cli.budget.allocation import ModelTier
+from rlm_cli.budget.allocation import Experience, ModelTier
 from rlm_cli.budget.ledger import Ledger
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.budget.pilot import Pilot
@@ -74,9 +74,12 @@ class PatchSearch:
     def is_solution(self, node: ThoughtNode) -> bool:
         return node.state.fate is Fate.VERIFIED
 
+    def experiences(self) -> tuple[Experience, ...]:
+        return tuple(dataclasses.replace(own, model=self.models[own.tier].name) for own in self.pilot.experiences())
+
     def judge(self, node: ThoughtNode, model: MeteredModel) -> None:
         """For a node whose checks have passed."""
-        if critique := Judge(self.briefing, model, self.tabs[node]).critique(node.state.files):
+        if critique := Judge(self.briefing, model, self.tabs[node]).critique(node.state):
             fate = Fate.VERIFIED if critique.passed else Fate.NOT_AS_ASKED
             node.state = dataclasses.replace(node.state, fate=fate, critique=critique)
         else:
@@ -91,7 +94,8 @@ class PatchSearch:
                 kept, fate=Fate.GAVE_UP if draft.has_given_up else Fate.UNUSABLE, complaint=draft.complaint
             )
         if files in (kept.files, self.briefing.task.start):
-            return dataclasses.replace(kept, fate=Fate.UNUSABLE, complaint=prompts.NO_CHANGE)
+            # A small model that sees itself copy the code does so again.
+            return dataclasses.replace(kept, fate=Fate.UNUSABLE, complaint=prompts.NO_CHANGE, conversation=())
         is_new = self._first_with.setdefault(files.tree, node) is node
         assessment = self.assessor.assess(files)
         if is_new and assessment.standing is not Standing.REJECTED:

@@ -87,7 +87,9 @@ class Finder:
         paths = [path for path in self._side.entries if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
         paths += [path for path, module in self._modules.items() if f".{module}".endswith(f".{name}")]
         word = re.escape(name.rpartition(".")[2])
-        defining = re.compile(rf"^[ \t]*(?:(?:async )?def|class) {word}\b|^[ \t]*{word}\s*[:=]", re.MULTILINE)
+        # Most indented assignments are to locals, and parsing each file that has one is slow.
+        depth = r"[ \t]*" if "." in name or name.isupper() else ""
+        defining = re.compile(rf"^[ \t]*(?:(?:async )?def|class) {word}\b|^{depth}{word}\s*[:=]", re.MULTILINE)
         symbols = [
             symbol
             for path, text in self._texts.items()

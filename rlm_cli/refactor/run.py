@@ -108,6 +108,8 @@ class Run:
         try:
             return self._ask_models(is_dry)
         except RlmError as error:
+            if self._rewrite and not is_dry:  # Or history would show the codemod's run as unfinished.
+                self._watcher.update(self._record(None, Outcome.NOT_FOUND, str(error)))
             if self._task.is_fix or root.state.fate is not Fate.FAILED:
                 raise
             return Outcome.NOT_FOUND, f"The codemod's patch fails the checks. {error}"
@@ -167,7 +169,7 @@ class Run:
         models = {} if is_dry else fleet.connect(self._meter)
         extent = dataclasses.replace(briefing.extent, tokens=min(briefing.extent.tokens, fleet.window))
         kind = ("", "debug") if task.is_fix else (task.request, "code")
-        pilot = Pilot(*kind, extent, settings, fleet.prices, self._experiences)
+        pilot = Pilot(*kind, extent, settings, fleet.prices, fleet.own(self._experiences))
         self._allocation = pilot.allocation
         if is_dry:
             return Outcome.PLANNED, f"It would start with {fleet.offers[pilot.allocation.model_tier].endpoint}."
@@ -236,7 +238,7 @@ class Run:
             patch=best and patch_as_text(self._task.start, best.files),
             suggestion_rate=result.suggestions.success_rate if result else 1.0,
             suggestion_feedback=tuple(result.suggestions.feedback_messages) if result else (),
-            experiences=search.pilot.experiences() if search else (),
+            experiences=search.experiences() if search else (),
         )
 
     def _result(self, outcome: Outcome, message: str) -> Repair:
