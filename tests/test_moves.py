@@ -208,6 +208,11 @@ MOVES["move shop.cart to shop.sales"] = """
     +from .. import tax
     +from ..tax import RATE
      def total(): ...
+    == run.py
+    -import shop
+    -print(shop.cart.total)
+    +import shop.sales.cart
+    +print(shop.sales.cart.total)
     == shop/users.py
     -import shop.cart
     -from . import cart, tax

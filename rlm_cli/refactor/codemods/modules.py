@@ -53,7 +53,7 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
     if old_parent == new_parent:
         GlobalRename(draft, old_parent, old_word, new_word, None).run()
     else:
-        repointer = Repointer(draft, imports, Relocation(old_parent, old_word, new_parent, new_word))
+        repointer = Repointer(draft, imports, Relocation(old_parent, old_word, new_parent, new_word, is_module=True))
         _move_attributes(draft, old, new)
         if names.member(Own(old_parent), old_word) == Own(old) or not old_parent:
             repointer.code(skipped=lambda spot: dotted_name(spot.node) == old and _imports_by_path(spot, old))

@@ -21,6 +21,7 @@ class Relocation:
     name: str
     destination: str
     new_name: str
+    is_module: bool = False
 
     @property
     def dotted(self) -> str:
@@ -100,16 +101,17 @@ class Repointer:
         move = self._move
         if (
             spot.file.module == move.destination
+            and not move.is_module
             and not spot.is_in_example
             and spot.frame.owner(move.new_name) is spot.file.top
         ):
             self._draft.replace(spot, spot.span, move.new_name)
             self._spend(spot, None)
-        elif move.destination:
-            self._draft.replace(spot, spot.span, f"{self._destination_at(spot.at(spot.node.value))}.{move.new_name}")
+        elif move.is_module:  # Importing its package would not load it.
+            self._draft.replace(spot, spot.span, move.dotted)
+            self._spend(spot, Wanted(move.dotted))
         else:
-            self._draft.replace(spot, spot.span, move.new_name)
-            self._spend(spot, Wanted(move.new_name))
+            self._draft.replace(spot, spot.span, f"{self._destination_at(spot.at(spot.node.value))}.{move.new_name}")
 
     def _destination_at(self, source: Spot) -> str:
         """How to write the destination where this expression writes the source, with the import that it takes."""
