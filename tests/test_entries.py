@@ -317,3 +317,12 @@ def test_importing_a_copy_of_a_variable_that_gets_reassigned_is_not_agreed(repo)
 def test_dropping_an_import_that_is_there_for_its_effect_is_mentioned(repo):
     repo.commit({**PACKAGE, "app.py": "import shop.cart\n"}).write({"app.py": ""})
     assert summary(repo) == ("inconclusive", {"app": "unchecked"})
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("fast", "passed"), ("rough", "failed")])
+def test_a_fallback_that_an_import_overrides_is_followed_through_a_rename(repo, source, verdict):
+    app = "def {0}(n):\n    return n * 100\n\n\ntry:\n    from {1}\nexcept ImportError:\n    pass\n\n\ndef price(n: int):\n    return {0}(n)\n"
+    others = {"fast.py": "def cents(n):\n    return 100 * n\n", "rough.py": "def cents(n):\n    return 99 * n\n"}
+    repo.commit({"app.py": app.format("cents", "fast import cents"), **others})
+    found, results = summary(repo.write({"app.py": app.format("pence", f"{source} import cents as pence")}))
+    assert (found, results["app.price"]) == (verdict, "proved" if source == "fast" else "differs")

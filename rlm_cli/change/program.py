@@ -222,8 +222,11 @@ class Program:
             # An import keeps the value of that moment.
             key = ("copy", self._head_path(path), meanings[0].key)
             return Meaning(Origin.UNSETTLED, key, meanings[0].symbol, is_stable=False)
+        how = (module.bindings.get(name), *(meaning.key for meaning in meanings))
+        if symbol and (key := self.key(symbol))[0] == self._head_path(path):
+            return self._unsettled(path, key[1], how, symbol)  # Under the name that it has at the head.
         symbol = symbol or next((meaning.symbol for meaning in meanings if meaning.symbol), None)
-        return self._unsettled(path, name, tuple(meaning.key for meaning in meanings), symbol)
+        return self._unsettled(path, name, how, symbol)
 
     def _starred(self, path: str, name: str) -> Meaning | None:
         for item in reversed(self.module(path).imports.get("*", [])):

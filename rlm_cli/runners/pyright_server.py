@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import decode_source
 from rlm_cli.errors import CannotCheckError
-from rlm_cli.runners.pyright import _command as checker_command
+from rlm_cli.runners.pyright import checker_command
 from rlm_cli.workspace.workspace import Workspace
 
 _MOST_SECONDS_AN_ANSWER = 300

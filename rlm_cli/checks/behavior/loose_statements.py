@@ -106,7 +106,7 @@ def class_frame(program: Program, owner: Symbol) -> list[Item]:
                         else []
                     )
                 elif not names and _does_something(statement):
-                    items.append(_renamed(_outline(statement), words))
+                    items.append(_renamed(_outline(program, owner.path, statement), words))
     return items
 
 
@@ -118,7 +118,7 @@ def _items(program: Program, path: str, words: Mapping[str, str]) -> list[tuple[
         elif isinstance(node, ast.Import | ast.ImportFrom):
             items.append((("import", *tokens(node)), node))
         elif _does_something(node) and "__all__" not in names_in(node):
-            items.append((_renamed(_outline(node), words), node))
+            items.append((_renamed(_outline(program, path, node), words), node))
     return items
 
 
@@ -132,15 +132,22 @@ def _is_text(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _outline(node: ast.AST) -> list[str]:
+def _outline(program: Program, path: str, node: ast.AST) -> list[str]:
     """The statement, with only the names of what it defines: those are entries of their own."""
     if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
         return [node.name]
     if isinstance(node, ast.stmt) and (names := list(assigned_names(node))):
         return names
+    if isinstance(node, ast.ImportFrom):  # By what it gets and from where, whatever those are called on this side.
+        items = program.module(path).imports_in(node)
+        sources = ([program.imported(item.module, name, path).key for name in (None, item.name)] for item in items)
+        return [word for item, source in zip(items, sources, strict=True) for word in (repr(source), item.bound_as)]
     own = [value for name, value in ast.iter_fields(node) if name not in BLOCKS]
     inner = [
-        word for block in BLOCKS for child in getattr(node, block, []) for word in (block, *_outline(child), "end")
+        word
+        for block in BLOCKS
+        for child in getattr(node, block, [])
+        for word in (block, *_outline(program, path, child), "end")
     ]
     return [type(node).__name__, *tokens(own), *inner]
 
