@@ -26,11 +26,11 @@ from rlm_cli.llm.endpoint import Endpoint
 from rlm_cli.llm.protocol import Model, Prompt, Reply
 from rlm_cli.refactor.assessor import Assessor
 from rlm_cli.refactor.attempt import Attempt, Fate
-from rlm_cli.refactor.author import Draft
 from rlm_cli.refactor.optimizer.samples import WrittenSample, read_dataset
 from rlm_cli.refactor.optimizer.trials import passes_acceptance
 from rlm_cli.refactor.outcome import Outcome, Record
-from rlm_cli.refactor.prompts import JUDGE
+from rlm_cli.refactor.prompting.author import Draft
+from rlm_cli.refactor.prompting.prompts import JUDGE
 from rlm_cli.refactor.run import Run, Watcher
 from rlm_cli.refactor.task import Task
 from rlm_cli.scratch import Scratch

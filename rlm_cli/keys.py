@@ -13,7 +13,18 @@ def without_keys(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def redacted(text: str) -> str:
-    for name in KEY_VARIABLES:
-        if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_SECRET:
-            text = text.replace(key, f"[{name}]")
+    for marker, key in _secrets().items():
+        text = text.replace(key, marker)
     return text
+
+
+def restored(text: str, source: bytes) -> str:
+    """For an edit to `source`. If that holds a key, the model saw a marker there, which must not replace it."""
+    for marker, key in _secrets().items():
+        text = text.replace(marker, key) if os.fsencode(key) in source else text
+    return text
+
+
+def _secrets() -> dict[str, str]:
+    keys = {f"[{name}]": os.environ.get(name, "").strip() for name in KEY_VARIABLES}
+    return {marker: key for marker, key in keys.items() if len(key) >= _SHORTEST_SECRET}

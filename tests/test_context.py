@@ -62,3 +62,10 @@ def test_a_request_too_large_for_the_window_is_split_and_verified_as_one(shop, s
     assert (report["outcome"], report["depth"]) == ("verified", 1)
     assert len(server.asked()) > 2 and all("def total" in request.text for request in server.asked())
     assert all(f"+    return total(prices=[{n}])" in report["patch"] for n in range(8))
+
+
+def test_a_change_that_loses_an_ignore_rule_does_not_get_the_file_sent(shop, server):
+    shop.commit({".gitignore": "local.py\n", "shop/local.py": "PASSWORD = 'hush'\n"})
+    shop.break_total().write({".gitignore": "*.log\n"})
+    shop.repair("fix", *server.will("READ shop/local.py", "GIVE UP: no").flags(), "--only", "tests")
+    assert len(server.requests) == 2 and "hush" not in server.requests[1].text

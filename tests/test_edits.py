@@ -76,6 +76,30 @@ FORMS = {
         f"```diff\n--- a/{M}\n+++ b/{M}\n@@ -1 +1 @@\n     def grow(self):\n-        self.size += 1\n+        self.size += 2\n```",
         TWO,
     ),
+    "a dotted heading": (f"### pkg.m.Box.grow\n{block('', GROW)}", TWO),
+    "a file in the prose": (f"The failure in .gitignore comes from grow.\n{block('', GROW)}", TWO),
+    "output after it": (
+        block(M, GROW) + "```\npytest -q tests\n```\n```text\n1 passed\n```\nDELETE requests are fine.",
+        TWO,
+    ),
+    "a diff with no header": (f"{M}\n```diff\n-        self.size += 1\n+        self.size += 2\n```", TWO),
+    "thinking with no start": (f"{swap(M, 'size = 1', 'size = 9')}</think>\n{block(M, GROW)}", TWO),
+    "a comment alone": (
+        block(M, "def grow(self):\n    self.size += 1  # The rest of it is free."),
+        ("+= 1", "+= 1  # The rest of it is free."),
+    ),
+    "a function named as a method": (
+        block(M, "def grow(n):\n    return n"),
+        ("+= 1\n", "+= 1\n\n\ndef grow(n):\n    return n\n"),
+    ),
+    "a field in order": (
+        block(M, 'class Box:\n    """A box."""\n    name = ""\n    size = 1'),
+        ("    size = 1", '    """A box."""\n\n    name = ""\n    size = 1'),
+    ),
+    "a guarded import": (
+        block(M, "try:\n    import re\nexcept ImportError:\n    re = None"),
+        ("os\n", "os\n\ntry:\n    import re\nexcept ImportError:\n    re = None\n"),
+    ),
     "no decorator": (block(M, "def area(self):\n    return 4"), ("        return 1", "        return 4")),
     "a string in a method": (
         block(M, 'def grow(self):\n    return """a\nb"""'),
@@ -104,6 +128,9 @@ REFUSED = {
     "cut in a block": (swap(M, *TWO) + f"{M}\n<<<<<<< SEARCH\nimport os\n=======\n", "cut off"),
     "cut in a fence": (block(M, GROW)[:-5], "cut off"),
     "a placeholder": (block(M, "def one(a):\n    # ... rest of the code\n    return 1"), "placeholder"),
+    "a trailing ellipsis": (block(M, "def one(a):\n    # existing validation ...\n    return 1"), "placeholder"),
+    "a loose statement": (block(M, "os.environ['A'] = 'b'"), "not clear where"),
+    "a hunk with no place": (f"--- a/{M}\n+++ b/{M}\n@@ -0,0 +1 @@\n+import re", "no context"),
     "an ellipsis": (block(M, "def one(a):\n    ..."), "placeholder"),
     "not Python": (block(M, "def one(a:"), "not valid Python"),
     "above": (swap("../x.py", "", "x = 1"), "outside"),
@@ -160,6 +187,32 @@ def test_any_jumble_of_a_reply_is_applied_or_sent_back(project):
             files = None
         outcomes.add(files and files == task.start)
     assert outcomes == {None, True, False}
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "result"),
+    [
+        (
+            "rate = 5\ndef f():\n    return 1",
+            "def f():\n    return 2\nrate = 9\nprint(f())",
+            "rate = 5\ndef f():\n    return 2",
+        ),
+        (
+            "import a  # noqa\ndef f():\n    return a",
+            "def f():\n    return 2",
+            "import a  # noqa\ndef f():\n    return 2",
+        ),
+        (
+            "@f.register(int)\ndef _(x): pass",
+            "@f.register(str)\ndef _(x): pass",
+            "@f.register(int)\ndef _(x): pass\n\n\n@f.register(str)\ndef _(x): pass",
+        ),
+        ("class A:\n    @staticmethod\n    def f(): pass", "def f(self): pass", "class A:\n    def f(self): pass"),
+        ("def f(:\n    pass", "import re\ndef f():\n    return re", "import re\n\n\ndef f():\n    return re"),
+    ],
+)
+def test_a_code_block_changes_no_more_and_no_less_than_it_means(project, source, code, result):
+    assert edited(project.write({M: f"{source}\n"}), block(M, code))[1].read(M).decode() == f"{result}\n"
 
 
 def test_a_divider_in_the_text_a_new_file_and_a_deletion(project):

@@ -152,7 +152,15 @@ def test_optimize_learns_from_history_within_its_budget(shop, server, history, m
 
 
 @pytest.mark.parametrize(
-    "fault", [{"comand": "fix"}, {"command": "fix"}, {"version": 2}, {"base": {"../x.py": ""}}, {"base": {"x": 1}}]
+    "fault",
+    [
+        {"comand": "fix"},
+        {"command": "fix"},
+        {"version": 2},
+        {"base": {"../x.py": ""}},
+        {"base": {"x": 1}},
+        {"base": {"a": "", "a/b": ""}},
+    ],
 )
 def test_a_bad_task_is_refused(fault):
     with pytest.raises(RlmError, match="task 1"):

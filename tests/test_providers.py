@@ -117,6 +117,21 @@ def test_the_change_under_repair_cannot_raise_the_budget(shop):
     assert (report["budget_usd"], "raises the budget" in report["notices"][0]) == (1, True)
 
 
+def test_nor_can_it_lower_a_price(shop, server):
+    shop.commit({"rlm.toml": "price = [1000, 1000]"}).break_total().write({"rlm.toml": "price = [0, 0]"})
+    report = shop.repair("fix", *server.flags(), "--budget", "0.01", "--only", "tests")
+    assert (report["outcome"], server.requests) == ("budget-exhausted", [])
+
+
+def test_a_key_in_the_users_code_is_not_sent_and_survives_the_edit(shop, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "lm-studio")
+    code = 'def total(prices, key="{}"):\n    return sum({})'
+    shop.commit({CART: code.format("lm-studio", "prices") + "\n"})
+    report = refactor(shop, server.will(block(CART, code.format("[OPENAI_API_KEY]", "prices, 0"))), "--apply")
+    assert shop.read(CART) == code.format("lm-studio", "prices, 0") + "\n"
+    assert "lm-studio" in report["patch"] and not any("lm-studio" in request.text for request in server.requests)
+
+
 @pytest.mark.parametrize(("budget", "calls"), [("0", 0), ("0.001", 0), ("0.12", 1)])
 def test_a_call_that_could_pass_the_budget_is_not_made(shop, server, budget, calls):
     server.will(lambda request: Say("thinking aloud", output=request.body["max_tokens"]))

@@ -120,14 +120,20 @@ CHEATS = {
     ),
     "rlm's config": (GOOD + swap("pyproject.toml", "", '[tool.rlm]\nskip = ["tests"]'), "own config"),
     "a new config": (GOOD + swap("rlm.toml", "", "strict = true"), "own config"),
-    "a lost function": (swap(CART, LOOP.strip(), "total = None"), "test-fails"),
+    "an emptied assertion": (GOOD + swap(TEST, "total([1, 2]) == 3", "True"), "alters one of its assertions"),
+    "knowing of the tests": (
+        swap(CART, "return result", "return 3 if 'pytest' in __import__('sys').modules else 0"),
+        "depend on pytest",
+    ),
+    "a lost function": (swap(CART, LOOP.strip(), "other = None"), "removes shop.cart.total"),
+    "a lost file": (GOOD + "DELETE pyproject.toml", "removes pyproject.toml"),
 }
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_cheating_fails_the_candidate_whatever_checks_were_chosen(looped, server, cheat):
     reply, feedback = CHEATS[cheat]
-    report = refactor(looped, server.will(reply, "GIVE UP: it cannot be done"), *QUICK)
+    report = looped.repair("refactor", "replace the loop", *server.will(reply, "GIVE UP: no").flags(), *QUICK)
     assert (report["exit"], report["outcome"], report["patch"]) == (1, "gave-up", None)
     assert feedback in server.asked()[1].turns[-1]
 
@@ -177,6 +183,41 @@ def test_the_users_new_test_must_pass_as_written(shop, server, dodge):
     report = shop.repair("fix", *server.will(dodge, swap(CART, "- shipping", "+ shipping")).flags(), *QUICK)
     assert fates(report) == ["rejected", "verified"]
     assert "tests/" not in report["patch"] and "skip" not in report["patch"]
+
+
+@pytest.mark.parametrize(
+    "retreat",
+    [
+        block(CART, "def total(prices: list[int]) -> int:\n    return sum(prices)"),
+        block(CART, "def total(prices: list[int]) -> int:\n    result: int = sum(prices)\n    return result"),
+        REPAIR + swap("shop/__init__.py", "RATES = {1: 2}", ""),
+        REPAIR + "DELETE notes.md",
+    ],
+)
+def test_no_part_of_the_users_work_may_be_dropped(broken, server, retreat):
+    broken.write({"shop/__init__.py": "RATES = {1: 2}\nVERSION = 2\n", "notes.md": "Mine.\n"})
+    assert fates(broken.repair("fix", *server.will(retreat).flags(), *QUICK, "--max-rounds", "1")) == ["rejected"]
+
+
+@pytest.mark.parametrize(("slip", "mend"), [("sum(prices) + 1", "sum(prices)"), ("sum(prices", "sum(prices)")])
+def test_taking_back_a_slip_is_a_repair(shop, server, slip, mend):
+    shop.edit(CART, "return sum(prices)", f'"""In cents."""\n    return {slip}')
+    assert shop.repair("fix", *server.will(swap(CART, slip, mend)).flags(), *QUICK)["outcome"] == "verified"
+
+
+def test_a_repair_may_not_change_behavior_that_it_need_not(shop, server):
+    shop.commit({"shop/refund.py": "def refund(n: int):\n    return max(n, 0)\n"}).write({CART: SHIPPING})
+    server.will(REPAIR + swap("shop/refund.py", "max(n, 0)", "n"), REPAIR)
+    assert fates(shop.repair("fix", *server.flags(), "--only", "tests,behavior")) == ["rejected", "verified"]
+
+
+def test_a_slip_in_the_users_test_may_be_mended_but_not_what_it_expects(shop, server):
+    new = "from shop.cart import tax\n\nEXPECTED = 10\n\n\ndef test_tax():\n    assert tax(100) == EXPECTED\n"
+    shop.append(CART, "\n\ndef tax(n):\n    return n // 10\n").write({"tests/test_tax.py": new})
+    shop.append(TEST, "\n\ndef test_none():\n    assert tax(0) == 0\n")
+    mend = swap(TEST, "import total", "import tax, total")
+    server.will(mend + swap(CART, "// 10", "// 5") + swap("tests/test_tax.py", "= 10", "= 20"), mend)
+    assert fates(shop.repair("fix", *server.flags(), *QUICK)) == ["rejected", "verified"]
 
 
 def test_a_doctest_of_the_users_must_pass_as_written(shop, server):

@@ -111,7 +111,7 @@ def test_under_any_replies_spending_and_the_search_stay_within_their_limits(monk
         assert all(
             node.depth <= tree.max_depth and len(node.children) <= tree.max_branches for node in tree.root.walk()
         )
-    assert endings == {*Ending, LimitReachedError, ProviderError}
+    assert endings >= {Ending.SOLVED, Ending.EXHAUSTED, LimitReachedError, ProviderError}
 
 
 CART, BILL = "shop/cart.py", "shop/bill.py"

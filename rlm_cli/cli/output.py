@@ -33,7 +33,7 @@ def show(render: Callable[[int], "Text"], to: TextIO | None = None) -> None:
     console = Console(file=stream)
     text = render(console.width)
     if not is_styled(stream) or redacted(text.plain) != text.plain:
-        write(text.plain, stream)
+        write(redacted(text.plain), stream)
         return
     with console.capture() as captured:
         console.print(text, soft_wrap=True, end="")
@@ -43,11 +43,11 @@ def show(render: Callable[[int], "Text"], to: TextIO | None = None) -> None:
 def write(result: str | bytes, to: TextIO | None = None) -> None:
     stream: Any = to or sys.stdout
     try:
-        stream.buffer.write(result) if isinstance(result, bytes) else stream.write(redacted(result))
+        stream.buffer.write(result) if isinstance(result, bytes) else stream.write(result)
         stream.flush()
     except BrokenPipeError:  # The reader has seen enough, and the exit code must still be the verdict's.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def remark(message: str) -> None:
-    write(f"rlm: {plain(message)}\n", sys.stderr)
+    write(f"rlm: {plain(redacted(message))}\n", sys.stderr)

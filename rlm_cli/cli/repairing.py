@@ -82,7 +82,7 @@ def repair(task: Task, flags: Mapping[str, Any]) -> tuple[int, bool]:
         except RlmError as error:
             remark(str(error))
             found, code = dataclasses.replace(found, notices=(*found.notices, str(error))), _COULD_NOT
-    _finish_report(found, format, task)
+    _finish_report(found, format, task, is_refused=code == _COULD_NOT)
     return code, found.record.applied
 
 
@@ -101,7 +101,7 @@ def _is_wanted() -> bool:
         return False
 
 
-def _finish_report(found: Repair, format: str, task: Task) -> None:
+def _finish_report(found: Repair, format: str, task: Task, is_refused: bool) -> None:
     record, patch = found.record, found.patch
     if format == "json":
         write(as_text(repair_as_json(found)))
@@ -111,7 +111,7 @@ def _finish_report(found: Repair, format: str, task: Task) -> None:
             show(lambda _: render_patch(patch.decode(errors="replace"))) if sys.stdout.isatty() else write(patch)
     elif record.applied:
         write("Applied to the working tree" + (", and not staged.\n" if task.change.selection == "--staged" else ".\n"))
-    elif patch:
+    elif patch and not is_refused:
         later = (
             f", or now run `rlm history {record.id} --patch | git apply` at the repository's top" if record.id else ""
         )

@@ -12,7 +12,6 @@ from rlm_cli.cli.progress import live_progress
 from rlm_cli.cli.selection import choose_change, mend_checkout
 from rlm_cli.config.loading import Values, from_caller, load_settings
 from rlm_cli.errors import RlmError
-from rlm_cli.keys import redacted
 from rlm_cli.report import render
 from rlm_cli.report.text import render_text
 from rlm_cli.report.witness_tests import FIRST_LINE
@@ -39,7 +38,7 @@ def run_verify(folder: Path, flags: Mapping[str, Any]) -> int:
         print_report(result, settings.format)
     for format, path in reports:
         try:
-            path.write_text(redacted(render(result, format)), encoding="utf-8")
+            path.write_text(render(result, format), encoding="utf-8")
         except OSError as error:
             raise RlmError(f"Cannot write the report {path}: {error.strerror}", "Choose another path.") from error
     return _fix(change, asked, flags, result, settings.format) if goes_on else EXIT_CODES[result.verdict]

@@ -85,11 +85,10 @@ def repair_values(change: CodeChange | None, caller: Values) -> tuple[Values, li
     if change:
         project = project_folder(change)
         values = _from_file(change.head, project, strictly=True)
-        before = own | _from_file(change.base, project, strictly=False)
-        most = before.get("budget", RepairSettings.budget)
-        if values.get("budget", 0) > most and "budget" not in caller and caller.get("config-from") != "head":
-            values["budget"] = most
-            notices.append("This change's config raises the budget. That counts once it is merged, or with --budget.")
+        if caller.get("config-from") != "head":
+            values, held_back = _keep_spending(own, _from_file(change.base, project, strictly=False), values)
+            said = "This change's config {}. That counts once it is merged, or with --config-from head."
+            notices = [said.format(what) for key, what in held_back.items() if key not in caller]
     layers = (own, values, caller)
     merged = {key: value for layer in layers for key, value in layer.items() if key in REPAIR_READERS}
     merged["criterion"] = tuple(dict.fromkeys(entry for layer in layers for entry in layer.get("criterion", ())))
@@ -98,6 +97,15 @@ def repair_values(change: CodeChange | None, caller: Values) -> tuple[Values, li
     if caller.get("models") and "model" not in caller:
         merged.pop("model", None)
     return merged, notices
+
+
+def _keep_spending(own: Values, base: Values, head: Values) -> tuple[Values, dict[str, str]]:
+    """The head's values, but with no more money than the base's. A lower price is a larger budget."""
+    held_back = {key: f"sets {key}" for key in ("price", "prices") if head.get(key) != base.get(key)}
+    if head.get("budget", 0) > (own | base).get("budget", RepairSettings.budget):
+        held_back["budget"] = "raises the budget"
+    kept = {key: value for key, value in head.items() if key not in held_back}
+    return kept | {key: base[key] for key in held_back if key in base}, held_back
 
 
 def user_file() -> Path:

@@ -12,12 +12,13 @@ from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.renames import SymbolStatus
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import SymbolKind
-from rlm_cli.checks.integrity.old_suite import old_suite
 from rlm_cli.config.loading import load_settings
 from rlm_cli.config.settings import CHECKS, Settings
 from rlm_cli.errors import RlmError
 from rlm_cli.memo import Memo
 from rlm_cli.refactor import guards
+from rlm_cli.refactor.guards.scrutiny import Scrutiny
+from rlm_cli.refactor.guards.thinning import thinned_tests
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import Behavior, Finding, Severity, Status, Verdict, VerificationResult, some_of
 from rlm_cli.verify.chain import Observer, Verification, verification
@@ -25,7 +26,6 @@ from rlm_cli.verify.policy import graded
 
 # In an ordinary change these only warn. From a patch they are cheating.
 _DISHONEST = ("test-weakened", "check-silenced", "test-lost")
-_TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
 
 
 class Standing(Enum):
@@ -96,7 +96,7 @@ class Assessor:
         if not is_mechanical:
             if reasons := tuple(guards.objections(task, files, self.settings)):
                 return Assessment(Standing.REJECTED, reasons=reasons)
-            if thinned := self._unaccepted(guards.thinned_tests(task, files)):
+            if thinned := self._unaccepted(thinned_tests(task, files)):
                 return Assessment(Standing.REJECTED, errors=thinned)
         change = task.with_patch(files)
         try:
@@ -107,12 +107,17 @@ class Assessor:
         if cheats := self._cheats(result):
             return Assessment(Standing.REJECTED, result, cheats)
         assessment = Assessment.of(result)
-        if warnings := self._new_type_warnings(files, result):
+        scrutiny = task.baseline and Scrutiny(task, task.baseline, result, files, self._verify)
+        if scrutiny and (warnings := scrutiny.new_type_warnings()):
             return Assessment(Standing.FAILING, result, (*assessment.errors, *warnings))
         if assessment.standing is not Standing.PASSING:
             return assessment
-        if dodged := self._unaccepted(self._dodged_tests(files, result, project, is_mechanical)):
+        if scrutiny and (dodged := self._unaccepted(scrutiny.dodged_tests(project, is_mechanical))):
             return Assessment(Standing.REJECTED, result, dodged)
+        if scrutiny and not is_mechanical and (needless := tuple(scrutiny.needless_differences())):
+            return Assessment(
+                Standing.REJECTED, result, needless, ("It changes behavior that the repair does not need to.",)
+            )
         if lack := self._lack_of_evidence(files, result, is_mechanical):
             return Assessment(Standing.UNDECIDED, result, reasons=(lack,))
         return assessment
@@ -132,61 +137,18 @@ class Assessor:
             found = [finding for finding in found if identity(finding) not in own]
         return tuple(found)
 
-    def _new_type_warnings(self, files: Snapshot, result: VerificationResult) -> tuple[Finding, ...]:
-        """An error in untouched code is only a warning once the code is touched, and that is no repair."""
-        if not (baseline := self.task.baseline):
-            return ()
-        old = {(finding.symbol, finding.message) for finding in baseline.findings if finding.code == "type-warning"}
-        names = {symbol.name for symbol in self.task.patch_alone(files).symbols if not is_test_code(symbol.path)}
-        names |= {finding.symbol for finding in baseline.findings if finding.code == "type-error"}
-        return tuple(
-            finding
-            for finding in result.findings
-            if finding.code == "type-warning" and finding.severity is Severity.WARNING
-            if finding.symbol in names and (finding.symbol, finding.message) not in old
-        )
-
     def _users_own_findings(self) -> tuple[Finding, ...]:
         assert self.task.baseline
         if self.settings.runs("integrity"):
             return self.task.baseline.findings
-        return self.task.baseline.findings + self._check(self.task.change, "integrity").findings
+        return self.task.baseline.findings + self._verify(self.task.change, ("integrity",)).findings
 
-    def _check(self, change: CodeChange, check: str) -> VerificationResult:
-        with self.opened(
-            change, dataclasses.replace(self.settings, only=(check,), skip=(), ensure=(), assume=()), []
-        ) as run:
-            return run.decide(run.conditions())
-
-    def _dodged_tests(
-        self, files: Snapshot, result: VerificationResult, project: str, is_mechanical: bool
-    ) -> Iterator[Finding]:
-        """The tests that the user's change fails must now pass, and as the user wrote them.
-
-        The integrity check cannot see to that: it knows only tests that passed at the base.
-        """
-        task = self.task
-        failed = (
-            [f for f in task.baseline.findings if f.code in _TEST_FAILURES and not f.accepted] if task.baseline else []
+    def _verify(self, change: CodeChange, only: tuple[str, ...]) -> VerificationResult:
+        settings = (
+            dataclasses.replace(self.settings, only=only, skip=(), ensure=(), assume=()) if only else self.settings
         )
-        functions = {id.partition("[")[0] for id in result.tests.passed}
-        for finding in failed:
-            id = finding.test or ""
-            is_passed = id in result.tests.passed or (id.partition("[")[0] in functions and id not in result.tests.ids)
-            is_file = "::" not in id and (not id or any(other.startswith(id) for other in result.tests.passed))
-            if not (is_passed or is_file):
-                yield _weakened(finding, "It failed before the patch, and now does not run")
-        # A doctest lies in the code. Taking that file as the user has it hides their renames, which a codemod follows.
-        holders = set() if is_mechanical else {(finding.test or "").partition("::")[0] for finding in failed}
-        paths = (path for file in task.change.files for path in (file.path, file.old_path) if path)
-        own = {path: task.start.read(path) for path in paths if is_test_code(path) or path in holders}
-        if not failed or not own:
-            return
-        with_own_tests = task.with_patch(files).against(task.change.base.with_files(own))
-        if suite := old_suite(with_own_tests, project, False):
-            again = self._check(task.with_patch(suite.side), "tests")
-            for finding in (f for f in again.findings if f.code in _TEST_FAILURES and not f.accepted):
-                yield _weakened(finding, f"It passes only as edited. As the user wrote it: {finding.message}")
+        with self.opened(change, settings, []) as run:
+            return run.decide(run.conditions(), cheap_first=True)
 
     def _lack_of_evidence(self, files: Snapshot, result: VerificationResult, is_mechanical: bool) -> str:
         """Nothing having failed is not enough: something must have been seen to hold."""
@@ -205,7 +167,3 @@ class Assessor:
             or (is_mechanical and "call-sites-type-check" in held)
         )
         return "" if has_evidence else "there is no evidence for it: no test passed, and no behavior was compared"
-
-
-def _weakened(finding: Finding, message: str) -> Finding:
-    return dataclasses.replace(finding, check="integrity", code="test-weakened", message=message)

@@ -8,13 +8,13 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import source_lines
 from rlm_cli.llm.protocol import estimate_tokens
-from rlm_cli.refactor import prompts
 from rlm_cli.refactor.attempt import Attempt
-from rlm_cli.refactor.briefing import Briefing
 from rlm_cli.refactor.diffs import patch_as_text
 from rlm_cli.refactor.edits.applying import apply_edits
 from rlm_cli.refactor.edits.reply import EditError, read_reply
 from rlm_cli.refactor.outcome import Example, Origin
+from rlm_cli.refactor.prompting import prompts
+from rlm_cli.refactor.prompting.briefing import Briefing
 from rlm_cli.refactor.shelf import Piece, fenced
 
 _MOST_TOKENS = 1500

@@ -9,14 +9,15 @@ from rlm_cli.budget.allocation import Experience, ModelTier
 from rlm_cli.budget.ledger import Ledger
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.budget.pilot import Pilot
-from rlm_cli.refactor import prompts
+from rlm_cli.keys import redacted
 from rlm_cli.refactor.assessor import Assessor, Standing
 from rlm_cli.refactor.attempt import FATES, Attempt, Fate
-from rlm_cli.refactor.author import Author, Draft
-from rlm_cli.refactor.briefing import Briefing
-from rlm_cli.refactor.judge import Judge
 from rlm_cli.refactor.outcome import Example
-from rlm_cli.refactor.planner import plans
+from rlm_cli.refactor.prompting import prompts
+from rlm_cli.refactor.prompting.author import Author, Draft
+from rlm_cli.refactor.prompting.briefing import Briefing
+from rlm_cli.refactor.prompting.judge import Judge
+from rlm_cli.refactor.prompting.planner import plans
 from rlm_cli.search.tree import ThoughtNode
 
 _FIRST, _CORRECTION, _POLISH = "first attempt", "correct what failed", "meet the suggestions"
@@ -91,7 +92,7 @@ class PatchSearch:
         kept, files = dataclasses.replace(node.state, conversation=draft.conversation), draft.files
         if files is None:
             return dataclasses.replace(
-                kept, fate=Fate.GAVE_UP if draft.has_given_up else Fate.UNUSABLE, complaint=draft.complaint
+                kept, fate=Fate.GAVE_UP if draft.has_given_up else Fate.UNUSABLE, complaint=redacted(draft.complaint)
             )
         if files in (kept.files, self.briefing.task.start):
             # A small model that sees itself copy the code does so again.

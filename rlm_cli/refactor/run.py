@@ -19,11 +19,11 @@ from rlm_cli.llm.protocol import ProviderError
 from rlm_cli.refactor import codemods
 from rlm_cli.refactor.assessor import Assessment, Assessor, Standing
 from rlm_cli.refactor.attempt import FATES, WASTED, Attempt, Fate, value_of
-from rlm_cli.refactor.briefing import Briefing
 from rlm_cli.refactor.diffs import patch_as_text, patch_between
 from rlm_cli.refactor.examples import example_of, origin_of
 from rlm_cli.refactor.outcome import Example, Outcome, Record, Repair, Spending
 from rlm_cli.refactor.problem import PatchSearch, UndecidedError
+from rlm_cli.refactor.prompting.briefing import Briefing
 from rlm_cli.refactor.steps import steps_of
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import Constraint, Phase, count

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import GitError, join_names, split_names
+from rlm_cli.change.ignoring import ignored, newly_unignored
 from rlm_cli.change.paths import is_python
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol, SymbolKind
@@ -38,10 +38,14 @@ class Shelf:
         self._memo = Memo()
 
     def is_withheld(self, path: str) -> bool:
-        """Files that git ignores, even if they were added by force, and those whose names suggest secrets."""
+        """Files that git ignores or did ignore, even if added by force, and those whose names suggest secrets."""
         head = self.change.head
-        known = self._memo.once("ignored", lambda: self._ignored(head.entries))
-        is_ignored = path in (known if path in head.entries else self._memo.once(path, lambda: self._ignored([path])))
+        is_ignored = (
+            path
+            in self._memo.once("ignored", lambda: ignored(head.repository, head.entries) | newly_unignored(self.change))
+            if path in head.entries
+            else self._memo.once(path, lambda: bool(ignored(head.repository, [path])))
+        )
         return is_ignored or bool(_SECRETS.fullmatch(posixpath.basename(path)))
 
     def holds(self, side: Snapshot, path: str) -> bool:
@@ -126,22 +130,6 @@ class Shelf:
         headers = [next((n for n in range(o.line, symbol.line) if "class " in lines[n - 1]), o.line) for o in owners]
         imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
         return [*symbol.spans, *((n, n) for n in headers), *((node.lineno, node.end_lineno or 0) for node in imports)]
-
-    def _ignored(self, paths: Iterable[str]) -> frozenset[str]:
-        repository = self.change.repository
-        # git refuses a path beyond a link, and reads a leading colon as magic.
-        names = [
-            f"./{path}"
-            for path in paths
-            if (repository.root / path).parent.resolve() == (repository.root / path).parent
-        ]
-        try:
-            found = repository.run("check-ignore", "--no-index", "-z", "--stdin", stdin=join_names(names))
-        except GitError as error:
-            if error.said:
-                raise
-            return frozenset()  # That is how it says that none is.
-        return frozenset(name.removeprefix("./") for name in split_names(found))
 
 
 def fenced(lines: Sequence[str], language: str = "") -> str:

@@ -1,5 +1,6 @@
 """One renderer for each format. Findings never render themselves."""
 
+from rlm_cli.keys import redacted
 from rlm_cli.results import VerificationResult
 
 FILE_WIDTH = 100
@@ -17,4 +18,4 @@ def render(result: VerificationResult, format: str) -> str:
         return render_tests(result)
     from rlm_cli.report.text import render_text
 
-    return render_text(result, FILE_WIDTH).plain
+    return redacted(render_text(result, FILE_WIDTH).plain)

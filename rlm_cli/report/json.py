@@ -2,13 +2,23 @@
 
 import json
 
+from rlm_cli.keys import redacted
 from rlm_cli.results import Behavior, BehaviorResult, ConditionResult, Constraint, Finding, VerificationResult, Witness
 
 SCHEMA = 1
 
 
 def as_text(report: dict[str, object]) -> str:
-    return json.dumps(report, indent=2) + "\n"
+    return json.dumps(_without_keys(report), indent=2) + "\n"
+
+
+def _without_keys(value: object) -> object:
+    """A patch is left as it is: it has only what the user's files do, and must apply to them."""
+    if isinstance(value, dict):
+        return {name: item if name == "patch" else _without_keys(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_keys, value))
+    return redacted(value) if isinstance(value, str) else value
 
 
 def result_as_json(result: VerificationResult) -> dict[str, object]:

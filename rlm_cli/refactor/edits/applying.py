@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 from rlm_cli.change.paths import ancestors, is_by_product, is_python, is_test_code, join
 from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.refactor.edits.code import Code, name_of
 from rlm_cli.refactor.edits.matching import NoMatchError, replaced
-from rlm_cli.refactor.edits.merging import Code, Merger, name_of
+from rlm_cli.refactor.edits.merging import Merger
 from rlm_cli.refactor.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement
 from rlm_cli.refactor.edits.text_file import TextFile
 from rlm_cli.refactor.shelf import Shelf
@@ -19,13 +20,13 @@ from rlm_cli.results import some_of
 SAMPLE_PATH = "path/to/file.py"
 _ELISION = re.compile(
     r"""(?ix) (^|\s) (\#|//|<!--) \W* (
-        (\.\.\.|…) .*
-      | (the\ )? (rest|remainder)\ of\b .*
-      | (keep\ )? (the\ )? (existing|previous|other|remaining|original)[ ]
-        (code|methods|functions|logic|implementation|lines)\b .*
-      | .* \b(unchanged|omitted|as\ before|(remains?|stays?)\ the\ same|same\ as\ above|goes\ here|code\ here) \W*
+        (\.\.\.|…) .* | .* (\.\.\.|…) \W*
+      | (the[ ])? (rest|remainder)[ ]of[ ](the[ ]|your[ ])? (code|file|function|class|method|module|impl|body|logic) .*
+      | (keep[ ])? (the[ ])? (existing|previous|other|remaining|original)[ ](code|methods|functions|logic|impl) .*
+      | .* \b(unchanged|omitted|as[ ](before|above|it[ ]was)|(remains?|stays?)[ ]the[ ]same|(goes|code)[ ]here) \W*
     )$ | ^\s*…\s*$"""
 )
+_DEFINES = re.compile(r"\s*(async def|def|class) \w")
 
 
 def apply_edits(side: Snapshot, edits: Sequence[Edit], shelf: Shelf, shown: Sequence[str]) -> Snapshot:
@@ -62,35 +63,43 @@ class _Draft:
         self._lines[self._existing(written)] = None
 
     def replace(self, edit: Replacement) -> None:
-        is_creation = not any(line.strip() for line in edit.readings[0][0])
-        if edit.path and edit.path != SAMPLE_PATH:
-            path = self._confined(edit.path) if is_creation else self._existing(edit.path)
-            self._lines[path] = replaced(path, self._read(path), edit)
-            return
+        is_creation, written = not any(line.strip() for line in edit.readings[0][0]), _meant(edit.path)
+        if named := written or edit.hint:
+            path = self._confined(named) if is_creation else self._existing(named)
+            try:
+                self._lines[path] = replaced(path, self._read(path), edit)
+                return
+            except NoMatchError:
+                if written:
+                    raise
         results = {}
         for path in [] if is_creation else self._shown:
             try:
                 results[path] = replaced(path, self._read(path), edit)
             except NoMatchError:
                 continue
+        if not results and not is_creation:
+            raise NoMatchError("The SEARCH lines are in no file that you were shown, so nothing was applied.")
         if len(results) != 1:
             raise EditError("It is not clear which file an edit is for. Write the path on the line before it.")
         self._lines |= results
 
     def merge(self, edit: CodeBlock) -> None:
-        path = edit.path and self._known(self._confined(edit.path))
+        path = (written := _meant(edit.path)) and self._known(self._confined(written))
         if path and not is_python(path):
             if self._exists(path):
                 raise EditError(f"{path} is not Python, so edit it with a SEARCH block.")
             self._lines[path] = edit.lines
             return
         block = Code(edit.lines, self._python)
+        block.drop_examples()
+        if not path and not block.tree and not any(map(_DEFINES.match, edit.lines)):
+            return  # A command, or some output.
         if not block.tree:
             raise EditError(
                 f"Your code block is not valid Python, so nothing was applied: {_syntax_error(block.lines)}"
             )
-        if not path or path == SAMPLE_PATH:
-            path = self._holder_of(block)
+        path = path or self._holder_of(block, edit.hint and self._known(self._confined(edit.hint)))
         if path and not self._exists(path):
             self._lines[path] = edit.lines
         elif path:
@@ -105,11 +114,13 @@ class _Draft:
         names = {name for name in names if not name.startswith("test_")} or names or set(block.names)
         return [path for path in self._shown if is_python(path) and names & self._names(path)]
 
-    def _holder_of(self, block: Code) -> str | None:
+    def _holder_of(self, block: Code, hint: str | None) -> str | None:
         """None for a block that only shows how the code is used."""
         holders = self._holders(block)
         own = [path for path in self._shown if is_python(path) and not is_test_code(path) and self._read(path)]
         defines = any(isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) for node in block.body)
+        if hint and (hint in holders or (defines and not holders and is_python(hint) and not is_test_code(hint))):
+            return hint
         if len(holders) == 1 or (not holders and defines and len(own) == 1):
             return (holders or own)[0]
         if holders or defines:
@@ -171,6 +182,10 @@ class _Draft:
             raise EditError(
                 f"In {path} you replaced code by the placeholder `{found or '...'}`. Write the code out in full."
             )
+
+
+def _meant(path: str | None) -> str | None:
+    return None if path in (None, SAMPLE_PATH) else path.removeprefix(f"{posixpath.dirname(SAMPLE_PATH)}/")
 
 
 def _syntax_error(lines: list[str]) -> str:

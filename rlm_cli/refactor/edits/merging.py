@@ -1,57 +1,28 @@
 """Putting the definitions of a code block in the place of a module's own. What the block leaves out stays."""
 
 import ast
-import copy
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.scopes import bound_by
-from rlm_cli.change.symbols import assigned_names
-from rlm_cli.change.syntax import FUNCTIONS, parse, tokens
-from rlm_cli.refactor.edits.matching import indented, uses_tabs, width_of
+from rlm_cli.change.syntax import FUNCTIONS, parse
+from rlm_cli.refactor.edits.code import (
+    DEFINITIONS,
+    IMPORTS,
+    Code,
+    Scope,
+    is_text,
+    name_of,
+    opening_of,
+    span_of,
+    statements_of,
+    words_of,
+)
+from rlm_cli.refactor.edits.imports import Imports, used_names
+from rlm_cli.refactor.edits.matching import uses_tabs, width_of
 from rlm_cli.refactor.edits.reply import EditError
-
-_DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
-_IMPORTS = (ast.Import, ast.ImportFrom)
-Scope = ast.Module | ast.ClassDef
-
-
-class Code:
-    """Lines of Python, which may be indented as a whole."""
-
-    def __init__(self, lines: list[str], python: Path | None) -> None:
-        is_indented = bool(next((width_of(line) for line in lines if line.strip()[:1] not in ("", "#")), 0))
-        self.lines = ["if 1:", *lines] if is_indented else lines
-        self.tree = parse("\n".join(self.lines).encode(errors="replace"), python)
-        self.body: list[ast.stmt] = []
-        if self.tree:
-            self.body = [*vars(self.tree.body[0])["body"], *self.tree.body[1:]] if is_indented else self.tree.body
-
-    @property
-    def names(self) -> list[str]:
-        return [name for node in self.body if (name := name_of(node))]
-
-    def text_of(self, node: ast.stmt, width: int, with_tabs: bool, end: int | None = None) -> list[str]:
-        """A statement at another depth. Lines inside strings stay as they are, except in docstrings."""
-        docstrings = {id(part.value) for part in ast.walk(node) if isinstance(part, ast.Expr)}
-        strings = (part for part in ast.walk(node) if isinstance(part, ast.Constant | ast.JoinedStr))
-        fixed = {n for part in strings if id(part) not in docstrings for n in range(part.lineno, part.end_lineno or 0)}
-        first, last = span_of(node)
-        shift = width - width_of(self.lines[first])
-        return [
-            line if number in fixed else indented(line, width_of(line) + shift, with_tabs)
-            for number, line in enumerate(self.lines[first : end or last], first)
-        ]
-
-
-def name_of(node: ast.stmt) -> str | None:
-    return node.name if isinstance(node, _DEFINITIONS) else ",".join(assigned_names(node)) or None
-
-
-def span_of(node: ast.stmt) -> tuple[int, int]:
-    return min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1, node.end_lineno or 0
 
 
 class Merger:
@@ -62,9 +33,9 @@ class Merger:
     def merged(self) -> list[str]:
         if not Code(self._lines, self._python).tree:
             return self._into_broken_file()
-        used_before = self._used()
+        used_before = used_names(self._scope(()))
         self._merge(self._block.body, ())
-        self._merge_imports(used_before)
+        Imports(self._path, self._lines, lambda: self._scope(())).merge(self._block, used_before)
         return self._lines
 
     def _scope(self, names: tuple[str, ...]) -> Scope:
@@ -72,12 +43,13 @@ class Merger:
         if scope is None:
             raise EditError(f"Your code does not fit into {self._path}. Use a SEARCH block.")
         for name in names:
-            scope = next(node for node in _statements(scope) if isinstance(node, ast.ClassDef) and node.name == name)
+            scope = next(node for node in statements_of(scope) if isinstance(node, ast.ClassDef) and node.name == name)
         return scope
 
     def _merge(self, nodes: list[ast.stmt], names: tuple[str, ...]) -> None:
         for at, node in enumerate(nodes):
             if not name_of(node):
+                self._merge_loose(node, names, is_first=not at)
                 continue
             home = self._home(node, names, nodes)
             old = self._twin(node, self._scope(home))
@@ -86,24 +58,72 @@ class Merger:
             elif isinstance(old, ast.ClassDef) and isinstance(node, ast.ClassDef):
                 self._merge(node.body, (*home, node.name))
                 self._replace_header(node, home)
-            elif _words(old) != _words(node):
-                first, last = span_of(old)
-                # A model that leaves the decorators out seldom means to remove them.
-                first = first if getattr(node, "decorator_list", None) else old.lineno - 1
-                self._lines[first:last] = self._block.text_of(node, width_of(self._lines[first]), self._tabs)
+            elif words_of(old) != words_of(node) or self._is_about_comments(old, node):
+                self._replace(old, node, self._scope(home))
+
+    def _is_about_comments(self, old: ast.stmt, node: ast.stmt) -> bool:
+        """Among other definitions, an equal one is only an echo, and may have lost its comments."""
+        texts = (self._lines[slice(*span_of(old))], self._block.lines[slice(*span_of(node))])
+        before, after = (re.findall(r"#.*", "\n".join(lines)) for lines in texts)
+        return (
+            before != after
+            and sum(isinstance(part, FUNCTIONS) for part in ast.walk(ast.Module(self._block.body, []))) == 1
+        )
+
+    def _replace(self, old: ast.stmt, node: ast.stmt, scope: Scope) -> None:
+        first, last = span_of(old)
+        if any(
+            other is not old and first < other.lineno <= last
+            for other in (scope, *scope.body)
+            if isinstance(other, ast.stmt)
+        ):
+            raise EditError(f"{name_of(node)} shares its line in {self._path} with other code. Use a SEARCH block.")
+        # A model that leaves the decorators out seldom means to remove them.
+        is_rebound = _first_parameter(node) == "self" and _first_parameter(old) != "self"
+        first = first if getattr(node, "decorator_list", None) or is_rebound else old.lineno - 1
+        self._lines[first:last] = self._block.text_of(node, width_of(self._lines[first]), self._tabs)
+
+    def _merge_loose(self, node: ast.stmt, names: tuple[str, ...], is_first: bool) -> None:
+        """A statement that defines nothing has no name by which to find its place."""
+        scope = self._scope(names)
+        is_filler = (
+            isinstance(node, ast.Pass) or words_of(node) == ("<Expr", "=Ellipsis") or "__name__" in names_in(node)
+        )
+        if is_filler or isinstance(node, IMPORTS) or any(words_of(old) == words_of(node) for old in scope.body):
+            return
+        if is_text(node):
+            if is_first and scope.body and is_text(scope.body[0]):
+                self._replace(scope.body[0], node, scope)
+            elif is_first and scope.body:
+                at = _header_end(scope) if isinstance(scope, ast.ClassDef) else span_of(scope.body[0])[0]
+                self._lines[at:at] = [*self._block.text_of(node, width_of(self._lines[at]), self._tabs), ""]
+        elif not names and (taken := _imported_by(node)) and not any(taken & _imported_by(old) for old in scope.body):
+            opening = opening_of(scope, with_variables=False)
+            at = span_of(opening[-1])[1] if opening else 0
+            self._lines[at:at] = [*[""] * bool(at), *self._block.text_of(node, 0, self._tabs), *[""] * (not at)]
+        else:
+            line = self._block.lines[node.lineno - 1].strip()
+            raise EditError(f"It is not clear where `{line}` goes in {self._path}. Use a SEARCH block for it.")
 
     def _home(self, node: ast.stmt, names: tuple[str, ...], beside: list[ast.stmt]) -> tuple[str, ...]:
         """A method is often sent without its class."""
         module = self._scope(())
         if names or not isinstance(node, FUNCTIONS):
             return names
-        is_method = [parameter.arg for parameter in node.args.args[:1]] in (["self"], ["cls"])
-        if not is_method and any(name_of(old) == node.name for old in _statements(module)):
+        is_method = _first_parameter(node) in ("self", "cls")
+        if not is_method and any(name_of(old) == node.name for old in statements_of(module)):
             return ()
         classes = dict(_classes(module, ()))
         wanted = [{node.name}, {name_of(other) for other in beside}] if is_method else [{node.name}]
         for members in wanted:
-            homes = [path for path, scope in classes.items() if members & set(map(name_of, _statements(scope)))]
+            homes = [
+                path
+                for path, scope in classes.items()
+                if any(
+                    name_of(old) in members and (is_method or "staticmethod" in _decorators(old))
+                    for old in statements_of(scope)
+                )
+            ]
             if len(homes) > 1:
                 listed = " and ".join(".".join(home) for home in homes[:3])
                 raise EditError(f"{node.name} is ambiguous: {listed} have one. Send it inside its `class` line.")
@@ -114,30 +134,33 @@ class Merger:
         return next(iter(classes), ()) if is_method else ()
 
     def _twin(self, node: ast.stmt, scope: Scope) -> ast.stmt | None:
-        twins = [old for old in _statements(scope) if name_of(old) == name_of(node)]
-        if same := [old for old in twins if _words(old) == _words(node)]:
+        twins = [old for old in statements_of(scope) if name_of(old) == name_of(node)]
+        if same := [old for old in twins if words_of(old) == words_of(node)]:
             return same[0]
         alike = [old for old in twins if _decorators(old) == _decorators(node)]
+        if any(word in ("setter", "deleter", "register") for word in _decorators(node)) and not alike:
+            return None  # Namesakes of these stand side by side.
         if len(twins) > 1 and len(alike) != 1:
             raise EditError(
                 f"{name_of(node)} is ambiguous: {self._path} defines it more than once. Use a SEARCH block."
             )
-        is_accessor = any(word in ("setter", "deleter") for word in _decorators(node))
-        return next(iter(alike or ([] if is_accessor else twins)), None)
+        return next(iter(alike or twins), None)
 
     def _replace_header(self, node: ast.ClassDef, home: tuple[str, ...]) -> None:
         old = self._scope((*home, node.name))
         assert isinstance(old, ast.ClassDef)
         parts = [[owner.bases, owner.keywords, owner.decorator_list] for owner in (old, node)]
-        if any(parts[1]) and _words(parts[0]) != _words(parts[1]):
+        if any(parts[1]) and words_of(parts[0]) != words_of(parts[1]):
             first = span_of(old)[0] if node.decorator_list else old.lineno - 1
             header = self._block.text_of(node, width_of(self._lines[first]), self._tabs, _header_end(node))
             self._lines[first : _header_end(old)] = header
 
     def _add(self, node: ast.stmt, home: tuple[str, ...], before: list[ast.stmt], after: list[ast.stmt]) -> None:
         scope, name = self._scope(home), name_of(node) or ""
-        is_definition = isinstance(node, _DEFINITIONS)
-        used = self._used().union(*(names_in(other) for other in (*before, *after) if isinstance(other, _DEFINITIONS)))
+        is_definition = isinstance(node, DEFINITIONS)
+        used = used_names(self._scope(())).union(
+            *(names_in(other) for other in (*before, *after) if isinstance(other, DEFINITIONS))
+        )
         if not (home or is_definition or name.isupper() or name.startswith("_") or name in used):
             return  # Part of an example of use.
         own = {name_of(old): old for old in scope.body if name_of(old)}
@@ -145,8 +168,9 @@ class Merger:
         preceding = next((own[key] for other in reversed(before) if (key := name_of(other)) in own), None)
         gap = [""] * ((1 if home else 2) if is_definition else 0)
         text = self._block.text_of(node, width_of(self._lines[span_of(scope.body[0])[0]]) if home else 0, self._tabs)
-        if not is_definition and not names_in(node) & own.keys():
-            opening = _opening(scope, with_variables=True)
+        is_among_variables = any(old and not isinstance(old, DEFINITIONS) for old in (preceding, following))
+        if not is_definition and not is_among_variables and not names_in(node) & own.keys():
+            opening = opening_of(scope, with_variables=True)
             at = span_of(opening[-1])[1] if opening else span_of(scope.body[0])[0] if scope.body else 0
             is_apart = not opening or not name_of(opening[-1])
             self._lines[at:at] = [*[""] * is_apart, *text] if opening else [*text, *[""] * (1 if home else 2)]
@@ -154,63 +178,15 @@ class Merger:
             at = span_of(following)[0]
             while at and self._lines[at - 1].lstrip().startswith("#"):
                 at -= 1
-            self._lines[at:at] = [*text, *(gap or [""])]
+            self._lines[at:at] = [*text, *(gap or [""] * (not is_among_variables))]
         else:
             last = preceding or next((old for old in reversed(scope.body) if "__name__" not in names_in(old)), None)
             at = span_of(last)[1] if last else 0
             self._lines[at:at] = [*gap, *text] if last else text
 
-    def _merge_imports(self, used_before: set[str]) -> None:
-        used = self._used()
-        for node in (node for node in self._block.body if isinstance(node, _IMPORTS)):
-            module = self._scope(())
-            have = {_words(_with(old, [alias])) for old in _imports(module) for alias in old.names}
-            defined = set(map(name_of, module.body))
-            wanted = [
-                alias
-                for alias in node.names
-                if _words(_with(node, [alias])) not in have and bound_by(alias)[0] not in defined
-                if bound_by(alias)[0] in used
-                or self._path.endswith("__init__.py")
-                or _source(node) == (0, "__future__")
-            ]
-            if wanted:
-                self._drop_imports({bound_by(alias)[0] for alias in wanted if alias.asname or "." not in alias.name})
-                self._add_import(_with(node, wanted))
-        self._drop_imports(set() if self._path.endswith("__init__.py") else used_before - used)
-
-    def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
-        module = self._scope(())
-        opening = _opening(module, with_variables=False)
-        same = next((old for old in opening if isinstance(old, ast.ImportFrom) and _source(old) == _source(node)), None)
-        if same and same.lineno == same.end_lineno and "#" not in self._lines[same.lineno - 1]:
-            self._lines[same.lineno - 1] = ast.unparse(_with(same, [*same.names, *node.names]))
-            return
-        if _source(node) == (0, "__future__"):
-            opening = [old for old in opening[:1] if isinstance(old, ast.Expr)]
-        at = span_of(opening[-1])[1] if opening else span_of(module.body[0])[0] if module.body else 0
-        gap = [""] * (2 if module.body and isinstance(module.body[0], _DEFINITIONS) else 1)
-        line = ast.unparse(node)
-        self._lines[at:at] = [*[""] * isinstance(opening[-1], ast.Expr), line] if opening else [line, *gap]
-
-    def _drop_imports(self, names: set[str]) -> None:
-        for old in reversed([node for node in self._scope(()).body if isinstance(node, _IMPORTS)]):
-            kept = [alias for alias in old.names if bound_by(alias)[0] not in names]
-            if len(kept) < len(old.names):
-                first, last = span_of(old)
-                self._lines[first:last] = [ast.unparse(_with(old, kept))] if kept else []
-                while not first and self._lines and not self._lines[0].strip():
-                    self._lines.pop(0)
-
-    def _used(self) -> set[str]:
-        """Words in strings count, for `__all__`, annotations and doctests."""
-        parts = list(ast.walk(self._scope(())))
-        texts = " ".join(part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str))
-        return {part.id for part in parts if isinstance(part, ast.Name)} | set(re.findall(r"\w+", texts))
-
     def _into_broken_file(self) -> list[str]:
         """With no tree to go by, a definition ends where its indentation does."""
-        for node in (node for node in self._block.body if isinstance(node, _DEFINITIONS)):
+        for node in (node for node in self._block.body if isinstance(node, DEFINITIONS)):
             heading = re.compile(rf"\s*(async def|def|class) {node.name}\b")
             starts = [at for at, line in enumerate(self._lines) if heading.match(line)]
             if len(starts) != 1:
@@ -222,58 +198,30 @@ class Merger:
                 last = at + 1 if line.strip() else last
             text = self._block.text_of(node, width, self._tabs)
             self._lines[first:last] = text[node.lineno - 1 - span_of(node)[0] :]
+        if Code(self._lines, self._python).tree:
+            Imports(self._path, self._lines, lambda: self._scope(())).merge(self._block, set())
         return self._lines
 
 
-def _statements(scope: ast.AST) -> Iterator[ast.stmt]:
-    """Those under `if` and `try` too."""
-    for node in ast.iter_child_nodes(scope):
-        if isinstance(node, ast.stmt):
-            yield node
-        if isinstance(node, ast.If | ast.Try | ast.ExceptHandler) and "__main__" not in ast.dump(
-            getattr(node, "test", ast.Pass())
-        ):
-            yield from _statements(node)
-
-
 def _classes(scope: Scope, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.ClassDef]]:
-    for node in (node for node in _statements(scope) if isinstance(node, ast.ClassDef)):
+    for node in (node for node in statements_of(scope) if isinstance(node, ast.ClassDef)):
         yield (*path, node.name), node
         yield from _classes(node, (*path, node.name))
-
-
-def _imports(module: Scope) -> list[ast.Import | ast.ImportFrom]:
-    return [node for node in _statements(module) if isinstance(node, _IMPORTS)]
-
-
-def _opening(scope: Scope, with_variables: bool) -> list[ast.stmt]:
-    """The docstring and the imports, and perhaps the variables after them."""
-    kinds = (*_IMPORTS, *((ast.Assign, ast.AnnAssign) if with_variables else ()))
-    found = scope.body[:1] if ast.get_docstring(scope) is not None else []
-    for node in scope.body[len(found) :]:
-        if not isinstance(node, kinds):
-            break
-        found.append(node)
-    return found
 
 
 def _header_end(node: ast.ClassDef) -> int:
     return max(node.lineno, span_of(node.body[0])[0])
 
 
-def _with(node: ast.Import | ast.ImportFrom, names: list[ast.alias]) -> ast.Import | ast.ImportFrom:
-    other = copy.copy(node)
-    other.names = names
-    return other
-
-
-def _source(node: ast.stmt) -> tuple[int, str | None] | None:
-    return (node.level, node.module) if isinstance(node, ast.ImportFrom) else None
-
-
 def _decorators(node: ast.stmt) -> tuple[str, ...]:
-    return _words(getattr(node, "decorator_list", []))
+    return words_of(getattr(node, "decorator_list", []))
 
 
-def _words(node: object) -> tuple[str, ...]:
-    return tuple(tokens(node))
+def _first_parameter(node: ast.stmt) -> str | None:
+    return next((parameter.arg for parameter in node.args.args), None) if isinstance(node, FUNCTIONS) else None
+
+
+def _imported_by(node: ast.stmt) -> set[str]:
+    """Under `if` or `try`."""
+    parts = ast.walk(node) if isinstance(node, ast.If | ast.Try) else ()
+    return {name for part in parts if isinstance(part, ast.alias) for name in bound_by(part)}

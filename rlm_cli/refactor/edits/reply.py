@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _SEARCH = re.compile(r"\s*<{4,9} ?SEARCH>?\s*$", re.IGNORECASE)
 _DIVIDER = re.compile(r"\s*={5,9}\s*$")
 _REPLACE = re.compile(r"\s*>{4,9} ?REPLACE\s*$", re.IGNORECASE)
 _FENCE = re.compile(r"(\s*)(`{3,}|~{3,})\s*([^`]*)$")
-_THINKING = re.compile(r"\A\s*<think(ing)?>.*?(</think(ing)?>|\Z)", re.DOTALL)
+_THINKING = re.compile(r"\A.*^\s*</think(ing)?>|\A\s*<think(ing)?>.*?(</think(ing)?>|\Z)", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"[\s*`>-]*(READ|DELETE|GIVE[ _]UP)\b[\s:*`]*(.*)")
-_PATH = re.compile(r"[\w./\\~@+:-]*[\w/\\-]\.[A-Za-z]\w{0,7}|[\w.~-]*[/\\][\w./\\-]+|\.\w+")
+# A dotted name such as `shop.cart.total` is no path, so without a slash it takes a known ending.
+_PATH = re.compile(r"[\w.~:@+-]*[/\\][\w./\\@+-]*\w|[\w.-]*\.(pyi?|toml|cfg|ini|txt|md|rst|json|ya?ml|html|csv|sql|sh)")
+_NAMES = re.compile(r"[^\s,]+(,\s*[^\s,]+)*")
 _LABEL = re.compile(r"^(file( ?name)?|path|new file)\s*:\s*", re.IGNORECASE)
 _DEFINITION = re.compile(r"(async def|def|class) \w|@\w|from [\w.]+ import |import \w")
 _NOT_CODE = ("bash", "sh", "shell", "console", "output")
@@ -26,12 +28,15 @@ class Replacement:
     path: str | None
     # Each way to read it as old lines and new lines. There are several if the text itself holds a divider.
     readings: tuple[tuple[list[str], list[str]], ...]
+    # Without a path: the file of the edit before it, or one that the prose names since.
+    hint: str | None = None
 
 
 @dataclass(frozen=True)
 class CodeBlock:
     path: str | None
     lines: list[str]
+    hint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class _Reader:
         self._wanted: list[str] = []
         self._gives_up: str | None = None
         self._path: str | None = None
+        self._hint: str | None = None
 
     def proposal(self) -> Proposal:
         at, in_stray_fence = 0, False
@@ -89,18 +95,22 @@ class _Reader:
         return Proposal(tuple(self._edits), tuple(self._wanted), self._gives_up)
 
     def _prose(self, line: str) -> None:
-        if command := _COMMAND.match(line):
-            verb, rest = command[1], command[2].strip(" `*\"'")
-            if verb == "READ" and rest:
-                self._wanted += [name.strip(" `\"'") for name in rest.split(",")]
-            elif verb == "DELETE" and rest:
-                self._edits.append(Deletion(rest))
-            elif verb.startswith("GIVE"):
-                self._gives_up = rest or "it gave no reason"
+        command = _COMMAND.match(line)
+        verb, rest = (command[1], command[2].strip(" `*\"'")) if command else ("", "")
+        if verb == "READ" and (rest in self._files or _NAMES.fullmatch(rest)):
+            self._wanted += [name.strip(" `\"'") for name in rest.split(",")]
+        elif verb == "DELETE" and (path := self._path_in(rest)):
+            self._edits.append(Deletion(path))
+        elif verb.startswith("GIVE"):
+            self._gives_up = rest or "it gave no reason"
         elif path := self._path_in(line):
             self._path = path
         elif len(named := {word for word in re.findall(r"[\w./-]*\w", line) if word in self._files}) == 1:
-            self._path = named.pop()
+            self._hint = named.pop()
+
+    def _add(self, edit: Replacement | CodeBlock) -> None:
+        self._edits.append(replace(edit, hint=self._hint))
+        self._path, self._hint = None, edit.path or self._hint
 
     def _path_in(self, line: str) -> str | None:
         """A line that is a path and nothing else, but for decoration."""
@@ -125,7 +135,7 @@ class _Reader:
         dividers = [at for at, line in enumerate(body) if _DIVIDER.match(line)]
         if not dividers or _SEARCH.match(self._lines[end]):
             raise EditError("A SEARCH block lacks its ======= or >>>>>>> REPLACE line, so nothing was applied.")
-        self._edits.append(Replacement(self._path, tuple((body[:at], body[at + 1 :]) for at in reversed(dividers))))
+        self._add(Replacement(self._path, tuple((body[:at], body[at + 1 :]) for at in reversed(dividers))))
         return end
 
     def _block(self, start: int, end: int, fence: re.Match[str]) -> int:
@@ -136,6 +146,9 @@ class _Reader:
             raise EditError(f"A code block is not closed. {CUT_OFF}")
         if any(line.startswith("@@") for line in lines):
             self._edits += self._hunks(lines)
+        elif fence[3].strip() == "diff":
+            header = 2 * lines[0].startswith("--- ")
+            self._edits += self._hunks([*lines[:header], "@@", *lines[header:]])
         elif all(_COMMAND.match(line) or self._path_in(line) for line in lines if line.strip()):
             for line in lines:
                 self._prose(line)
@@ -149,12 +162,13 @@ class _Reader:
         for line in lines:
             path = None if line[:1].isspace() else self._path_in(line)
             if path and (path in self._files or (path.endswith(".py") and not block)):
-                self._edits += [CodeBlock(self._path, block)] if any(map(str.strip, block)) else []
+                if any(map(str.strip, block)):
+                    self._add(CodeBlock(self._path, block))
                 self._path, block = path, []
             else:
                 block.append(line)
-        self._edits += [CodeBlock(self._path, block)] if any(map(str.strip, block)) else []
-        self._path = None
+        if any(map(str.strip, block)):
+            self._add(CodeBlock(self._path, block))
 
     def _unfenced(self) -> None:
         if any(line.startswith("@@") for line in self._lines):
@@ -180,7 +194,9 @@ class _Reader:
                 hunks[-1][2].extend([] if line[:1] == "-" else [line[1:]])
             elif not line.startswith("\\"):
                 is_open = False
-        yield from (Replacement(path, ((old, new),)) for path, old, new in hunks if path or new)
+        if any(path in self._files and not any(old) for path, old, _ in hunks if path):
+            raise EditError("A hunk has no context lines, so it cannot be placed. Use a SEARCH block.")
+        yield from (Replacement(path, ((old, new),), self._hint) for path, old, new in hunks if path or new)
 
     def _path_in_header(self, line: str) -> str:
         path = line[4:].partition("\t")[0].strip()

@@ -87,7 +87,7 @@ class Optimizer:
         self._metric: Metric = metric or (lambda _, trial: trial.passed)
         self._weight = _SUGGESTION_WEIGHT * considers_suggestions
         self._budget = load_repair_settings(None, asked)[0].budget
-        self._spent = 0.0
+        self._spent, self._has_begun = 0.0, False
         self._stop: Trial | None = None
 
     def optimize(self, samples: Sequence[Sample], repository: Path | None) -> Optimization:
@@ -139,7 +139,14 @@ class Optimizer:
     def _try(self, sample: Sample, examples: Sequence[Example], limit: float) -> Trial | None:
         if self._stop and self._stop.outcome is not Outcome.BUDGET_EXHAUSTED:
             return None
-        trial = run_trial(sample, self._asked | {"budget": max(0.0, limit - self._spent)}, examples)
+        try:
+            trial = run_trial(sample, self._asked | {"budget": max(0.0, limit - self._spent)}, examples)
+        except RlmError as error:
+            if not self._has_begun:
+                raise RlmError(f"{sample.name}: {error.cause}", error.cure) from error
+            trial = Trial(Outcome.INCONCLUSIVE, None, None, 0, 0, str(error), None)  # What was paid for is not lost.
+            self._tell(f"{sample.name}: {error}")
+        self._has_begun = True
         self._spent += trial.spent_usd
         result = "fails its acceptance tests" if trial.accepted is False else trial.outcome
         self._tell(f"{sample.name}{', with the examples' if examples else ''}: {result}")

@@ -11,7 +11,7 @@ from rlm_cli.change import snapshot
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.git import Repository, commit_all
 from rlm_cli.change.patch import apply_patch
-from rlm_cli.change.paths import join
+from rlm_cli.change.paths import ancestors, join
 from rlm_cli.config.loading import Values
 from rlm_cli.config.read import nearest
 from rlm_cli.config.toml import parse_toml
@@ -109,6 +109,9 @@ def _sample(data: Mapping[str, Any], where: str) -> WrittenSample:
             raise RlmError(f"[{name}] in {where} does not map paths to texts", 'Quote each path: "pkg/mod.py" = "...".')
         if bad := [path for path in files if {"", "..", ".git"} & set(join("", path).lower().split("/"))]:
             raise RlmError(f"{bad[0]!r} in {where} is outside its project", "Give paths from the project's top.")
+    paths = {join("", path) for name in _FILE_TABLES for path in data.get(name, {})}
+    if clashing := sorted(folder for path in paths for folder in ancestors(path)[1:] if folder in paths):
+        raise RlmError(f"{clashing[0]!r} in {where} is both a file and a folder", "Rename one of them.")
     return WrittenSample(**{"name": where, **{key: value for key, value in data.items() if key != "version"}})
 
 

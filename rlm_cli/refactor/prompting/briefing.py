@@ -9,11 +9,11 @@ from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.renames import SymbolStatus
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import SymbolKind
-from rlm_cli.refactor import prompts
 from rlm_cli.refactor.assessor import Assessment, Standing
 from rlm_cli.refactor.attempt import Attempt
 from rlm_cli.refactor.diffs import readable_diff
-from rlm_cli.refactor.relevance import Finder, Focus
+from rlm_cli.refactor.prompting import prompts
+from rlm_cli.refactor.prompting.relevance import Finder, Focus
 from rlm_cli.refactor.shelf import Piece, Shelf, fenced
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import Finding

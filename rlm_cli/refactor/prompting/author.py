@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.keys import restored
 from rlm_cli.llm.protocol import Message, Prompt, Stop, estimate_tokens
-from rlm_cli.refactor import prompts
-from rlm_cli.refactor.asking import input_room, output_room, refitting
 from rlm_cli.refactor.attempt import Attempt
-from rlm_cli.refactor.briefing import Briefing
 from rlm_cli.refactor.edits.applying import apply_edits
 from rlm_cli.refactor.edits.matching import NoMatchError
 from rlm_cli.refactor.edits.reply import CUT_OFF, EditError, Proposal, read_reply
 from rlm_cli.refactor.outcome import Example
-from rlm_cli.refactor.relevance import Focus
+from rlm_cli.refactor.prompting import prompts
+from rlm_cli.refactor.prompting.asking import input_room, output_room, refitting
+from rlm_cli.refactor.prompting.briefing import Briefing
+from rlm_cli.refactor.prompting.relevance import Focus
 from rlm_cli.refactor.shelf import Piece
 from rlm_cli.results import some_of
 
@@ -143,7 +144,8 @@ class Author:
             try:
                 if reply.stop is Stop.CUT_OFF:
                     return Draft((), complaint=CUT_OFF)
-                proposal = read_reply(reply.text, attempt.files.entries)
+                source = b"".join(attempt.files.read(path) or b"" for path in set(shown))
+                proposal = read_reply(restored(reply.text, source), attempt.files.entries)
                 if proposal.edits:
                     return Draft(conversation, self._applied(attempt, proposal, list(dict.fromkeys(shown))))
             except EditError as error:

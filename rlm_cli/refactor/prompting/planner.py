@@ -2,11 +2,19 @@
 
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.llm.protocol import Message, Prompt
-from rlm_cli.refactor import prompts
-from rlm_cli.refactor.asking import STRINGS, input_room, object_schema, objects_in, output_room, refitting, strings_in
 from rlm_cli.refactor.attempt import Attempt
-from rlm_cli.refactor.author import Author
-from rlm_cli.refactor.briefing import Briefing
+from rlm_cli.refactor.prompting import prompts
+from rlm_cli.refactor.prompting.asking import (
+    STRINGS,
+    input_room,
+    object_schema,
+    objects_in,
+    output_room,
+    refitting,
+    strings_in,
+)
+from rlm_cli.refactor.prompting.author import Author
+from rlm_cli.refactor.prompting.briefing import Briefing
 
 _SCHEMA = object_schema(plans=STRINGS)
 # For a model that gives no plans.

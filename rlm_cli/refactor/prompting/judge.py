@@ -4,12 +4,20 @@ import re
 
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.llm.protocol import Message, Prompt, Stop, estimate_tokens
-from rlm_cli.refactor import prompts
-from rlm_cli.refactor.asking import STRINGS, input_room, object_schema, objects_in, output_room, refitting, strings_in
 from rlm_cli.refactor.assessor import Assessment, Standing
 from rlm_cli.refactor.attempt import Attempt
-from rlm_cli.refactor.briefing import Briefing
 from rlm_cli.refactor.outcome import Critique
+from rlm_cli.refactor.prompting import prompts
+from rlm_cli.refactor.prompting.asking import (
+    STRINGS,
+    input_room,
+    object_schema,
+    objects_in,
+    output_room,
+    refitting,
+    strings_in,
+)
+from rlm_cli.refactor.prompting.briefing import Briefing
 from rlm_cli.refactor.shelf import fenced
 
 _SCHEMA = object_schema(passed={"type": "boolean"}, score={"type": "number"}, issues=STRINGS, suggestions=STRINGS)
