@@ -13,6 +13,7 @@ from rlm_cli.refactor import apply
 from rlm_cli.refactor.diffs import patch_as_text
 from rlm_cli.refactor.edits.applying import apply_edits
 from rlm_cli.refactor.edits.reply import EditError, read_reply
+from rlm_cli.refactor.prompting.prompts import AUTHOR
 from rlm_cli.refactor.shelf import Shelf
 from rlm_cli.refactor.task import Task
 
@@ -76,6 +77,7 @@ FORMS = {
         f"```diff\n--- a/{M}\n+++ b/{M}\n@@ -1 +1 @@\n     def grow(self):\n-        self.size += 1\n+        self.size += 2\n```",
         TWO,
     ),
+    "the instructions again": (block(M, GROW) + AUTHOR.partition("To see more")[0], TWO),
     "a dotted heading": (f"### pkg.m.Box.grow\n{block('', GROW)}", TWO),
     "a file in the prose": (f"The failure in .gitignore comes from grow.\n{block('', GROW)}", TWO),
     "output after it": (

@@ -16,8 +16,10 @@ from rlm_cli.refactor.edits.text_file import TextFile
 from rlm_cli.refactor.shelf import Shelf
 from rlm_cli.results import some_of
 
-# The path in the instructions, which small models copy.
+# From the instructions. Small models copy them.
 SAMPLE_PATH = "path/to/file.py"
+SAMPLE_CODE = "def name(argument):\n    return argument"
+SAMPLE_SEARCH = "lines as they are"
 _ELISION = re.compile(
     r"""(?ix) (^|\s) (\#|//|<!--) \W* (
         (\.\.\.|…) .* | .* (\.\.\.|…) \W*
@@ -32,7 +34,7 @@ _DEFINES = re.compile(r"\s*(async def|def|class) \w")
 def apply_edits(side: Snapshot, edits: Sequence[Edit], shelf: Shelf, shown: Sequence[str]) -> Snapshot:
     """An edit that names no file is looked for in those that were `shown`."""
     draft = _Draft(side, shelf, shown)
-    for edit in edits:
+    for edit in (edit for edit in edits if not _is_sample(edit)):
         if isinstance(edit, Deletion):
             draft.delete(edit.path)
         elif isinstance(edit, Replacement):
@@ -182,6 +184,11 @@ class _Draft:
             raise EditError(
                 f"In {path} you replaced code by the placeholder `{found or '...'}`. Write the code out in full."
             )
+
+
+def _is_sample(edit: Edit) -> bool:
+    lines = edit.lines if isinstance(edit, CodeBlock) else edit.readings[0][0] if isinstance(edit, Replacement) else []
+    return "\n".join(lines).strip() in (SAMPLE_CODE, SAMPLE_SEARCH)
 
 
 def _meant(path: str | None) -> str | None:

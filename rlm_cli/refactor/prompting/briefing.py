@@ -47,7 +47,9 @@ class Briefing:
 
     def instruction(self) -> str:
         if self.task.is_fix:
-            order = "Fix the code so that these checks pass. Keep what the user's change adds: do not undo it."
+            order = (
+                "This code has a bug. Write the corrected code, so that these checks pass. Do not revert the change."
+            )
         else:
             order = f"Refactor the code, keeping its behavior: {self.task.request}"
         tests = "You may update tests to follow the change." if self._may_edit_tests else ""

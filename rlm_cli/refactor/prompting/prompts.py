@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rlm_cli.llm.protocol import estimate_tokens
 from rlm_cli.refactor.assessor import Assessment
-from rlm_cli.refactor.edits.applying import SAMPLE_PATH
+from rlm_cli.refactor.edits.applying import SAMPLE_CODE, SAMPLE_PATH, SAMPLE_SEARCH
 from rlm_cli.results import Finding
 
 AUTHOR = f"""\
@@ -15,15 +15,14 @@ with any new imports. What you leave out of the block stays as it is.
 
 {SAMPLE_PATH}
 ```python
-def name(argument):
-    return argument
+{SAMPLE_CODE}
 ```
 
 To edit part of a long function, to delete code, or for a file that is not Python, write instead:
 
 {SAMPLE_PATH}
 <<<<<<< SEARCH
-lines as they are
+{SAMPLE_SEARCH}
 =======
 lines as they should be
 >>>>>>> REPLACE
