@@ -69,3 +69,9 @@ def test_a_change_that_loses_an_ignore_rule_does_not_get_the_file_sent(shop, ser
     shop.break_total().write({".gitignore": "*.log\n"})
     shop.repair("fix", *server.will("READ shop/local.py", "GIVE UP: no").flags(), "--only", "tests")
     assert len(server.requests) == 2 and "hush" not in server.requests[1].text
+
+
+def test_a_builtin_in_the_request_does_not_drag_in_all_its_users(shop, server):
+    shop.commit({f"shop/m{n}.py": "def check(v):\n    return all(v)\n" + filler("pad", 12) for n in range(12)})
+    refactor(shop, server.will("GIVE UP: no"), "use all() in `total`, and in all its callers", "--max-tokens", "2500")
+    assert "part 1 of" not in server.asked()[0].text

@@ -84,7 +84,10 @@ class Author:
 
     def _message(self, files: Snapshot, before: str, pieces: Sequence[Piece], after: str) -> str:
         tests = self._shelf.text(files, [piece for piece in pieces if is_test_code(piece.path)])
-        code = self._shelf.text(files, [piece for piece in pieces if not is_test_code(piece.path)])
+        # What matters most goes nearest to the task.
+        paths = [piece.path for piece in pieces]
+        own = sorted((piece for piece in pieces if not is_test_code(piece.path)), key=lambda p: -paths.index(p.path))
+        code = self._shelf.text(files, own)
         return prompts.paragraphs(
             tests and f"The tests:\n\n{tests}", before, code and f"The code as it is now:\n\n{code}", after
         )

@@ -21,7 +21,7 @@ from rlm_cli.results import Finding
 K = TypeVar("K")
 _REACHES_CALLERS = re.compile(
     r"\b(callers?|call sites?|calls|every\w*|all|across|throughout"
-    r"|signature|parameters?|arguments?|uses|usages?|inline)\b",
+    r"|signature|parameters?|arguments?|uses|usages?|inline)\b(?!\()",
     re.IGNORECASE,
 )
 _PLAIN_WORDS = frozenset(
@@ -56,12 +56,13 @@ class Finder:
         core = [piece for word in exact for piece in self.named(word)]
         plain = (word for word in words if word not in exact and word.lower() not in _PLAIN_WORDS and len(word) > 2)
         guessed = [piece for word in plain if len(found := self.named(word)) <= 2 for piece in found]
-        core = core or guessed
+        core, is_named = core or guessed, bool(core)
         # A file that is named beside one of its functions only says where that is.
         core = [p for p in core if p.qualname or not any(o.qualname and o.path == p.path for o in core)]
         users = [*self._users(piece.qualname.rpartition(".")[2] for piece in core if piece.qualname)]
-        literal = [*self._users(word for word in exact if not self.named(word))]
-        ranked = self._ranked(request)
+        # Where nothing of the project is named, a library's name or a phrase of code says where to look.
+        literal = [] if is_named else [*self._users(word for word in exact if not self.named(word))]
+        ranked = self._ranked(request)[: _MOST_RANKED // 3 if is_named else None]
         if _REACHES_CALLERS.search(request):
             followers = [piece for piece in (*users, *literal) if not is_test_code(piece.path)]
             return _focus(core or ([] if followers else ranked[:1]), followers, [*guessed, *users, *ranked])
