@@ -1,9 +1,12 @@
 """`rlm refactor` and `rlm fix` with a scripted model: the loop, and what it refuses to return."""
 
 import json
+import os
+import pty
 import subprocess
 
 import pytest
+from sample import RLM
 from scripted import APPROVAL, Say, block, swap
 
 CART = "shop/cart.py"
@@ -273,3 +276,23 @@ def test_a_rename_needs_no_model_and_fix_finishes_one(shop):
     assert "amount([1, 2])" in shop.read(TEST)
     assert shop.run("refactor", "rename nowhere to x").returncode == 2
     assert "in quotes" in shop.run("refactor", "rename", "amount", "to", "x").stderr
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_a_terminal_sees_the_tree_grow_and_is_asked_before_anything_is_written(looped, server, answer):
+    server.will(GOOD, plans=[{"plans": ["[red]use\x1b]0;x sum"]}])
+    ours, theirs = pty.openpty()
+    command = [*RLM, "refactor", "use sum", *server.flags(), *QUICK, "--strategy", "bfs"]
+    with subprocess.Popen(
+        command, cwd=looped.path, env=os.environ | {"TERM": "xterm"}, stdin=theirs, stdout=theirs, stderr=theirs
+    ) as run:
+        os.close(theirs)
+        seen = b""
+        while b"Apply it?" not in seen:
+            seen += os.read(ours, 65536)
+        assert looped.read(CART) == LOOP
+        os.write(ours, f"{answer}\n".encode())
+        assert run.wait(60) == 0
+    os.close(ours)
+    assert b"unfinished" in seen and b"[red]use\\x1b]0;x sum" in seen
+    assert (looped.read(CART) == LOOP) == (answer == "n")

@@ -3,6 +3,7 @@
 import ast
 import io
 import json
+import os
 import subprocess
 import threading
 import tokenize
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rlm_cli import probes
+from rlm_cli.keys import without_keys
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -69,7 +71,9 @@ def tokens(node: object) -> Iterator[str]:
 def _parse_with(python: Path, source: bytes) -> ast.Module | None:
     command = [str(python), "-I", "-S", str(probes.path("dump_ast"))]
     try:
-        done = subprocess.run(command, input=source, capture_output=True, timeout=_PARSE_SECONDS)
+        done = subprocess.run(
+            command, input=source, env=without_keys(os.environ), capture_output=True, timeout=_PARSE_SECONDS
+        )
         return None if done.returncode else json.loads(done.stdout, object_hook=_rebuild)
     except (OSError, subprocess.TimeoutExpired, ValueError, RecursionError):
         return None

@@ -196,10 +196,8 @@ class Run:
         said = f"No patch passed in {count(len(attempts) - 1, 'attempt')}"
         if ending is Ending.STALLED:
             return Outcome.NOT_FOUND, f"{said}, and the last ones came no closer."
-        return (
-            Outcome.NOT_FOUND,
-            f"{said}. Try {'--max-rounds' if self._tree.max_branches == 1 else '--max-depth'}, or a stronger --model.",
-        )
+        limit = "--max-rounds" if self._tree.max_branches == 1 else "--max-depth"
+        return Outcome.NOT_FOUND, f"{said}. Raise {limit}, or try a stronger --model."
 
     def _warn(self, message: str) -> None:
         if message not in self._notices:
@@ -224,7 +222,8 @@ class Run:
 
     def _record(self, best: Attempt | None, outcome: Outcome, message: str) -> Record:
         ledger, search = self._ledger, self._search
-        result = best and best.assessment and best.assessment.result
+        scored = best or self._best(is_verified=False)
+        result = scored and scored.assessment and scored.assessment.result
         return Record(
             started=self._started,
             command=self._task.command,
@@ -246,10 +245,8 @@ class Run:
         record = self._record(best, outcome, message)
         briefing = self._search.briefing if self._search else Briefing(task, (), False)
         if best and best.model:
-            example, origin = (
-                example_of(briefing, self._start, best.files),
-                origin_of(briefing, self._assessor.settings.pytest_args),
-            )
+            example = example_of(briefing, self._start, best.files)
+            origin = origin_of(briefing, self._assessor.settings.pytest_args)
             record = dataclasses.replace(record, example=example, origin=origin)
         elif not best and (closest := self._best(is_verified=False)):
             patch = patch_as_text(task.start, closest.files)

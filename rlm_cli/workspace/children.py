@@ -16,8 +16,8 @@ from typing import IO
 from rlm_cli import probes
 from rlm_cli.change.git import repository_variables
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.keys import without_keys
 
-_MODEL_KEYS = {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"}
 # Left over when rlm itself is run by a test; they would confuse the project's pytest.
 _OUTER_PYTEST = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_TESTRUNUID", "PYTEST_VERSION")
 _POLL_SECONDS = 0.02
@@ -46,11 +46,10 @@ def describe_exit(code: int | None) -> str:
 
 
 def child_environment() -> dict[str, str]:
-    dropped = repository_variables() | _MODEL_KEYS
     return {
         name: value
-        for name, value in os.environ.items()
-        if name not in dropped and not name.startswith(("RLM_", *_OUTER_PYTEST))
+        for name, value in without_keys(os.environ).items()
+        if name not in repository_variables() and not name.startswith(("RLM_", *_OUTER_PYTEST))
     }
 
 
