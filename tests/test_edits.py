@@ -78,6 +78,7 @@ FORMS = {
         TWO,
     ),
     "the instructions again": (block(M, GROW) + AUTHOR.partition("To see more")[0], TWO),
+    "a fence opened twice": (f"```python\n{block(M, GROW)}", TWO),
     "a dotted heading": (f"### pkg.m.Box.grow\n{block('', GROW)}", TWO),
     "a file in the prose": (f"The failure in .gitignore comes from grow.\n{block('', GROW)}", TWO),
     "output after it": (
@@ -146,9 +147,9 @@ REFUSED = {
 }
 
 
-def edited(repo, reply):
+def edited(repo, reply, shown=(M,)):
     task = Task.refactor("edit", repo.path, {})
-    return task, apply_edits(task.start, read_reply(reply, task.start.entries).edits, Shelf(task.change), [M])
+    return task, apply_edits(task.start, read_reply(reply, task.start.entries).edits, Shelf(task.change), shown)
 
 
 @pytest.fixture
@@ -215,6 +216,13 @@ def test_any_jumble_of_a_reply_is_applied_or_sent_back(project):
 )
 def test_a_code_block_changes_no_more_and_no_less_than_it_means(project, source, code, result):
     assert edited(project.write({M: f"{source}\n"}), block(M, code))[1].read(M).decode() == f"{result}\n"
+
+
+def test_one_block_may_hold_the_functions_of_two_files(project):
+    project.write({"pkg/n.py": "def two():\n    return 1\n"})
+    files = edited(project, block("", f"import re\n{GROW}\ndef two():\n    return re"), [M, "pkg/n.py"])[1]
+    assert files.read(M).decode() == SOURCE.replace(*TWO)
+    assert files.read("pkg/n.py") == b"import re\n\n\ndef two():\n    return re\n"
 
 
 def test_a_divider_in_the_text_a_new_file_and_a_deletion(project):

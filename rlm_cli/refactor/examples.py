@@ -27,7 +27,7 @@ def example_of(briefing: Briefing, start: Attempt, files: Snapshot) -> Example |
     written = briefing.pieces_of(patch)
     code = shelf.text(start.files, [*briefing.focus(start).core, *written])
     task = prompts.paragraphs(
-        f"The code as it is now:\n\n{code}", briefing.feedback(start, 200), briefing.instruction()
+        f"The code as it is now:\n\n{code}", briefing.feedback(start, 200), briefing.instruction(start)
     )
     for reply in (_as_definitions(briefing, files, written), _as_replacements(patch)):
         with contextlib.suppress(EditError):

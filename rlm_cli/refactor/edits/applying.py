@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from rlm_cli.change.paths import ancestors, is_by_product, is_python, is_test_code, join
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.refactor.edits.code import Code, name_of
+from rlm_cli.refactor.edits.code import IMPORTS, Code, name_of
 from rlm_cli.refactor.edits.matching import NoMatchError, replaced
 from rlm_cli.refactor.edits.merging import Merger
 from rlm_cli.refactor.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement
@@ -101,6 +101,10 @@ class _Draft:
             raise EditError(
                 f"Your code block is not valid Python, so nothing was applied: {_syntax_error(block.lines)}"
             )
+        if not path and (parts := self._by_holder(block)):
+            for holder, part in parts.items():
+                self._lines[holder] = Merger(holder, self._read(holder), part, self._python).merged()
+            return
         path = path or self._holder_of(block, edit.hint and self._known(self._confined(edit.hint)))
         if path and not self._exists(path):
             self._lines[path] = edit.lines
@@ -108,6 +112,17 @@ class _Draft:
             if not is_test_code(path) and not any(name.startswith("test_") for name in self._names(path)):
                 block.body = [node for node in block.body if not (name_of(node) or "").startswith("test_")]
             self._lines[path] = Merger(path, self._read(path), block, self._python).merged()
+
+    def _by_holder(self, block: Code) -> dict[str, Code]:
+        """A block with the functions of several files, if each is in exactly one. All get the imports that they use."""
+        parts: dict[str, Code] = {}
+        for node in (node for node in block.body if not isinstance(node, IMPORTS)):
+            holders = self._holders(block.only([node]))
+            if len(holders) != 1:
+                return {}
+            imports = block.only([other for other in block.body if isinstance(other, IMPORTS)])
+            parts.setdefault(holders[0], imports).body.append(node)
+        return parts if len(parts) > 1 else {}
 
     def _holders(self, block: Code) -> list[str]:
         names = {

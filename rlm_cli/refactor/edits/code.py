@@ -1,6 +1,7 @@
 """Lines of Python with their syntax, as a reply has them or as a file does."""
 
 import ast
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -27,6 +28,11 @@ class Code:
     @property
     def names(self) -> list[str]:
         return [name for node in self.body if (name := name_of(node))]
+
+    def only(self, statements: list[ast.stmt]) -> "Code":
+        part = copy.copy(self)
+        part.body = statements
+        return part
 
     def drop_examples(self) -> None:
         """Models like to show their code in use, with variables that a module may have too."""

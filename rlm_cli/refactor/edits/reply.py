@@ -165,7 +165,7 @@ class _Reader:
                 if any(map(str.strip, block)):
                     self._add(CodeBlock(self._path, block))
                 self._path, block = path, []
-            else:
+            elif block or not is_fence(line):  # A fence may be opened twice.
                 block.append(line)
         if any(map(str.strip, block)):
             self._add(CodeBlock(self._path, block))

@@ -53,7 +53,7 @@ class Author:
         """The task, the code and what is wrong with it, for one who has heard nothing yet."""
         before, after = self._frame(attempt, "", room)
         pieces = self._chosen(attempt.files, self._briefing.focus(attempt), room - estimate_tokens(before + after))
-        return self._message(attempt.files, before, pieces, after)
+        return self._message(attempt, before, pieces, after)
 
     def _revise(self, attempt: Attempt, approach: str) -> Draft:
         room = input_room(self._model, prompts.AUTHOR, *(turn.text for turn in self._shots()))
@@ -63,13 +63,13 @@ class Author:
         # Earlier turns are never edited: some APIs refuse that, and it spoils the cache. Too long, and it starts anew.
         left = room - estimate_tokens(after + "".join(turn.text for turn in attempt.conversation))
         if attempt.conversation and left > room // 4 and self._all_fit(files, needed, left * 3 // 4):
-            text = self._message(files, "", needed, after)
+            text = self._message(attempt, "", needed, after)
             return self._converse(attempt, (*attempt.conversation, Message("user", text)), [*needed, *focus.background])
         room -= estimate_tokens(before + after)
         groups = self._groups(files, focus, room)
         if len(groups) == 1:
             pieces = self._chosen(files, focus, room)
-            return self._converse(attempt, (Message("user", self._message(files, before, pieces, after)),), pieces)
+            return self._converse(attempt, (Message("user", self._message(attempt, before, pieces, after)),), pieces)
         return self._in_parts(attempt, groups, before, after)
 
     def _frame(self, attempt: Attempt, approach: str, room: int) -> tuple[str, str]:
@@ -78,14 +78,15 @@ class Author:
         after = (
             briefing.feedback(attempt, room // 5),
             approach and f"Take this approach: {approach}",
-            briefing.instruction(),
+            briefing.instruction(attempt),
         )
         return briefing.users_change(room // 5), prompts.paragraphs(*after)
 
-    def _message(self, files: Snapshot, before: str, pieces: Sequence[Piece], after: str) -> str:
+    def _message(self, attempt: Attempt, before: str, pieces: Sequence[Piece], after: str) -> str:
+        files = attempt.files
         tests = self._shelf.text(files, [piece for piece in pieces if is_test_code(piece.path)])
         # What matters most goes nearest to the task.
-        paths = [piece.path for piece in pieces]
+        paths = [piece.path for piece in (*self._briefing.suspects(attempt), *pieces)]
         own = sorted((piece for piece in pieces if not is_test_code(piece.path)), key=lambda p: -paths.index(p.path))
         code = self._shelf.text(files, own)
         return prompts.paragraphs(
@@ -130,7 +131,7 @@ class Author:
                 f"The task is too large to show at once. This is part {number} of {len(groups)}: edit only the code "
                 "shown here, where it still needs it. If none does, reply: NO CHANGE"
             )
-            text = self._message(joined.files, before, pieces, prompts.paragraphs(note, after))
+            text = self._message(joined, before, pieces, prompts.paragraphs(note, after))
             draft = self._converse(joined, (Message("user", text),), pieces)
             if draft.files:
                 joined = dataclasses.replace(joined, files=draft.files, discarded=None)

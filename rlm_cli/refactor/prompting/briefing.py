@@ -16,7 +16,7 @@ from rlm_cli.refactor.prompting import prompts
 from rlm_cli.refactor.prompting.relevance import Finder, Focus
 from rlm_cli.refactor.shelf import Piece, Shelf, fenced
 from rlm_cli.refactor.task import Task
-from rlm_cli.results import Finding
+from rlm_cli.results import Finding, some_of
 
 _MOST_DIFFED_FILES = 200
 
@@ -45,10 +45,20 @@ class Briefing:
         pending = () if attempt.errors else first.followers
         return Focus(now.core, (*now.followers, *pending), (*now.background, *first.followers, *first.background))
 
-    def instruction(self) -> str:
+    def suspects(self, attempt: Attempt) -> list[Piece]:
+        """The functions outside the tests in which the errors arise."""
+        errors = attempt.assessment.errors if attempt.assessment else ()
+        places = (place for error in errors if (place := error.origin or error.place) and not is_test_code(place.path))
+        shown = (place for place in places if self.shelf.holds(attempt.files, place.path))
+        pieces = (self.shelf.piece_at(attempt.files, place.path, place.line) for place in shown)
+        return [piece for piece in dict.fromkeys(pieces) if piece.qualname]
+
+    def instruction(self, attempt: Attempt) -> str:
         if self.task.is_fix:
+            names = some_of([f"`{piece.qualname}`" for piece in self.suspects(attempt)], 4)
             order = (
-                "This code has a bug. Write the corrected code, so that these checks pass. Do not revert the change."
+                f"This code has a bug{f', which shows in {names}' if names else ''}. Write only the corrected "
+                "functions, so that these checks pass. Do not revert the change."
             )
         else:
             order = f"Refactor the code, keeping its behavior: {self.task.request}"
