@@ -76,6 +76,13 @@ def test_a_damaged_file_is_set_aside_and_a_newer_one_left_alone(history, warning
     assert (history.save(RECORD), history.path.read_bytes(), "newer rlm" in warnings[1]) == (None, before, True)
 
 
+def test_a_damaged_run_does_not_take_the_others_with_it(history, warnings):
+    history.save(RECORD), history.save(RECORD)
+    with sqlite3.connect(history.path) as db:
+        db.execute("UPDATE runs SET record = CAST(x'7bff' AS TEXT) WHERE id = 1")
+    assert ([record.id for record in history.runs()], "Run 1" in warnings[0]) == ([2], True)
+
+
 def test_concurrent_writers_that_are_killed_lose_nothing_that_was_saved(history, warnings):
     reading, writing = os.pipe()
     children = []

@@ -91,7 +91,7 @@ class History:
                 try:
                     return self._transaction(work, otherwise)
                 except sqlite3.DatabaseError as error:
-                    if error.sqlite_errorcode & 0xFF not in _DAMAGED and "table" not in str(error):
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGED and "table" not in str(error):
                         raise
                     self._set_aside()
                     return self._transaction(work, otherwise)
@@ -102,6 +102,7 @@ class History:
     def _transaction(self, work: Callable[[sqlite3.Connection], T], otherwise: T) -> T:
         os.close(os.open(self.path, os.O_CREAT | os.O_RDONLY, 0o600))  # It holds the user's code.
         with contextlib.closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db:
+            db.text_factory = bytes  # So that damaged text spoils one run, not the query.
             db.execute("BEGIN IMMEDIATE")
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
