@@ -178,7 +178,7 @@ class ComputeAllocator:
     def _learned(self, difficulty: Difficulty) -> str:
         similar = [run for run in self._history if _likeness(run, difficulty) >= 0.5]
         tallies = [
-            f"{tier} solved {sum(run.solved for run in runs)} of {len(runs)}"
+            f"{tier if len(self._prices) > 1 else 'this model'} solved {sum(run.solved for run in runs)} of {len(runs)}"
             for tier in self._prices
             if (runs := [run for run in similar if run.tier == tier])
         ]

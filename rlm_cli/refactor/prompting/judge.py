@@ -52,11 +52,9 @@ class Judge:
         return min(verdicts, key=lambda verdict: (verdict.passed, verdict.score))
 
     def _background(self, room: int) -> str:
-        baseline = self._briefing.task.baseline
-        failures = self._briefing.evidence(Assessment.of(baseline), room // 2) if baseline else []
-        return prompts.paragraphs(
-            self._briefing.users_change(room), prompts.listed("It made these checks fail:", failures)
-        )
+        # Not the failures themselves: a small model reports them as if they were still there.
+        fixed = "It broke some checks. With the patch, they all pass." if self._briefing.task.is_fix else ""
+        return prompts.paragraphs(self._briefing.users_change(room), fixed)
 
     def _differences(self, attempt: Attempt, room: int) -> str:
         """A repair may alter behavior, so these fail no check. Only the judge can tell whether they were meant."""
@@ -72,7 +70,7 @@ class Judge:
     def _request(self) -> str:
         task = self._briefing.task
         request = (
-            "repair those failures at their cause, without undoing the user's change or special-casing a test"
+            "mend the code, keeping the user's change, with no special case for a test's input"
             if task.is_fix
             else task.request
         )
