@@ -127,7 +127,7 @@ class Verification:
     def __init__(self, context: Context, notices: Sequence[str]) -> None:
         self._context = context
         self._notices = notices
-        self.rules, self.change, self.workspace = context.rules, context.change, context.workspace
+        self.rules, self.workspace = context.rules, context.workspace
         change = context.change
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
