@@ -223,6 +223,14 @@ def test_a_slip_in_the_users_test_may_be_mended_but_not_what_it_expects(shop, se
     assert fates(shop.repair("fix", *server.flags(), *QUICK)) == ["rejected", "verified"]
 
 
+def test_edited_tests_that_give_no_outcome_as_written_leave_a_repair_inconclusive(broken, server):
+    broken.write({"tests/test_new.py": "import pytest\n\n\ndef test_new():\n    pytest.exit('no database')\n"})
+    server.will(REPAIR + swap("tests/test_new.py", "pytest.exit('no database')", "pass"))
+    report = broken.repair("fix", *server.flags(), *QUICK)
+    assert (report["exit"], report["outcome"], report["patch"]) == (3, "inconclusive", None)
+    assert "as the user wrote them" in report["message"]
+
+
 def test_a_doctest_of_the_users_must_pass_as_written(shop, server):
     shop.commit({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
     shop.append(CART, '\n\ndef twice(n):\n    """\n    >>> twice(3)\n    6\n    """\n    return n * n\n')

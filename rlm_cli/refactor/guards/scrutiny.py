@@ -9,8 +9,9 @@ from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.checks.integrity.old_suite import old_suite
+from rlm_cli.errors import CannotCheckError
 from rlm_cli.refactor.task import Task
-from rlm_cli.results import Finding, Severity, VerificationResult
+from rlm_cli.results import Finding, Severity, Verdict, VerificationResult
 
 _TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
 # Raised in a test's own file, these mean that it never got as far as checking anything.
@@ -57,7 +58,10 @@ class Scrutiny:
         with_own_tests = task.with_patch(self.files).against(task.change.base.with_files(own))
         if own and (as_written := old_suite(with_own_tests, project, False)):
             slips = {finding.test for finding in failed if _is_slip(finding)}
-            for finding in _failures(self.verify(task.with_patch(as_written.side), ("tests",))):
+            again = self.verify(task.with_patch(as_written.side), ("tests",))
+            if again.verdict is Verdict.INCONCLUSIVE:
+                raise CannotCheckError("the patch edits tests, and they could not be run as the user wrote them")
+            for finding in _failures(again):
                 if not (finding.test in slips and _is_slip(finding)):
                     yield _weakened(finding, f"It passes only as edited. As the user wrote it: {finding.message}")
 
