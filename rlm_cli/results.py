@@ -123,6 +123,18 @@ class SuiteSummary:
     passed: frozenset[str] = field(default=frozenset(), repr=False)
 
 
+@dataclass(frozen=True)
+class Shard:
+    """One of the runs that share a verification. It counts from 1."""
+
+    index: int
+    count: int
+    # Equal for shards of one change under the same settings.
+    subject: str
+    # Equal for shards that divided the same tests. Empty if this one listed none.
+    suite: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ChangeSummary:
     base: str
@@ -142,6 +154,7 @@ class VerificationResult:
     suggestions: SuggestionReport = field(default_factory=SuggestionReport)
     # Facts about the run itself that a reader should not have to guess.
     notices: tuple[str, ...] = ()
+    shard: Shard | None = None
 
     @property
     def passed(self) -> bool:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm_cli.config import read
+from rlm_cli.config.formats import FORMATS
 from rlm_cli.config.read import nearest
 from rlm_cli.config.repair import REPAIR_READERS
 from rlm_cli.errors import RlmError
 
 CHECKS = ("types", "tests", "imports", "behavior", "integrity", "api", "rules")
-FORMATS = ("text", "json")
 CODES = (
     *("syntax-error", "type-error", "type-warning"),
     *(

@@ -1,0 +1,3 @@
+"""The formats of a verification's report."""
+
+FORMATS = ("text", "json")
