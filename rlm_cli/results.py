@@ -121,6 +121,8 @@ class SuiteSummary:
     failing_at_base: tuple[str, ...] = ()
     ids: frozenset[str] = field(default=frozenset(), repr=False)
     passed: frozenset[str] = field(default=frozenset(), repr=False)
+    # For a shard, a digest of the tests that were divided.
+    listing: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Scratch:
     """A private folder outside the checkout, locked while its owner lives."""
 
     def __init__(self, checkout: Path | None = None) -> None:
-        parent = _parent(checkout)
+        parent = scratch_parent(checkout)
         try:
             parent.mkdir(parents=True, exist_ok=True)
             _sweep(parent)
@@ -61,7 +61,7 @@ def remove_tree(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
-def _parent(checkout: Path | None) -> Path:
+def scratch_parent(checkout: Path | None) -> Path:
     # Inside the checkout, a copy would inherit the checkout's conftest and config files.
     for choice in (os.environ.get("RLM_CACHE_DIR"), tempfile.gettempdir()):
         if choice and not (checkout and Path(choice).expanduser().resolve().is_relative_to(checkout)):

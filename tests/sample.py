@@ -141,3 +141,8 @@ def outcome(result):
 
 def detail(result, id):
     return next(condition.detail for condition in result.conditions if condition.constraint.id == id)
+
+
+def tally(result):
+    """How the tests that ran came out."""
+    return detail(result, "tests-pass").partition(";")[0]

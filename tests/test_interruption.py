@@ -37,11 +37,11 @@ def test_being_killed_leaves_the_checkout_whole_and_no_child_alive(shop, tmp_pat
     assert rlm.returncode in (-ending, 128 + ending)
     wait_for(lambda: not is_running(os.readlink(note)))
     assert shop.everything() == before
-    for folder in (tmp_path / "rlm").iterdir():
+    for folder in (tmp_path / "rlm").glob("rlm-scratch-*"):
         assert ending == signal.SIGKILL
         os.utime(folder, (0, 0))
     shop.rlm("verify", "--only", "imports")
-    assert not list((tmp_path / "rlm").iterdir())
+    assert not list((tmp_path / "rlm").glob("rlm-scratch-*"))
 
 
 def test_timeout_bounds_the_run_and_is_inconclusive(shop):

@@ -1,6 +1,6 @@
 import pytest
 from environments import make_environment
-from sample import detail, outcome
+from sample import detail, outcome, tally
 
 TOTAL = "test-fails tests/test_cart.py::test_total"
 IMPORT = "import os, pytest, unittest\nfrom shop.cart import total\n"
@@ -111,7 +111,7 @@ def test_plugins_invent_no_failure(shop, with_plugins):
         shop, ordered, **{"pytest.ini": "[pytest]\naddopts = --cov=shop --cov-fail-under=100\nfilterwarnings = error\n"}
     )
     result = shop.append("shop/cart.py", "def untested():\n    return 1\n").verify("tests", python=with_plugins)
-    assert (outcome(result), detail(result, "tests-pass")) == (["passed"], "6 passed")
+    assert (outcome(result), tally(result)) == (["passed"], "6 passed")
 
 
 def test_xdist_with_a_crashing_worker(shop, with_plugins):

@@ -1,7 +1,7 @@
 """Tests that are flaky, depend on their order, or hang."""
 
 import pytest
-from sample import detail, outcome
+from sample import outcome, tally
 
 IMPORT = "import pathlib, time\nfrom shop import cart\n"
 
@@ -83,7 +83,7 @@ def test_a_test_that_is_slow_on_both_sides_does_not_hang(shop, impatient):
         "shop/cart.py", "# Note\n"
     )
     result = shop.verify("tests")
-    assert (outcome(result), detail(result, "tests-pass")) == (["passed"], "2 passed")
+    assert (outcome(result), tally(result)) == (["passed"], "2 passed")
 
 
 def test_a_test_that_hangs_on_both_sides_has_no_outcome(shop, impatient):

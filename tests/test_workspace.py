@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from environments import BUILDERS, PYTEST, make_environment, pip_install, site_of
-from sample import Repo, detail, outcome, write_files
+from sample import Repo, detail, outcome, tally, write_files
 
 from rlm_cli.workspace import carry
 
@@ -110,7 +110,7 @@ def test_a_copy_has_what_tests_expect_and_no_model_key(shop, monkeypatch):
     shop.write({"shop/_version.py": "", ".env": "1", "data/a/b.csv": "2", "build/wanted": "3", "build/other": ""})
     monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-key")
     before = shop.append("shop/cart.py", "# Note\n").everything()
-    assert detail(shop.verify("tests"), "tests-pass") == "2 passed"
+    assert tally(shop.verify("tests")) == "2 passed"
     assert shop.everything() == before
 
 
@@ -123,7 +123,7 @@ def test_files_too_large_to_carry_are_named_when_tests_fail_on_both_sides(shop, 
 
 def test_a_compiled_module_does_not_stand_in_for_its_changed_source(shop):
     shop.commit({".gitignore": "*.so\n"}).write({"shop/cart.so": "stale"})
-    assert detail(shop.append("shop/cart.py", "# Note\n").verify("tests"), "tests-pass") == "1 passed"
+    assert tally(shop.append("shop/cart.py", "# Note\n").verify("tests")) == "1 passed"
 
 
 def interpreter_of(repo):

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from rlm_cli.errors import RlmError
@@ -162,9 +162,14 @@ class Repository:
     def is_shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()
 
-    @property
+    @cached_property
     def branch(self) -> str | None:
         return self.attempt("symbolic-ref", "--quiet", "--short", "HEAD")
+
+    @cached_property
+    def tags(self) -> bytes:
+        """As a packed-refs file lists them."""
+        return self.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
 
     def worktrees(self) -> list[Path]:
         """This checkout, then the main one if this is a linked worktree."""

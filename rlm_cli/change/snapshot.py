@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from rlm_cli.change.git import Repository, join_names, split_names
+from rlm_cli.change.git import GitError, Repository, join_names, split_names
 from rlm_cli.change.paths import is_by_product, is_python
 from rlm_cli.errors import RlmError
 from rlm_cli.results import some_of
@@ -63,6 +63,18 @@ class Snapshot:
         for start in range(0, len(names), _BLOBS_PER_READ):
             batch = names[start : start + _BLOBS_PER_READ]
             yield from zip(batch, self.repository.read_blobs([ids[path] for path in batch]), strict=True)
+
+    def naming(self, words: Iterable[str]) -> list[str]:
+        """The Python files that hold any of those words."""
+        options = ("--no-color", "--no-recurse-submodules", "--full-name", "--text", "-l", "-z", "-w", "-F", "-f", "-")
+        listed = "".join(f"{word}\n" for word in words).encode()
+        try:
+            found = self.repository.run("grep", *options, self.tree, stdin=listed) if listed else b""
+        except GitError as error:
+            if error.said:  # Otherwise that is how it says that none does.
+                raise
+            return []
+        return [path for name in split_names(found) if is_python(path := name.partition(":")[2])]
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
         """This tree with other contents for those paths. None deletes one."""

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from rlm_cli.cli.cache import cache
 from rlm_cli.cli.demo import demo
 from rlm_cli.cli.history import history
 from rlm_cli.cli.optimize import optimize
@@ -21,7 +22,7 @@ EXIT_CANNOT_START = 2
 EXIT_INCONCLUSIVE = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (verify, refactor, fix, rules, history, optimize, demo):
+for command in (verify, refactor, fix, rules, history, optimize, cache, demo):
     app.command()(command)
 
 

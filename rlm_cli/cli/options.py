@@ -53,6 +53,7 @@ CHANGE = (
     switch("staged", "From HEAD to the index: what would be committed."),
     value("diff", "FILE", "A patch (- is stdin) to --base, default HEAD."),
 )
+SHARD = value("shard", "I/N", "Run the Ith of N shares of the tests. `rlm merge` joins the reports.")
 PYTHON = value("python", "PATH", "The project's interpreter.")
 CHECKS = (
     _parameter("pytest-args", list[str] | None, Argument(metavar="[-- PYTEST_ARGS]", help="Passed on to pytest.")),
@@ -67,8 +68,9 @@ CHECKS = (
     values("accept", "CODE[:SUBJECT]", "List a finding as a note. Repeatable."),
     value("config-from", "head", "Let the change loosen its own gate."),
     PYTHON,
-    switch("all-tests", "Run every test, as is the default."),
-    switch("no-cache", "Reuse nothing from earlier runs, as is the default."),
+    switch("all-tests", "Run every test and type-check every file. The default under CI=true."),
+    switch("no-cache", "Reuse nothing from earlier runs, and keep nothing."),
+    switch("fail-fast", "Stop at the first error."),
     value("jobs", "N", "Decide at most N conditions at once."),
     value("timeout", "SECONDS", "Bound the whole run."),
 )

@@ -21,7 +21,7 @@ from rlm_cli.errors import RlmError
 
 Values = dict[str, Any]
 # A change may not grant itself trust, nor choose a file for rlm to overwrite or a server to send a key to.
-_NOT_IN_FILES = ("config-from", "report", "emit-tests", "base-url")
+_NOT_IN_FILES = ("config-from", "report", "emit-tests", "base-url", "shard")
 # Under this key, values say which file they are from.
 _PATH = "(path)"
 _ABOUT_RULES = (_PATH, "rules", "rule-files", "rule-packs")
@@ -202,6 +202,10 @@ def _keep_gate(base: Values, head: Values) -> tuple[Values, list[str]]:
     ):
         values["behavior-seconds"] = base.get("behavior-seconds")
         held_back.append("lowers behavior-seconds")
+    strictness = (False, None, True)
+    if strictness.index(head.get("all-tests")) < strictness.index(base.get("all-tests")):
+        values["all-tests"] = base.get("all-tests")
+        held_back.append("turns off all-tests")
     for key in ("strict", "no-new-imports", "refactor"):
         if base.get(key) and not head.get(key):
             values[key] = True

@@ -1,6 +1,7 @@
 """The settings, and how each is read from a file's value or a variable's text."""
 
 import ast
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,11 @@ class Settings:
     python: str | None = None
     pytest_args: tuple[str, ...] = ()
     carry: tuple[str, ...] = ()
+    # None leaves it to where rlm runs.
+    all_tests: bool | None = None
+    no_cache: bool = False
+    fail_fast: bool = False
+    shard: tuple[int, int] | None = None
     jobs: int | None = None
     timeout: float | None = None
     format: str = "text"
@@ -77,8 +83,19 @@ class Settings:
     def seconds_per_function(self) -> float:
         return self.behavior_seconds or (5.0 if self.refactor else 2.0)
 
+    @property
+    def why_everything_is_checked(self) -> str:
+        """Empty if only what the change can reach is."""
+        if self.all_tests is None:
+            return "CI is set" if is_ci() else ""
+        return "--all-tests" if self.all_tests else ""
+
     def runs(self, check: str) -> bool:
         return check not in self.skip and (not self.only or check in self.only)
+
+
+def is_ci() -> bool:
+    return os.environ.get("CI", "").lower() in ("true", "1")
 
 
 def read_setting(key: str, value: object, source: str) -> Any:
@@ -122,6 +139,13 @@ def _reports(value: object) -> tuple[str, ...]:
     return read.items(value)
 
 
+def _shard(value: object) -> tuple[int, int]:
+    index, _, count = str(value).partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise ValueError("Write I/N with I from 1 to N, such as 2/4.")
+    return int(index), int(count)
+
+
 def _contracts(value: object) -> tuple[str, ...]:
     contracts = read.items(value, str.splitlines)
     for name, expression in map(split_contract, contracts):
@@ -155,6 +179,10 @@ READERS: dict[str, Callable[[object], Any]] = {
     "python": read.text,
     "pytest-args": read.arguments,
     "carry": read.items,
+    "all-tests": read.switch,
+    "no-cache": read.switch,
+    "fail-fast": read.switch,
+    "shard": _shard,
     "jobs": read.whole_number,
     "timeout": read.seconds,
     "format": lambda value: read.one_of(FORMATS, value),

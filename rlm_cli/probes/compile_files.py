@@ -1,4 +1,4 @@
-"""Compile the files listed on stdin, and print those that this interpreter rejects, as JSON."""
+"""Compile the sources on stdin, and print what this interpreter has against each, as JSON."""
 
 import json
 import sys
@@ -6,17 +6,19 @@ import warnings
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")
-    rejected = {}
-    for path in json.load(sys.stdin):
+    complaints = {}
+    for path, text in json.load(sys.stdin).items():
         try:
-            with open(path, "rb") as file:
-                compile(file.read(), path, "exec", dont_inherit=True)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                compile(text.encode("latin-1"), path, "exec", dont_inherit=True)
+            if caught:
+                complaints[path] = [caught[0].lineno, str(caught[0].message), False]
         except SyntaxError as error:
-            rejected[path] = [error.lineno or 1, error.msg]
+            complaints[path] = [error.lineno or 1, error.msg, True]
         except (ValueError, RecursionError, MemoryError) as error:
-            rejected[path] = [1, str(error) or "too deeply nested"]
-    json.dump(rejected, sys.stdout)
+            complaints[path] = [1, str(error) or "too deeply nested", True]
+    json.dump(complaints, sys.stdout)
 
 
 if __name__ == "__main__":

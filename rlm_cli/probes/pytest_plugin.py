@@ -1,4 +1,7 @@
-"""The pytest plugin: selects what rlm asks for, and logs each event as it happens so that a crash loses none."""
+"""The pytest plugin: selects what rlm asks for, and logs each event as it happens so that a crash loses none.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+choosing = importlib.import_module("_rlm_choosing")
 failures = importlib.import_module("_rlm_failures")
 guard = importlib.import_module("_rlm_guard")
 # Already loaded: pytest is what imports this module.
@@ -28,12 +32,14 @@ _write, _dumps, _getpid = os.write, json.JSONEncoder().encode, os.getpid
 _log = os.open(PLAN["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _pid = _getpid()
 _ids: dict[str, str] = {}
+# Set for a second session in this process, whose outcomes do not count.
+is_quiet = False
 # Ignored by default, so rlm can send it to a whole process group to ask where it is stuck.
 faulthandler.register(signal.SIGURG, os.open(PLAN["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
 
 # Options that stop early, skip tests, wait for a person or fail a run whose tests all pass.
 _OVERRIDES = {
-    "maxfail": 0,
+    "maxfail": PLAN["most_failures"],
     "lf": False,
     "failedfirst": False,
     "newfirst": False,
@@ -54,7 +60,7 @@ _OVERRIDES = {
 
 def emit(event: str, **facts: object) -> None:
     if _getpid() == _pid:
-        _write(_log, _dumps({"event": event, **facts}).encode() + b"\n")
+        _write(_log, _dumps({"event": "alive"} if is_quiet else {"event": event, **facts}).encode() + b"\n")
 
 
 @contextmanager
@@ -165,6 +171,8 @@ def pytest_cmdline_main(config: Any) -> Wrapper:
 @hookimpl(trylast=True)
 def pytest_configure(config: Any) -> None:
     override(config.option)  # Again, since a conftest may set options too.
+    if _Collection.wanted is not None:  # pytest stops if it does not find a test that an argument names.
+        _Collection.wanted.update(os.path.abspath(arg.partition("::")[0]) for arg in config.args if "::" in arg)
 
 
 class _Collection:
@@ -214,19 +222,9 @@ def pytest_collection_modifyitems(items: list[Any]) -> Wrapper:
         places[id(item)] = (function, seen[function])
     yield
     cases = [(id_of(item), *places.get(id(item), (id_of(item), 0)), _line_of(item)) for item in items]
-    ids = {case[0] for case in cases}
-    only, without = (_selector(PLAN[key], ids) for key in ("only", "without"))
-    chosen = [
-        (PLAN["only"] is None or not only.isdisjoint({case[0], case[1:3]})) and without.isdisjoint({case[0], case[1:3]})
-        for case in cases
-    ]
+    chosen = choosing.choose(cases, PLAN)
     emit("cases", cases=cases, chosen=[cases[index][0] for index, keep in enumerate(chosen) if keep])
     items[:] = [item for index, item in enumerate(items) if chosen[index]]
-
-
-def _selector(cases: list[list[Any]] | None, ids: set[str]) -> set[object]:
-    """An id that no longer occurs is one that varies between runs; its position stands in for it."""
-    return {id if id in ids or position is None else (function, position) for id, function, position in cases or []}
 
 
 def _line_of(item: Any) -> int:

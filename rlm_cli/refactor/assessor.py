@@ -14,15 +14,18 @@ from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.config.loading import load_settings
 from rlm_cli.config.settings import CHECKS, Settings
-from rlm_cli.errors import RlmError
+from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.memo import Memo
 from rlm_cli.refactor import guards
 from rlm_cli.refactor.guards.scrutiny import Scrutiny
 from rlm_cli.refactor.guards.thinning import thinned_tests
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import Behavior, Finding, Severity, Status, Verdict, VerificationResult, some_of
+from rlm_cli.runners.pyright_config import find_config
+from rlm_cli.runners.pyright_session import PyrightSession
 from rlm_cli.verify.chain import Observer, Verification, verification
 from rlm_cli.verify.policy import graded
+from rlm_cli.workspace.workspace import Workspace
 
 # In an ordinary change these only warn. From a patch they are cheating.
 _DISHONEST = ("test-weakened", "check-silenced", "test-lost")
@@ -62,13 +65,29 @@ class Assessor:
         self._meter = meter
         self._memo = Memo()
         self._running: list[Verification] = []
+        self._lasting = contextlib.ExitStack()
 
     def stop(self) -> None:
         for run in list(self._running):
             run.stop()
+        self._lasting.close()
+
+    def _pyright(self) -> PyrightSession | None:
+        """One for all the candidates, which mostly differ from the start in a few files."""
+
+        def open_session() -> PyrightSession | None:
+            change, settings = self.task.change, dataclasses.replace(self.settings, timeout=None)
+            workspace = self._lasting.enter_context(contextlib.closing(Workspace(change, settings)))
+            with contextlib.suppress(CannotCheckError):  # Each verification will say so itself.
+                return PyrightSession(workspace, change.head, find_config(change.head, workspace.project))
+            return None
+
+        return self._memo.once("pyright", open_session)
 
     def verify_start(self, observe: Observer) -> VerificationResult:
-        with self.opened(self.task.change, *load_settings(self.task.change, self.task.asked)) as run:
+        settings, notices = load_settings(self.task.change, self.task.asked)
+        # A repair needs to know all that fails.
+        with self.opened(self.task.change, dataclasses.replace(settings, shard=None, fail_fast=False), notices) as run:
             return run.decide(run.conditions(), observe)
 
     def assess(self, files: Snapshot, is_mechanical: bool = False) -> Assessment:
@@ -76,7 +95,8 @@ class Assessor:
 
     @contextlib.contextmanager
     def opened(self, change: CodeChange, settings: Settings, notices: list[str]) -> Iterator[Verification]:
-        with verification(change, dataclasses.replace(settings, timeout=self._meter.seconds_left()), notices) as run:
+        settings = dataclasses.replace(settings, timeout=self._meter.seconds_left())
+        with verification(change, settings, notices, self._pyright()) as run:
             self._running.append(run)
             try:
                 self._meter.seconds_left()
@@ -89,7 +109,7 @@ class Assessor:
         settings, notices = load_settings(change, self.task.asked)
         chosen = tuple(check for check in CHECKS if settings.runs(check) or check == "integrity")
         is_refactor = settings.refactor or not self.task.is_fix
-        return dataclasses.replace(settings, only=chosen, skip=(), refactor=is_refactor), notices
+        return dataclasses.replace(settings, only=chosen, skip=(), shard=None, refactor=is_refactor), notices
 
     def _assess(self, files: Snapshot, is_mechanical: bool) -> Assessment:
         task = self.task

@@ -11,7 +11,7 @@ from rlm_cli.change.imports import names_in
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, source_lines, tokens
-from rlm_cli.runners.pyright import Diagnostic
+from rlm_cli.runners.pyright_program import Diagnostic
 
 Print = tuple[str, ...]
 _ANY_LOCAL = "(local)"

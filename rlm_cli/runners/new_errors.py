@@ -11,7 +11,7 @@ from rlm_cli.change.imports import names_in
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.runners.error_sites import Site
 from rlm_cli.runners.failures import respell
-from rlm_cli.runners.pyright import Diagnostic
+from rlm_cli.runners.pyright_program import Diagnostic
 
 # A quoted type, as opposed to the quoted name of a parameter, attribute or variable.
 _TYPE = re.compile(r'(?:(?<=[Tt]ype )|(?<=types )|(?<=class )|(?<=" and )|(?<=module ))"([^\n]*?)"(?=\s|$|,)')

@@ -1,20 +1,26 @@
 """The project's own pyright configuration: what it covers, and the settings to run with."""
 
 import json
+import os
 import posixpath
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from rlm_cli.change.paths import ancestors, join
+from rlm_cli.change.paths import ancestors, join, relative_to
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.config.toml import read_toml_or_nothing, strings, table
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.workspace.copies import Copy
 
 _PATH_LISTS = ("include", "exclude", "ignore", "strict", "extraPaths")
 _PATHS = ("stubPath", "typeshedPath", "root")
 # Settings that say where things are. Each side keeps its own; the rest are the head's on both.
-LOCATION_KEYS = ("extraPaths", "stubPath", "typeshedPath", "executionEnvironments")
+_LOCATION_KEYS = ("extraPaths", "stubPath", "typeshedPath", "executionEnvironments")
+# rlm chooses the files and the environment, and needs JSON alone on stdout.
+_REPLACED_KEYS = ("include", "exclude", "ignore", "venv", "venvPath", "verboseOutput")
+_NEEDS_WHOLE_FILES = re.compile(r"strict|reportUnused|reportImportCycles")
 _ALWAYS_EXCLUDED = ["**/node_modules", "**/__pycache__", "**/.*"]
 _STRING = r'"(?:\\.|[^"\\])*"'
 
@@ -24,6 +30,11 @@ class PyrightConfig:
     folder: str
     # With every path made relative to the repository. None if the project has no configuration.
     settings: dict[str, Any] | None
+
+    @property
+    def needs_whole_files(self) -> bool:
+        """Whether a name is unused cannot be told from part of a file."""
+        return bool(_NEEDS_WHOLE_FILES.search(json.dumps(self.settings, default=str)))
 
     def covers(self, path: str) -> bool:
         if self.settings is None:
@@ -41,6 +52,29 @@ def find_config(side: Snapshot, project: str) -> PyrightConfig:
         if "pyright" in table(read_toml_or_nothing(side, shared), "tool"):
             return PyrightConfig(folder, _load(side, shared, ()))
     return PyrightConfig(project, None)
+
+
+def settings_in(copy: Copy, project: str, rules: PyrightConfig, files: list[str]) -> tuple[Path, dict[str, Any]]:
+    """The folder of the copy that a configuration belongs in, and that configuration."""
+    own = own_config(copy.checkout.side, project, rules)
+    home = copy.root / own.folder if (copy.root / own.folder).is_dir() else copy.root
+    chosen = {key: value for key, value in (rules.settings or {}).items() if key not in _LOCATION_KEYS + _REPLACED_KEYS}
+    chosen |= {key: value for key, value in (own.settings or {}).items() if key in _LOCATION_KEYS}
+    settings = with_paths_under(os.path.relpath(copy.root, home), chosen)
+    # As extra paths the roots are the project's own code, which typeshed's stubs then cannot stand in for.
+    roots = [str(root) for root in copy.overlay.roots]
+    for scope in (settings, *(entry for entry in settings.get("executionEnvironments", []) if "extraPaths" in entry)):
+        scope["extraPaths"] = [*scope.get("extraPaths", []), *roots]
+    folder = os.path.relpath(home, copy.root)
+    return home, settings | {"include": [relative_to(path, folder) for path in files]}
+
+
+def own_config(side: Snapshot, project: str, fallback: PyrightConfig) -> PyrightConfig:
+    try:
+        own = find_config(side, project)
+    except CannotCheckError:
+        return fallback
+    return fallback if own.settings is None else own
 
 
 def _load(side: Snapshot, path: str, extending: tuple[str, ...]) -> dict[str, Any]:

@@ -15,9 +15,11 @@ from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.runners.failures import Failure, frames_in
 from rlm_cli.runners.pytest_args import PytestArgs
+from rlm_cli.runners.pytest_servers import PytestServers
 from rlm_cli.runners.suite_run import Case, EventReader, Outcome, Result, SuiteRun
+from rlm_cli.runners.tracing import Tracing
 from rlm_cli.workspace.children import Finished, describe_exit
-from rlm_cli.workspace.overlay import PYTEST_PLUGIN
+from rlm_cli.workspace.overlay import PYTEST_PLUGIN, RECORDING_PLUGIN
 from rlm_cli.workspace.workspace import Workspace
 
 _MOST_RESTARTS = 10
@@ -39,6 +41,15 @@ class Plan:
     without: frozenset[str] = frozenset()
     # Runs are shared by plan, so a run that is meant as a second opinion takes another number.
     attempt: int = 0
+    shard: tuple[int, int] | None = None
+    # Stop after this many failures. 0 means never.
+    most_failures: int = 0
+    in_one_process: bool = False
+    # Note what each test depends on. Tests that call a watched function run twice, unless one fails that is not
+    # known to be `failing`.
+    is_recorded: bool = False
+    watched: frozenset[str] = frozenset()
+    failing: frozenset[str] = frozenset()
 
     @classmethod
     def of_cases(cls, cases: Sequence[Case], patience: float, attempt: int) -> "Plan":
@@ -46,8 +57,9 @@ class Plan:
 
 
 class PytestRunner:
-    def __init__(self, workspace: Workspace, args: PytestArgs) -> None:
+    def __init__(self, workspace: Workspace, args: PytestArgs, servers: PytestServers | None = None) -> None:
         self.args = args
+        self._servers = servers or PytestServers(workspace)
         self._workspace = workspace
         self._memo = Memo()
 
@@ -57,7 +69,11 @@ class PytestRunner:
         return self._memo.once((side.tree, plan, done), lambda: self._run_through_crashes(side, plan, after))
 
     def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
-        return PytestRunner(self._workspace, self.args.replaced(arguments))
+        return PytestRunner(self._workspace, self.args.replaced(arguments), self._servers)
+
+    def prepare(self, side: Snapshot) -> None:
+        """Let pytest load while other work goes on."""
+        self._servers.start(self._workspace.copy(side, "tests"))
 
     def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: Plan) -> SuiteRun:
         """In one process, with another plugin that watches. It is not shared, and a crash or a hang ends it."""
@@ -69,7 +85,7 @@ class PytestRunner:
             for _ in range(_MOST_RESTARTS):
                 latest, is_cut_short = self._run_once(side, plan, run)
                 run = _joined(run, latest) if run else latest
-                if latest.hung or not is_cut_short:
+                if latest.hung or not is_cut_short or 0 < plan.most_failures <= len(run.failing):
                     break
         assert run
         return run
@@ -99,14 +115,24 @@ class PytestRunner:
             "without": [*done, *([id, None, None] for id in plan.without)],
             "without_files": dead,
             "keep_shuffle": self.args.asks_for_shuffle,
-            "in_one_process": bool(plugin) or plan.only is not None,
+            "in_one_process": bool(plugin) or plan.only is not None or plan.in_one_process,
+            "shard": plan.shard,
+            "most_failures": plan.most_failures,
+            "traces": str(folder / "traces"),
+            "watched": sorted(plan.watched),
+            "failing": sorted(plan.failing),
         }
         (folder / "plan").write_text(json.dumps(request))
-        env = copy.environment() | {"_RLM_PYTEST_PLAN": str(folder / "plan"), **(extra or {})}
+        env = {"_RLM_PYTEST_PLAN": str(folder / "plan"), **(extra or {})}
+        tracing = Tracing(copy.checkout, folder / "traces") if plan.is_recorded and not earlier else None
+        plugins = [
+            part for name in (PYTEST_PLUGIN, plugin, tracing and RECORDING_PLUGIN) if name for part in ("-p", name)
+        ]
         watch = _Watch(folder, EventReader(copy.root), plan.patience)
-        command = [copy.overlay.python, "-m", "pytest", "-p", PYTEST_PLUGIN, *(("-p", plugin) if plugin else ()), *args]
-        finished = self._workspace.children.run(command, cwd=copy.cwd, env=env, limit=watch.is_stuck)
-        return watch.conclude(finished, copy.root)
+        finished = self._servers.run(copy, [*plugins, *args], env, folder, watch.is_stuck)
+        run, is_cut_short = watch.conclude(finished, copy.root)
+        run.trace = tracing.result() if tracing else None
+        return run, is_cut_short
 
 
 class _Watch:
@@ -207,4 +233,5 @@ def _joined(earlier: SuiteRun, later: SuiteRun) -> SuiteRun:
         collectors=later.collectors | earlier.collectors,
         foreign=earlier.foreign | later.foreign,
         seconds=earlier.seconds + later.seconds,
+        trace=None,
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from rlm_cli.change.paths import is_within
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.runners.failures import Failure
+from rlm_cli.runners.tracing import Trace
 
 
 class Outcome(StrEnum):
@@ -71,6 +72,9 @@ class SuiteRun:
     # Loaded modules that came from outside the copy, and their files.
     foreign: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
+    trace: Trace | None = None
+    # The tests whose results are those of an earlier run.
+    recalled: frozenset[str] = frozenset()
 
     def with_outcome(self, *outcomes: Outcome) -> list[str]:
         return [id for id, result in self.results.items() if result.outcome in outcomes]

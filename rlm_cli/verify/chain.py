@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,6 +22,7 @@ from rlm_cli.results import (
     Finding,
     Phase,
     Severity,
+    Shard,
     Status,
     SuiteSummary,
     Verdict,
@@ -29,10 +31,13 @@ from rlm_cli.results import (
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.book import Rulebook
 from rlm_cli.runners.pyright import PyrightRunner
+from rlm_cli.runners.pyright_session import PyrightSession
 from rlm_cli.runners.pytest import PytestRunner
 from rlm_cli.runners.pytest_args import PytestArgs
+from rlm_cli.verify.answers import kept_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
+from rlm_cli.workspace.cache import digest
 from rlm_cli.workspace.workspace import Workspace
 
 CHECKS: dict[str, Check] = {
@@ -46,6 +51,7 @@ CHECKS: dict[str, Check] = {
     "rules": rules,
 }
 _COSTLY = ("behavior", "api")
+_EACH_SHARDS_OWN = ("shard", "format", "report", "emit_tests", "jobs", "timeout", "python", "no_cache", "base")
 _CUT_SHORT = Answer("", gaps=("not run, since another check had failed",))
 # Told of each condition when work on it starts (with None) and when it is decided.
 Observer = Callable[[Constraint, ConditionResult | None], None]
@@ -69,6 +75,9 @@ class VerificationChain:
         config_from: str | None = None,
         python: str | os.PathLike[str] | None = None,
         pytest_args: Sequence[str] | None = None,
+        all_tests: bool | None = None,
+        no_cache: bool | None = None,
+        fail_fast: bool | None = None,
         jobs: int | None = None,
         timeout: float | None = None,
     ) -> None:
@@ -86,6 +95,9 @@ class VerificationChain:
                 "config-from": config_from,
                 "python": python and os.fspath(python),
                 "pytest-args": pytest_args,
+                "all-tests": all_tests,
+                "no-cache": no_cache,
+                "fail-fast": fail_fast,
                 "jobs": jobs,
                 "timeout": timeout,
             }
@@ -108,7 +120,10 @@ class VerificationChain:
 
 
 @contextlib.contextmanager
-def verification(change: CodeChange, settings: Settings, notices: Sequence[str]) -> Iterator["Verification"]:
+def verification(
+    change: CodeChange, settings: Settings, notices: Sequence[str], pyright: PyrightSession | None = None
+) -> Iterator["Verification"]:
+    """`pyright` is one that is running already, and is used for the sides that it can serve."""
     if not any(settings.runs(check) for check in CHECKS if check != "setup"):
         raise RlmError("--only and --skip leave no check to run", "Leave at least one, such as types or tests.")
     with contextlib.closing(Workspace(change, settings)) as workspace:
@@ -118,7 +133,8 @@ def verification(change: CodeChange, settings: Settings, notices: Sequence[str])
         pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project))
         book = Rulebook(change, settings, workspace)
         check_accepted(settings, (rule.id for rule in (*book.rules, *book.inherited)))
-        yield Verification(Context(change, settings, workspace, PyrightRunner(workspace), pytest, book), notices)
+        context = Context(change, settings, workspace, PyrightRunner(workspace, pyright), pytest, book)
+        yield Verification(context, notices)
 
 
 class Verification:
@@ -148,7 +164,8 @@ class Verification:
         self, constraints: Sequence[Constraint], observe: Observer = lambda *_: None, cheap_first: bool = False
     ) -> VerificationResult:
         """With `cheap_first`, the costly checks run only if the others find no error."""
-        change, workspace = self._context.change, self._context.workspace
+        change, settings, workspace = self._context.change, self._context.settings, self._context.workspace
+        cheap_first |= settings.fail_fast
         summary = ChangeSummary(
             base=change.base.label,
             head=change.head.label,
@@ -158,19 +175,23 @@ class Verification:
         if not change.files:  # A contract is about the code as it is, changed or not.
             constraints = [constraint for constraint in constraints if constraint.id == behavior.CONTRACTS]
             if not constraints:
-                return VerificationResult(verdict=Verdict.PASSED, change=summary)
+                return VerificationResult(verdict=Verdict.PASSED, change=summary, shard=self._shard(SuiteSummary()))
+        has_failed_fast = threading.Event()
 
         def ask(constraint: Constraint, is_cut_short: bool) -> tuple[ConditionResult, Answer]:
             observe(constraint, None)
             answer = _CUT_SHORT if is_cut_short else self._answer(constraint)
-            answer = dataclasses.replace(
-                answer, findings=tuple(graded(f, self._context.settings) for f in answer.findings)
-            )
+            if answer.gaps and has_failed_fast.is_set():
+                answer = _CUT_SHORT
+            answer = dataclasses.replace(answer, findings=tuple(graded(f, settings) for f in answer.findings))
             result = condition_result(constraint, answer)
+            if settings.fail_fast and result.status is Status.FAILED:
+                has_failed_fast.set()
+                self.stop()
             observe(constraint, result)
             return result, answer
 
-        pool = ThreadPoolExecutor(self._context.settings.jobs or len(constraints) or 1)
+        pool = ThreadPoolExecutor(settings.jobs or len(constraints) or 1)
         try:
             # Postconditions first: with few jobs, a precondition that waits for their runs must not take the place.
             order = sorted(range(len(constraints)), key=lambda index: constraints[index].phase != Phase.POST)
@@ -196,17 +217,27 @@ class Verification:
             suggestions=next((answer.suggestions for _, answer in decided if answer.suggestions), SuggestionReport()),
             behavior=tuple(result for _, answer in decided for result in answer.behavior),
             notices=(*self._notices, *run_notices(change, workspace, bool(suite.failing_at_base))),
+            shard=self._shard(suite),
         )
+
+    def _shard(self, suite: SuiteSummary) -> Shard | None:
+        change, settings = self._context.change, self._context.settings
+        if not settings.shard:
+            return None
+        gate = {name: value for name, value in vars(settings).items() if name not in _EACH_SHARDS_OWN}
+        return Shard(*settings.shard, digest(change.base.tree, change.head.tree, change.folder, gate), suite.listing)
 
     def _answer(self, constraint: Constraint) -> Answer:
         if constraint.check != "setup" and not self._context.settings.runs(constraint.check):
             return Answer(NOT_CHOSEN, status=Status.SKIPPED)
+        if (shard := self._context.settings.shard) and shard[0] > 1 and constraint.check not in ("setup", "tests"):
+            return Answer("left to shard 1", status=Status.SKIPPED)
         check = CHECKS.get(constraint.check)
         decide = check.DECIDERS.get(constraint.id) if check else None
         if decide is None:
             return Answer("", gaps=("no check in this version of rlm handles it",))
         try:
-            answer = decide(self._context)
+            answer = kept_or_decided(self._context, constraint, decide)
             for parent in self._other_parents:
                 if answer.findings:
                     answer = _also_in(decide(parent), answer)

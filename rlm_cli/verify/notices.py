@@ -17,6 +17,11 @@ def run_notices(change: CodeChange, workspace: Workspace, has_old_failures: bool
         notices.append(
             f"Ignored files too large to copy: {some_of(left)}. If tests need them, list them under `carry`."
         )
+    if fault := workspace.cache.fault:
+        notices.append(
+            f"The cache in {workspace.cache.folder.parent} cannot be written ({fault}), so the next run will be no "
+            "faster. Free some space, or set RLM_CACHE_DIR to a writable folder."
+        )
     if change.incoming:
         notices.append("A merge is in progress: only what neither parent had is reported.")
     return notices

@@ -20,7 +20,7 @@ from rlm_cli.keys import without_keys
 
 # Left over when rlm itself is run by a test; they would confuse the project's pytest.
 _OUTER_PYTEST = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_TESTRUNUID", "PYTEST_VERSION")
-_POLL_SECONDS = 0.02
+POLL_SECONDS = 0.02
 _TAIL_BYTES = 16_000
 
 
@@ -45,6 +45,11 @@ def describe_exit(code: int | None) -> str:
     return f"exit code {code}"
 
 
+def tail_of(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+    return output.read().decode(errors="replace")
+
+
 def child_environment() -> dict[str, str]:
     return {
         name: value
@@ -64,6 +69,7 @@ class Children:
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout if timeout else None
         self._closed = threading.Event()
+        self._closing = threading.Lock()
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", probes.path("reaper")],
             stdin=subprocess.PIPE,
@@ -96,10 +102,10 @@ class Children:
             given.seek(0)
             with self.started(command, cwd=cwd, env=env, streams=(given, stdout or printed, printed)) as child:
                 while (exit_code := child.poll()) is None and not give_up(child.pid):
-                    self._closed.wait(_POLL_SECONDS)
+                    # Most children are gone in a moment, and should not be waited for as long as the others.
+                    self._closed.wait(min(POLL_SECONDS, 0.002 + (time.monotonic() - started) / 50))
                     self.ensure_time()
-            printed.seek(max(0, printed.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            return Finished(exit_code, printed.read().decode(errors="replace"))
+            return Finished(exit_code, tail_of(printed))
 
     @contextlib.contextmanager
     def started(
@@ -114,16 +120,24 @@ class Children:
         except OSError as error:
             raise CannotCheckError(f"{command[0]} cannot be started: {error.strerror}") from error
         try:
-            self._tell_reaper(child.pid)
-            yield child
+            with self.adopted(child.pid):
+                yield child
         finally:
-            with contextlib.suppress(OSError):
-                os.killpg(child.pid, signal.SIGKILL)
             child.wait()
-            self._tell_reaper(-child.pid)
             for pipe in filter(None, (child.stdin, child.stdout)):
                 with contextlib.suppress(OSError):
                     pipe.close()
+
+    @contextlib.contextmanager
+    def adopted(self, group: int) -> Iterator[None]:
+        """A process group that is killed on leaving, or when rlm dies."""
+        try:
+            self._tell_reaper(group)
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL)
+            self._tell_reaper(-group)
 
     def ensure_time(self) -> None:
         if self._closed.is_set():
@@ -133,7 +147,9 @@ class Children:
 
     def close(self) -> None:
         self._closed.set()
-        self._reaper.communicate()
+        with self._closing:
+            if self._reaper.returncode is None:
+                self._reaper.communicate()
 
     def _tell_reaper(self, group: int) -> None:
         assert self._reaper.stdin

@@ -11,11 +11,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rlm_cli import probes
+from rlm_cli.scratch import remove_tree
 from rlm_cli.workspace.interpreter import Interpreter
 from rlm_cli.workspace.layout import Layout
 
 PYTEST_PLUGIN = "_rlm_pytest_plugin"
+PYTEST_SERVER = "_rlm_pytest_server"
+RECORDING_PLUGIN = "_rlm_recording"
 BEHAVIOR_PACKAGE = "_rlm_behavior"
+_PROBES = ("guard", "failures", "pytest_plugin", "pytest_server", "choosing", "counting", "recording", "shared_state")
 _PYTHON_COMMAND = re.compile(r"(python|pypy)[\d.]*t?")
 _LAUNCHER = "import sys\nfrom {module} import {name}\nif __name__ == '__main__':\n    sys.exit({call}())\n"
 
@@ -39,6 +43,7 @@ class Overlay:
         """
         interpreter = self._interpreter
         site = self.folder / interpreter.site_layout
+        remove_tree(self.folder)
         site.mkdir(parents=True)
         self.python.parent.mkdir()
         real = interpreter.executable.resolve()
@@ -50,8 +55,11 @@ class Overlay:
         for name in ("share", "etc", "include"):  # Packages look for their data below sys.prefix.
             if (interpreter.prefix / name).is_dir():
                 (self.folder / name).symlink_to(interpreter.prefix / name)
-        for name in ("guard", "failures", "pytest_plugin"):
-            shutil.copy(probes.path(name), site / f"_rlm_{name}.py")
+        for name in _PROBES:
+            shutil.copy2(probes.path(name), site / f"_rlm_{name}.py")
+        bytecode = self.folder.with_name("bytecode")  # It outlasts this environment.
+        bytecode.mkdir(exist_ok=True)
+        (site / "__pycache__").symlink_to(bytecode)
         (site / BEHAVIOR_PACKAGE).symlink_to(probes.path("behavior").with_suffix(""))
 
         homes: dict[str, list[str]] = {name: [] for name in removed}

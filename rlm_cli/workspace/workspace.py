@@ -1,5 +1,6 @@
-"""Everything that one run sets up, made when first asked for and removed at the end."""
+"""Everything that one run sets up, made when first asked for."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -13,20 +14,23 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import ancestors, is_test_code
 from rlm_cli.change.project import owner_of, project_folder
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.config.settings import Settings
+from rlm_cli.config.settings import Settings, is_ci
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.memo import Memo
 from rlm_cli.scratch import Scratch
+from rlm_cli.workspace.cache import Cache, digest
 from rlm_cli.workspace.carry import Carried, built_by_install, files_to_carry
 from rlm_cli.workspace.checkout import Checkout
 from rlm_cli.workspace.children import Children
 from rlm_cli.workspace.copies import Copy
 from rlm_cli.workspace.dependencies import Dependencies, allows
+from rlm_cli.workspace.fingerprint import content_stamp, environment_digest, own_digest
 from rlm_cli.workspace.installed import Distribution, installed_distributions
 from rlm_cli.workspace.interpreter import FALLBACKS, Interpreter, describe, detect_interpreter, named_interpreter
 from rlm_cli.workspace.layout import Installation, Layout, find_layout
 from rlm_cli.workspace.manifests import Manifest, read_manifest
 from rlm_cli.workspace.overlay import Overlay
+from rlm_cli.workspace.slots import Slots, note_size
 
 # Tests write to their copy and so may imports, so no purpose shares one with another.
 Purpose = Literal["analysis", "imports", "tests", "behavior"]
@@ -50,9 +54,16 @@ class Workspace:
         self._scratch = Scratch(self._root)
         self.scratch = self._scratch.path
         self.children = Children(self.scratch, settings.timeout)
+        self.cache = Cache(not settings.no_cache)
+        self._slots = Slots(self._root)
+        # For what serves until the run ends.
+        self.lasting = contextlib.ExitStack()
 
     def close(self) -> None:
         self.children.close()
+        self.lasting.close()
+        self._slots.close()
+        self.cache.trim()
         self._scratch.remove()
 
     def new_folder(self) -> Path:
@@ -113,8 +124,34 @@ class Workspace:
 
     def files(self, side: Snapshot) -> Path:
         """A side's own files, for reading, with no environment around them."""
-        name = self._root.name or "root"
-        return self._memo.once(("files", side.tree), lambda: Checkout(side, self.new_folder() / name, {}).path)
+        return self._memo.once(("files", side.tree), lambda: self._check_out(side, "files", {})[1].path)
+
+    def carried_to(self, side: Snapshot) -> dict[str, Path]:
+        def find() -> dict[str, Path]:
+            return built_by_install(self._change, self.layout(side), self.installation) | self.carried.files
+
+        return self._memo.once(("carried", side.tree), find)
+
+    def carried_stamps(self, side: Snapshot) -> dict[str, str]:
+        def find() -> dict[str, str]:
+            return {path: content_stamp(source) for path, source in self.carried_to(side).items()}
+
+        return self._memo.once(("carried stamps", side.tree), find)
+
+    @property
+    def tools_digest(self) -> str:
+        """rlm, the interpreter and the installed packages."""
+
+        def find() -> str:
+            return digest(own_digest(), environment_digest(self.installation, self.layout(self._change.head)))
+
+        return self._memo.once("tools", find)
+
+    def digest_of(self, side: Snapshot) -> str:
+        """All that a copy of the side is made of."""
+        layout = self.layout(side)
+        places = (self.project, layout.roots, layout.names, sorted(self._removed_names(side)))
+        return digest(self.tools_digest, side.tree, self.carried_stamps(side), places)
 
     def shown(self, path: Path) -> str:
         """A path as the user would type it where they are."""
@@ -181,12 +218,19 @@ class Workspace:
 
         return self._memo.once(("removed", side.tree), find)
 
+    def _check_out(self, side: Snapshot, purpose: str, carried: dict[str, Path]) -> tuple[Path, Checkout]:
+        role = "head" if side == self._change.head else "base" if side == self._change.base else "other"
+        # A CI machine is thrown away, and a copy may hold secrets that must not go into its cache.
+        slot = self._slots.take(purpose, role) if self.cache.is_on and not is_ci() else None
+        folder = slot or self.new_folder()
+        checkout = Checkout(side, folder, carried)
+        note_size(folder, checkout.size)
+        return folder, checkout
+
     def _make_copy(self, side: Snapshot, purpose: Purpose) -> Copy:
         self.children.ensure_time()
-        folder, layout = self.new_folder(), self.layout(side)
-        carried = built_by_install(self._change, layout, self.installation) | self.carried.files
-        # The copy keeps the checkout's name, and what tells copies apart stays out of abbreviated paths.
-        checkout = Checkout(side, folder / "copy-of-checkout" / (self._root.name or "root"), carried)
+        layout = self.layout(side)
+        folder, checkout = self._check_out(side, purpose, self.carried_to(side))
         overlay = Overlay(folder / "env", self.interpreter, checkout.path, layout)
         temporary = (self.scratch / "tmp", Path(tempfile.gettempdir()).resolve())
         overlay.write(self._removed_names(side), purpose == "analysis", temporary, self.installation.checkouts)

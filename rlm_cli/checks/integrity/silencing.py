@@ -13,8 +13,8 @@ from rlm_cli.results import Finding
 from rlm_cli.rules.fields import comments_in
 from rlm_cli.runners.error_sites import Site
 from rlm_cli.runners.new_errors import new_errors
-from rlm_cli.runners.pyright import Diagnostic
 from rlm_cli.runners.pyright_config import PyrightConfig, find_config
+from rlm_cli.runners.pyright_program import Diagnostic
 
 _SILENCES = re.compile(r"#\s*(type:\s*ignore\b|pyright:(?!\s*strict\s*$))")
 _UNCHECKED = re.compile(rb"\s*@(\w+\.)?no_type_check\b")
@@ -43,12 +43,11 @@ def silenced_errors(context: Context) -> list[Finding]:
     unhidden = context.pyright.errors(head, files, before)
     if not unhidden:
         return []
-    edited = [file.old_path for file in change.python_files if file.old_path]
-    old_files = sorted(
-        {*filter(None, (change.old_path(error.path) for error in unhidden)), *edited} & {*change.base.python_files}
-    )
-    texts = {path: _unsilenced(change, change.base, path) for path in edited if path in old_files}
-    new = new_errors(change, context.pyright.errors(change.base, old_files, before, texts), unhidden)
+    # The same files in the same order, since what pyright infers can depend on what it checked before.
+    edited = [path for path in change.base.python_files if path in change.by_old_path]
+    old_files = sorted({*filter(None, map(change.old_path, files)), *edited} & {*change.base.python_files})
+    base = change.base.with_files({path: _unsilenced(change, change.base, path) for path in edited})
+    new = new_errors(change, context.pyright.errors(base, old_files, before), unhidden)
     shown = context.pyright.errors(change.head, files, now) if new else []
     places = {(error.path, error.line, error.column, error.rule) for error in shown}
     return [

@@ -2,7 +2,7 @@
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide
-from rlm_cli.checks.tests.comparison import Comparison
+from rlm_cli.checks.tests.attempts import compare_sides
 from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Constraint, Phase
@@ -29,7 +29,7 @@ def _pytest(context: Context) -> Answer:
 
 def _answers(context: Context) -> tuple[Answer, Answer]:
     _pytest(context)
-    return context.memo.once(__name__, lambda: Comparison(context).answers())
+    return context.memo.once(__name__, lambda: compare_sides(context))
 
 
 DECIDERS: dict[str, Decide] = {

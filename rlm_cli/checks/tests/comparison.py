@@ -1,73 +1,101 @@
 """Comparing the head's test run with the base's."""
 
 import dataclasses
+from collections import Counter
 
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.evidence import about
 from rlm_cli.checks.tests.losses import SuiteEdits
 from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
+from rlm_cli.checks.tests.scope import Scope
 from rlm_cli.checks.tests.sides import Sides
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
 from rlm_cli.runners.case_identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.runners.failures import Failure
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.workspace.cache import digest
 from rlm_cli.workspace.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
+
+_ALL_AS_RECORDED = "none ran: nothing that they run or read differs from a recorded run"
 
 
 class Comparison:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, scope: Scope) -> None:
+        self._context, self._scope = context, scope
         self._change = context.change
-        self._sides = Sides(context)
+        self.sides = Sides(context, scope)
         self._findings: list[Finding] = []
         self._gaps = untested_parts(context.change, context.workspace)
         self._old_failures: list[str] = []
         self._dropped_on_purpose = 0
-        self._head = self._sides.run_head()
+        self.head = self.sides.run_head()
         self._base = self._run_base()
         self._twins = self._pair(self._base)
+        self._suspects: list[Suspect] = []
+        # How the tests stood at the base, and what the change did to them.
+        self.answers = self._judge()
 
-    def answers(self) -> tuple[Answer, Answer]:
-        """How the tests stood at the base, and what the change did to them."""
-        head = self._head
+    @property
+    def fails_only_in_order(self) -> bool:
+        return any(suspect.cause is Cause.CHANGE_IN_ORDER for suspect in self._suspects)
+
+    @property
+    def is_unsteady(self) -> bool:
+        """Whether some failure comes and goes, by chance or with the tests before it."""
+        return self.fails_only_in_order or any(suspect.cause is Cause.CHANCE for suspect in self._suspects)
+
+    def is_disturbed_by_recording(self) -> bool:
+        head = self.head
+        if any(finding.code == "collection-error" for finding in self._findings) or (head.cannot_start and self._gaps):
+            plain = self.sides.collect_head() if not head.hung else head
+            if (bool(plain.cannot_start), plain.broken_collectors) != (bool(head.cannot_start), head.broken_collectors):
+                return True
+        once = [suspect.head for suspect in self._suspects if suspect.head_failures == 1 < suspect.head_runs]
+        return bool(once) and all(self.sides.fail_when_recorded(once) for _ in range(3))
+
+    def _judge(self) -> tuple[Answer, Answer]:
+        head = self.head
         if head.cannot_start:
             self._judge_start(head.cannot_start)
         else:
             self._judge_collectors()
             self._judge_failures()
-            self._judge_losses()
+            if self._scope.only is None:
+                self._judge_losses()
             self._judge_the_whole()
         ids, passed = frozenset(head.cases), frozenset(head.with_outcome(Outcome.PASSED))
-        summary = SuiteSummary(len(head.cases), len(head.results), tuple(self._old_failures), ids, passed)
+        run = len(head.results) - len(head.recalled)
+        listing = digest(sorted(case[1:3] for case in head.cases.values())) if self._context.settings.shard else ""
+        summary = SuiteSummary(len(head.cases), run, tuple(self._old_failures), ids, passed, listing)
         status = Status.PASSED if head.cases else Status.SKIPPED
         return self._base_state(), Answer(self._detail(), tuple(self._findings), tuple(self._gaps), status, summary)
 
     def _run_base(self) -> SuiteRun:
         """Only what did not pass at the head needs an outcome at the base."""
-        head = self._head
+        head = self.head
         if head.cannot_start:
-            return self._sides.collect_base()
+            return self.sides.collect_base()
         # Not what was never reached, nor what is already known to hang there.
         needed = {id for id, result in head.results.items() if result.outcome is not Outcome.PASSED}
-        needed -= self._sides.hung_at_base
-        without = {self._sides.base_id(case) for id, case in head.cases.items() if id not in needed}
-        base = self._sides.collect_base() if head.broken_collectors else None
+        needed -= self.sides.hung_at_base
+        without = {self.sides.base_id(case) for id, case in head.cases.items() if id not in needed}
+        base = self.sides.collect_base() if head.broken_collectors else None
         if base:  # Their loss is reported once, with the collector.
             broken = [at_base(self._change, id) for id in head.broken_collectors]
             without |= {id for id in base.cases if any(holds(holder, id) for holder in broken)}
         if not base or base.cases.keys() - without:
-            base = self._sides.run_base(frozenset(without))
+            base = self.sides.run_base(frozenset(without), list(map(self._base_id, head.failing)))
         # Alone, a test may fail only for want of the tests before it. That must not excuse its failure at the head.
-        is_in_doubt = bool(base.failing) and len(base.results) < len(base.cases)
-        if is_in_doubt or head.bad_ending:
-            return self._sides.run_base(frozenset(map(self._base_id, self._sides.hung_at_base)))
+        is_partial = len(base.results) - len(base.recalled) < len(base.cases)
+        if (is_partial and not self.sides.failing_at_base.issuperset(base.failing)) or head.bad_ending:
+            return self.sides.run_whole_base(frozenset(map(self._base_id, self.sides.hung_at_base)))
         return base
 
     def _base_id(self, id: str) -> str:
-        return self._sides.base_id(self._head.cases[id]) if id in self._head.cases else id
+        return self.sides.base_id(self.head.cases[id]) if id in self.head.cases else id
 
     def _pair(self, base: SuiteRun) -> dict[str, Case]:
-        return pair_cases(self._head.cases.values(), base.cases.values(), lambda id: at_head(self._change, id))
+        return pair_cases(self.head.cases.values(), base.cases.values(), lambda id: at_head(self._change, id))
 
     def _report(self, code: str, unit: Case | str, message: str, failure: Failure | None = None) -> None:
         self._findings.append(about(self._context, code, unit, message, failure))
@@ -85,10 +113,10 @@ class Comparison:
 
     def _judge_collectors(self) -> None:
         old = {at_head(self._change, id): self._base.collectors[id] for id in self._base.broken_collectors}
-        for id in self._head.broken_collectors:
-            result = self._head.collectors[id]
+        for id in self.head.broken_collectors:
+            result = self.head.collectors[id]
             failure = result.failures[0]
-            if id in self._sides.hung_at_base:
+            if id in self.sides.hung_at_base:
                 self._gaps.append(f"collecting {id} does not finish on either side")
             elif id in old:
                 self._note_old_failure(id, id, old[id], result)
@@ -98,12 +126,12 @@ class Comparison:
                 self._report("collection-error", id, failure.summary, failure)
 
     def _judge_failures(self) -> None:
-        head, suspects, differing = self._head, [], []
+        head, suspects, differing = self.head, [], []
         for id in head.failing:
             case, result, twin = head.cases[id], head.results[id], self._twins.get(id)
             before = self._base.results.get(twin.id) if twin else None
             how = (self._signature(result), result.failures[0].frames[-1:])
-            if id in self._sides.hung_at_base:
+            if id in self.sides.hung_at_base:
                 self._gaps.append(f"{id} does not finish on either side; --timeout lets it take longer")
             elif twin and before and before.outcome.is_failure:
                 if not self._is_old_failure(case, twin, before, result):
@@ -115,9 +143,10 @@ class Comparison:
             elif not self._is_environments_fault(result):
                 suspects.append(Suspect(case, twin, how))
         self._judge_differing(differing)
-        reruns = Reruns(self._change, self._sides)
+        reruns = Reruns(self._change, self.sides)
         reruns.judge_hangs([suspect for suspect in suspects if suspect.head.id in head.hung])
         reruns.judge_failures([suspect for suspect in suspects if suspect.head.id not in head.hung])
+        self._suspects = suspects
         for suspect in suspects:
             self._report_suspect(suspect)
 
@@ -132,9 +161,9 @@ class Comparison:
         return is_surely_the_same or is_untouched or self._signature(before, old=True) == self._signature(result)
 
     def _judge_differing(self, pairs: list[tuple[Case, Case]]) -> None:
-        again = self._sides.rerun(self._change.base, [twin for _, twin in pairs], alone=True) if pairs else []
+        again = self.sides.rerun(self._change.base, [twin for _, twin in pairs], alone=True) if pairs else []
         for (case, twin), repeat in zip(pairs, again, strict=True):
-            before, result = self._base.results[twin.id], self._head.results[case.id]
+            before, result = self._base.results[twin.id], self.head.results[case.id]
             # A message that varies by itself says nothing by differing.
             varies = repeat and repeat.failures and self._signature(repeat) != self._signature(before)
             if varies and before.failures[0].kind == result.failures[0].kind:
@@ -153,7 +182,7 @@ class Comparison:
 
     def _report_suspect(self, suspect: Suspect) -> None:
         case = suspect.head
-        result = self._head.results[case.id]
+        result = self.head.results[case.id]
         twin = self._twins.get(case.id)
         before = self._base.results.get(twin.id) if twin else None
         old_parts = {failure.part for failure in before.failures} if before else set()
@@ -163,6 +192,8 @@ class Comparison:
         tally = f"{suspect.head_failures} of {suspect.head_runs} runs"
         if suspect.cause is Cause.BASE:
             self._old_failures.append(case.id)
+        elif suspect.cause is Cause.CHANCE and suspect.needs_other_tests and self._context.settings.shard:
+            self.head.results[case.id] = Result(Outcome.PASSED)  # As it did when the whole suite ran.
         elif suspect.cause is Cause.CHANCE:
             self._report("flaky-test", case, f"failed {tally}: {message}", failure)
         elif suspect.cause is Cause.CHANGE_IN_ORDER:
@@ -174,7 +205,7 @@ class Comparison:
             self._report("test-hangs" if is_hang else "test-fails", case, message + often, failure)
 
     def _hang(self, result: Result, id: str) -> str:
-        seconds = self._sides.base_seconds.get(id)
+        seconds = self.sides.base_seconds.get(id)
         return f"did not finish in {result.seconds:.0f} s" + (
             "" if seconds is None else f"; the base took {seconds:.2f} s"
         )
@@ -191,7 +222,7 @@ class Comparison:
         return True
 
     def _judge_losses(self) -> None:
-        head, change = self._head, self._change
+        head, change = self.head, self._change
         successors = {twin.id: id for id, twin in self._twins.items()}
         edits = SuiteEdits(change)
         for old_id in self._base.with_outcome(Outcome.PASSED):
@@ -207,7 +238,7 @@ class Comparison:
 
     def _fate(self, id: str) -> str | None:
         """How a test stopped running. None if it ran, or if another finding or gap accounts for it."""
-        head = self._head
+        head = self.head
         result = head.results.get(id)
         if id not in head.cases:
             result = next((found for holder, found in head.collectors.items() if holds(holder, id)), None)
@@ -218,8 +249,10 @@ class Comparison:
         return None
 
     def _judge_the_whole(self) -> None:
-        head, base = self._head, self._base
+        head, base = self.head, self._base
         undecided = head.unfinished + head.with_outcome(Outcome.INTERRUPTED)
+        if undecided and self._scope.most_failures and self._findings:
+            return
         if undecided:
             self._gaps.append(f"{count(len(undecided), 'test')} left without an outcome: {some_of(undecided, 2)}")
         elif head.bad_ending and base.cases and not base.bad_ending:
@@ -233,9 +266,18 @@ class Comparison:
         if not head.cases and not head.collectors:
             self._report("no-tests", "", "pytest found no tests, so nothing ran the changed code")
         has_a_suite = head.cases or head.collectors or base.cases or self._context.settings.pytest_args
-        if has_a_suite and not head.with_outcome(Outcome.PASSED) and not self._gaps:
+        if has_a_suite and not self._gaps and not self._has_a_passing_test():
             failures = [result.failures[0] for result in (head.collectors | head.results).values() if result.failures]
             self._gaps.append("no test passes" + (f": {failures[0].summary}" if failures else ""))
+
+    def _has_a_passing_test(self) -> bool:
+        """The first shard answers for the whole suite."""
+        shard = self._context.settings.shard
+        if self.head.with_outcome(Outcome.PASSED) or self._scope.only is not None or (shard and shard[0] > 1):
+            return True
+        cases = list(self.head.cases.values())
+        others = self.sides.rerun(self._change.head, cases, alone=False) if shard and cases else []
+        return any(result and result.outcome is Outcome.PASSED for result in others)
 
     def _base_state(self) -> Answer:
         if self._base.cannot_start:
@@ -246,13 +288,21 @@ class Comparison:
         return Answer(f"{count(len(self._base.cases), 'test')} collected{failing}")
 
     def _detail(self) -> str:
-        head = self._head
-        broken = sum(finding.severity is Severity.ERROR for finding in self._findings)
+        head, shard = self.head, self._context.settings.shard
+        outcomes = Counter(result.outcome for id, result in head.results.items() if id not in head.recalled)
         tallies = [
-            (broken, "broken by the change"),
-            (len(head.with_outcome(Outcome.PASSED)), "passed"),
-            (len(head.with_outcome(Outcome.SKIPPED, Outcome.XFAILED)), "skipped or xfailed"),
+            (sum(finding.severity is Severity.ERROR for finding in self._findings), "broken by the change"),
+            (outcomes[Outcome.PASSED], "passed"),
+            (outcomes[Outcome.SKIPPED] + outcomes[Outcome.XFAILED], "skipped or xfailed"),
             (len(self._old_failures), "failing at the base too"),
             (self._dropped_on_purpose, "removed or skipped by edits to the tests"),
         ]
-        return ", ".join(f"{number:,} {what}" for number, what in tallies if number) or "no tests ran"
+        said = ", ".join(f"{number:,} {what}" for number, what in tallies if number) or "no tests ran"
+        share = f"{outcomes.total():,} of {len(head.cases):,}"
+        if self._scope.only is not None or (self._scope.most_failures and head.unfinished):
+            return f"{said}; stopped after {share} (--fail-fast)"
+        if shard:
+            return f"{said}; this shard has {share}"
+        if head.recalled:
+            return f"{said}; ran {share}: the others are as in a recorded run" if outcomes else _ALL_AS_RECORDED
+        return f"{said}; ran all: {self._scope.known.reason or 'the change reaches them'}" if head.cases else said

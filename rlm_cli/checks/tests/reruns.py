@@ -39,6 +39,8 @@ class Suspect:
     cause: Cause = Cause.CHANCE
     head_runs: int = 1
     head_failures: int = 1
+    # Alone, it fails on both sides.
+    needs_other_tests: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,7 @@ class Reruns:
                 suspect.cause = Cause.CHANGE if alone else Cause.CHANGE_IN_ORDER
             elif failures == rounds.head and at_base == rounds.base:
                 suspect.cause = Cause.BASE
+                suspect.needs_other_tests |= alone
                 alike.append(suspect)
             elif not failures:
                 alike.append(suspect)

@@ -8,7 +8,7 @@ from rlm_cli.change.scopes import parameters_of
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.checks.protocol import Context
 from rlm_cli.runners.error_sites import Site
-from rlm_cli.runners.pyright import has_bundled_stubs
+from rlm_cli.runners.pyright_program import has_bundled_stubs
 
 _PARAMETER = re.compile(r'to parameter "(\w+)" of type .* in function "(\w+)"')
 

@@ -1,15 +1,9 @@
-"""Syntax, judged by the only authority on it: the project's own interpreter."""
+"""Syntax errors that the change brought."""
 
-import json
-import tempfile
-
-from rlm_cli import probes
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
-from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Severity
-
-_MOST_SECONDS = 300
+from rlm_cli.runners.compiler import Complaint, complaints
 
 
 def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:
@@ -31,23 +25,10 @@ def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:
             place=change.place(path, line),
             reproduce=context.verify_command("types"),
         )
-        for path, (line, message) in new.items()
+        for path, (line, message, _) in new.items()
     )
     return findings, set(new)
 
 
-def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, tuple[int, str]]:
-    if not paths:
-        return {}
-    workspace = context.workspace
-    command = [workspace.interpreter.executable, "-I", "-S", "-B", probes.path("compile_files")]
-    copy = workspace.copy(side, "analysis")
-    with tempfile.TemporaryFile(dir=workspace.scratch) as answer:
-        request = json.dumps(paths).encode()
-        done = workspace.children.run(
-            command, cwd=copy.root, env=copy.environment(), limit=_MOST_SECONDS, stdin=request, stdout=answer
-        )
-        if done.exit_code != 0:
-            raise CannotCheckError(f"the changed files could not be compiled: {done.last_words}")
-        answer.seek(0)
-        return json.load(answer)
+def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Complaint]:
+    return {path: found for path, found in complaints(context.workspace, side, paths).items() if found.is_error}

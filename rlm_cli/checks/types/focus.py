@@ -3,27 +3,39 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_test_module
-from rlm_cli.change.syntax import FUNCTIONS, source_lines
-from rlm_cli.runners.pyright import Diagnostic
+from rlm_cli.change.syntax import source_lines
+from rlm_cli.checks.types.reach import lines_of
+from rlm_cli.checks.types.sources import Sources
+from rlm_cli.runners.pyright_program import Diagnostic
+from rlm_cli.runners.pyright_session import Spans
 
 # A call may begin a few lines above its faulty argument.
 _CONTEXT_LINES = 3
-# These in a body tell pyright something about code outside it.
-_SEEN_FROM_OUTSIDE = (ast.Global, ast.Yield, ast.YieldFrom)
 
 
-def base_sources(change: CodeChange, at_head: list[Diagnostic]) -> dict[str, bytes]:
-    """The base's files to check, with the bodies blanked that neither hold such an error nor affect one."""
-    errors: dict[str | None, list[Diagnostic]] = defaultdict(list)
+def base_spans(change: CodeChange, base: Sources, at_head: list[Diagnostic]) -> Spans:
+    """Where those errors were, and all that the change edited if any of them is in an edited file."""
+    lines: dict[str | None, set[int]] = defaultdict(set)
     for error in at_head:
-        errors[change.old_path(error.path)].append(error)
-    has_moved_code = any(error.path in change.by_new_path for error in at_head)
-    paths = [p for p in change.base.python_files if p in errors or (has_moved_code and p in change.by_old_path)]
-    return {path: _blanked(change, path, source, errors[path]) for path, source in change.base.scan(paths)}
+        lines[change.old_path(error.path)].add(change.lines(error.path).old_line(error.line) or 0)
+    whole = {change.old_path(error.path) for error in at_head if error.rule.startswith("reportUnused")}
+    # Moved code takes a copy of its imports along, unresolved ones too.
+    has_imports = any(error.rule == "reportMissingImports" and error.path in change.by_new_path for error in at_head)
+    for file in change.python_files if any(error.path in change.by_new_path for error in at_head) else ():
+        if file.new_path is None:
+            whole.add(file.old_path)
+        for old, _ in change.lines(file.path).hunks if file.new_path and file.old_path else ():
+            lines[file.old_path].update(range(old.start - 1, old.stop + 1))
+    spans = {}
+    for path in (path for path in change.base.python_files if path in lines or path in whole):
+        units = None if path in whole else base.units(path)
+        wanted = {unit for unit in units or () if not lines[path].isdisjoint(range(unit.first, unit.last + 1))}
+        if has_imports and path in change.by_old_path:
+            wanted.update(unit for unit in units or () if isinstance(unit.node, ast.Import | ast.ImportFrom))
+        spans[path] = None if units is None else lines_of(wanted)
+    return spans
 
 
 def is_explained(change: CodeChange, error: Diagnostic) -> bool:
@@ -35,46 +47,3 @@ def is_explained(change: CodeChange, error: Diagnostic) -> bool:
     names = {name.rpartition(".")[2] for symbol in change.symbols for name in (symbol.name, symbol.old_name or "")}
     lines = source_lines(change.head.read(error.path) or b"")[max(0, error.line - _CONTEXT_LINES) : error.end_line]
     return not names.isdisjoint(re.findall(r"\w+", " ".join([error.message, *lines])))
-
-
-def _blanked(change: CodeChange, path: str, source: bytes, errors: list[Diagnostic]) -> bytes:
-    tree = change.tree(change.base, path)
-    # Blanking a body makes what only it used look unused.
-    if tree is None or any(error.rule.startswith("reportUnused") for error in errors):
-        return source
-    needed = {line for error in errors if (line := change.lines(error.path).old_line(error.line))}
-    if path in change.by_old_path:
-        if (new_path := change.new_path(path)) is None:
-            return source
-        for old, _ in change.lines(new_path).hunks:
-            needed.update(range(old.start - 1, old.stop + 1))
-    lines = source.splitlines(keepends=True)
-    for function in _functions(tree):
-        body, last = function.body[0], function.end_lineno or function.lineno
-        first = min(node.lineno for node in [body, *getattr(body, "decorator_list", [])])
-        start = min(node.lineno for node in [function, *function.decorator_list])
-        indent = lines[first - 1][: body.col_offset]
-        if not indent.strip() and needed.isdisjoint(range(start, last + 1)) and _is_opaque(function, path):
-            lines[first - 1 : last] = [indent + b"assert False\n", *[b"\n"] * (last - first)]
-    return b"".join(lines)
-
-
-def _functions(node: ast.AST) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, FUNCTIONS):
-            yield child
-        elif isinstance(child, ast.ClassDef):
-            yield from _functions(child)
-
-
-def _is_opaque(function: ast.FunctionDef | ast.AsyncFunctionDef, path: str) -> bool:
-    """Whether the rest of the program knows the function by its signature alone."""
-    is_never_called = is_test_module(path) and function.name.startswith("test_")
-    # Having no real body is what makes some methods abstract.
-    is_stub = all(isinstance(node, ast.Expr | ast.Pass | ast.Raise) for node in function.body)
-    if is_stub or not (function.returns or is_never_called):
-        return False
-    return not any(
-        isinstance(node, _SEEN_FROM_OUTSIDE) or (isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
-        for node in ast.walk(function)
-    )

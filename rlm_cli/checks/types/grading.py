@@ -8,8 +8,8 @@ from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.callees import is_type_guessed
 from rlm_cli.results import Finding, Severity
 from rlm_cli.runners.error_sites import Site
-from rlm_cli.runners.pyright import Diagnostic
 from rlm_cli.runners.pyright_config import PyrightConfig
+from rlm_cli.runners.pyright_program import Diagnostic
 
 _WRONG_SHAPE = re.compile(
     r"Arguments? missing for|No parameter named|Expected (\d+|at least \d+|no) (more )?(positional )?argument"

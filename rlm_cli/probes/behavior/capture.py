@@ -9,6 +9,7 @@ import dataclasses
 import enum
 import io
 import linecache
+import os
 import pathlib
 import re
 import sys
@@ -29,7 +30,7 @@ _ITERATORS = (type(iter([])), type(iter(())), type(iter(range(0))), type(iter(""
 
 class Capturer:
     def __init__(self, root: str, scratch: str) -> None:
-        self._root, self._scratch = root, scratch
+        self._root, self._scratch = root, (scratch, os.path.dirname(os.path.dirname(root)))
         self._globals: dict[int, tuple[Any, str]] = {}
         self._modules = 0
 
@@ -55,7 +56,7 @@ class Capturer:
 
 
 class _Capture:
-    def __init__(self, known: dict[int, tuple[Any, str]], scratch: str) -> None:
+    def __init__(self, known: dict[int, tuple[Any, str]], scratch: tuple[str, ...]) -> None:
         self._known, self._scratch = known, scratch
         self._numbers: dict[int, tuple[int, Any]] = {}
         self._open: set[int] = set()
@@ -71,7 +72,7 @@ class _Capture:
             or (kind in (str, bytes) and len(value) > _MOST_TEXT)
         ):
             raise UnfitError
-        if kind is str and self._scratch in value:  # It will be gone when someone tries the witness.
+        if kind is str and any(map(value.__contains__, self._scratch)):  # Gone when someone tries the witness.
             raise UnfitError
         if kind in _CONSTANTS:
             return const(value)

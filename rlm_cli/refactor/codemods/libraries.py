@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rlm_cli.refactor.codemods.names import Foreign, Names
-from rlm_cli.runners.pyright_server import typeshed
+from rlm_cli.runners.pyright_program import typeshed
 from rlm_cli.workspace.workspace import Workspace
 
 # Values of these turn up in code that never imports them.

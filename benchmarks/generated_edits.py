@@ -1,0 +1,27 @@
+"""Seeded edits in the corpus's own form, for a project that has few: one comparison turned, in a function's body."""
+
+import ast
+import random
+from pathlib import Path
+from typing import Any
+
+_TURNED = {"==": "!=", "!=": "==", "<": "<=", ">": ">=", "<=": "<", ">=": ">", "is": "is not", "is not": "is"}
+
+
+def generated_edits(name: str, repo: Path, package: str, count: int) -> list[dict[str, Any]]:
+    files = sorted(path for path in (repo / package).rglob("*.py") if "test" not in str(path.relative_to(repo)))
+    steps = [step for path in files for step in _steps(repo, path)] if count else []
+    chosen = random.Random(0).sample(steps, count)
+    return [{"id": f"{name}-generated-{n}", "project": name, "steps": [step]} for n, step in enumerate(chosen, 1)]
+
+
+def _steps(repo: Path, path: Path) -> list[dict[str, Any]]:
+    lines, found = path.read_bytes().splitlines(), {}
+    functions = (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.FunctionDef))
+    for node in (node for function in functions for node in ast.walk(function) if isinstance(node, ast.Compare)):
+        between = lines[node.lineno - 1][node.left.end_col_offset : node.comparators[0].col_offset].decode()
+        if node.lineno == node.end_lineno and (old := between.strip()) in _TURNED:
+            place = {"line": node.lineno, "col": (node.left.end_col_offset or 0) + between.index(old)}
+            step = {"op": "replace", "path": str(path.relative_to(repo)), **place, "old": old, "new": _TURNED[old]}
+            found[node.lineno, node.col_offset] = step
+    return list(found.values())

@@ -1,0 +1,82 @@
+"""Comparing the sides on as few tests as will do: the likeliest, then those that the change reaches, then all."""
+
+import dataclasses
+
+from rlm_cli.checks.protocol import Answer, Context
+from rlm_cli.checks.tests.comparison import Comparison
+from rlm_cli.checks.tests.scope import Scope, doubt_about, likeliest, why_not_select
+from rlm_cli.config.settings import is_ci
+from rlm_cli.results import Severity
+from rlm_cli.runners.selection.archive import Archive
+from rlm_cli.runners.selection.recall import Recollection, recall
+
+_DISTURBED = "some test fails when its calls are recorded"
+
+
+def compare_sides(context: Context) -> tuple[Answer, Answer]:
+    settings = context.settings
+    asked = settings.why_everything_is_checked or ("--shard" if settings.shard else "")
+    if settings.no_cache or settings.shard or (asked and is_ci()):
+        return _Attempts(context, None).everything(asked or "--no-cache")
+    archive = Archive(context.change, context.workspace, settings.pytest_args)
+    if archive.is_disturbed:
+        return _Attempts(context, None).everything(asked or _DISTURBED)
+    return _Attempts(context, archive).fewest(archive, asked)
+
+
+class _Attempts:
+    def __init__(self, context: Context, archive: Archive | None) -> None:
+        self._context, self._archive = context, archive
+        self._recalls_base = bool(archive) and not context.settings.why_everything_is_checked
+        self._failing = 0
+        # Otherwise an error that is found now may yet be taken back.
+        self._errors_are_final = not context.settings.accept and not context.change.incoming
+
+    def fewest(self, archive: Archive, asked: str) -> tuple[Answer, Answer]:
+        context = self._context
+        known = recall(archive, context.change.head)
+        self._failing = len(known.failing)
+        reason = asked or why_not_select(known)
+        first = likeliest(known, archive.last_failures) if context.settings.fail_fast else ()
+        if first and (reason or len(first) < len(known.needed)):
+            comparison = Comparison(context, Scope(known, archive, self._recalls_base, only=first))
+            if self._has_failed(comparison):
+                return self._conclude(comparison, is_kept=False)
+        if reason:
+            return self.everything(reason)
+        comparison = self._compare(Scope(known, archive, recalls_base=True))
+        if self._has_failed(comparison):
+            return self._conclude(comparison, is_kept=False)
+        is_odd = comparison.is_unsteady or comparison.is_disturbed_by_recording()
+        if doubt := "a selected test is unsteady" if is_odd else doubt_about(known, comparison.head):
+            trace = comparison.head.trace
+            return self.everything(doubt, frozenset(trace.unsettled if trace else ()))
+        return self._conclude(comparison, is_kept=True)
+
+    def everything(self, reason: str, unsettled: frozenset[str] = frozenset()) -> tuple[Answer, Answer]:
+        scope = Scope(Recollection(reason), self._archive, self._recalls_base, unsettled=unsettled)
+        comparison = self._compare(scope)
+        if self._archive and comparison.is_disturbed_by_recording():
+            self._archive.note_disturbance()
+            return _Attempts(self._context, None).everything(_DISTURBED)
+        if self._archive and comparison.fails_only_in_order:
+            self._archive.forget()  # By them, the same change might pass next time.
+        return self._conclude(comparison, is_kept=not comparison.is_unsteady)
+
+    def _compare(self, scope: Scope) -> Comparison:
+        if self._context.settings.fail_fast and self._errors_are_final:
+            comparison = Comparison(self._context, dataclasses.replace(scope, most_failures=1 + self._failing))
+            if self._has_failed(comparison) or not comparison.head.unfinished:
+                return comparison
+        return Comparison(self._context, scope)
+
+    def _has_failed(self, comparison: Comparison) -> bool:
+        errors = (finding for finding in comparison.answers[1].findings if finding.severity is Severity.ERROR)
+        is_sound = not comparison.head.cannot_start and not comparison.is_unsteady
+        return self._errors_are_final and is_sound and any(f.code != "collection-error" and f.test for f in errors)
+
+    def _conclude(self, comparison: Comparison, is_kept: bool) -> tuple[Answer, Answer]:
+        if self._archive:
+            self._archive.note_failures(comparison.head.failing)
+            comparison.sides.keep_records(with_head=is_kept)
+        return comparison.answers

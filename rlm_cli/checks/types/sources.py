@@ -1,0 +1,80 @@
+"""The Python files of a side: which hold a word, and which can see another through their imports."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import ancestors
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.syntax import decode_source
+from rlm_cli.checks.types.units import Unit, units_of
+
+# What follows `import`, and what stands before it on its line. It errs toward finding too much.
+_IMPORT = re.compile(rb"import\b(?:[ \t\\\r\n]*\((?:[^)#]|#.*)*|(?:.*\\\r?\n)*.*)")
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+class Sources:
+    def __init__(self, change: CodeChange, side: Snapshot, aliases: Mapping[str, str]) -> None:
+        self._change, self._side, self._aliases = change, side, aliases
+        self.units, self._imports, self.seen_by = cache(self._units), cache(self._find_imports), cache(self._seen_by)
+        self.holding = cache(self._holding)
+
+    @cached_property
+    def texts(self) -> dict[str, bytes]:
+        """As UTF-8."""
+        found = self._side.scan(self._side.python_files)
+        return {path: text if text.isascii() else decode_source(text).encode() for path, text in found}
+
+    def _units(self, path: str) -> list[Unit] | None:
+        """None if it does not parse."""
+        tree = self._change.tree(self._side, path)
+        return tree and units_of(tree, posixpath.basename(path).startswith("__init__."))
+
+    def _holding(self, word: str) -> list[str]:
+        spelled = word.encode()
+        whole = re.compile(rb"%s(?<!\w%s)(?!\w)" % (re.escape(spelled), re.escape(spelled)))
+        return [path for path, text in self.texts.items() if spelled in text and whole.search(text)]
+
+    def _seen_by(self, path: str) -> frozenset[str]:
+        """The file, and those that import it, however indirectly. It need not exist on this side."""
+        reached, stems = {path}, set()
+        pending = [path]
+        while pending:
+            for stem in self._stems(pending.pop()) - stems:
+                stems.add(stem)
+                pending += (fresh := self._importers[stem] - reached)
+                reached |= fresh
+        return frozenset(reached)
+
+    @cached_property
+    def _importers(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for path in self.texts:
+            for word in self._imports(path):
+                found[word].add(path)
+        return found
+
+    def _find_imports(self, path: str) -> Iterable[str]:
+        text, words = self.texts[path], set()
+        for match in _IMPORT.finditer(text):
+            start = text.rfind(b"\n", 0, match.start()) + 1
+            while text.endswith((b"\\\n", b"\\\r\n"), 0, start):
+                start = text.rfind(b"\n", 0, start - 1) + 1
+            before = text[start : match.start()]
+            if re.search(rb"(^|[:;\r])\s*(from\b[\w\s.\\\x80-\xff]*)?$", before):
+                words.update(_WORD.findall(before + b" " + match[0]))
+                if re.search(rb"from\s*\.", before):
+                    words.update(f"{folder}/".encode() for folder in ancestors(posixpath.dirname(path)))
+        return {word.decode(errors="replace") for word in words}
+
+    def _stems(self, path: str) -> set[str]:
+        """The words that an import of the file would hold. A relative one holds the folders above it."""
+        folder, name = posixpath.split(path)
+        stem = name.rpartition(".")[0]
+        home = folder if stem == "__init__" else path
+        own = {posixpath.basename(folder), f"{folder}/"} if stem == "__init__" else {stem}
+        return own | {alias.rpartition(".")[2] for alias, target in self._aliases.items() if target == home}

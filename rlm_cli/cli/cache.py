@@ -1,0 +1,42 @@
+"""`rlm cache`: what rlm keeps in order to be quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlm_cli.cli.options import Directory
+
+
+def cache(
+    context: typer.Context,
+    action: Annotated[str, typer.Argument(metavar="[show|clear]", show_default=False)] = "show",
+    clear: Annotated[bool, typer.Option("--clear", help="The same as `rlm cache clear`.")] = False,
+    directory: Directory = Path(),
+) -> None:
+    """Show or clear the cache. History, saved patches and examples are not part of it.
+
+    Example: rlm cache clear
+    """
+    from rlm_cli.change.git import Repository
+    from rlm_cli.cli.output import write
+    from rlm_cli.errors import RlmError
+    from rlm_cli.report.plain import plain
+    from rlm_cli.workspace import cache, slots
+
+    if action not in ("show", "clear"):
+        raise RlmError(f"rlm cache cannot {action!r}", "Run `rlm cache` to show it, or `rlm cache clear`.")
+    try:
+        checkout = Repository.find(context.obj / directory).root
+    except RlmError:
+        checkout = None
+    parts = (("Results", cache.Cache(), cache.MOST_BYTES), ("Copies", slots.Slots(checkout), slots.MOST_BYTES))
+    is_clearing = clear or action == "clear"
+    for name, part, most in parts:
+        if is_clearing:
+            part.clear()
+        sizes = part.sizes()
+        size = f"{len(sizes):,} kept, {sum(sizes) / 2**20:,.1f} of at most {most // 2**20:,} MB"
+        write(f"{name + ':':9}{size}, in {plain(str(part.folder))}\n")
+    if is_clearing and (left := parts[0][1]).sizes():
+        raise RlmError(f"Not all of {left.folder} could be removed", "Make it writable, or remove it yourself.")

@@ -1,0 +1,115 @@
+"""One running pyright that checks parts of any tree that differs from its own only in what Python files hold."""
+
+import contextlib
+import itertools
+import json
+import re
+import threading
+from collections.abc import Mapping, Sequence
+
+from rlm_cli.change.paths import is_python
+from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.change.syntax import decode_source
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.runners.language_server import Connection, language_server
+from rlm_cli.runners.pyright_config import PyrightConfig, settings_in
+from rlm_cli.runners.pyright_program import Diagnostic, checker_environment
+from rlm_cli.workspace.workspace import Workspace
+
+# For each file, first and last lines. None is the whole file.
+Spans = Mapping[str, Sequence[tuple[int, int]] | None]
+_ERROR = 1
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
+# A file that holds one error, to show that pyright is checking what it is given.
+_CANARY, _CANARY_TEXT = "rlm-canary.py", "# pyright: reportUndefinedVariable=true\nundefined_on_purpose\n"
+
+
+class PyrightSession:
+    """It starts when it is first needed, and again if it was closed."""
+
+    def __init__(self, workspace: Workspace, side: Snapshot, rules: PyrightConfig) -> None:
+        self._workspace, self._side, self._rules = workspace, side, rules
+        self._stack = workspace.lasting.enter_context(contextlib.ExitStack())
+        self._spans_file = workspace.new_folder() / "spans.json"
+        self._turn = threading.RLock()
+        self._server: Connection | None = None
+        # The blob that the server holds for a file in place of the copy's, and the spans that it checks there.
+        self._shown: dict[str, tuple[str, object]] = {}
+        self._numbers = itertools.count()
+
+    def serves(self, asker: Workspace, side: Snapshot, rules: PyrightConfig) -> bool:
+        own, other = self._side.entries, side.entries
+        if rules != self._rules or own.keys() != other.keys() or asker.project != self._workspace.project:
+            return False
+        differing = {path for path, _ in own.items() ^ other.items()}
+        is_alike = asker.layout(side) == self._workspace.layout(self._side)
+        steering = (path for path in differing if is_python(path) or path.endswith((".toml", ".json", "py.typed")))
+        are_files = all(own[path].is_file and other[path].is_file for path in differing)
+        # Through a link, the server would still read the copy's version.
+        has_links = bool(differing) and any(not entry.is_file for entry in own.values())
+        return is_alike and are_files and all(map(is_python, steering)) and not has_links
+
+    def start(self) -> Connection:
+        with self._turn:
+            if self._server is None:
+                workspace = self._workspace
+                copy = workspace.copy(self._side, "analysis")
+                home, settings = settings_in(copy, workspace.project, self._rules, [])
+                (home / "pyrightconfig.json").unlink(missing_ok=True)
+                (home / "pyrightconfig.json").write_text(json.dumps(settings | {"include": [_CANARY]}, default=str))
+                self._spans_file.write_text("{}")
+                env = checker_environment(workspace, copy, "server") | {"RLM_SPANS": str(self._spans_file)}
+                self._server = self._stack.enter_context(language_server(workspace.children, copy, home, env))
+                self._server.show(copy.root / _CANARY, _CANARY_TEXT)
+            return self._server
+
+    def close(self) -> None:
+        with self._turn:
+            self._stack.close()
+            self._server, self._shown = None, {}
+
+    def errors(self, asker: Workspace, side: Snapshot, spans: Spans) -> list[Diagnostic]:
+        with self._turn:
+            try:
+                server = self.start()
+                server.children = asker.children
+                self._show(server, side, spans)
+                found = [error for path in spans for error in self._errors_in(server, path, spans[path])]
+                if not self._errors_in(server, _CANARY, None):
+                    raise CannotCheckError("pyright's language server checked nothing; try --all-tests")
+            except BaseException:
+                self.close()  # Its next answer would be to an old question.
+                raise
+            return found
+
+    def _show(self, server: Connection, side: Snapshot, spans: Spans) -> None:
+        root, own = self._workspace.copy(self._side, "analysis").root, self._side.entries
+        differing = (path for path, _ in side.entries.items() - own.items() if is_python(path))
+        paths = list(dict.fromkeys([*spans, *differing, *self._shown]))
+        side.preload(paths)
+        texts = {path: decode_source(side.read(path) or b"") for path in paths}
+        offsets = {str(root / path): _offsets(texts[path], lines) for path, lines in spans.items() if lines is not None}
+        self._spans_file.write_text(json.dumps(offsets))
+        for path in paths:
+            blob, last = side.entries[path].id, self._shown.get(path)
+            wanted = spans[path] if path in spans else last and last[1]
+            if last != (blob, wanted):
+                # It would not check the same text again.
+                mark = f"\n# {next(self._numbers)}" if last and last[0] == blob else ""
+                server.show(root / path, texts[path] + mark)
+                self._shown[path] = blob, wanted
+
+    def _errors_in(self, server: Connection, path: str, lines: Sequence[tuple[int, int]] | None) -> list[Diagnostic]:
+        root = self._workspace.copy(self._side, "analysis").root
+        report = server.ask("textDocument/diagnostic", {"textDocument": {"uri": (root / path).as_uri()}})
+        if "resultId" not in report:
+            raise CannotCheckError(f"pyright's language server did not check {path}; try --all-tests")
+        errors = (Diagnostic.reported(path, found, root) for found in report["items"] if found["severity"] == _ERROR)
+        return [error for error in errors if lines is None or any(a <= error.line <= b for a, b in lines)]
+
+
+def _offsets(text: str, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In UTF-16 units, as pyright counts."""
+    lengths = (len(line.encode("utf-16-le", "surrogatepass")) // 2 for line in _LINE.findall(text))
+    starts = list(itertools.accumulate(lengths, initial=0))
+    return [(starts[min(first, len(starts)) - 1], starts[min(last, len(starts) - 1)]) for first, last in spans]

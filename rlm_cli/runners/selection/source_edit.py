@@ -1,0 +1,144 @@
+"""How two versions of a Python file differ when they run."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, TypeGuard
+
+from rlm_cli.change.syntax import FUNCTIONS, Function, source_lines, tokens
+from rlm_cli.probes.counting import is_counted
+
+_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "popitem", "remove", "discard"}
+_MUTATORS |= {"clear", "sort", "reverse", "appendleft", "popleft", "cache_clear"}
+_LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
+
+
+class EditedFunction(NamedTuple):
+    name: str
+    old_line: int
+    new_line: int
+    # Either version changes a variable of a module or a class, which tests that never call it may read.
+    writes_shared_state: bool
+
+
+class SourceEdit(NamedTuple):
+    functions: list[EditedFunction]
+    # Something differs that runs at import, or that can be seen without calling a function.
+    is_outside_functions: bool = False
+    # Of what differs at the top, some is more than a definition, an import or an assignment to a name.
+    has_effects: bool = False
+    adds_helpers: bool = False
+
+
+def compare(old: bytes, old_tree: ast.Module, new: bytes, new_tree: ast.Module) -> SourceEdit:
+    words = set(re.findall(r"\w+", "\n".join(source_lines(old))))
+    helpers = [] if _LOOKS_UP_NAMES.search(new) else [n for n in new_tree.body if _is_helper(n) and n.name not in words]
+    comparer = _Comparer(source_lines(old), source_lines(new))
+    is_same = comparer.is_same_block(old_tree.body, [node for node in new_tree.body if node not in helpers])
+    has_effects = not is_same and (b"pytest_plugins" in old + new or _effects(old_tree) != _effects(new_tree))
+    return SourceEdit(comparer.edited, not is_same, has_effects, bool(helpers))
+
+
+class _Comparer:
+    def __init__(self, old_lines: list[str], new_lines: list[str]) -> None:
+        self._old_lines, self._new_lines = old_lines, new_lines
+        self.edited: list[EditedFunction] = []
+
+    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+        """Whether they are alike but for what happens inside their functions, which is noted."""
+        (before, old_functions), (after, new_functions) = _shell(old), _shell(new)
+        return before == after and all(map(self._is_same_from_outside, old_functions, new_functions))
+
+    def _is_same_from_outside(self, old: Function, new: Function) -> bool:
+        if self._old_lines[old.lineno - 1 : old.end_lineno] == self._new_lines[new.lineno - 1 : new.end_lineno]:
+            return True
+        if self.is_same_block(old.body, new.body):
+            return True
+        writes = _writes_shared_state(old) or _writes_shared_state(new)
+        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno, writes))
+        # Calling a generator enters none of its code.
+        return is_counted(old) and is_counted(new) and _yields(old) == _yields(new)
+
+
+def _shell(block: list[ast.stmt]) -> tuple[list[object], list[Function]]:
+    """The block's structure without the bodies of its functions, and those functions."""
+    structure: list[object] = []
+    functions: list[Function] = []
+
+    def visit(value: object) -> None:
+        if isinstance(value, FUNCTIONS):
+            functions.append(value)
+            head = [part for name, part in ast.iter_fields(value) if name not in ("body", "type_comment")]
+            structure.extend([type(value), ast.get_docstring(value, clean=False), *tokens(head)])
+        elif isinstance(value, ast.stmt | ast.excepthandler | ast.match_case):
+            structure.append(type(value))
+            visit([part for _, part in ast.iter_fields(value)])
+        elif isinstance(value, list):
+            structure.append(len(value))
+            for item in value:
+                visit(item)
+        else:
+            structure.extend(tokens(value))
+
+    visit(block)
+    return structure, functions
+
+
+def _is_helper(node: ast.AST) -> TypeGuard[Function]:
+    """A private function that nothing comes across unless it names it."""
+    if not isinstance(node, FUNCTIONS) or node.decorator_list or not re.match("_[^_]", node.name):
+        return False
+    is_inert = not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.args))
+    return is_inert and ">>>" not in (ast.get_docstring(node) or "")
+
+
+def _effects(tree: ast.Module) -> list[str]:
+    def is_inert(node: ast.stmt) -> bool:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            return all(isinstance(target, ast.Name) for target in targets)
+        if isinstance(node, ast.ClassDef):
+            return all(map(is_inert, node.body))
+        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        return is_text or isinstance(node, (*_DEFINITIONS, ast.Pass))
+
+    return list(tokens([node for node in tree.body if not is_inert(node)]))
+
+
+def _own_nodes(function: Function) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = list(function.body)
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, (*FUNCTIONS, ast.Lambda)):
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def _yields(function: Function) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function))
+
+
+def _writes_shared_state(function: Function) -> bool:
+    nodes = list(ast.walk(function))
+    own = {node.arg for node in nodes if isinstance(node, ast.arg)} - {"cls"} | {"self"}
+    own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    own |= {node.name for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef))}
+
+    def is_shared(node: ast.expr) -> bool:
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            if getattr(node, "attr", "") == "__class__":
+                return True
+            node = node.value
+        if isinstance(node, ast.Call):
+            return getattr(node.func, "id", "") in ("type", "globals")
+        return isinstance(node, ast.Name) and node.id not in own
+
+    def writes(node: ast.AST) -> bool:
+        if isinstance(node, ast.Attribute | ast.Subscript):
+            is_written = not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _MUTATORS
+            return is_written and is_shared(node.value)
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("setattr", "delattr"):
+            return any(map(is_shared, node.args[:1]))
+        return isinstance(node, ast.Global)
+
+    return any(map(writes, nodes))
