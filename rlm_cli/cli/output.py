@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from rlm_cli.config import read
 from rlm_cli.errors import RlmError
-from rlm_cli.keys import redacted
-from rlm_cli.report.plain import plain
+from rlm_cli.report.plain import for_log, plain
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -32,8 +31,9 @@ def show(render: Callable[[int], "Text"], to: TextIO | None = None) -> None:
     stream: Any = to or sys.stdout
     console = Console(file=stream)
     text = render(console.width)
-    if not is_styled(stream) or redacted(text.plain) != text.plain:
-        write(redacted(text.plain), stream)
+    safe = for_log(text.plain)
+    if not is_styled(stream) or safe != text.plain:
+        write(safe, stream)
         return
     with console.capture() as captured:
         console.print(text, soft_wrap=True, end="")
@@ -50,4 +50,4 @@ def write(result: str | bytes, to: TextIO | None = None) -> None:
 
 
 def remark(message: str) -> None:
-    write(f"rlm: {plain(redacted(message))}\n", sys.stderr)
+    write(for_log(f"rlm: {plain(message)}\n"), sys.stderr)

@@ -7,12 +7,16 @@ import typer
 
 from rlm_cli.cli.options import CHANGE, CHECKS, MODELS, PATCH, Directory, as_flags, switch, taking, value, values
 
+REPORTS = (
+    value("format", "F", "text (the default), json, markdown, sarif, junit or github."),
+    values("report", "F=PATH", "Also write that format to a file. Repeatable."),
+)
+
 
 @taking(
     *CHANGE,
     *CHECKS,
-    value("format", "F", "text (the default) or json."),
-    values("report", "F=PATH", "Also write that format to a file. Repeatable."),
+    *REPORTS,
     value("emit-tests", "PATH", "Write the witnesses as a pytest file."),
     switch("fix", "On failure, go on as `rlm fix`, with the options below."),
     *PATCH,

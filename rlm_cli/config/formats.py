@@ -1,3 +1,3 @@
 """The formats of a verification's report."""
 
-FORMATS = ("text", "json")
+FORMATS = ("text", "json", "markdown", "sarif", "junit", "github")

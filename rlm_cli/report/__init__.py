@@ -1,21 +1,22 @@
 """One renderer for each format. Findings never render themselves."""
 
-from rlm_cli.keys import redacted
+from importlib import import_module
+
 from rlm_cli.results import VerificationResult
 
-FILE_WIDTH = 100
+# Each is loaded only when it is asked for.
+_RENDERERS = {
+    "text": ("text", "render_plain_text"),
+    "json": ("json", "render_json"),
+    "markdown": ("markdown", "render_markdown"),
+    "sarif": ("sarif", "render_sarif"),
+    "junit": ("junit", "render_junit"),
+    "github": ("github", "render_github"),
+    "tests": ("witness_tests", "render_tests"),
+}
 
 
 def render(result: VerificationResult, format: str) -> str:
     """The report as it goes into a file or a pipe."""
-    if format == "json":
-        from rlm_cli.report.json import as_text, result_as_json
-
-        return as_text(result_as_json(result))
-    if format == "tests":
-        from rlm_cli.report.witness_tests import render_tests
-
-        return render_tests(result)
-    from rlm_cli.report.text import render_text
-
-    return redacted(render_text(result, FILE_WIDTH).plain)
+    module, function = _RENDERERS[format]
+    return getattr(import_module(f"{__name__}.{module}"), function)(result)

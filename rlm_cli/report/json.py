@@ -1,15 +1,21 @@
 """The JSON report."""
 
+import dataclasses
 import json
 
 from rlm_cli.keys import redacted
+from rlm_cli.report.plain import without_commands
 from rlm_cli.results import Behavior, BehaviorResult, ConditionResult, Constraint, Finding, VerificationResult, Witness
 
 SCHEMA = 1
 
 
+def render_json(result: VerificationResult) -> str:
+    return as_text(result_as_json(result))
+
+
 def as_text(report: dict[str, object]) -> str:
-    return json.dumps(_without_keys(report), indent=2) + "\n"
+    return without_commands(json.dumps(_without_keys(report), indent=2), r"\u{:04x}") + "\n"
 
 
 def _without_keys(value: object) -> object:
@@ -26,7 +32,7 @@ def result_as_json(result: VerificationResult) -> dict[str, object]:
     return {
         "schema": SCHEMA,
         "verdict": result.verdict,
-        "change": {"base": change.base_commit, "files": change.files},
+        "change": {"base": change.base_commit, "files": change.files, "from": change.base, "to": change.head},
         "conditions": [condition_as_json(condition) for condition in result.conditions],
         "findings": [_finding(finding) for finding in result.findings],
         "tests": {
@@ -37,11 +43,12 @@ def result_as_json(result: VerificationResult) -> dict[str, object]:
         "behavior": [_behavior(entry) for entry in result.behavior],
         "suggestions": result.suggestions.to_optimization_metric(),
         "notices": result.notices,
+        **({"shard": dataclasses.asdict(result.shard)} if result.shard else {}),
     }
 
 
 def constraint_as_json(constraint: Constraint) -> dict[str, object]:
-    return {key: getattr(constraint, key) for key in ("id", "phase", "check", "description")}
+    return {key: getattr(constraint, key) for key in ("id", "phase", "check", "description", "blocking")}
 
 
 def condition_as_json(condition: ConditionResult) -> dict[str, object]:
@@ -62,8 +69,9 @@ def _finding(finding: Finding) -> dict[str, object]:
         "test": finding.test,
         "symbol": finding.symbol,
         "source": place and place.source,
-        "origin": origin and {"path": origin.path, "line": origin.line},
+        "origin": origin and {"path": origin.path, "line": origin.line, "source": origin.source},
         "reproduce": finding.reproduce,
+        "cause": finding.cause,
         "witness": finding.witness and _witness(finding.witness),
         "accepted": finding.accepted,
     }

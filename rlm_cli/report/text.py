@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from rich.text import Text
 
 from rlm_cli.report.page import Page
+from rlm_cli.report.plain import for_log, plain
+from rlm_cli.report.wording import extent, is_empty, shard_notice, summary
 from rlm_cli.results import (
     NOT_CHOSEN,
     ConditionResult,
@@ -34,23 +36,22 @@ _MOST_GROUPS_OF_A_CODE = 5
 _MOST_MESSAGE_LINES = 3
 _ONE_LINE_EACH = ("behavior-differs", "unverified-function", "api-break")
 _MOST_LISTED = 15
+_FILE_WIDTH = 100
+
+
+def render_plain_text(result: VerificationResult) -> str:
+    return for_log(render_text(result, _FILE_WIDTH).plain)
 
 
 def render_text(result: VerificationResult, width: int) -> Text:
-    page, change = Page(width), result.change
-    base = change.base + (
-        f" ({change.base_commit[:7]})" if change.base_commit and change.base_commit[:7] not in change.base else ""
-    )
-    if not change.files and not result.conditions:
-        page.paragraph(f"Nothing changed from {base} to {change.head}.", 0)
+    page, verdict = Page(width), result.verdict.upper()
+    if is_empty(result):
+        page.paragraph(f"{extent(result)}.", 0)
+        page.paragraph(shard_notice(result), 0)
         return page.text
-    severities = Counter(finding.severity for finding in result.findings)
-    tally = ", ".join(count(severities[severity], severity) for severity in Severity if severities[severity])
-    if result.verdict is Verdict.INCONCLUSIVE:
-        tally = "; ".join(filter(None, ["no error found, but not everything could be checked", tally]))
-    verdict = result.verdict.upper()
-    page.paragraph(tally or "nothing broke", len(verdict) + 2, lead=(f"{verdict}:", _VERDICT_STYLES[result.verdict]))
-    page.paragraph(f"{count(len(change.files), 'file')} changed from {base} to {change.head}", 0, "dim")
+    page.paragraph(summary(result), len(verdict) + 2, lead=(f"{verdict}:", _VERDICT_STYLES[result.verdict]))
+    page.paragraph(extent(result), 0, "dim")
+    page.paragraph(shard_notice(result), 0)
     page.line()
     add_conditions(page, result.conditions)
     add_findings(page, result.findings)
@@ -96,9 +97,12 @@ def add_conditions(page: Page, conditions: tuple[ConditionResult, ...]) -> None:
 
 def add_findings(page: Page, findings: tuple[Finding, ...], with_commands: bool = True) -> None:
     codes: dict[tuple[Severity, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    unmet = [finding for finding in findings if finding.check == "rules" and finding.severity is Severity.NOTE]
-    for finding in (finding for finding in findings if finding not in unmet):
-        codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
+    unmet = []
+    for finding in findings:
+        if finding.check == "rules" and finding.severity is Severity.NOTE:
+            unmet.append(finding)
+        else:
+            codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
     for (_, code), causes in codes.items():
         if code in _ONE_LINE_EACH:
             _listing(page, [finding for group in causes.values() for finding in group])
@@ -153,6 +157,7 @@ def _listing(page: Page, findings: list[Finding]) -> None:
 
 def _change_of(witness: Witness, room: int) -> str:
     def cut(words: str, most: int) -> str:
+        words = plain(words)
         return words if len(words) <= most else f"{words[: most // 2 - 2]}...{words[-(most // 2) + 1 :]}"
 
     return f"{cut(witness.call, 2 * room - 20)}: {cut(witness.before, room - 10)} -> {cut(witness.after, room - 10)}"

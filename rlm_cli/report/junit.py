@@ -1,0 +1,85 @@
+"""The report as JUnit XML: a test case for the verdict, for each condition and for each finding."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from rlm_cli.report import wording
+from rlm_cli.report.plain import without_commands
+from rlm_cli.report.room import fitting, left_out
+from rlm_cli.results import ConditionResult, Finding, Severity, Status, Verdict, VerificationResult
+
+# In bytes, of the findings. JUnit sets no limit, so the report is kept under 10 MB, like SARIF.
+_ROOM = 9_000_000
+_VERDICT_TAGS = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
+_STATUS_TAGS = {Status.FAILED: "failure", Status.UNKNOWN: "error"}
+_TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render_junit(result: VerificationResult) -> str:
+    findings = result.findings
+    kept = fitting(findings, lambda position: len(_as_xml(_finding(findings[position]))), _ROOM)
+    cases = [
+        _verdict(result, wording.line(left_out(findings, kept))),
+        *map(_condition, result.conditions),
+        *(_finding(findings[position]) for position in kept),
+    ]
+    _make_names_unique(cases)
+    totals = {name: str(sum(case.find(tag) is not None for case in cases)) for name, tag in _TOTALS.items()}
+    name = f"rlm shard {result.shard.index} of {result.shard.count}" if result.shard else "rlm"
+    attributes = {"name": name, "tests": str(len(cases)), **totals}
+    root = Element("testsuites", attributes)
+    SubElement(root, "testsuite", attributes).extend(cases)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{_as_xml(root)}\n'
+
+
+def _as_xml(element: Element) -> str:
+    # Jenkins and GitLab would publish the file that such a mark names.
+    text = tostring(element, encoding="us-ascii").decode().replace("[[ATTACHMENT|", r"[[ATTACHMENT\x7c")
+    return without_commands(text, "&#{};")
+
+
+def _case(group: str, name: str, tag: str | None, message: str, body: str) -> Element:
+    case = Element("testcase", classname=f"rlm.{wording.line(group)}", name=name)
+    if tag:
+        SubElement(case, tag, message=message).text = body
+    elif body:
+        SubElement(case, "system-out").text = body
+    return case
+
+
+def _verdict(result: VerificationResult, omission: str) -> Element:
+    headline = wording.headline(result)
+    reasons = map(wording.why_undecided, wording.undecided(result))
+    lines = [headline, wording.line(wording.extent(result)), *reasons, omission, *wording.notices(result)]
+    return _case("verdict", "verdict", _VERDICT_TAGS.get(result.verdict), headline, "\n".join(filter(None, lines)))
+
+
+def _condition(condition: ConditionResult) -> Element:
+    constraint, detail = condition.constraint, wording.line(condition.detail)
+    unmet = _STATUS_TAGS.get(condition.status, "skipped") if constraint.blocking else "skipped"
+    tag = None if condition.status is Status.PASSED else unmet
+    body = ": ".join(filter(None, [wording.line(constraint.description), detail]))
+    return _case("conditions", wording.line(constraint.id), tag, detail, body)
+
+
+def _finding(finding: Finding) -> Element:
+    """JUnit has no warnings. As skipped cases they are seen, and fail nothing."""
+    place = wording.where(finding.place) if finding.place else ""
+    name = f"{wording.label(finding)} {wording.line(finding.test or finding.symbol or place)}".rstrip()
+    tag = "failure" if finding.severity is Severity.ERROR else "skipped"
+    body = f"{finding.severity} {wording.label(finding)} {place}".rstrip() + f"\n{wording.evidence(finding)}"
+    case = _case(finding.check, name, tag, wording.message(finding), body)
+    if finding.place:
+        case.attrib |= {"file": wording.line(finding.place.path), "line": str(finding.place.line)}
+    return case
+
+
+def _make_names_unique(cases: list[Element]) -> None:
+    """Some readers show only one of the cases that share a name."""
+    seen: Counter[str] = Counter()
+    for case in cases:
+        name = case.attrib["name"]
+        seen[name] += 1
+        if seen[name] > 1:
+            case.set("name", f"{name} ({seen[name]})")

@@ -1,0 +1,79 @@
+"""The report as Markdown, for a step summary or a comment on a pull request."""
+
+import itertools
+import re
+
+from rlm_cli.report import wording
+from rlm_cli.report.plain import without_commands
+from rlm_cli.report.room import fitting, left_out
+from rlm_cli.results import NOT_CHOSEN, ConditionResult, Finding, Phase, Status, VerificationResult
+
+# In bytes. A comment on GitHub holds 65,536 characters, and a step summary 1 MiB.
+_ROOM = 60_000
+_MOST_NOTICES = 10
+_MARKS = {
+    Status.PASSED: "Passed",
+    Status.FAILED: "**Failed**",
+    Status.UNKNOWN: "**Not checked**",
+    Status.SKIPPED: "Skipped",
+}
+_ORDINARY_WORD = re.compile(r"\(?(?!GH-)(?:[^\W_]+(?:[-'][^\W_]+)*|\d[\d.,]*%?)\)?[.,;:]?", re.IGNORECASE)
+
+
+def render_markdown(result: VerificationResult) -> str:
+    notices = wording.notices(result)
+    if rest := notices[_MOST_NOTICES:]:
+        notices[_MOST_NOTICES:] = [f"{len(rest):,} more notes are in the JSON report."]
+    opening = [
+        f"## rlm {wording.headline(result)}",
+        prose(wording.extent(result)) + ".",
+        _conditions(result.conditions),
+        *(f"**Note:** {prose(notice)}" for notice in notices),
+    ]
+    findings = result.findings
+    room = _ROOM - sum(map(_size, opening))
+    kept = fitting(findings, lambda position: _size(_finding(findings[position])), room)
+    if omission := left_out(findings, kept):
+        opening.append(f"**Note:** {prose(omission)}")
+    blocks = [*opening, *(_finding(findings[position]) for position in kept)]
+    return without_commands("\n\n".join(filter(None, blocks)) + "\n")
+
+
+def _size(block: str) -> int:
+    return len(without_commands(block).encode()) + 2
+
+
+def _conditions(conditions: tuple[ConditionResult, ...]) -> str:
+    items = [
+        f"- {_MARKS[condition.status]}: {prose(condition.constraint.description)}"
+        + (f" ({prose(condition.detail)})" if condition.detail else "")
+        for condition in conditions
+        if condition.detail != NOT_CHOSEN
+        and (condition.constraint.phase is Phase.POST or condition.status in (Status.FAILED, Status.UNKNOWN))
+    ]
+    if checks := dict.fromkeys(found.constraint.check for found in conditions if found.detail == NOT_CHOSEN):
+        items.append(f"- Not chosen: {prose(', '.join(checks))}")
+    return "\n".join(items)
+
+
+def _finding(finding: Finding) -> str:
+    place = f" at {_code(wording.where(finding.place))}" if finding.place else ""
+    evidence = wording.evidence(finding)
+    fence = _backticks_around(evidence, 3)
+    return f"**{finding.severity}** {prose(wording.label(finding))}{place}\n\n{fence}text\n{evidence}\n{fence}"
+
+
+def prose(text: str) -> str:
+    """All but ordinary words become code. Backslashes would not stop GitHub's mentions, links, emoji and math."""
+    runs = itertools.groupby(wording.line(text).split(), lambda word: bool(_ORDINARY_WORD.fullmatch(word)))
+    return " ".join(" ".join(words) if is_ordinary else _code(" ".join(words)) for is_ordinary, words in runs)
+
+
+def _code(text: str) -> str:
+    ticks = _backticks_around(text, 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def _backticks_around(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,90 @@
+"""What every format says in the same words."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from rlm_cli.report.plain import plain, plain_lines, shortened
+from rlm_cli.results import ConditionResult, Finding, Place, Severity, Status, Verdict, VerificationResult, count
+
+_LONGEST_MESSAGE = 1500
+_LONGEST_LINE = 400
+
+
+def summary(result: VerificationResult) -> str:
+    """What follows the verdict."""
+    found = tally(result.findings)
+    if result.verdict is Verdict.INCONCLUSIVE:
+        return "; ".join(filter(None, ["no error found, but not everything could be checked", found]))
+    return found or ("nothing changed" if is_empty(result) else "nothing broke")
+
+
+def headline(result: VerificationResult) -> str:
+    return f"{result.verdict.upper()}: {summary(result)}"
+
+
+def is_empty(result: VerificationResult) -> bool:
+    return result.passed and not result.change.files and not result.conditions
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    severities = Counter(finding.severity for finding in findings)
+    return ", ".join(count(severities[severity], severity) for severity in Severity if severities[severity])
+
+
+def extent(result: VerificationResult) -> str:
+    change = result.change
+    commit = (change.base_commit or "")[:7]
+    base = change.base if commit in change.base else f"{change.base} ({commit})"
+    return f"{count(len(change.files), 'file') if change.files else 'Nothing'} changed from {base} to {change.head}"
+
+
+def shard_notice(result: VerificationResult) -> str:
+    if not (shard := result.shard):
+        return ""
+    return f"This is only shard {shard.index} of {shard.count}. `rlm merge` gives the verdict on the change."
+
+
+def notices(result: VerificationResult) -> list[str]:
+    return [line(notice) for notice in (shard_notice(result), *result.notices) if notice]
+
+
+def undecided(result: VerificationResult) -> list[ConditionResult]:
+    """The conditions that keep a run without errors from passing."""
+    return [found for found in result.conditions if found.constraint.blocking and found.status is Status.UNKNOWN]
+
+
+def why_undecided(condition: ConditionResult) -> str:
+    return f"Not checked: {line(condition.constraint.description)}: {line(condition.detail)}"
+
+
+def label(finding: Finding) -> str:
+    return line(finding.code) + (" (accepted)" if finding.accepted else "")
+
+
+def where(place: Place) -> str:
+    return f"{line(place.path)}:{place.line}"
+
+
+def message(finding: Finding) -> str:
+    return shortened(plain_lines(finding.message), _LONGEST_MESSAGE)
+
+
+def evidence(finding: Finding) -> str:
+    """The message and all that supports it, as lines of bounded length."""
+    place, origin = finding.place, finding.origin
+    lines = [message(finding)]
+    if finding.test:
+        lines.append(f"in {line(finding.test)}")
+    if place and place.source:
+        lines.append(f"| {line(place.source)}")
+    if origin:
+        lines.append(f"{'stuck' if finding.code == 'test-hangs' else 'raised'} at {where(origin)}")
+    if origin and origin.source:
+        lines.append(f"| {line(origin.source)}")
+    if finding.reproduce:
+        lines.append(f"$ {line(finding.reproduce)}")
+    return "\n".join(lines)
+
+
+def line(text: str) -> str:
+    return shortened(plain(text), _LONGEST_LINE)
