@@ -196,7 +196,7 @@ class TestHostileText:
 def test_no_part_of_a_key_is_shown_even_where_text_is_cut(format, monkeypatch):
     key = "sk-SECRET_" + "x" * 90
     monkeypatch.setenv("OPENAI_API_KEY", key)
-    reports = "".join(render(saying("a" * length + key), format) for length in (0, 20, 70, 380, 1480))
+    reports = "".join(render(saying("a" * length + key), format) for length in (0, 20, 70, 580, 1480))
     assert ("SECRET" in reports, "OPENAI_API_KEY" in reports) == (False, True)
 
 

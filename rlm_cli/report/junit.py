@@ -10,6 +10,8 @@ from rlm_cli.results import ConditionResult, Finding, Severity, Status, Verdict,
 
 # In bytes, of the findings. JUnit sets no limit, so the report is kept under 10 MB, like SARIF.
 _ROOM = 9_000_000
+# Its indentation, and a number after its name.
+_AROUND_A_CASE = 30
 _VERDICT_TAGS = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
 _STATUS_TAGS = {Status.FAILED: "failure", Status.UNKNOWN: "error"}
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -17,7 +19,7 @@ _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 def render_junit(result: VerificationResult) -> str:
     findings = result.findings
-    kept = fitting(findings, lambda position: len(_as_xml(_finding(findings[position]))), _ROOM)
+    kept = fitting(findings, lambda position: len(_as_xml(_finding(findings[position]))) + _AROUND_A_CASE, _ROOM)
     cases = [
         _verdict(result, wording.line(left_out(findings, kept))),
         *map(_condition, result.conditions),

@@ -7,7 +7,7 @@ from rlm_cli.report.plain import plain, plain_lines, shortened
 from rlm_cli.results import ConditionResult, Finding, Place, Severity, Status, Verdict, VerificationResult, count
 
 _LONGEST_MESSAGE = 1500
-_LONGEST_LINE = 400
+_LONGEST_LINE = 600
 
 
 def summary(result: VerificationResult) -> str:
