@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  merge_group:
 
 permissions:
   contents: read
@@ -21,3 +22,16 @@ jobs:
             3.14
             3.11
       - run: bash .ci/run
+
+  verify:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make .venv/.ready
+      - uses: ./
+        with:
+          # The other job runs the whole suite.
+          args: --skip tests
