@@ -100,7 +100,8 @@ def _conditions(shards: ShardSet, findings: tuple[Finding, ...], tests: SuiteSum
 
 def _joined_tallies(details: list[str], findings: tuple[Finding, ...], tests: SuiteSummary) -> str:
     """Adds up parts such as "3 passed, 1 skipped or xfailed", and keeps any other part once."""
-    totals, others = Counter(dict.fromkeys(_FIRST_TALLIES, 0)), []
+    totals: Counter[str] = Counter(dict.fromkeys(_FIRST_TALLIES, 0))
+    others = []
     for part in (part for detail in details for part in detail.split("; ") if part not in ("", _NONE_RAN)):
         tallies = [_TALLY.fullmatch(item) for item in part.split(", ")]
         if all(tallies):
