@@ -11,6 +11,7 @@ import typer
 from rlm_cli.cli.cache import cache
 from rlm_cli.cli.demo import demo
 from rlm_cli.cli.history import history
+from rlm_cli.cli.merge import merge
 from rlm_cli.cli.optimize import optimize
 from rlm_cli.cli.output import remark
 from rlm_cli.cli.repair import fix, refactor
@@ -22,7 +23,7 @@ EXIT_CANNOT_START = 2
 EXIT_INCONCLUSIVE = 3
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (verify, refactor, fix, rules, history, optimize, cache, demo):
+for command in (verify, refactor, fix, rules, history, optimize, cache, merge, demo):
     app.command()(command)
 
 
