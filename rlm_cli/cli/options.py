@@ -53,7 +53,6 @@ CHANGE = (
     switch("staged", "From HEAD to the index: what would be committed."),
     value("diff", "FILE", "A patch (- is stdin) to --base, default HEAD."),
 )
-SHARD = value("shard", "I/N", "Run the Ith of N shares of the tests. `rlm merge` joins the reports.")
 PYTHON = value("python", "PATH", "The project's interpreter.")
 CHECKS = (
     _parameter("pytest-args", list[str] | None, Argument(metavar="[-- PYTEST_ARGS]", help="Passed on to pytest.")),

@@ -51,6 +51,7 @@ def run_fix(folder: Path, flags: Mapping[str, Any]) -> int:
 def repair(task: Task, flags: Mapping[str, Any]) -> tuple[int, bool]:
     """The exit code, and whether the patch was applied."""
     format = flags.get("format") or load_settings(task.change, task.asked)[0].format
+    format = format if format in _FORMATS else "text"  # The setting may name a format that only verify has.
     history, is_dry = History(task.change.repository.common_dir, remark), bool(flags.get("dry-run"))
     id = None
 

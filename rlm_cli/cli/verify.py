@@ -16,6 +16,7 @@ REPORTS = (
 @taking(
     *CHANGE,
     *CHECKS,
+    value("shard", "I/N", "Run the Ith of N shares of the tests. `rlm merge` joins the reports."),
     *REPORTS,
     value("emit-tests", "PATH", "Write the witnesses as a pytest file."),
     switch("fix", "On failure, go on as `rlm fix`, with the options below."),

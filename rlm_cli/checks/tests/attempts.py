@@ -39,7 +39,7 @@ class _Attempts:
         reason = asked or why_not_select(known)
         first = likeliest(known, archive.last_failures) if context.settings.fail_fast else ()
         if first and (reason or len(first) < len(known.needed)):
-            comparison = Comparison(context, Scope(known, archive, self._recalls_base, only=first))
+            comparison = Comparison(context, Scope(known, archive, self._recalls_base, only=first, most_failures=1))
             if self._has_failed(comparison):
                 return self._conclude(comparison, is_kept=False)
         if reason:

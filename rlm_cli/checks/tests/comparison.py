@@ -302,7 +302,7 @@ class Comparison:
         if self._scope.only is not None or (self._scope.most_failures and head.unfinished):
             return f"{said}; stopped after {share} (--fail-fast)"
         if shard:
-            return f"{said}; this shard has {share}"
+            return said
         if head.recalled:
             return f"{said}; ran {share}: the others are as in a recorded run" if outcomes else _ALL_AS_RECORDED
         return f"{said}; ran all: {self._scope.known.reason or 'the change reaches them'}" if head.cases else said

@@ -44,7 +44,7 @@ class Sides:
         """With what is known of the tests that the scope leaves out."""
         scope, known = self._scope, self._scope.known
         if scope.only is not None:
-            plan = Plan.of_cases(scope.only, 0, 0)
+            plan = dataclasses.replace(Plan.of_cases(scope.only, 0, 0), most_failures=1)
             return dataclasses.replace(known, results={}).completed(self._run_head(plan), plan.files)
         plan = Plan(0, shard=self._context.settings.shard, most_failures=scope.most_failures)
         if not known.reason:

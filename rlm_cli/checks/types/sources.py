@@ -13,7 +13,7 @@ from rlm_cli.change.syntax import decode_source
 from rlm_cli.checks.types.units import Unit, units_of
 
 # What follows `import`, and what stands before it on its line. It errs toward finding too much.
-_IMPORT = re.compile(rb"import\b(?:[ \t\\\r\n]*\((?:[^)#]|#.*)*|(?:.*\\\r?\n)*.*)")
+_IMPORT = re.compile(rb"import(?<!\wimport)\b(?:[ \t\\\r\n]*\((?:[^)#]|#.*)*|(?:.*\\\r?\n)*.*)")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
