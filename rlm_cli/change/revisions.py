@@ -1,5 +1,8 @@
 """Which commits a change lies between."""
 
+import contextlib
+import os
+
 from rlm_cli.change.git import Repository
 from rlm_cli.errors import RlmError
 
@@ -68,7 +71,30 @@ def merge_base(repository: Repository, ref: str, heads: list[str]) -> str:
 def incoming_commits(repository: Repository) -> list[str]:
     """The other parents of a merge in progress."""
     merge_head = repository.git_dir / "MERGE_HEAD"
-    return merge_head.read_text().split() if merge_head.exists() else []
+    if merge_head.exists():
+        return merge_head.read_text().split()
+    # git writes that file only after the pre-merge-commit hook, but has named the commits in variables by then.
+    named = (repository.commit(name.removeprefix("GITHEAD_")) for name in os.environ if name.startswith("GITHEAD_"))
+    return [commit for commit in named if commit and not is_ancestor(repository, commit, "HEAD")]
+
+
+def bases_of_push(repository: Repository, commit: str, target: str, replaced: str | None) -> list[str]:
+    """The newest ancestors of `commit` that are already published. None at all if its whole history is new.
+
+    `target` is the remote's ref, and `replaced` what that holds now.
+    """
+    published = [replaced] if replaced else ["--remotes"]
+    with contextlib.suppress(RlmError):
+        # What a merge or a rebase took from the default branch is not this push's doing.
+        default = default_branch(repository)
+        if default.startswith("refs/remotes/") and _branch_name(default) != _branch_name(target):
+            published.append(default)
+    listed = repository.text("rev-list", "--boundary", commit, "--not", *published, "--").split()
+    if not listed:
+        return [commit]
+    edge = [line.removeprefix("-") for line in listed if line.startswith("-")]
+    bases = repository.text("merge-base", "--independent", *edge).split() if edge else []
+    return sorted(bases, key=lambda base: base != replaced)
 
 
 def is_ancestor(repository: Repository, commit: str, of: str) -> bool:

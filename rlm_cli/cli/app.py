@@ -1,6 +1,7 @@
 """The `rlm` command, and the one place where errors become messages and exit codes."""
 
 import io
+import itertools
 import signal
 import sys
 from pathlib import Path
@@ -10,7 +11,10 @@ import typer
 
 from rlm_cli.cli.cache import cache
 from rlm_cli.cli.demo import demo
+from rlm_cli.cli.doctor import doctor
 from rlm_cli.cli.history import history
+from rlm_cli.cli.hook import GIT_HOOKS, hook
+from rlm_cli.cli.init import init
 from rlm_cli.cli.merge import merge
 from rlm_cli.cli.optimize import optimize
 from rlm_cli.cli.output import remark
@@ -19,16 +23,18 @@ from rlm_cli.cli.rules import rules
 from rlm_cli.cli.verify import verify
 from rlm_cli.errors import RlmError, describe_crash
 
+EXIT_NOT_BLOCKING = 1
 EXIT_CANNOT_START = 2
 EXIT_INCONCLUSIVE = 3
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (verify, refactor, fix, rules, history, optimize, cache, merge, demo):
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (verify, refactor, fix, rules, history, optimize, init, doctor, cache, merge, demo):
     app.command()(command)
+app.add_typer(hook, name="hook")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(context: typer.Context, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
         from importlib.metadata import version
 
         print(f"rlm {version('rlm-cli')}")
@@ -43,7 +49,10 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Report what a Python change broke, and only that, and produce patches that break nothing."""
+    """Report what a Python change broke, and only that, and produce patches that break nothing.
+
+    Example: rlm verify --staged
+    """
     context.obj = directory
 
 
@@ -54,6 +63,24 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    try:
+        _run()
+    except SystemExit as ending:
+        # Claude Code takes exit code 2 as an order to carry on, which a mistake in its settings must not give.
+        if ending.code == EXIT_CANNOT_START and _is_for_an_agent(sys.argv[1:]):
+            sys.exit(EXIT_NOT_BLOCKING)
+        raise
+
+
+def _is_for_an_agent(arguments: list[str]) -> bool:
+    """Judged by the words alone, since they may be what could not be parsed."""
+    words = [word for before, word in itertools.pairwise(["", *arguments]) if before != "-C"]
+    commands = typer.main.get_group(app).commands
+    command = next((word for word in words if word in commands), None)
+    return not set(GIT_HOOKS) & set(words) if command == "hook" else command is None and "claude" in words
+
+
+def _run() -> None:
     try:
         app(prog_name="rlm")
     except RlmError as error:

@@ -15,9 +15,14 @@ from rlm_cli.config.loading import configured_base
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.apply import undo_unfinished_apply
 
+# Under this name a hook hands over a change that no flag can describe.
+CHOSEN = "(change)"
+
 
 def choose_change(folder: Path, flags: Mapping[str, Any], asked_base: str | None) -> CodeChange:
     """`asked_base` may come from a variable, which unlike the flag does not apply to --staged or --diff."""
+    if chosen := flags.get(CHOSEN):
+        return chosen
     base, head, staged, diff = (flags.get(name) for name in ("base", "head", "staged", "diff"))
     if diff is not None:
         if staged or head:

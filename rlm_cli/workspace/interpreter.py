@@ -144,4 +144,8 @@ def _outside_environment() -> dict[str, str]:
     if env.get("PRE_COMMIT") and prefix.name.startswith("py_env"):
         env.pop("VIRTUAL_ENV", None)
         env["PATH"] = os.pathsep.join(p for p in env.get("PATH", "").split(os.pathsep) if Path(p).parent != prefix)
+        # It overwrote VIRTUAL_ENV. An environment that the user had activated has left its prompt, and is on PATH.
+        python = shutil.which("python", path=env["PATH"])
+        if python and "VIRTUAL_ENV_PROMPT" in env and (Path(python).parent.parent / "pyvenv.cfg").is_file():
+            env["VIRTUAL_ENV"] = str(Path(python).parent.parent)
     return env

@@ -1,0 +1,60 @@
+"""A run of `rlm hook pre-commit` or `rlm hook pre-push`: choose the change, then go on as `rlm verify`."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rlm_cli.change.git import Repository
+from rlm_cli.cli.output import remark
+from rlm_cli.cli.run import run_verify
+from rlm_cli.cli.selection import CHOSEN, choose_change
+from rlm_cli.config.loading import from_caller
+from rlm_cli.errors import RlmError
+from rlm_cli.hooks import pre_commit
+from rlm_cli.hooks.push import Push, pushes_in
+
+
+def run_pre_commit(folder: Path, flags: Mapping[str, Any]) -> int:
+    if refs := pre_commit.named_range():
+        return run_verify(folder, {**flags, "base": refs[0], "head": refs[1]})
+    if not pre_commit.is_run_by_hand():
+        return run_verify(folder, {**flags, "staged": True})
+    # pre-commit does not tell a hook about --all-files. Without that flag it sets the unstaged edits aside.
+    if pre_commit.has_only_staged_edits(Repository.find(folder)):
+        remark("Verifying the staged change. `rlm verify` takes the whole branch.")
+        return run_verify(folder, {**flags, "staged": True})
+    remark("Verifying the whole branch, up to the working tree.")
+    base = from_caller(flags).get("base")
+    try:
+        change = choose_change(folder, flags, base)
+    except RlmError as error:
+        if base or "--base" not in error.cure:
+            raise
+        cure = "Give pre-commit --from-ref and --to-ref, both fetched, or leave this hook out with SKIP=rlm-verify."
+        raise RlmError(error.cause, cure) from error
+    return run_verify(folder, {**flags, CHOSEN: change})
+
+
+def run_pre_push(folder: Path, flags: Mapping[str, Any]) -> int:
+    repository, codes, seen = Repository.find(folder), set(), set()
+    pushes = _pushes()
+    if not pushes:
+        remark("Nothing is being pushed, so nothing was verified.")
+    for push in pushes:
+        if (change := push.change(repository, folder)) is None:
+            remark(f"Nothing to verify for {push.name}: it gets no commit that is not published already.")
+        elif (sides := (change.base, change.head, change.incoming)) not in seen:
+            seen.add(sides)
+            remark(f"Verifying the push to {push.name}.")
+            codes.add(run_verify(folder, {**flags, CHOSEN: change}))
+    return 1 if 1 in codes else max(codes, default=0)
+
+
+def _pushes() -> list[Push]:
+    if pre_commit.is_running():
+        return [pre_commit.push()]
+    if sys.stdin is None or sys.stdin.isatty():
+        raise RlmError("This is for git to run, with the refs on stdin", "To check by hand, run `rlm verify`.")
+    return pushes_in(os.fsdecode(sys.stdin.buffer.read()))

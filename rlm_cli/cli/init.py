@@ -1,0 +1,52 @@
+"""`rlm init`: add rlm's config, hook and workflow to a repository."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlm_cli.cli.options import Directory
+
+
+def init(
+    context: typer.Context,
+    config: Annotated[bool, typer.Option("--config", help="Add [tool.rlm] to pyproject.toml, or rlm.toml.")] = False,
+    hook: Annotated[bool, typer.Option("--hook", help="Verify each commit, through pre-commit or git.")] = False,
+    workflow: Annotated[bool, typer.Option("--workflow", help="Add a GitHub workflow.")] = False,
+    directory: Directory = Path(),
+) -> None:
+    """Add a config, a commit hook or a GitHub workflow, and keep what is there.
+
+    With no options it asks. With no terminal either, it adds the config and the hook.
+
+    Exit codes: 0 added or there already, 2 something could not be added.
+
+    Example: rlm init --hook --workflow
+    """
+    from rlm_cli.change.git import Repository
+    from rlm_cli.cli.output import remark, write
+    from rlm_cli.errors import RlmError
+    from rlm_cli.onboarding.config import add_config
+    from rlm_cli.onboarding.git_hook import add_hook
+    from rlm_cli.onboarding.workflow import add_workflow
+    from rlm_cli.report.plain import plain
+
+    folder = context.obj / directory
+    repository, chosen = Repository.find(folder), (config, hook, workflow)
+    is_complete = True
+    for add, is_chosen in zip((add_config, add_hook, add_workflow), chosen if any(chosen) else _asked(), strict=True):
+        try:
+            for line in add(repository, folder.resolve()) if is_chosen else ():
+                write(plain(line) + "\n")
+        except RlmError as error:
+            remark(str(error))
+            is_complete = False
+    raise typer.Exit(0 if is_complete else 2)
+
+
+def _asked() -> list[bool]:
+    defaults = {"Add a config?": True, "Verify each commit?": True, "Add a GitHub workflow?": False}
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        return list(defaults.values())
+    return [typer.confirm(question, default) for question, default in defaults.items()]

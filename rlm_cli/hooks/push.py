@@ -1,0 +1,61 @@
+"""The change that a push makes to each ref."""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlm_cli.change import revisions, snapshot
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.git import Repository
+from rlm_cli.errors import RlmError
+
+# The local name is as the user typed it, and may hold spaces.
+_LINE = re.compile(r".+ ([0-9a-f]{40,64}) (\S+) ([0-9a-f]{40,64})")
+
+
+@dataclass(frozen=True)
+class Push:
+    # None deletes the target.
+    source: str | None
+    target: str
+    # What the target holds now. None if it is new.
+    replaced: str | None
+
+    @property
+    def name(self) -> str:
+        return revisions.short_name(self.target) or "the remote"
+
+    def change(self, repository: Repository, folder: Path) -> CodeChange | None:
+        """None for a deletion, a tag of something other than a commit, or commits that are published already."""
+        if self.source is None or repository.attempt("cat-file", "-t", f"{self.source}^{{}}") in ("blob", "tree"):
+            return None
+        commit = revisions.resolve(repository, self.source, "The pushed ref")
+        # A forced push may replace a commit that was never fetched.
+        replaced = self.replaced and repository.commit(self.replaced)
+        bases = revisions.bases_of_push(repository, commit, self.target, replaced)
+        if bases == [commit]:
+            return None
+        start, end = (repository.text("rev-parse", "--short", id) for id in (bases[0] if bases else commit, commit))
+        change = CodeChange.from_git(folder, base=start, head=end)
+        if not bases:
+            log = repository.text("log", "--no-show-signature", "--no-merges", "-z", "--format=%B", commit, "--")
+            empty = snapshot.of_commit(change.repository, None, "an empty repository")
+            return dataclasses.replace(
+                change, base=empty, messages=tuple(filter(None, map(str.strip, log.split("\0"))))
+            )
+        merged = tuple(snapshot.of_commit(change.repository, base, base[:7]) for base in bases[1:])
+        return dataclasses.replace(change, incoming=merged)
+
+
+def pushes_in(listing: str) -> list[Push]:
+    """From what git gives a pre-push hook on stdin."""
+    pushes = []
+    for line in filter(None, listing.split("\n")):
+        if not (found := _LINE.fullmatch(line)):
+            raise RlmError(
+                f"{line[:80]!r} is not a line that git gives a pre-push hook", "Hand git's stdin on to rlm as it is."
+            )
+        source, replaced = (id if id.strip("0") else None for id in found.group(1, 3))
+        pushes.append(Push(source, found[2], replaced))
+    return pushes
