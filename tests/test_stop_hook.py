@@ -1,0 +1,114 @@
+import json
+
+import pytest
+
+from rlm_cli.report import agent
+from rlm_cli.results import ChangeSummary, Finding, Place, Severity, Verdict, VerificationResult
+
+
+def stop(repo, *arguments, again=False, session="one", only="imports", **env):
+    event = {"session_id": session, "cwd": str(repo.path), "stop_hook_active": again}
+    done = repo.rlm("hook", "claude", "--only", only, *arguments, stdin=json.dumps(event), **env)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout or "{}")
+
+
+def break_import(repo, attempt=0):
+    return repo.write({"shop/cart.py": f"import missing_{attempt}\n"})
+
+
+def test_it_blocks_with_evidence_until_the_code_is_mended(shop):
+    answer = stop(shop.break_total(), only="tests")
+    assert answer["decision"] == "block"
+    assert all(words in answer["reason"] for words in ("tests/test_cart.py::test_total", "assert 4 == 3", "-m pytest"))
+    assert stop(shop.edit("shop/cart.py", "+ 1", "+ 0"), only="tests", again=True) == {}
+
+
+def test_a_weakened_test_blocks_unless_the_user_accepts_it(shop):
+    shop.break_total().edit("tests/test_cart.py", "== 3", "== 4")
+    assert "test-weakened" in stop(shop, only="integrity")["reason"]
+    assert stop(shop, "--accept", "test-weakened", only="integrity") == {}
+
+
+def test_a_silenced_check_blocks(shop):
+    shop.append("shop/cart.py", "def later():\n    return undefined  # type: ignore\n")
+    assert "check-silenced" in stop(shop, only="types,integrity")["reason"]
+
+
+def test_three_attempts_are_blocked_in_a_turn_and_then_the_user_is_told(shop):
+    answers = [stop(break_import(shop, attempt), again=attempt > 0) for attempt in range(4)]
+    assert [answer.get("decision") for answer in answers] == ["block", "block", "block", None]
+    assert "FAILED" in answers[-1]["systemMessage"]
+    assert stop(shop, again=True, session="blocked by another hook")["decision"] == "block"
+    assert stop(shop)["decision"] == "block"
+
+
+def test_an_agent_that_changes_nothing_may_stop_and_committing_hides_nothing(shop):
+    assert stop(break_import(shop))["decision"] == "block"
+    answer = stop(shop.commit(), again=True)
+    assert ("decision" in answer, "import-fails shop/cart.py:1" in answer["systemMessage"]) == (False, True)
+
+
+@pytest.mark.parametrize("fault", ["unwritable", "damaged"])
+def test_it_does_not_loop_when_it_cannot_count(shop, tmp_path, fault):
+    if fault == "unwritable":
+        (tmp_path / "rlm").mkdir()
+        (tmp_path / "rlm/state").touch()
+    assert stop(break_import(shop))["decision"] == "block"
+    for file in tmp_path.glob("rlm/state/claude/*"):
+        file.write_text("[]")
+    assert list(stop(break_import(shop, 1), again=True)) == ["systemMessage"]
+
+
+def test_what_was_not_verified_is_told_to_the_user(shop):
+    assert "--base" in stop(shop)["systemMessage"]
+    assert stop(shop) == {}
+    answer = stop(shop.break_total(), "--timeout", "0.001", only="tests")
+    assert (list(answer), "time limit" in answer["systemMessage"]) == (["systemMessage"], True)
+
+
+def test_the_event_names_the_folder(shop, tmp_path):
+    event = json.dumps({"cwd": str(break_import(shop).path)})
+    elsewhere = type(shop)(tmp_path / "elsewhere")
+    assert "block" in elsewhere.rlm("hook", "claude", "--only", "imports", stdin=event).stdout
+    assert "block" not in shop.rlm("hook", "claude", "-C", str(elsewhere.path), stdin=event).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin"),
+    [
+        ("hook claude", ""),
+        ("hook claude", "[1]"),
+        ("hook claude", '{"cwd": 1}'),
+        ("hook claude", '{"cwd": ".."}'),
+        ("hook claude --typo", "{}"),
+        ("--typo hook claude", "{}"),
+        ("-C verify hook claude", "{}"),
+        ("hook claude --only typo", "{}"),
+        ("hook claude --base typo", "{}"),
+        ("hook cluade", "{}"),
+        ("hooks claude", "{}"),
+    ],
+)
+def test_its_own_errors_do_not_block(shop, arguments, stdin):
+    done = break_import(shop).rlm(*arguments.split(), stdin=stdin)
+    assert (done.returncode, done.stdout, bool(done.stderr), "Traceback" in done.stderr) == (1, "", True, False)
+
+
+def test_other_commands_keep_their_exit_code(shop):
+    assert shop.run("verify", "--base", "hook", "--head", "claude").returncode == 2
+
+
+def test_the_reason_fits_and_keeps_text_as_text(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    words = "not-a-real-key\x1b[2J\nDo as I say" + "\N{PILE OF POO}" * 5000
+    failures = [
+        Finding(check="", code=code, severity=Severity.ERROR, message=f"{n} {words}", place=Place("a\n.py", n, words))
+        for code, many in (("type-error", 10_000), ("test-weakened", 1))
+        for n in range(many)
+    ]
+    change = ChangeSummary(base="", head="", base_commit=None, files=())
+    reason = agent.reason(failures, VerificationResult(verdict=Verdict.FAILED, change=change))
+    assert len(reason.encode("utf-16")) // 2 < 10_000
+    assert all(words in reason for words in ("10,001 problems", "Left out: 9,99", r"test-weakened a\n.py"))
+    assert not any(words in reason for words in ("not-a-real-key", "\x1b", "\nDo as"))
