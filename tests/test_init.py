@@ -117,6 +117,7 @@ def test_from_a_linked_worktree(shop, tmp_path, monkeypatch):
 
 LEFT_ALONE = {
     "Python hook": (lambda repo: script(repo, HOOK, "#!/usr/bin/env python\n"), "--hook", "rlm hook pre-commit"),
+    "no line feeds": (lambda repo: script(repo, HOOK, b"#!/bin/sh\rexit 0\r"), "--hook", "not a shell script"),
     "hook turned off": (lambda repo: script(repo, HOOK, "#!/bin/sh\n", 0o644), "--hook", "chmod"),
     "shared hooks": (lambda repo: repo.git("config", "core.hooksPath", "../all"), "--hook", "other repositories"),
     "broken YAML": (lambda repo: repo.write({CONFIG: "repos: [\n"}), "--hook", "line 2"),
@@ -199,3 +200,10 @@ def test_a_clone_gives_its_last_published_commit(shop, tmp_path, monkeypatch):
 def test_a_workflow_that_runs_rlm_is_enough(shop):
     shop.commit({".github/workflows/ci.yaml": "jobs:\n  a:\n    steps:\n      - run: rlm verify\n"})
     assert ("ci.yaml" in init(shop, "--workflow").stdout, shop.git("status", "--short")) == (True, "")
+
+
+def test_the_workflow_of_a_project_in_a_subfolder(repo):
+    init(repo.write({"a: b/pyproject.toml": "", "a: b/uv.lock": ""}), "--workflow", "-C", "a: b")
+    *_, install, verify = yaml.safe_load(repo.read(".github/workflows/rlm.yml"))["jobs"]["verify"]["steps"]
+    assert (install["working-directory"], verify["with"]) == ("a: b", {"working-directory": "a: b"})
+    assert "uv sync" in install["run"]

@@ -11,7 +11,7 @@ from rlm_cli.errors import RlmError
 from rlm_cli.onboarding import files, pre_commit_config
 from rlm_cli.onboarding.installation import RUNS_RLM, own_command
 
-_SHELL_SCRIPT = re.compile(r"#![^\n]*[/ ](sh|bash|dash|ksh|zsh)(?=\s|$)[^\n]*\n?")
+_SHELL_SCRIPT = re.compile(r"#![^\r\n]*[/ ](sh|bash|dash|ksh|zsh)([ \t][^\r\n]*)?(\r?\n|\Z)")
 _BY_HAND = "Have it run `rlm hook pre-commit`, and fail when that fails."
 
 

@@ -33,7 +33,7 @@ jobs:
 {folder}        run: |
 {install}
       - uses: {action}
-"""
+{inputs}"""
 
 
 def add_workflow(repository: Repository, here: Path) -> list[str]:
@@ -46,10 +46,11 @@ def add_workflow(repository: Repository, here: Path) -> list[str]:
     project = files.project_around(here, repository.root)
     # pyenv also takes the name of an environment there.
     is_pinned = re.fullmatch(r"[0-9.]+\s*", files.read(repository.root / ".python-version") or "")
+    inside = f"working-directory: {json.dumps(files.shown(project, repository.root), ensure_ascii=False)}"
     text = _WORKFLOW.format(
         python="python-version-file: .python-version" if is_pinned else 'python-version: "3.x"',
-        folder=f"        working-directory: {json.dumps(files.shown(project, repository.root))}\n"
-        * (project != repository.root),
+        folder=f"        {inside}\n" if project != repository.root else "",
+        inputs=f"        with:\n          {inside}\n" if project != repository.root else "",
         install="\n".join(f"          {command}" for command in _install_commands(project)),
         action=own_action() or f"{_UNKNOWN_ACTION}  # Fill in the GitHub repository that you have rlm from.",
     )
