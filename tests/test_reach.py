@@ -2,7 +2,7 @@
 
 from sample import outcome
 
-from rlm_cli.checks import types
+from rlm_cli.checks.types import comparison
 from rlm_cli.runners import language_server, pyright_session
 
 USE = "print({}.upper())  # new\n"
@@ -122,7 +122,7 @@ def test_narrowing_finds_what_checking_every_file_finds(repo, monkeypatch):
         repo.edit(f"a_{case}.py", *edit)
     whole = outcome(repo.verify("types", all_tests=True))
     # Or an error that the change does not explain would have every file checked.
-    monkeypatch.setattr(types, "is_explained", lambda *_: True)
+    monkeypatch.setattr(comparison, "is_explained", lambda *_: True)
     assert outcome(repo.verify("types")) == whole
     lines = ((path, n, line) for path, text in files.items() for n, line in enumerate(text.splitlines(), 1))
     assert set(whole) >= {f"type-error {path}:{n}" for path, n, line in lines if "# new" in line}

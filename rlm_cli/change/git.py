@@ -79,6 +79,8 @@ class Repository:
         self.git_dir = git_dir
         self.index = index or git_dir / "index"
         self.objects = scratch.path / "objects"
+        # Contents that were read, by their ids. The sides of a change have most in common.
+        self.blobs: dict[str, bytes] = {}
         self._scratch = scratch
         self._env = {**_unbound_environment(), "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
         self.common_dir = (root / self.text("rev-parse", "--git-common-dir")).resolve()

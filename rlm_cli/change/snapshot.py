@@ -33,7 +33,6 @@ class Snapshot:
     # The commit that this is, or that it was made on top of.
     commit: str | None = field(compare=False)
     label: str = field(compare=False)
-    _contents: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -49,12 +48,14 @@ class Snapshot:
         return [path for path, entry in self.entries.items() if entry.is_file and is_python(path)]
 
     def read(self, path: str) -> bytes | None:
-        if path not in self._contents:
-            self.preload([path])
-        return self._contents.get(path)
+        entry = self._file_entry(path)
+        self.preload([path])
+        return entry and self.repository.blobs[entry.id]
 
     def preload(self, paths: Iterable[str]) -> None:
-        self._contents.update(self.scan(path for path in paths if path not in self._contents))
+        known = self.repository.blobs
+        ids = {path: entry.id for path in paths if (entry := self._file_entry(path)) and entry.id not in known}
+        known.update((ids[path], content) for path, content in self.scan(ids))
 
     def scan(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """The contents of those paths that are files here, without keeping them."""
@@ -107,7 +108,9 @@ class Snapshot:
     def _file_entry(self, path: str) -> Entry | None:
         entry = self.entries.get(path)
         if entry and entry.mode == SYMLINK:
-            target = os.fsdecode(self.repository.read_blobs([entry.id])[0])
+            if entry.id not in self.repository.blobs:
+                self.repository.blobs[entry.id] = self.repository.read_blobs([entry.id])[0]
+            target = os.fsdecode(self.repository.blobs[entry.id])
             entry = self.entries.get(os.path.normpath(os.path.join(os.path.dirname(path), target)))
         return entry if entry and entry.is_file else None
 

@@ -1,5 +1,7 @@
 """The `rlm` command, and the one place where errors become messages and exit codes."""
 
+import atexit
+import gc
 import io
 import itertools
 import signal
@@ -57,6 +59,9 @@ def _root(
 
 
 def main() -> None:
+    # Loading modules and parsing make few cycles, and searching for them took a sixth of a quick run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from rlm_cli.cli.output import is_styled
 from rlm_cli.report.plain import plain
-from rlm_cli.report.text import MARKS
 from rlm_cli.results import ConditionResult, Constraint, Phase
 from rlm_cli.verify.chain import Observer
 
@@ -22,6 +21,8 @@ def live_progress() -> Iterator[Observer]:
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
+
+    from rlm_cli.report.text import MARKS
 
     tasks: dict[Constraint, TaskID] = {}
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())

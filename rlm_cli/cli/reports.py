@@ -9,7 +9,6 @@ from typing import Any
 from rlm_cli.cli.output import show, write
 from rlm_cli.errors import RlmError
 from rlm_cli.report import render
-from rlm_cli.report.text import render_text
 from rlm_cli.report.witness_tests import FIRST_LINE
 from rlm_cli.results import Verdict, VerificationResult
 
@@ -19,7 +18,12 @@ Target = tuple[str, Path]
 
 
 def print_report(result: VerificationResult, format: str) -> None:
-    show(lambda width: render_text(result, width)) if format == "text" else write(render(result, format))
+    if format != "text":
+        write(render(result, format))
+        return
+    from rlm_cli.report.text import render_text
+
+    show(lambda width: render_text(result, width))
 
 
 def report_targets(folder: Path, asked: Mapping[str, Any]) -> list[Target]:

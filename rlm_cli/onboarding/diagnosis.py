@@ -16,7 +16,7 @@ from rlm_cli.config.loading import Values, configured_base, load_repair_settings
 from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.results import Status, count, some_of
-from rlm_cli.runners.pyright import checker_command
+from rlm_cli.runners.pyright_program import checker_command
 from rlm_cli.workspace.children import child_environment
 from rlm_cli.workspace.manifests import Manifest
 from rlm_cli.workspace.workspace import Workspace

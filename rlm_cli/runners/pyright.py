@@ -1,12 +1,14 @@
 """pyright's errors in chosen code of a side."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rlm_cli.change.snapshot import Snapshot
@@ -45,10 +47,17 @@ class PyrightRunner:
     def errors_within(self, side: Snapshot, spans: Spans, rules: PyrightConfig) -> list[Diagnostic]:
         return self._once(side, spans, rules, lambda: self._session(side, rules).errors(self._workspace, side, spans))
 
-    def prepare(self, side: Snapshot, rules: PyrightConfig) -> None:
-        """Let pyright load for `errors_within` while other work goes on."""
-        with self._turn:
-            self._session(side, rules).start()
+    @contextlib.contextmanager
+    def loading(self, side: Snapshot, rules: PyrightConfig) -> Iterator[None]:
+        """Meanwhile, pyright gets ready for `errors_within`, which is also where a failure to start will show."""
+
+        def start() -> None:
+            with self._turn:
+                self._session(side, rules).start()
+
+        with ThreadPoolExecutor(1) as background:
+            background.submit(start)
+            yield
 
     def _once(
         self, side: Snapshot, code: Spans | Sequence[str], rules: PyrightConfig, run: Callable[[], list[Diagnostic]]

@@ -1,6 +1,7 @@
-// Starts pyright's own script, named first, with two things added. If pyright's insides change so that either
+// Starts pyright's own script, named first, with three short cuts. If pyright's insides change so that one
 // does not take hold, it only runs slower.
 "use strict";
+const childProcess = require("child_process");
 const crypto = require("crypto");
 const fs = require("fs");
 const Module = require("module");
@@ -66,6 +67,15 @@ Module.prototype._compile = function (source, filename, ...rest) {
   const args = [this.exports, Module.createRequire(filename), this, filename, path.dirname(filename)];
   script.runInThisContext().apply(this.exports, args);
   if (spansFile) findChecker(this.exports.modules);
+};
+
+// It asks the interpreter the same questions several times.
+const { execFileSync } = childProcess;
+const answers = new Map();
+childProcess.execFileSync = (...question) => {
+  const key = JSON.stringify(question);
+  if (!answers.has(key)) answers.set(key, execFileSync(...question));
+  return answers.get(key);
 };
 
 process.on("exit", saveCompiled);

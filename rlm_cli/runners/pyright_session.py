@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rlm_cli.change.paths import is_python
 from rlm_cli.change.snapshot import Snapshot
@@ -20,8 +20,8 @@ from rlm_cli.workspace.workspace import Workspace
 Spans = Mapping[str, Sequence[tuple[int, int]] | None]
 _ERROR = 1
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
-# A file that holds one error, to show that pyright is checking what it is given.
-_CANARY, _CANARY_TEXT = "rlm-canary.py", "# pyright: reportUndefinedVariable=true\nundefined_on_purpose\n"
+# A file that holds one error, to show that pyright checks what it is given. It also has the builtins read early.
+_CANARY, _CANARY_TEXT = "rlm-canary.py", "# pyright: reportAssignmentType=true\nwrong: int = str(1)\n"
 
 
 class PyrightSession:
@@ -49,19 +49,9 @@ class PyrightSession:
         has_links = bool(differing) and any(not entry.is_file for entry in own.values())
         return is_alike and are_files and all(map(is_python, steering)) and not has_links
 
-    def start(self) -> Connection:
-        with self._turn:
-            if self._server is None:
-                workspace = self._workspace
-                copy = workspace.copy(self._side, "analysis")
-                home, settings = settings_in(copy, workspace.project, self._rules, [])
-                (home / "pyrightconfig.json").unlink(missing_ok=True)
-                (home / "pyrightconfig.json").write_text(json.dumps(settings | {"include": [_CANARY]}, default=str))
-                self._spans_file.write_text("{}")
-                env = checker_environment(workspace, copy, "server") | {"RLM_SPANS": str(self._spans_file)}
-                self._server = self._stack.enter_context(language_server(workspace.children, copy, home, env))
-                self._server.show(copy.root / _CANARY, _CANARY_TEXT)
-            return self._server
+    def start(self) -> None:
+        with self._conversation(self._workspace):
+            pass
 
     def close(self) -> None:
         with self._turn:
@@ -69,18 +59,34 @@ class PyrightSession:
             self._server, self._shown = None, {}
 
     def errors(self, asker: Workspace, side: Snapshot, spans: Spans) -> list[Diagnostic]:
+        with self._conversation(asker) as server:
+            self._show(server, side, spans)
+            return [error for path in spans for error in self._errors_in(server, path, spans[path])]
+
+    @contextlib.contextmanager
+    def _conversation(self, asker: Workspace) -> Iterator[Connection]:
         with self._turn:
             try:
-                server = self.start()
-                server.children = asker.children
-                self._show(server, side, spans)
-                found = [error for path in spans for error in self._errors_in(server, path, spans[path])]
-                if not self._errors_in(server, _CANARY, None):
-                    raise CannotCheckError("pyright's language server checked nothing; try --all-tests")
+                self._server = self._server or self._launch()
+                self._server.children = asker.children
+                yield self._server
             except BaseException:
                 self.close()  # Its next answer would be to an old question.
                 raise
-            return found
+
+    def _launch(self) -> Connection:
+        workspace = self._workspace
+        copy = workspace.copy(self._side, "analysis")
+        home, settings = settings_in(copy, workspace.project, self._rules, [])
+        (home / "pyrightconfig.json").unlink(missing_ok=True)
+        (home / "pyrightconfig.json").write_text(json.dumps(settings | {"include": [_CANARY]}, default=str))
+        self._spans_file.write_text("{}")
+        env = checker_environment(workspace, copy, "server") | {"RLM_SPANS": str(self._spans_file)}
+        server = self._stack.enter_context(language_server(workspace.children, copy, home, env))
+        server.show(copy.root / _CANARY, _CANARY_TEXT)
+        if not self._errors_in(server, _CANARY, None):
+            raise CannotCheckError("pyright's language server checks nothing; try --all-tests")
+        return server
 
     def _show(self, server: Connection, side: Snapshot, spans: Spans) -> None:
         root, own = self._workspace.copy(self._side, "analysis").root, self._side.entries

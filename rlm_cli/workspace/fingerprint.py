@@ -71,11 +71,11 @@ def environment_digest(installation: Installation, layout: Layout) -> str:
     real = interpreter.executable.resolve()
     found: list[object] = [interpreter.markers, file_stamp(real), sys.platform]
     own = {distribution.folder for distribution in installation.distributions}
+    found += sorted((folder.name, content_stamp(folder / "entry_points.txt")) for folder in own)
     for site in interpreter.site_folders:
         # Every installer writes a RECORD with the hash of each file. A look at the top catches most edits by hand.
         records = [file for file in site.glob("*.dist-info/RECORD") if file.parent not in own]
         found += sorted((file.parent.name, file_stamp(file)) for file in records)
-        found += sorted((item.folder.name, sorted(item.entry_points)) for item in installation.distributions)
         loose = (file for file in _files(str(site), depth=2) if file.endswith((".py", ".pyi", ".so", "py.typed")))
         found += sorted((file[len(str(site)) :], file_stamp(file)) for file in loose if "__editable__" not in file)
     # Other projects that are installed in editable mode, or are on PYTHONPATH.

@@ -2,14 +2,18 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.metadata import PathDistribution
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlparse
 
 from packaging.utils import canonicalize_name
+
+if TYPE_CHECKING:
+    from importlib.metadata import PathDistribution
 
 IMPORTABLE_SUFFIXES = (".py", ".so", ".pyd")
 
@@ -24,7 +28,8 @@ class Distribution:
 
     @cached_property
     def version(self) -> str:
-        return self._metadata.version or ""
+        found = re.search(r"^Version: *(\S+)", self._read("METADATA") or self._read("PKG-INFO"), re.MULTILINE)
+        return found[1] if found else self._metadata.version or ""
 
     @cached_property
     def requires(self) -> list[str]:
@@ -32,6 +37,8 @@ class Distribution:
 
     @cached_property
     def entry_points(self) -> set[tuple[str, str, str]]:
+        if not self._read("entry_points.txt"):
+            return set()
         return {(point.group, point.name, point.value.replace(" ", "")) for point in self._metadata.entry_points}
 
     @cached_property
@@ -60,7 +67,9 @@ class Distribution:
         return frozenset(names.union(self._read("top_level.txt").split()))
 
     @property
-    def _metadata(self) -> PathDistribution:
+    def _metadata(self) -> "PathDistribution":
+        from importlib.metadata import PathDistribution
+
         return PathDistribution(self.folder)
 
     def _read(self, name: str) -> str:

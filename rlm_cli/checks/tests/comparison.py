@@ -141,7 +141,8 @@ class Comparison:
                 else:
                     differing.append((case, twin))
             elif not self._is_environments_fault(result):
-                suspects.append(Suspect(case, twin, how))
+                is_known = bool(twin and before and before.outcome is Outcome.PASSED and twin.id in self._base.recalled)
+                suspects.append(Suspect(case, twin, how, is_known))
         self._judge_differing(differing)
         reruns = Reruns(self._change, self.sides)
         reruns.judge_hangs([suspect for suspect in suspects if suspect.head.id in head.hung])

@@ -36,6 +36,7 @@ class Suspect:
     base: Case | None
     # Equal for tests that fail alike.
     failure: Hashable
+    passed_at_base: bool = False
     cause: Cause = Cause.CHANCE
     head_runs: int = 1
     head_failures: int = 1
@@ -57,7 +58,7 @@ class Reruns:
     def judge_failures(self, suspects: list[Suspect]) -> None:
         by_function = {suspect.head.function: suspect for suspect in suspects}
         if len(by_function) <= _FEW:
-            self._judge(suspects, _Rounds(head=3, base=2))
+            self._judge(suspects, self._rounds(suspects))
             return
         groups: dict[object, list[Suspect]] = defaultdict(list)
         for suspect in suspects:
@@ -84,6 +85,10 @@ class Reruns:
                 suspect.cause = Cause.CHANGE
         elif left := self._judge_in(suspects, _Rounds(head=1, base=0), alone=True):
             self._judge_in(left, _Rounds(head=1, base=1), alone=False)
+
+    def _rounds(self, suspects: list[Suspect]) -> _Rounds:
+        """A recorded pass at the base counts as one of its rounds. The other shows how it stands today."""
+        return _Rounds(head=3, base=1 if all(suspect.passed_at_base for suspect in suspects) else 2)
 
     def _judge(self, suspects: list[Suspect], rounds: _Rounds) -> None:
         # Alone, a test may pass at the head or fail at the base only for want of the tests before it.

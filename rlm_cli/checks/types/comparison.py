@@ -1,0 +1,135 @@
+"""Comparing pyright's errors at the head with those at the base, on as little code as will do."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.paths import is_python, is_within
+from rlm_cli.checks.protocol import Context
+from rlm_cli.checks.types.compiling import syntax_findings
+from rlm_cli.checks.types.focus import base_spans, is_explained
+from rlm_cli.checks.types.grading import grade
+from rlm_cli.checks.types.reach import Reach
+from rlm_cli.checks.types.sources import Sources
+from rlm_cli.results import Finding, count
+from rlm_cli.runners.new_errors import new_errors
+from rlm_cli.runners.pyright_config import PyrightConfig, find_config, own_config
+from rlm_cli.runners.pyright_program import Diagnostic
+from rlm_cli.runners.pyright_session import Spans
+
+_STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")
+_SETS_RULES = re.compile(rb"^[ \t]*#\s*pyright:", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    findings: tuple[Finding, ...]
+    checked: str
+    old_errors: int
+    # None if the head has no errors, so that the base was not looked at.
+    errors_at_base: int | None
+
+
+class _Comparer:
+    def __init__(self, context: Context) -> None:
+        self._context, self._change, self._pyright = context, context.change, context.pyright
+        change, workspace = context.change, context.workspace
+        self._config = find_config(change.head, workspace.project)
+        self._base, self._head = (Sources(change, s, workspace.layout(s).aliases) for s in (change.base, change.head))
+
+    def compare(self) -> Comparison:
+        if _can_narrow(self._context, self._config):
+            with self._pyright.loading(self._change.head, self._config):
+                reach = self._reach()
+            at_head = self._in_sound_files(self._pyright.errors_within(self._change.head, reach, self._config))
+            if found := self._against_part_of_base(at_head, f"what the change reaches, in {count(len(reach), 'file')}"):
+                return found
+        at_head = self._in_sound_files(self._pyright.errors(self._change.head, self._files, self._config))
+        checked = count(len(self._files), "file")
+        return self._against_part_of_base(at_head, checked) or self._against_whole_base(at_head, checked)
+
+    @cached_property
+    def _syntax(self) -> tuple[tuple[Finding, ...], set[str]]:
+        return syntax_findings(self._context)
+
+    @cached_property
+    def _files(self) -> list[str]:
+        return _files_to_check(self._context)
+
+    def _reach(self) -> Spans:
+        head, files = self._change.head, set(self._files) - self._syntax[1]
+        spans = {
+            path: lines for path, lines in Reach(self._change, self._base, self._head).spans().items() if path in files
+        }
+        head.preload(spans)
+        whole = (path for path in spans if self._config.needs_whole_files or _SETS_RULES.search(head.read(path) or b""))
+        return spans | dict.fromkeys(whole)
+
+    def _in_sound_files(self, errors: list[Diagnostic]) -> list[Diagnostic]:
+        """In a file that does not compile, all but the first error follow from it."""
+        return [error for error in errors if error.path not in self._syntax[1]]
+
+    def _against_part_of_base(self, at_head: list[Diagnostic], checked: str) -> Comparison | None:
+        """What pyright infers can depend on what it checked before. None if a new error may be due to that."""
+        change = self._change
+        at_base = self._pyright.errors_within(change.base, base_spans(change, self._base, at_head), self._config)
+        new = new_errors(change, at_base, at_head)
+        return self._graded(at_head, at_base, new, checked) if all(is_explained(change, e) for e in new) else None
+
+    def _against_whole_base(self, at_head: list[Diagnostic], checked: str) -> Comparison:
+        at_base = self._pyright.errors(self._change.base, _files_at_base(self._change, self._files), self._config)
+        return self._graded(at_head, at_base, new_errors(self._change, at_base, at_head), checked)
+
+    def _graded(
+        self, at_head: list[Diagnostic], at_base: list[Diagnostic], new: list[Diagnostic], checked: str
+    ) -> Comparison:
+        findings = self._syntax[0] + tuple(grade(self._context, self._config, error) for error in new)
+        return Comparison(findings, checked, len(at_head) - len(new), len(at_base) if at_head else None)
+
+
+def compare_types(context: Context) -> Comparison | None:
+    """None if nothing changed that pyright reads."""
+    change = context.change
+    return _Comparer(context).compare() if any(_matters(change, file.path) for file in change.files) else None
+
+
+def _can_narrow(context: Context, config: PyrightConfig) -> bool:
+    """Not if the change is to how names are found, which following names does not see."""
+    change, workspace = context.change, context.workspace
+    if context.settings.why_everything_is_checked or "reportImportCycles" in str(config.settings):
+        return False
+    paths = {path for file in change.files for path in (file.path, file.old_path) if path and _matters(change, path)}
+    sides = (change.base, change.head)
+    if any(path.endswith((".pyi", "py.typed")) for path in paths) or any(
+        not entry.is_file and (path in paths or is_python(path) or "." not in posixpath.basename(path))
+        for side in sides
+        for path, entry in side.entries.items()
+    ):
+        return False
+    layouts = [workspace.layout(side) for side in sides]
+    is_same_layout = (layouts[0].roots, layouts[0].aliases) == (layouts[1].roots, layouts[1].aliases)
+    return is_same_layout and own_config(change.base, workspace.project, PyrightConfig(config.folder, None)) == config
+
+
+def _matters(change: CodeChange, path: str) -> bool:
+    entries = (side.entries[path] for side in (change.base, change.head) if path in side.entries)
+    return is_python(path) or path.endswith(_STEERS_PYRIGHT) or not all(entry.is_file for entry in entries)
+
+
+def _files_to_check(context: Context) -> list[str]:
+    """The project's files, the changed ones, and those elsewhere in the repository that import the project."""
+    change, workspace = context.change, context.workspace
+    head = change.head
+    files = {path for path in head.python_files if is_within(path, workspace.project) or path in change.by_new_path}
+    if others := [path for path in head.python_files if path not in files]:
+        tops = {name.partition(".")[0] for side in (change.base, head) for name in workspace.layout(side).names}
+        importing = re.compile(rf"^\s*(from|import)\s+({'|'.join(map(re.escape, tops))})\b".encode(), re.MULTILINE)
+        files.update(path for path, source in head.scan(others) if tops and importing.search(source))
+    return sorted(files)
+
+
+def _files_at_base(change: CodeChange, files: list[str]) -> list[str]:
+    removed = (file.path for file in change.python_files if file.new_path is None)
+    return sorted({*filter(None, map(change.old_path, files)), *removed} & set(change.base.python_files))
