@@ -31,7 +31,7 @@ def language_server(children: Children, copy: Copy, folder: Path, env: Mapping[s
         # For a client that pulls diagnostics, the server checks only what it is asked about.
         abilities = {
             "workspace": {"configuration": True},
-            "textDocument": {"diagnostic": {"dynamicRegistration": True}},
+            "textDocument": {"diagnostic": {"dynamicRegistration": True}, "hover": {"contentFormat": ["markdown"]}},
         }
         folders = [{"uri": folder.as_uri(), "name": "rlm"}]
         server.ask("initialize", {"processId": os.getpid(), "workspaceFolders": folders, "capabilities": abilities})

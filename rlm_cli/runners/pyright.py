@@ -14,7 +14,7 @@ from pathlib import Path
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.runners.pyright_config import PyrightConfig, settings_in
-from rlm_cli.runners.pyright_program import Diagnostic, checker_command, checker_environment
+from rlm_cli.runners.pyright_program import Diagnostic, Position, checker_command, checker_environment
 from rlm_cli.runners.pyright_session import PyrightSession, Spans
 from rlm_cli.workspace.cache import digest
 from rlm_cli.workspace.workspace import Workspace
@@ -47,16 +47,19 @@ class PyrightRunner:
     def errors_within(self, side: Snapshot, spans: Spans, rules: PyrightConfig) -> list[Diagnostic]:
         return self._once(side, spans, rules, lambda: self._session(side, rules).errors(self._workspace, side, spans))
 
+    def describe(self, side: Snapshot, names: Sequence[Position], rules: PyrightConfig) -> list[str]:
+        """The declaration of each name, with the type that is inferred there. Empty if there is none."""
+        with self._turn:
+            return self._session(side, rules).describe(self._workspace, side, names)
+
     @contextlib.contextmanager
     def loading(self, side: Snapshot, rules: PyrightConfig) -> Iterator[None]:
         """Meanwhile, pyright gets ready for `errors_within`, which is also where a failure to start will show."""
 
-        def start() -> None:
-            with self._turn:
-                self._session(side, rules).start()
-
+        with self._turn:
+            session = self._session(side, rules)
         with ThreadPoolExecutor(1) as background:
-            background.submit(start)
+            background.submit(session.start)
             yield
 
     def _once(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.workspace.copies import Copy
@@ -12,6 +12,14 @@ from rlm_cli.workspace.workspace import Workspace
 
 # A larger young generation from the start spares about a fifth of pyright's time in garbage collection.
 _NODE_OPTIONS = ("--min-semi-space-size=32", "--max-semi-space-size=64")
+
+
+class Position(NamedTuple):
+    """Lines count from 1; columns count UTF-16 units from 0. The path is absolute outside the repository."""
+
+    path: str
+    line: int
+    column: int
 
 
 @dataclass(frozen=True)

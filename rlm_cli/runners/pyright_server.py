@@ -3,22 +3,14 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import decode_source
 from rlm_cli.runners.language_server import language_server
-from rlm_cli.runners.pyright_program import checker_environment
+from rlm_cli.runners.pyright_program import Position, checker_environment
 from rlm_cli.workspace.workspace import Workspace
-
-
-class Position(NamedTuple):
-    """Lines count from 1; columns count UTF-16 units from 0. The path is absolute outside the repository."""
-
-    path: str
-    line: int
-    column: int
 
 
 def declarations(workspace: Workspace, side: Snapshot, names: Sequence[Position]) -> list[list[Position]]:

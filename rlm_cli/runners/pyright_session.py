@@ -13,12 +13,14 @@ from rlm_cli.change.syntax import decode_source
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.runners.language_server import Connection, language_server
 from rlm_cli.runners.pyright_config import PyrightConfig, settings_in
-from rlm_cli.runners.pyright_program import Diagnostic, checker_environment
+from rlm_cli.runners.pyright_program import Diagnostic, Position, checker_environment
 from rlm_cli.workspace.workspace import Workspace
 
 # For each file, first and last lines. None is the whole file.
 Spans = Mapping[str, Sequence[tuple[int, int]] | None]
 _ERROR = 1
+_UNCHECKED = object()
+_DECLARATION = re.compile(r"```python\n(.*?)\n```", re.DOTALL)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 # A file that holds one error, to show that pyright checks what it is given. It also has the builtins read early.
 _CANARY, _CANARY_TEXT = "rlm-canary.py", "# pyright: reportAssignmentType=true\nwrong: int = str(1)\n"
@@ -33,7 +35,7 @@ class PyrightSession:
         self._spans_file = workspace.new_folder() / "spans.json"
         self._turn = threading.RLock()
         self._server: Connection | None = None
-        # The blob that the server holds for a file in place of the copy's, and the spans that it checks there.
+        # The blob that the server holds for a file in place of the copy's, and the spans that it last checked there.
         self._shown: dict[str, tuple[str, object]] = {}
         self._numbers = itertools.count()
 
@@ -63,6 +65,17 @@ class PyrightSession:
             self._show(server, side, spans)
             return [error for path in spans for error in self._errors_in(server, path, spans[path])]
 
+    def describe(self, asker: Workspace, side: Snapshot, names: Sequence[Position]) -> list[str]:
+        root, found = self._workspace.copy(self._side, "analysis").root, []
+        with self._conversation(asker) as server:
+            self._show(server, side, {}, [name.path for name in names])
+            for path, line, column in names:
+                document, position = {"uri": (root / path).as_uri()}, {"line": line - 1, "character": column}
+                hover = server.ask("textDocument/hover", {"textDocument": document, "position": position})
+                declaration = _DECLARATION.match(hover["contents"]["value"]) if hover else None
+                found.append(" ".join(declaration[1].split()) if declaration else "")
+        return found
+
     @contextlib.contextmanager
     def _conversation(self, asker: Workspace) -> Iterator[Connection]:
         with self._turn:
@@ -88,22 +101,25 @@ class PyrightSession:
             raise CannotCheckError("pyright's language server checks nothing; try --all-tests")
         return server
 
-    def _show(self, server: Connection, side: Snapshot, spans: Spans) -> None:
+    def _show(self, server: Connection, side: Snapshot, spans: Spans, also: Sequence[str] = ()) -> None:
         root, own = self._workspace.copy(self._side, "analysis").root, self._side.entries
         differing = (path for path, _ in side.entries.items() - own.items() if is_python(path))
-        paths = list(dict.fromkeys([*spans, *differing, *self._shown]))
+        paths = list(dict.fromkeys([*spans, *also, *differing, *self._shown]))
         side.preload(paths)
-        texts = {path: decode_source(side.read(path) or b"") for path in paths}
-        offsets = {str(root / path): _offsets(texts[path], lines) for path, lines in spans.items() if lines is not None}
+
+        def text(path: str) -> str:
+            return decode_source(side.read(path) or b"")
+
+        offsets = {str(root / path): _offsets(text(path), lines) for path, lines in spans.items() if lines is not None}
         self._spans_file.write_text(json.dumps(offsets))
         for path in paths:
-            blob, last = side.entries[path].id, self._shown.get(path)
-            wanted = spans[path] if path in spans else last and last[1]
-            if last != (blob, wanted):
-                # It would not check the same text again.
-                mark = f"\n# {next(self._numbers)}" if last and last[0] == blob else ""
-                server.show(root / path, texts[path] + mark)
-                self._shown[path] = blob, wanted
+            blob = side.entries[path].id
+            last, checked = self._shown.get(path, ("", _UNCHECKED))
+            # It would not check the same text again.
+            is_stale = blob == last and path in spans and checked not in (_UNCHECKED, spans[path])
+            if blob != last or is_stale:
+                server.show(root / path, text(path) + (f"\n# {next(self._numbers)}" if is_stale else ""))
+            self._shown[path] = blob, spans.get(path, checked if blob == last else _UNCHECKED)
 
     def _errors_in(self, server: Connection, path: str, lines: Sequence[tuple[int, int]] | None) -> list[Diagnostic]:
         root = self._workspace.copy(self._side, "analysis").root

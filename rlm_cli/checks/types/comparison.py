@@ -2,8 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import is_python, is_within
@@ -11,13 +12,12 @@ from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.compiling import syntax_findings
 from rlm_cli.checks.types.focus import base_spans, is_explained
 from rlm_cli.checks.types.grading import grade
-from rlm_cli.checks.types.reach import Reach
+from rlm_cli.checks.types.reach import Reach, lines_of
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.results import Finding, count
 from rlm_cli.runners.new_errors import new_errors
 from rlm_cli.runners.pyright_config import PyrightConfig, find_config, own_config
 from rlm_cli.runners.pyright_program import Diagnostic
-from rlm_cli.runners.pyright_session import Spans
 
 _STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")
 _SETS_RULES = re.compile(rb"^[ \t]*#\s*pyright:", re.MULTILINE)
@@ -40,15 +40,36 @@ class _Comparer:
         self._base, self._head = (Sources(change, s, workspace.layout(s).aliases) for s in (change.base, change.head))
 
     def compare(self) -> Comparison:
-        if _can_narrow(self._context, self._config):
-            with self._pyright.loading(self._change.head, self._config):
-                reach = self._reach()
-            at_head = self._in_sound_files(self._pyright.errors_within(self._change.head, reach, self._config))
-            if found := self._against_part_of_base(at_head, f"what the change reaches, in {count(len(reach), 'file')}"):
-                return found
-        at_head = self._in_sound_files(self._pyright.errors(self._change.head, self._files, self._config))
-        checked = count(len(self._files), "file")
-        return self._against_part_of_base(at_head, checked) or self._against_whole_base(at_head, checked)
+        return self._within_reach() if _can_narrow(self._context, self._config) else self._in_every_file()
+
+    def _in_every_file(self) -> Comparison:
+        change, config = self._change, self._config
+        at_head = self._in_sound_files(self._pyright.errors(change.head, self._files, config))
+        whole_base = partial(self._pyright.errors, change.base, _files_at_base(change, self._files), config)
+        return self._against_the_base(at_head, whole_base, count(len(self._files), "file"))
+
+    def _within_reach(self) -> Comparison:
+        change, config = self._change, self._config
+        with self._pyright.loading(change.head, config):
+            files = set(self._files) - self._syntax[1]
+            reach = Reach(change, self._base, self._head, lambda side, at: self._pyright.describe(side, at, config))
+            paths = sorted(files.intersection([*reach.whole, *(path for path in reach.units if reach.units[path])]))
+            change.head.preload(paths)
+        whole = reach.whole | {
+            p for p in paths if config.needs_whole_files or _SETS_RULES.search(change.head.read(p) or b"")
+        }
+        spans = {path: None if path in whole else lines_of(reach.units[path]) for path in paths}
+        at_head = self._pyright.errors_within(change.head, spans, config)
+
+        def same_at_base() -> list[Diagnostic]:
+            edited = base_spans(change, self._base, at_head)
+            old: dict[str, list[tuple[int, int]] | None] = dict.fromkeys(_files_at_base(change, sorted(whole & files)))
+            for path in (path for path in paths if path not in whole):
+                twins = filter(None, (reach.twin(path, unit) for unit in reach.units[path]))
+                old[path] = sorted({*lines_of(twins), *(edited.get(path) or ())})
+            return self._pyright.errors_within(change.base, dict(sorted({**edited, **old}.items())), config)
+
+        return self._against_the_base(at_head, same_at_base, f"what the change reaches, in {count(len(paths), 'file')}")
 
     @cached_property
     def _syntax(self) -> tuple[tuple[Finding, ...], set[str]]:
@@ -58,33 +79,20 @@ class _Comparer:
     def _files(self) -> list[str]:
         return _files_to_check(self._context)
 
-    def _reach(self) -> Spans:
-        head, files = self._change.head, set(self._files) - self._syntax[1]
-        spans = {
-            path: lines for path, lines in Reach(self._change, self._base, self._head).spans().items() if path in files
-        }
-        head.preload(spans)
-        whole = (path for path in spans if self._config.needs_whole_files or _SETS_RULES.search(head.read(path) or b""))
-        return spans | dict.fromkeys(whole)
-
     def _in_sound_files(self, errors: list[Diagnostic]) -> list[Diagnostic]:
         """In a file that does not compile, all but the first error follow from it."""
         return [error for error in errors if error.path not in self._syntax[1]]
 
-    def _against_part_of_base(self, at_head: list[Diagnostic], checked: str) -> Comparison | None:
-        """What pyright infers can depend on what it checked before. None if a new error may be due to that."""
+    def _against_the_base(
+        self, at_head: list[Diagnostic], same_at_base: Callable[[], list[Diagnostic]], checked: str
+    ) -> Comparison:
         change = self._change
         at_base = self._pyright.errors_within(change.base, base_spans(change, self._base, at_head), self._config)
         new = new_errors(change, at_base, at_head)
-        return self._graded(at_head, at_base, new, checked) if all(is_explained(change, e) for e in new) else None
-
-    def _against_whole_base(self, at_head: list[Diagnostic], checked: str) -> Comparison:
-        at_base = self._pyright.errors(self._change.base, _files_at_base(self._change, self._files), self._config)
-        return self._graded(at_head, at_base, new_errors(self._change, at_base, at_head), checked)
-
-    def _graded(
-        self, at_head: list[Diagnostic], at_base: list[Diagnostic], new: list[Diagnostic], checked: str
-    ) -> Comparison:
+        if not all(is_explained(change, error) for error in new):
+            # What pyright infers can depend on what it checked before, so only the same code is a fair base.
+            at_base = same_at_base()
+            new = new_errors(change, at_base, at_head)
         findings = self._syntax[0] + tuple(grade(self._context, self._config, error) for error in new)
         return Comparison(findings, checked, len(at_head) - len(new), len(at_base) if at_head else None)
 

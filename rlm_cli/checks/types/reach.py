@@ -1,68 +1,71 @@
 """The code in which a change can make pyright say something else.
 
-It follows names: from what changed to the code that uses it, and on wherever that code's own type is inferred.
+It follows names: from what changed to the code that uses it, and on from there if pyright infers another type for
+that code than it did at the base.
 """
 
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.files import ChangedFile
 from rlm_cli.change.syntax import tokens
+from rlm_cli.checks.types.inferred import Describe, Inferred, infer
 from rlm_cli.checks.types.sources import Sources
-from rlm_cli.checks.types.units import Kind, Unit
-from rlm_cli.runners.pyright_session import Spans
+from rlm_cli.checks.types.units import Export, Kind, Unit
+
+# How far a name is followed. One whose type CHANGED is followed for as long as types differ. One whose type looks
+# the same may still give a call another result: pyright infers through two calls, and then only its USERS are left.
+USERS, THROUGH_A_CALL, CHANGED = 0, 1, 2
 
 # These hold for a whole file, or are types that `ast` does not show.
-_DIRECTIVE = re.compile(rb"^[ \t]*#\s*(?:pyright:|type:\s*ignore).*|#\s*type:(?!\s*ignore).*", re.MULTILINE)
+_DIRECTIVE = re.compile(rb"^[ \t]*#\s*(?:pyright:|type:\s*ignore).*", re.MULTILINE)
 _TYPE_COMMENT = re.compile(rb"#\s*type:(?!\s*ignore)")
 _STAR_IMPORT = re.compile(rb"import\s*\*")
-# By these an object fits the standard library's protocols, where it is used without the member being named.
-_OF_PROTOCOLS = {"read", "readline", "readlines", "readinto", "write", "writelines", "flush", "close", "aclose"}
-_OF_PROTOCOLS |= {"seek", "tell", "fileno", "keys", "items", "values", "get", "send", "throw"}
-# Past this, whole files cost pyright less than following names costs rlm.
+_CONSTRUCTS = ("__init__", "__new__")
+_FINDS_ITS_CLASS = {"cls", "type", ".__class__", ".__init__", ".__new__"}
+# Past these, whole files cost pyright less than following names does.
 _MOST_UNITS = 1500
+_MOST_ROUNDS = 12
 
 
 class Reach:
-    def __init__(self, change: CodeChange, base: Sources, head: Sources) -> None:
-        self._change, self._base, self._head = change, base, head
-        self._whole: set[str] = set()
-        self._checked: dict[str, set[Unit]] = defaultdict(set)
-        # For each file, the names that may have another type there, and classes with such a member.
-        self._changed: dict[str, set[str]] = defaultdict(set)
-        self._holders: dict[str, set[str]] = defaultdict(set)
-        self._followed: set[tuple[str, str, bool]] = set()
-        self._redeclared: set[Unit] = set()
-        self._pending: dict[str, None] = {}
-
-    def spans(self) -> Spans:
-        for file in self._change.python_files:
+    def __init__(self, change: CodeChange, base: Sources, head: Sources, describe: Describe) -> None:
+        self._change, self._base, self._head, self._describe = change, base, head, describe
+        # Files to check whole, and in the others the units to check, each with how far its exports may be followed.
+        self.whole: set[str] = set()
+        self.units: dict[str, dict[Unit, int]] = defaultdict(dict)
+        self._twins: dict[Unit, Unit] = {}
+        self._followed: dict[tuple[str, str, bool], int] = {}
+        self._names: dict[str, dict[str, int]] = defaultdict(dict)
+        # A type that holds one of these prints as it did, and is not what it was.
+        self._changed_types: set[str] = set()
+        self._inferred: dict[tuple[str, Unit, Export], Inferred] = {}
+        self._unvisited: dict[str, None] = {}
+        for file in change.python_files:
             self._start(file)
-        while self._pending:
-            if sum(map(len, self._checked.values())) > _MOST_UNITS:
-                self._whole.update(*(self._head.seen_by(file.path) for file in self._change.python_files))
-                break
-            path = next(iter(self._pending))
-            del self._pending[path]
-            self._visit(path)
-        parts = {path: lines_of(units) for path, units in self._checked.items() if units}
-        return dict(sorted((parts | dict.fromkeys(self._whole & self._change.head.entries.keys())).items()))
+        if not self._settle():
+            self.whole.update(*(head.seen_by(file.path) for file in change.python_files))
+
+    def twin(self, path: str, unit: Unit) -> Unit | None:
+        """The unit as it was at the base."""
+        return self._twins.get(unit) if path in self._change.by_new_path else unit
 
     def _start(self, file: ChangedFile) -> None:
         change, path = self._change, file.path
         if file.old_path != file.new_path:
-            self._whole.update(*(self._head.seen_by(name) for name in (file.old_path, file.new_path) if name))
+            self.whole.update(*(self._head.seen_by(name) for name in (file.old_path, file.new_path) if name))
             return
         old, new = self._base.units(path), self._head.units(path)
         texts = [side.read(path) or b"" for side in (change.base, change.head)]
-        if old is None or new is None or _TYPE_COMMENT.search(b"".join(texts)):
-            self._whole |= self._head.seen_by(path)
+        if old is None or new is None or any(map(_TYPE_COMMENT.search, texts)):
+            self.whole |= self._head.seen_by(path)
             return
-        if _DIRECTIVE.search(texts[0]) or _DIRECTIVE.search(texts[1]):
-            self._whole.add(path)
+        if any(map(_DIRECTIVE.search, texts)):
+            self.whole.add(path)
         matcher = SequenceMatcher(None, [unit.signature for unit in old], [unit.signature for unit in new], False)
         for action, old_start, old_end, new_start, new_end in matcher.get_opcodes():
             before, after = old[old_start:old_end], new[new_start:new_end]
@@ -70,91 +73,125 @@ class Reach:
                 for pair in zip(before, after, strict=True):
                     self._compare_bodies(path, *pair)
                 continue
-            self._checked[path].update(after)
+            self.units[path] |= dict.fromkeys(after, CHANGED)
             for unit in (*before, *after):
                 if unit.kind is Kind.CONTROL or (not unit.owner and "__getattr__" in unit.defines):
-                    self._whole |= self._head.seen_by(path)
-                is_kept = any(unit.defines == other.defines for other in (after if unit in before else before))
-                self._redeclare(path, unit, changes_members=not is_kept)
+                    self.whole |= self._head.seen_by(path)
+                self._redeclare(path, unit, CHANGED)
+                for name in unit.submodules if path.endswith("__init__.py") else ():
+                    self._follow(path, name, False, CHANGED)
+                for export in unit.exports:
+                    self._spread(path, unit, export, CHANGED)
 
     def _compare_bodies(self, path: str, old: Unit, new: Unit) -> None:
-        # A line that was added or removed at its end lies just outside it.
-        if (
-            not self._change.lines(path).touches(new.first, new.last + 1)
-            and old.last - old.first == new.last - new.first
-        ):
-            return
-        self._checked[path].add(new)
-        if new.kind is Kind.FUNCTION and list(tokens(old.node)) != list(tokens(new.node)):
-            is_generator = [any(isinstance(n, ast.Yield | ast.YieldFrom) for n in ast.walk(u.node)) for u in (old, new)]
-            is_inferred = new.passes_on() or is_generator[0] != is_generator[1]
-            self._spread(path, new, old.stores | new.stores | (new.defines if is_inferred else frozenset()))
+        self._twins[new] = old
+        # A line that was removed at its end lies just outside it.
+        if self._change.lines(path).touches(new.first, new.last + 1) or old.last - old.first != new.last - new.first:
+            is_same = list(tokens(list(old.body))) == list(tokens(list(new.body)))
+            self.units[path][new] = -1 if is_same else CHANGED
+
+    def _settle(self) -> bool:
+        """False if it gave up."""
+        for round in range(_MOST_ROUNDS):
+            while self._unvisited:
+                if sum(map(len, self.units.values())) > _MOST_UNITS:
+                    return False
+                self._visit(self._unvisited.popitem()[0])
+            asked = [
+                (path, old, unit, export)
+                for path, units in self.units.items()
+                for unit, depth in units.items()
+                if depth >= USERS and (old := self.twin(path, unit))
+                for export in {**old.exports, **unit.exports}
+                if (path, unit, export) not in self._inferred and self._matters(path, unit, export)
+            ]
+            # Going from one side to the other costs pyright its caches, so each round starts where the last ended.
+            answers = infer(self._change, self._describe, asked, round % 2 == 0) if asked else []
+            self._inferred |= {(path, new, export): a for (path, _, new, export), a in zip(asked, answers, strict=True)}
+            before = dict(self._followed), set(self._changed_types)
+            for (path, _, _), inferred in self._inferred.items():
+                self._judge(path, inferred)
+            if before == (self._followed, self._changed_types):
+                return True
+        return False
+
+    def _matters(self, path: str, unit: Unit, export: Export) -> bool:
+        """Not if its type is declared, or if nothing else names it, as nothing names a test."""
+        if export.is_function and getattr(unit.node, "returns", None):
+            return not self._names[path].keys().isdisjoint(unit.head_uses)
+        name = export.name
+        is_used_unnamed = _is_special(name) or (export.is_member and self._head.is_of_a_protocol(name))
+        return is_used_unnamed or export not in unit.exports or self._head.is_named_again(path, name)
 
     def _visit(self, path: str) -> None:
         units = self._head.units(path)
         if units is None or _TYPE_COMMENT.search(self._change.head.read(path) or b""):
-            self._whole |= self._head.seen_by(path)
+            self.whole |= self._head.seen_by(path)
             return
-        changed, holders = self._changed[path], self._holders[path]
+        names, reached = self._names[path], self.units[path]
+
+        def depth_of(uses: Iterable[str]) -> int:
+            return max((names[name] for name in names.keys() & uses), default=-1)
+
         for unit in units:
-            if unit.parent in self._redeclared or not changed.isdisjoint(unit.head_uses):
-                self._checked[path].add(unit)
-                self._redeclare(path, unit)
-            elif not changed.isdisjoint(unit.body_uses):
-                self._checked[path].add(unit)
-                self._spread(path, unit, unit.stores | (unit.defines if unit.passes_on(changed) else frozenset()))
-            if not (holders.isdisjoint(unit.head_uses) and holders.isdisjoint(unit.body_uses)):
-                self._checked[path].add(unit)
-                for name in unit.defines if unit.kind is not Kind.FUNCTION and not unit.owner else ():
-                    self._follow(path, name, is_holder=True)
+            declared, depth = depth_of(unit.head_uses), depth_of(unit.body_uses)
+            around = reached.get(unit.parent, -1) if unit.parent else -1
+            if around == CHANGED or (around >= USERS and not _FINDS_ITS_CLASS.isdisjoint(unit.body_uses)):
+                depth = max(depth, around)
+            if (depth := max(depth, declared)) >= USERS:
+                reached[unit] = max(depth, reached.get(unit, -1))
+            if unit.kind in (Kind.FUNCTION, Kind.ASSIGNMENT):
+                depth = CHANGED if declared == CHANGED else -1
+            elif unit.kind is not Kind.CLASS:
+                depth = declared
+            if depth >= USERS:
+                self._redeclare(path, unit, depth)
 
-    def _redeclare(self, path: str, unit: Unit, changes_members: bool = False) -> None:
-        if unit in self._redeclared:
-            return
-        self._redeclared.add(unit)
-        self._pending[path] = None
-        self._spread(path, unit, unit.defines | unit.stores)
-        is_field = isinstance(unit.node, ast.AnnAssign) and unit.owner and _may_have_fields(unit.owner)
-        if unit.owner and unit.kind is not Kind.TEXT and (is_field or (changes_members and _is_decorated(unit))):
-            self._redeclare_class(path, unit.owner)
+    def _judge(self, path: str, inferred: Inferred) -> None:
+        unit, export = inferred.unit, inferred.export
+        depth = self.units[path][unit]
+        is_hidden = depth == CHANGED and inferred.may_hide_a_difference
+        if inferred.differs or is_hidden or not self._changed_types.isdisjoint(re.findall(r"\w+", inferred.text)):
+            self._spread(path, unit, export, CHANGED)
+            self._changed_types.update([export.name] if is_hidden else [])
+        elif inferred.may_hold_a_callable:
+            self._spread(path, unit, export, min(depth, THROUGH_A_CALL))
+        elif inferred.depends_on_the_call and depth > USERS:
+            self._spread(path, unit, export, depth - 1)
 
-    def _spread(self, path: str, unit: Unit, names: frozenset[str]) -> None:
-        """Those names, which the unit gives their types, may have changed."""
-        for name in names:
-            self._follow(path, name, is_member=bool(unit.owner) and name not in _globals_of(unit))
-        if not (unit.owner and names):
-            return
-        if any(map(self._is_used_unnamed, names)):
-            self._redeclare_class(path, unit.owner)
-        for name in unit.owner.defines:
-            self._follow(path, name, is_holder=True)
-
-    def _redeclare_class(self, path: str, unit: Unit) -> None:
-        """By its name, so that it works for a class of the base too."""
+    def _redeclare(self, path: str, unit: Unit, depth: int) -> None:
         for name in unit.defines:
-            self._follow(path, name, is_member=bool(unit.owner))
+            self._spread(path, unit, Export(name, bool(unit.owner)), depth)
+        if depth == CHANGED and unit.kind is not Kind.FUNCTION:
+            self._changed_types |= unit.defines if not unit.owner or unit.kind is Kind.CLASS else set()
 
-    def _is_used_unnamed(self, member: str) -> bool:
-        if member in _OF_PROTOCOLS or (member.startswith("__") and member.endswith("__")):
-            return True
-        files = set(self._head.holding("Protocol")).intersection(self._head.holding(member))
-        members = (unit for path in files for unit in self._head.units(path) or () if member in unit.defines)
-        return any(unit.owner and {"Protocol", ".Protocol"} & unit.owner.head_uses for unit in members)
-
-    def _follow(self, origin: str, name: str, is_member: bool = False, is_holder: bool = False) -> None:
-        if (key := (origin, f".{name}" if is_member else name, is_holder)) in self._followed:
+    def _spread(self, path: str, unit: Unit, export: Export, depth: int) -> None:
+        if export.name not in _CONSTRUCTS:  # Those are reached through their class.
+            self._follow(path, export.name, export.is_member, depth)
+        if not (unit.owner and export.is_member):
             return
-        self._followed.add(key)
+        name, is_changed = export.name, depth == CHANGED
+        is_operator = _is_special(name) and name not in _CONSTRUCTS
+        if is_operator or (is_changed and (self._head.is_of_a_protocol(name) or _is_a_key(unit))):
+            self._redeclare(path, unit.owner, CHANGED)
+        elif is_changed and name in unit.defines and not (name.startswith("_") and _is_plain_method(unit)):
+            # It may decide how the class can be called, or whether it fits a library's protocol.
+            self._redeclare(path, unit.owner, USERS)
+
+    def _follow(self, origin: str, name: str, is_member: bool, depth: int) -> None:
+        if self._followed.get((origin, name, is_member), -1) >= depth:
+            return
+        self._followed[origin, name, is_member] = depth
         holding = self._head.holding(name)
         for path in holding if holding == [origin] else self._head.seen_by(origin).intersection(holding):
             is_bare = not is_member and (path == origin or bool(_STAR_IMPORT.search(self._head.texts[path])))
-            names, known = {f".{name}", *[name] * is_bare}, (self._holders if is_holder else self._changed)[path]
-            if not names <= known:
-                known |= names
-                self._pending[path] = None
+            for spelled in (f".{name}", name) if is_bare else (f".{name}",):
+                if self._names[path].get(spelled, -1) < depth:
+                    self._names[path][spelled] = depth
+                    self._unvisited[path] = None
 
 
-def lines_of(units: set[Unit]) -> list[tuple[int, int]]:
+def lines_of(units: Iterable[Unit]) -> list[tuple[int, int]]:
     """With the classes that they are members of: that is where pyright says what a class lacks."""
     found = set()
     for unit in units:
@@ -164,16 +201,15 @@ def lines_of(units: set[Unit]) -> list[tuple[int, int]]:
     return sorted(found)
 
 
-def _may_have_fields(unit: Unit) -> bool:
-    """As a dataclass, a named tuple or a typed dict has, which make its constructor."""
-    node = unit.node
-    return isinstance(node, ast.ClassDef) and bool(node.decorator_list or node.bases or node.keywords)
+def _is_special(name: str) -> bool:
+    """Python calls these without their being named."""
+    return name.startswith("__") and name.endswith("__")
 
 
-def _is_decorated(unit: Unit) -> bool:
-    """Abstract methods are, and they decide whether a class can be called."""
-    return bool(getattr(unit.node, "decorator_list", None))
+def _is_plain_method(unit: Unit) -> bool:
+    return isinstance(unit.node, ast.FunctionDef) and not unit.node.decorator_list and not _is_special(unit.node.name)
 
 
-def _globals_of(unit: Unit) -> set[str]:
-    return {name for node in ast.walk(unit.node) if isinstance(node, ast.Global) for name in node.names}
+def _is_a_key(unit: Unit) -> bool:
+    """A field of a named tuple or a typed dict is reached without its name. Any class with a base may be one."""
+    return isinstance(unit.node, ast.AnnAssign) and bool(unit.owner and getattr(unit.owner.node, "bases", None))

@@ -14,6 +14,18 @@ from rlm_cli.checks.types.units import Unit, units_of
 
 # What follows `import`, and what stands before it on its line. It errs toward finding too much.
 _IMPORT = re.compile(rb"import(?<!\wimport)\b(?:[ \t\\\r\n]*\((?:[^)#]|#.*)*|(?:.*\\\r?\n)*.*)")
+_OF_STANDARD_PROTOCOLS = {
+    "read",
+    "readline",
+    "readlines",
+    "readinto",
+    "write",
+    "writelines",
+    "flush",
+    "close",
+    "aclose",
+}
+_OF_STANDARD_PROTOCOLS |= {"seek", "tell", "fileno", "keys", "items", "values", "get", "send", "throw"}
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
@@ -29,10 +41,22 @@ class Sources:
         found = self._side.scan(self._side.python_files)
         return {path: text if text.isascii() else decode_source(text).encode() for path, text in found}
 
+    def is_named_again(self, path: str, name: str) -> bool:
+        """Other than where that file defines it."""
+        if (self._side.read(path) or b"").count(name.encode()) > 1:
+            return True
+        return any(other != path for other in self.seen_by(path).intersection(self.holding(name)))
+
+    def is_of_a_protocol(self, member: str) -> bool:
+        """By such a member an object fits where the member is not named."""
+        files = set(self.holding("Protocol")).intersection(self.holding(member))
+        owners = (unit.owner for path in files for unit in self.units(path) or () if member in unit.defines)
+        return member in _OF_STANDARD_PROTOCOLS or any(o and {"Protocol", ".Protocol"} & o.head_uses for o in owners)
+
     def _units(self, path: str) -> list[Unit] | None:
         """None if it does not parse."""
         tree = self._change.tree(self._side, path)
-        return tree and units_of(tree, posixpath.basename(path).startswith("__init__."))
+        return tree and units_of(tree)
 
     def _holding(self, word: str) -> list[str]:
         spelled = word.encode()

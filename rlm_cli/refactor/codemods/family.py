@@ -13,7 +13,8 @@ from rlm_cli.refactor.codemods.libraries import Libraries
 from rlm_cli.refactor.codemods.names import Foreign, Names, Referent
 from rlm_cli.refactor.codemods.reading import Spot, last_name
 from rlm_cli.refactor.codemods.source import UnreadableError
-from rlm_cli.runners.pyright_server import Position, declarations
+from rlm_cli.runners.pyright_program import Position
+from rlm_cli.runners.pyright_server import declarations
 from rlm_cli.workspace.workspace import Workspace
 
 # None where it could not be decided.
