@@ -29,7 +29,7 @@ CASES = {
     "declared_return": far("def f() -> str: ...\n", edit=("str", "int")),
     "alias": far("T = str\ndef f() -> 'T': ...\n", edit=("str", "int")),
     "import": far("from os import getcwd as f\n", edit=("getcwd", "getpid")),
-    "decorator": far("def d(f):\n    return lambda: 's'\n@d\ndef f(): ...\n"),
+    "decorator": far("def d(f):\n    return 's'\n@d\ndef f(): ...\n", "f"),
     "condition": far("if False:\n    N = 1\nelse:\n    N = 's'\n", "N", ("False", "True")),
     "last_line_removed": far("def f():\n    n = 1\n    n = 's'\n    return n\n", edit=("    n = 's'\n", "")),
     "type_comment": far("from typing import Any\ndef g() -> Any: ...\nN = g()  # type: str\n", "N", ("str", "int")),

@@ -45,17 +45,20 @@ class _Comparer:
         self._old_lines, self._new_lines = old_lines, new_lines
         self.edited: list[EditedFunction] = []
 
-    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt], is_inner: bool = False) -> bool:
         """Whether they are alike but for what happens inside their functions, which is noted."""
         (before, old_functions), (after, new_functions) = _shell(old), _shell(new)
-        return before == after and all(map(self._is_same_from_outside, old_functions, new_functions))
+        pairs = zip(old_functions, new_functions, strict=True)
+        return before == after and all(self._is_same_from_outside(*pair, is_inner) for pair in pairs)
 
-    def _is_same_from_outside(self, old: Function, new: Function) -> bool:
+    def _is_same_from_outside(self, old: Function, new: Function, is_inner: bool) -> bool:
         if self._old_lines[old.lineno - 1 : old.end_lineno] == self._new_lines[new.lineno - 1 : new.end_lineno]:
             return True
-        if self.is_same_block(old.body, new.body):
+        if self.is_same_block(old.body, new.body, is_inner=True):
             return True
         writes = _writes_shared_state(old) or _writes_shared_state(new)
+        if writes and is_inner:
+            return False  # The variable may be of the function around it, and lives as long as what that made.
         self.edited.append(EditedFunction(old.name, old.lineno, new.lineno, writes))
         # Calling a generator enters none of its code.
         return is_counted(old) and is_counted(new) and _yields(old) == _yields(new)
@@ -139,6 +142,6 @@ def _writes_shared_state(function: Function) -> bool:
             return is_written and is_shared(node.value)
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("setattr", "delattr"):
             return any(map(is_shared, node.args[:1]))
-        return isinstance(node, ast.Global)
+        return isinstance(node, ast.Global) or (isinstance(node, ast.Nonlocal) and node in function.body)
 
     return any(map(writes, nodes))
