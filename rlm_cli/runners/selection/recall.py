@@ -143,6 +143,6 @@ class _Gatherer:
         for old, new in difference.functions.items():
             known.callers.setdefault(new, set()).update(record.tests_with([old]))
         self._failed |= {id: max(record.created, self._failed.get(id, 0)) for id in record.failing}
-        if len(record.outcomes) == len(record.listing) and record.files is None:
+        if record.is_of_every_test:
             known.failing |= record.failing - _touched(record, difference)
         return True

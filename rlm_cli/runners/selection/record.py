@@ -65,6 +65,10 @@ class Record:
     def failing(self) -> set[str]:
         return {id for id, outcome, *_ in self.outcomes if outcome not in _REUSABLE}
 
+    @property
+    def is_of_every_test(self) -> bool:
+        return self.files is None and len(self.outcomes) == len(self.listing)
+
     def collected(self, path: str) -> bool:
         is_broken = any(holds(path, id) or holds(id, path) for id in self.broken)
         return (self.files is None or path in self.files) and not is_broken

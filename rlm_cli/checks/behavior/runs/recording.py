@@ -21,6 +21,8 @@ from rlm_cli.checks.behavior.runs.places import masks_of, target_of, targets_in
 from rlm_cli.checks.behavior.statements import functions_of
 from rlm_cli.checks.protocol import Context
 from rlm_cli.runners.pytest import Plan
+from rlm_cli.runners.selection.archive import Archive
+from rlm_cli.runners.selection.callers import Callers, callers_of
 from rlm_cli.runners.suite_run import Case
 from rlm_cli.workspace.overlay import BEHAVIOR_PACKAGE
 
@@ -64,6 +66,7 @@ class Recorder:
     def __init__(self, context: Context, watched: Collection[Entry], observed: Collection[Entry]) -> None:
         self._context, self._watched = context, watched
         self._observed = [target_of(entry) for entry in observed]
+        self._callers: Callers | None = None
 
     def has_tests(self, program: Program) -> bool:
         workspace = self._context.workspace
@@ -84,11 +87,17 @@ class Recorder:
         """
         first = self._by_relevance(program)
         files = None if len(self._test_files(program)) <= _FEW_FILES else first[:_MOST_FILES]
+        callers = self._callers = self._callers if also is not None else self._find_callers(program)
+        if callers:
+            files = sorted(callers.files, key=lambda path: (first.index(path) if path in first else len(first), path))
+            files = files[:_MOST_FILES]
         if also is not None:
             files = [*also, *(path for path in self._test_files(program) if path in self._context.change.by_new_path)]
         if files is not None and not files:
             return Recording()
-        plan = Plan(_PATIENCE, files=None if files is None else tuple(sorted(set(files))))
+        edited = self._context.change.by_new_path
+        without = frozenset(id for id in (callers.others if callers else ()) if id.partition("::")[0] not in edited)
+        plan = Plan(_PATIENCE, files=None if files is None else tuple(sorted(set(files))), without=without)
         goals = {"wanted": [sorted(marks) for marks in wanted], "enough": _ENOUGH_TESTS, "seconds": seconds}
         return self._run(program, plan, first=first, spare=seconds / 8, captures=True, calls=3, **goals)
 
@@ -127,6 +136,13 @@ class Recorder:
             for target, arguments in inputs:
                 recording.inputs[target].append(arguments)
         return recording
+
+    def _find_callers(self, program: Program) -> Callers | None:
+        context = self._context
+        if context.settings.why_everything_is_checked or not program.is_base:
+            return None
+        lines = {path: set(map(int, found)) for path, found in targets_in(program, self._watched).items()}
+        return callers_of(Archive(context.change, context.workspace, context.settings.pytest_args), program.side, lines)
 
     def _defaults(self, program: Program) -> dict[str, dict[str, str]]:
         return {
