@@ -78,6 +78,17 @@ def essence(report: dict[str, Any]) -> object:
     return report["verdict"], sorted((f["code"], f["path"], f["line"], f["message"]) for f in types)
 
 
+def slow_report(project: Project, id: str, folder: Path | None) -> dict[str, Any]:
+    kept = folder and folder / f"{id}.json"
+    if kept and kept.exists():
+        return json.loads(kept.read_text())
+    report = project.verify("slow", *FAST, *SLOW)[1]
+    if kept:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(report))
+    return report
+
+
 def unchecked(report: dict[str, Any]) -> int:
     return sum(entry["result"] == "unchecked" for entry in report["behavior"])
 
@@ -120,7 +131,7 @@ def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally:
             is_broken = any(f["check"] == "tests" and f["severity"] == "error" for f in report["findings"])
             tally["broken edits that testmon passes"] += has_passed and is_broken
         if "truth" in args.rows:
-            is_same = essence(project.verify("slow", *FAST, *SLOW)[1]) == essence(report)
+            is_same = essence(slow_report(project, id, args.slow_reports)) == essence(report)
             tally["edits compared with the slow path"] += 1
             tally["edits on which it differs"] += not is_same
             said += "" if is_same else " DIFFERS"
@@ -136,6 +147,7 @@ def main() -> int:
     parser.add_argument("--rows", default="defaults,testmon,together,truth", help="besides warm, cold and again")
     parser.add_argument("--sample", type=int, default=1, metavar="N", help="defaults and testmon take every Nth edit")
     parser.add_argument("--generated", type=int, default=0, metavar="N", help="add N seeded edits to each project")
+    parser.add_argument("--slow-reports", type=Path, metavar="DIR", help="keep the slow path's, for a later run")
     parser.add_argument("--edits-per-baseline", type=int, default=10, metavar="N")
     args = parser.parse_args()
     tool, projects, edits = load_corpus(args.corpus)

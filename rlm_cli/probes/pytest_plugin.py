@@ -32,7 +32,7 @@ _write, _dumps, _getpid = os.write, json.JSONEncoder().encode, os.getpid
 _log = os.open(PLAN["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _pid = _getpid()
 _ids: dict[str, str] = {}
-# Set for a second session in this process, whose outcomes do not count.
+# Set while tests run a second time, when their outcomes do not count.
 is_quiet = False
 # Ignored by default, so rlm can send it to a whole process group to ask where it is stuck.
 faulthandler.register(signal.SIGURG, os.open(PLAN["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))

@@ -19,8 +19,7 @@ from typing import Any
 counting = importlib.import_module("_rlm_counting")
 shared_state = importlib.import_module("_rlm_shared_state")
 plugin: Any = importlib.import_module("_rlm_pytest_plugin")
-pytest = sys.modules["pytest"]
-hookimpl = pytest.hookimpl
+hookimpl = sys.modules["pytest"].hookimpl
 Wrapper = Generator[None, Any, None]
 
 COPY, WATCHED = plugin.COPY, frozenset(plugin.PLAN["watched"])
@@ -53,6 +52,7 @@ class Notes:
         self.failed: set[str] = set()
         self.state: dict[str, dict[str, int]] | None = None
         self.unsettled: list[str] = []
+        self.kept: list[str] | None = None
         self.is_controller = False
 
     def hand_over(self, owner: str) -> str:
@@ -71,8 +71,6 @@ class Notes:
 
 
 notes = Notes()
-# While the tests run a second time, the notes of the first.
-first: Notes | None = None
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
@@ -160,16 +158,10 @@ def pytest_sessionstart(session: Any) -> None:
     notes.is_controller = session.config.pluginmanager.has_plugin("dsession")
 
 
-@hookimpl(trylast=True)
-def pytest_collection_modifyitems(items: list[Any]) -> None:
-    if first:
-        plugin.PLAN["without"] += [[plugin.id_of(i), None, None] for i in items if plugin.id_of(i) not in first.watched]
-
-
 @hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: Any) -> Wrapper:
     if notes.state is None:
-        notes.state = {} if first else _state()
+        notes.state = _state()
     notes.hand_over(plugin.id_of(item))
     notes.test = notes.owner
     had_children = _has_children()
@@ -201,30 +193,41 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 
 @hookimpl(hookwrapper=True)
-def pytest_cmdline_main(config: Any) -> Wrapper:
-    yield
-    if first or _getpid() != _pid:
-        return
-    notes.hand_over(EVERY_TEST)
+def pytest_runtestloop(session: Any) -> Wrapper:
+    # A doctest clears its names when it has run.
+    doctests = [(item.dtest, dict(item.dtest.globs)) for item in session.items if WATCHED and hasattr(item, "dtest")]
+    outcome = yield
     notes.unsettled = shared_state.differences(notes.state, _state()) if notes.state else []
-    report = _report()
-    if notes.watched and notes.failed <= set(plugin.PLAN["failing"]):
-        report["kept"] = _repeat(config)
-    with open(os.path.join(plugin.PLAN["traces"], str(_pid)), "w") as file:
-        json.dump(report, file)
+    if notes.watched and not outcome.excinfo and notes.failed <= set(plugin.PLAN["failing"]):
+        for doctest, names in doctests:
+            doctest.globs.update(names)
+        notes.kept = _repeat(session)
 
 
-def _repeat(config: Any) -> list[str]:
+def _repeat(session: Any) -> list[str]:
     """The watched functions that the same tests call less often the second time: something kept their results."""
-    global first, notes
-    first, notes = notes, Notes()
-    plugin.is_quiet = True
+    global notes
+    first, notes, standing = notes, Notes(), session.testsfailed
+    items = [item for item in session.items if plugin.id_of(item) in first.watched]
+    notes.state, plugin.is_quiet = {}, True
     try:
-        pytest.main(list(config.invocation_params.args))
+        for item, following in zip(items, [*items[1:], None]):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
     except BaseException:
-        notes = Notes()
-    before, after = (_totals(run) for run in (first, notes))
-    return [key for key in before if after.get(key, 0) < before[key] or notes.failed - first.failed]
+        notes.watched.clear()
+    second, notes, plugin.is_quiet = notes, first, False
+    session.testsfailed = standing
+    before, after = _totals(first), _totals(second)
+    return [key for key in before if after.get(key, 0) < before[key] or second.failed - first.failed]
+
+
+@hookimpl(hookwrapper=True)
+def pytest_cmdline_main() -> Wrapper:
+    yield
+    if _getpid() == _pid:
+        notes.hand_over(EVERY_TEST)
+        with open(os.path.join(plugin.PLAN["traces"], str(_pid)), "w") as file:
+            json.dump(_report(), file)
 
 
 def _totals(run: Notes) -> dict[str, int]:
@@ -249,7 +252,7 @@ def _report() -> dict[str, Any]:
         "outside": [path for path in outside if not path.startswith(_STANDARD_LIBRARY) or "-packages/" in path],
         "variables": sorted(set().union(*by_name)),
         "unsettled": notes.unsettled,
-        "kept": None if notes.watched else [],
+        "kept": notes.kept if notes.watched else [],
     }
 
 

@@ -6,6 +6,7 @@ that code than it did at the base.
 
 import ast
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import SequenceMatcher
@@ -133,9 +134,12 @@ class Reach:
         def depth_of(uses: Iterable[str]) -> int:
             return max((names[name] for name in names.keys() & uses), default=-1)
 
+        lines = self._head.lines_naming(path, (name.lstrip(".") for name in names))
         for unit in units:
-            declared, depth = depth_of(unit.head_uses), depth_of(unit.body_uses)
             around = reached.get(unit.parent, -1) if unit.parent else -1
+            if around < USERS and bisect_left(lines, unit.first) == bisect_right(lines, unit.last):
+                continue
+            declared, depth = depth_of(unit.head_uses), depth_of(unit.body_uses)
             if around == CHANGED or (around >= USERS and not _FINDS_ITS_CLASS.isdisjoint(unit.body_uses)):
                 depth = max(depth, around)
             if (depth := max(depth, declared)) >= USERS:
@@ -144,7 +148,7 @@ class Reach:
                 depth = CHANGED if declared == CHANGED else -1
             elif unit.kind is not Kind.CLASS:
                 depth = declared
-            if depth >= USERS:
+            if depth >= USERS and "__all__" not in unit.defines:
                 self._redeclare(path, unit, depth)
 
     def _judge(self, path: str, inferred: Inferred) -> None:

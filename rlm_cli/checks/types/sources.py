@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import ancestors
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import decode_source
+from rlm_cli.change.syntax import decode_source, source_lines
 from rlm_cli.checks.types.units import Unit, units_of
 
 # What follows `import`, and what stands before it on its line. It errs toward finding too much.
@@ -38,7 +38,8 @@ class Sources:
     @cached_property
     def texts(self) -> dict[str, bytes]:
         """As UTF-8."""
-        found = self._side.scan(self._side.python_files)
+        self._side.preload(self._side.python_files)
+        found = ((path, self._side.read(path) or b"") for path in self._side.python_files)
         return {path: text if text.isascii() else decode_source(text).encode() for path, text in found}
 
     def is_named_again(self, path: str, name: str) -> bool:
@@ -46,6 +47,11 @@ class Sources:
         if (self._side.read(path) or b"").count(name.encode()) > 1:
             return True
         return any(other != path for other in self.seen_by(path).intersection(self.holding(name)))
+
+    def lines_naming(self, path: str, names: Iterable[str]) -> list[int]:
+        words = set(names)
+        lines = enumerate(source_lines(self._side.read(path) or b""), 1)
+        return [number for number, line in lines if not words.isdisjoint(re.findall(r"\w+", line))]
 
     def is_of_a_protocol(self, member: str) -> bool:
         """By such a member an object fits where the member is not named."""
