@@ -6,7 +6,7 @@ from pathlib import Path
 from rlm_cli.config.settings import READERS
 
 DOCS = Path(__file__).parent.parent / "docs"
-COMMANDS = ("verify", "refactor", "fix", "history", "optimize")
+COMMANDS = ("verify", "refactor", "fix", "history", "optimize", "cache")
 
 
 def examples(language):
@@ -31,6 +31,6 @@ def test_every_flag_and_key_is_in_the_manual(shop):
     flags = set(
         re.findall(r"^  (--[a-z-]+)", "".join(shop.rlm(command, "--help").stdout for command in COMMANDS), re.MULTILINE)
     ) - {"--help"}
-    page = "".join((DOCS / name).read_text() for name in ("usage.md", "repair.md", "search.md"))
+    page = "".join((DOCS / name).read_text() for name in ("usage.md", "repair.md", "search.md", "speed.md"))
     assert len(flags) > 10
     assert [name for name in (*flags, *READERS) if not re.search(rf"`(--)?{name}\b", page)] == []

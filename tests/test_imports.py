@@ -135,3 +135,12 @@ def test_modules_that_need_django_are_imported_once_it_is_set_up(shop):
     assert outcome(shop.append("shop/views.py", "import os\n").verify("imports", python=sys.executable)) == ["passed"]
     shop.append("shop/views.py", "from shop.models import Gone\n")
     assert outcome(shop.verify("imports", python=sys.executable)) == ["failed", "import-fails shop/views.py:3"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_merge_of_a_new_import_with_the_removal_of_its_name(shop, order):
+    ours, theirs = [{"shop/bill.py": "from shop.cart import total\n"}, {"shop/cart.py": ""}][::order]
+    shop.git("switch", "--create", "other")
+    shop.commit(theirs).git("switch", "main")
+    shop.commit(ours).git("merge", "--no-commit", "other")
+    assert outcome(shop.verify("imports", shop.change(staged=True))) == ["failed", "import-fails shop/bill.py:1"]

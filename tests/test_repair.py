@@ -9,6 +9,8 @@ import pytest
 from sample import RLM
 from scripted import APPROVAL, Say, block, swap
 
+from rlm_cli.runners import language_server
+
 CART = "shop/cart.py"
 LOOP = "def total(prices: list[int]) -> int:\n    result = 0\n    for price in prices:\n        result += price\n    return result\n"
 GOOD = block(CART, "def total(prices: list[int]) -> int:\n    return sum(prices)")
@@ -304,3 +306,13 @@ def test_a_terminal_sees_the_tree_grow_and_is_asked_before_anything_is_written(l
     os.close(ours)
     assert b"unfinished" in seen and b"[red]use\\x1b]0;x sum" in seen
     assert (looped.read(CART) == LOOP) == (answer == "n")
+
+
+def test_one_pyright_serves_all_the_candidates_and_ends_with_the_run(looped, server, monkeypatch):
+    servers, start = [], language_server.Connection.__init__
+    monkeypatch.setattr(language_server.Connection, "__init__", lambda *args: servers.append(args[1]) or start(*args))
+    undefined = block(CART, "def total(prices: list[int]) -> int:\n    return add(prices)")
+    report = refactor(looped, server.will(undefined, WRONG, GOOD), "--only", "types,tests")
+    assert fates(report) == ["failed", "failed", "verified"]
+    assert '"add" is not defined' in server.asked()[1].turns[-1]
+    assert [child.poll() is not None for child in servers] == [True]

@@ -26,6 +26,8 @@ class Context:
     rules: Rulebook
     # For work that several conditions of one check rest on.
     memo: Memo = field(default_factory=Memo)
+    # During a merge, the files that differ from any parent.
+    merged: frozenset[str] = frozenset()
 
     def verify_command(self, check: str) -> str:
         """The command that runs one check on this change again."""

@@ -67,6 +67,7 @@ class _Server:
             with self._children.adopted(group):
                 self._send("go")
                 exit_code = self._number(lambda: give_up(group))
+            self._children.ensure_time()  # If it was rlm that killed it, its end says nothing.
             self.is_spent = exit_code is None
             with (folder / "output").open("rb") as output:
                 finished = Finished(self._child.poll() if exit_code is None else exit_code, tail_of(output))

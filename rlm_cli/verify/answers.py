@@ -40,7 +40,7 @@ def _question(context: Context) -> str:
     sides = (workspace.digest_of(change.base), workspace.digest_of(change.head))
     # Findings say how to reproduce them, from where the user is.
     user = (change.selection, change.folder, workspace.shown(workspace.interpreter.executable))
-    return digest(sides, settings, context.settings.why_everything_is_checked, user)
+    return digest(sides, context.merged, settings, context.settings.why_everything_is_checked, user)
 
 
 def _is_settled(answer: Answer) -> bool:

@@ -22,7 +22,6 @@ from rlm_cli.results import (
     Finding,
     Phase,
     Severity,
-    Shard,
     Status,
     SuiteSummary,
     Verdict,
@@ -37,7 +36,7 @@ from rlm_cli.runners.pytest_args import PytestArgs
 from rlm_cli.verify.answers import kept_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
-from rlm_cli.workspace.cache import digest
+from rlm_cli.verify.shard_identity import shard_of
 from rlm_cli.workspace.workspace import Workspace
 
 CHECKS: dict[str, Check] = {
@@ -51,7 +50,6 @@ CHECKS: dict[str, Check] = {
     "rules": rules,
 }
 _COSTLY = ("behavior", "api")
-_EACH_SHARDS_OWN = ("shard", "format", "report", "emit_tests", "jobs", "timeout", "python", "no_cache", "base")
 _CUT_SHORT = Answer("", gaps=("not run, since another check had failed",))
 # Told of each condition when work on it starts (with None) and when it is decided.
 Observer = Callable[[Constraint, ConditionResult | None], None]
@@ -141,13 +139,14 @@ class Verification:
     """One run of the chain."""
 
     def __init__(self, context: Context, notices: Sequence[str]) -> None:
-        self._context = context
+        others = list(map(context.change.against, context.change.incoming))
+        merged = frozenset(path for change in (context.change, *others) if others for path in change.by_new_path)
+        self._context = context = dataclasses.replace(context, merged=merged)
         self._notices = notices
         self.rules, self.workspace = context.rules, context.workspace
-        change = context.change
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
-            for other in map(change.against, change.incoming)
+            for other in others
         ]
 
     def conditions(self) -> list[Constraint]:
@@ -175,7 +174,9 @@ class Verification:
         if not change.files:  # A contract is about the code as it is, changed or not.
             constraints = [constraint for constraint in constraints if constraint.id == behavior.CONTRACTS]
             if not constraints:
-                return VerificationResult(verdict=Verdict.PASSED, change=summary, shard=self._shard(SuiteSummary()))
+                return VerificationResult(
+                    verdict=Verdict.PASSED, change=summary, shard=shard_of(change, settings, SuiteSummary())
+                )
         has_failed_fast = threading.Event()
 
         def ask(constraint: Constraint, is_cut_short: bool) -> tuple[ConditionResult, Answer]:
@@ -217,15 +218,8 @@ class Verification:
             suggestions=next((answer.suggestions for _, answer in decided if answer.suggestions), SuggestionReport()),
             behavior=tuple(result for _, answer in decided for result in answer.behavior),
             notices=(*self._notices, *run_notices(change, workspace, bool(suite.failing_at_base))),
-            shard=self._shard(suite),
+            shard=shard_of(change, settings, suite),
         )
-
-    def _shard(self, suite: SuiteSummary) -> Shard | None:
-        change, settings = self._context.change, self._context.settings
-        if not settings.shard:
-            return None
-        gate = {name: value for name, value in vars(settings).items() if name not in _EACH_SHARDS_OWN}
-        return Shard(*settings.shard, digest(change.base.tree, change.head.tree, change.folder, gate), suite.listing)
 
     def _answer(self, constraint: Constraint) -> Answer:
         if constraint.check != "setup" and not self._context.settings.runs(constraint.check):

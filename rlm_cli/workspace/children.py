@@ -105,6 +105,7 @@ class Children:
                     # Most children are gone in a moment, and should not be waited for as long as the others.
                     self._closed.wait(min(POLL_SECONDS, 0.002 + (time.monotonic() - started) / 50))
                     self.ensure_time()
+            self.ensure_time()  # If it was rlm that killed it, its end says nothing.
             return Finished(exit_code, tail_of(printed))
 
     @contextlib.contextmanager

@@ -36,7 +36,8 @@ _FAULTS_OF_THE_CODE = {
 
 def import_failures(context: Context) -> Answer:
     change = context.change
-    paths = [file.path for file in change.python_files if file.new_path and _is_a_module(context, file.path)]
+    # One parent's new import of what the other removed shows only in a module that is the same as on that parent.
+    paths = [path for path in sorted({*change.by_new_path, *context.merged}) if _is_a_module(context, path)]
     failures = _load(context, change.head, paths)
     suspects = {
         path: failure for path, failure in failures.items() if not _needs_its_surroundings(context, path, failure)
@@ -72,12 +73,14 @@ def import_failures(context: Context) -> Answer:
 
 def _is_a_module(context: Context, path: str) -> bool:
     """Test code is left to pytest, which sets things up before it imports them."""
+    if not path.endswith(".py"):
+        return False
     is_here = is_within(path, context.workspace.project) or context.workspace.layout(context.change.head).module_of(
         path
     )
     is_tools = _TOOL_FILES.search(path) and not _is_in_a_package(context.change.head, path)
     is_file = context.change.head.read(path) is not None
-    return path.endswith(".py") and is_file and bool(is_here) and not is_test_code(path) and not is_tools
+    return is_file and bool(is_here) and not is_test_code(path) and not is_tools
 
 
 def _is_in_a_package(side: Snapshot, path: str) -> bool:

@@ -1,0 +1,27 @@
+"""What a shard says of itself, so that a merge can tell which shards belong together."""
+
+import re
+
+from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.files import ChangedFile
+from rlm_cli.config.settings import Settings
+from rlm_cli.results import Shard, SuiteSummary
+from rlm_cli.workspace.cache import digest
+
+_EACH_SHARDS_OWN = ("shard", "format", "report", "emit_tests", "jobs", "timeout", "python", "no_cache", "base")
+# Empty, as a file is that the shell has opened for this run's output, or the start of a report.
+_REPORT = re.compile(rb'\Z|\{\s*"schema": 1,\s*"verdict"')
+
+
+def shard_of(change: CodeChange, settings: Settings, suite: SuiteSummary) -> Shard | None:
+    if not settings.shard:
+        return None
+    gate = {name: value for name, value in vars(settings).items() if name not in _EACH_SHARDS_OWN}
+    files = [(file, change.head.entries.get(file.path)) for file in change.files if not _is_a_report(change, file)]
+    return Shard(*settings.shard, digest(change.base.tree, files, change.folder, gate), suite.listing)
+
+
+def _is_a_report(change: CodeChange, file: ChangedFile) -> bool:
+    """Shards that run one after another in a checkout find each other's reports there."""
+    is_new = change.is_working_tree and file.old_path is None and file.path.endswith(".json")
+    return is_new and bool(_REPORT.match(change.head.read(file.path) or b""))
