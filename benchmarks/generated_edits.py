@@ -9,9 +9,11 @@ _TURNED = {"==": "!=", "!=": "==", "<": "<=", ">": ">=", "<=": "<", ">=": ">", "
 
 
 def generated_edits(name: str, repo: Path, package: str, count: int) -> list[dict[str, Any]]:
-    files = sorted(path for path in (repo / package).rglob("*.py") if "test" not in str(path.relative_to(repo)))
+    files = sorted(
+        path for path in (repo / package).rglob("*.py") if "test" not in str(path.relative_to(repo / package))
+    )
     steps = [step for path in files for step in _steps(repo, path)] if count else []
-    chosen = random.Random(0).sample(steps, count)
+    chosen = random.Random(0).sample(steps, min(count, len(steps)))
     return [{"id": f"{name}-generated-{n}", "project": name, "steps": [step]} for n, step in enumerate(chosen, 1)]
 
 

@@ -2,11 +2,11 @@
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from projects import commit_files
 from timing import timed
 
 FUNCTIONS = 10
@@ -15,17 +15,14 @@ VERIFY = [Path(sys.executable).with_name("rlm"), "verify", "--only=types,tests",
 
 
 def make_project(repo: Path, modules: int) -> None:
+    files = {"app/__init__.py": ""}
     for number in range(modules):
         package, name = f"part{number // 50}", f"module{number}"
         functions = (f"def f{number}_{n}(x):\n    return x + {n}\n" for n in range(FUNCTIONS))
         test = f"from app.{package} import {name}\n\ndef test():\n    assert {name}.f{number}_0(1) == 1\n"
-        files = {f"app/{package}/{name}.py": "\n".join(functions), f"tests/{package}/test_{name}.py": test}
-        for path, text in (files | {"app/__init__.py": "", f"app/{package}/__init__.py": ""}).items():
-            (repo / path).parent.mkdir(parents=True, exist_ok=True)
-            (repo / path).write_text(text)
-    git = ["git", "-c", "user.name=rlm", "-c", "user.email=rlm@example.invalid"]
-    for command in (["init", "--initial-branch=main"], ["add", "--all"], ["commit", "--message=The base"]):
-        subprocess.run([*git, *command], cwd=repo, check=True, capture_output=True)
+        files |= {f"app/{package}/{name}.py": "\n".join(functions), f"tests/{package}/test_{name}.py": test}
+        files[f"app/{package}/__init__.py"] = ""
+    commit_files(repo, files)
 
 
 def warm_seconds(scratch: Path, modules: int) -> float:
