@@ -1,4 +1,4 @@
-"""Seeded edits in the corpus's own form, for a project that has few: one comparison turned, in a function's body."""
+"""Seeded edits in the corpus's own form, for a project that has few: one condition turned, in a function's body."""
 
 import ast
 import random
@@ -20,10 +20,13 @@ def generated_edits(name: str, repo: Path, package: str, count: int) -> list[dic
 def _steps(repo: Path, path: Path) -> list[dict[str, Any]]:
     lines, found = path.read_bytes().splitlines(), {}
     functions = (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.FunctionDef))
-    for node in (node for function in functions for node in ast.walk(function) if isinstance(node, ast.Compare)):
-        between = lines[node.lineno - 1][node.left.end_col_offset : node.comparators[0].col_offset].decode()
-        if node.lineno == node.end_lineno and (old := between.strip()) in _TURNED:
-            place = {"line": node.lineno, "col": (node.left.end_col_offset or 0) + between.index(old)}
-            step = {"op": "replace", "path": str(path.relative_to(repo)), **place, "old": old, "new": _TURNED[old]}
-            found[node.lineno, node.col_offset] = step
-    return list(found.values())
+    for node in (node for function in functions for node in ast.walk(function)):
+        if isinstance(node, ast.If) and isinstance(test := node.test, ast.Name | ast.Attribute | ast.Call):
+            found[test.lineno, test.col_offset] = "", "not "
+        elif isinstance(node, ast.Compare) and node.lineno == node.end_lineno:
+            start = node.left.end_col_offset or 0
+            between = lines[node.lineno - 1][start : node.comparators[0].col_offset].decode()
+            if (old := between.strip()) in _TURNED:
+                found[node.lineno, start + between.index(old)] = old, _TURNED[old]
+    step = {"op": "replace", "path": str(path.relative_to(repo))}
+    return [step | {"line": line, "col": col, "old": old, "new": new} for (line, col), (old, new) in found.items()]

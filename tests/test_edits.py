@@ -8,6 +8,7 @@ from textwrap import dedent
 import pytest
 from scripted import block, swap
 
+from rlm_cli.change.git import Repository
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor import apply
 from rlm_cli.refactor.diffs import patch_as_text
@@ -148,7 +149,7 @@ REFUSED = {
 
 
 def edited(repo, reply, shown=(M,)):
-    task = Task.refactor("edit", repo.path, {})
+    task = Task.refactor("edit", Repository.find(repo.path), {})
     return task, apply_edits(task.start, read_reply(reply, task.start.entries).edits, Shelf(task.change), shown)
 
 
@@ -177,7 +178,7 @@ def test_any_jumble_of_a_reply_is_applied_or_sent_back(project):
         [line for reply, _ in (*FORMS.values(), *REFUSED.values()) for line in reply.split("\n")],
         random.Random(5),
     )
-    task, outcomes = Task.refactor("edit", project.path, {}), set()
+    task, outcomes = Task.refactor("edit", Repository.find(project.path), {}), set()
     shelf = Shelf(task.change)
     for _ in range(400):
         start = chance.randrange(len(lines))

@@ -220,3 +220,10 @@ def test_an_old_ignore_on_one_line_does_not_excuse_a_new_one_for_the_file(repo):
     assert [f.code for f in changed(repo, SILENCINGS["whole file ignored"]).verify(["integrity"]).findings] == [
         "check-silenced"
     ]
+
+
+def test_an_edit_that_hides_a_test_which_the_new_code_makes_skip(shop):
+    test = "import pytest\nfrom shop import cart\ndef test():\n    if not hasattr(cart, 'total'):\n        pytest.skip('gone')\n"
+    shop.commit({"tests/test_cart.py": test}).write({"shop/cart.py": "", "tests/test_cart.py": "def test(): ...\n"})
+    (finding,) = shop.verify("integrity").findings
+    assert finding.message == "It passes only as changed. The base's version is skipped on the new code: gone"

@@ -14,11 +14,12 @@ from rlm_cli.change import revisions, snapshot
 from rlm_cli.change.files import ChangedFile, LineMap, changed_files, map_lines
 from rlm_cli.change.git import Repository
 from rlm_cli.change.imports import Import, imports_of
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.patch import apply_patch, patch_message
 from rlm_cli.change.paths import is_python, is_test_code
 from rlm_cli.change.renames import ChangedSymbol, SymbolPairs
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Outline, Symbol, module_name, outline
+from rlm_cli.change.symbols import Outline, Symbol, outline
 from rlm_cli.change.syntax import parse, source_lines
 from rlm_cli.errors import RlmError
 from rlm_cli.memo import Memo
@@ -53,9 +54,20 @@ class CodeChange:
         cls, path: StrPath = ".", *, base: str | None = None, head: str | None = None, staged: bool = False
     ) -> "CodeChange":
         """The change that `rlm verify` takes in `path`, given the flags of the same names."""
+        return cls.between(Repository.find(Path(path)), base=base, head=head, staged=staged)
+
+    @classmethod
+    def from_patch(cls, patch: str | bytes, path: StrPath = ".", *, base: str | None = None) -> "CodeChange":
+        """A unified diff, applied in scratch space to `base` (default HEAD) of the repository at `path`."""
+        text = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
+        return cls.patched(Repository.find(Path(path)), text, base)
+
+    @classmethod
+    def between(
+        cls, repository: Repository, *, base: str | None = None, head: str | None = None, staged: bool = False
+    ) -> "CodeChange":
         if staged and (base or head):
             raise RlmError("--staged always compares HEAD with the index", "Leave out --base and --head.")
-        repository, folder = _open(path)
         if head:
             new = snapshot.of_commit(repository, revisions.resolve(repository, head, "--head"), head)
         else:
@@ -74,21 +86,22 @@ class CodeChange:
             for commit in merging
             if not revisions.is_ancestor(repository, commit, old.commit or "")
         )
-        log = ("log", "--no-show-signature", "--no-merges", "-z", "--format=%B", f"{old.commit}..{new.commit}", "--")
-        texts = repository.text(*log).split("\0") if old.commit != new.commit and new.commit else []
-        messages = tuple(filter(None, map(str.strip, texts)))
+        has_commits = new.commit and old.commit != new.commit
+        messages = revisions.messages(repository, f"{old.commit}..{new.commit}") if has_commits else ()
         flags = ["--staged"] * staged + ["--base", base] * bool(base) + ["--head", head] * bool(head)
-        return cls(old, new, folder, messages, shlex.join(map(str, flags)), not (head or staged), incoming)
+        return cls(old, new, repository.folder, messages, shlex.join(map(str, flags)), not (head or staged), incoming)
 
     @classmethod
-    def from_patch(cls, patch: str | bytes, path: StrPath = ".", *, base: str | None = None) -> "CodeChange":
-        """A unified diff, applied in scratch space to `base` (default HEAD) of the repository at `path`."""
-        text = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
-        repository, folder = _open(path)
+    def patched(cls, repository: Repository, patch: bytes, base: str | None) -> "CodeChange":
         commit = revisions.resolve(repository, base, "--base") if base else repository.commit("HEAD")
         old = snapshot.of_commit(repository, commit, base or "HEAD")
         selection = shlex.join(["--diff", "-", *(["--base", base] if base else [])])
-        return cls(old, apply_patch(old, text, folder), folder, tuple(filter(None, [patch_message(text)])), selection)
+        new = apply_patch(old, patch, repository.folder)
+        return cls(old, new, repository.folder, tuple(filter(None, [patch_message(patch)])), selection)
+
+    @classmethod
+    def empty(cls, side: Snapshot, is_working_tree: bool = False) -> "CodeChange":
+        return cls(side, side, side.repository.folder, is_working_tree=is_working_tree)
 
     def portable(self) -> tuple[Any, ...]:
         """What `restored` needs, in another process and while this change lives."""
@@ -202,14 +215,14 @@ class CodeChange:
 
         def build() -> Outline:
             unparsed = ast.Module([ast.Expr(ast.Name(_UNPARSED)), ast.Expr(ast.Constant(side.read(path)))], [])
-            return outline(self.tree(side, path) or unparsed, path, module_name(path, side.entries))
+            return outline(self.tree(side, path) or unparsed, path, module_name(path, side))
 
         return self._memo.once((side.tree, path), build)
 
     def imports(self, side: Snapshot, path: str) -> list[Import]:
         tree = self.tree(side, path)
         is_package = os.path.basename(path).startswith("__init__.")
-        return list(imports_of(tree, module_name(path, side.entries), is_package)) if tree else []
+        return list(imports_of(tree, module_name(path, side), is_package)) if tree else []
 
     def place(self, path: str, line: int) -> Place:
         lines = source_lines(self.head.read(path) or b"")
@@ -221,8 +234,3 @@ _UNPARSED = "(unparsed)"
 
 def _is_unparsed(outline: Outline) -> bool:
     return _UNPARSED in outline.symbols[""].content
-
-
-def _open(path: StrPath) -> tuple[Repository, str]:
-    repository = Repository.find(Path(path))
-    return repository, repository.folder_of(Path(path))

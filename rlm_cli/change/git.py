@@ -27,7 +27,8 @@ _OVERRIDES = (
 )
 # These carry `safe.directory` in many CI systems, and name no repository.
 _CONFIG_VARIABLES = {"GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"}
-_OUTPUT_VARIABLES = {"GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"}
+_PATHSPEC_VARIABLES = {f"GIT_{kind}_PATHSPECS" for kind in ("GLOB", "NOGLOB", "ICASE", "LITERAL")}
+_OUTPUT_VARIABLES = {"GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", *_PATHSPEC_VARIABLES}
 NO_GIT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -74,8 +75,13 @@ def join_names(names: Iterable[str]) -> bytes:
 class Repository:
     """A checkout, seen through a private object directory that takes all that git writes."""
 
-    def __init__(self, root: Path, git_dir: Path, scratch: Scratch, index: Path | None = None) -> None:
+    def __init__(
+        self, root: Path, git_dir: Path, scratch: Scratch, index: Path | None = None, here: Path | None = None
+    ) -> None:
         self.root = root
+        # Where the user is: on this machine, and as a path in the repository.
+        self.here = here or root
+        self.folder = "/".join(self.here.relative_to(root).parts) if self.here.is_relative_to(root) else ""
         self.git_dir = git_dir
         self.index = index or git_dir / "index"
         self.objects = scratch.path / "objects"
@@ -99,16 +105,11 @@ class Repository:
             if "GIT_DIR" not in os.environ:
                 raise _no_repository(folder, error) from error
             root, git_dir = _locate(folder, os.environ)
-        return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir))
+        return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir), folder)
 
     def borrow(self, objects: Path) -> None:
         with (self.objects / "info/alternates").open("ab") as alternates:
             alternates.write(os.fsencode(objects) + b"\n")
-
-    def folder_of(self, path: Path) -> str:
-        """A folder on this machine as a path in the repository."""
-        folder = path.resolve()
-        return "/".join(folder.relative_to(self.root).parts) if folder.is_relative_to(self.root) else ""
 
     def submodule(self, path: str) -> "Repository | None":
         """The repository checked out at a path, with its objects made visible here. None if there is none."""
@@ -125,6 +126,15 @@ class Repository:
 
     def text(self, *args: str, stdin: bytes = b"", **variables: str | Path) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, **variables)).removesuffix("\n")
+
+    def search(self, *args: str, stdin: bytes, **variables: str | Path) -> bytes:
+        """For commands that look for what is on stdin, and fail without a word when they find nothing."""
+        try:
+            return self.run(*args, stdin=stdin, **variables) if stdin else b""
+        except GitError as error:
+            if error.said:
+                raise
+            return b""
 
     def attempt(self, *args: str) -> str | None:
         """The command's output, or None where git says no."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rlm_cli.change import snapshot
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import GitError, Repository, join_names, split_names
+from rlm_cli.change.git import Repository, join_names, split_names
 
 
 def ignored(repository: Repository, paths: Iterable[str], root: Path | None = None) -> frozenset[str]:
@@ -13,12 +13,7 @@ def ignored(repository: Repository, paths: Iterable[str], root: Path | None = No
     root = root or repository.root
     # git refuses a path beyond a link, and reads a leading colon as magic.
     names = join_names(f"./{path}" for path in paths if (root / path).parent.resolve() == (root / path).parent)
-    try:
-        found = repository.run("check-ignore", "--no-index", "-z", "--stdin", stdin=names, GIT_WORK_TREE=root)
-    except GitError as error:
-        if error.said:
-            raise
-        return frozenset()  # That is how it says that none is.
+    found = repository.search("check-ignore", "--no-index", "-z", "--stdin", stdin=names, GIT_WORK_TREE=root)
     return frozenset(name.removeprefix("./") for name in split_names(found))
 
 

@@ -13,10 +13,11 @@ from typing import TypeGuard
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import Import, imports_of, names_in
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.paths import is_test_code, join
 from rlm_cli.change.scopes import bound_by, own_nodes
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol, SymbolKind, assigned_names, module_name
+from rlm_cli.change.symbols import Symbol, SymbolKind, assigned_names
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, Function
 
 _SETS_AN_ATTRIBUTE = r"(?<!self)\.{0}\s*[-+*|&]?=(?!=)|setattr\(.*\b{0}\b"
@@ -103,7 +104,7 @@ class Program:
     def module(self, path: str) -> Module:
         if path not in self._modules:
             tree = self.change.tree(self.side, path) or ast.Module([], [])
-            self._modules[path] = Module(tree, path, module_name(path, self.side.entries), self._as_type_checked)
+            self._modules[path] = Module(tree, path, module_name(path, self.side), self._as_type_checked)
         return self._modules[path]
 
     def symbols(self, path: str) -> dict[str, Symbol]:
@@ -200,7 +201,7 @@ class Program:
     def paths(self) -> dict[str, str]:
         # Among namesakes the last wins: a package over a module, and shipped code over tests.
         paths = sorted(self.side.python_files, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
-        return {module_name(path, self.side.entries): path for path in paths if path.endswith(".py")}
+        return {module_name(path, self.side): path for path in paths if path.endswith(".py")}
 
     @cached_property
     def packages(self) -> set[str]:

@@ -97,6 +97,12 @@ def bases_of_push(repository: Repository, commit: str, target: str, replaced: st
     return sorted(bases, key=lambda base: base != replaced)
 
 
+def messages(repository: Repository, commits: str) -> tuple[str, ...]:
+    """Of a range or a whole history, newest first and without merges."""
+    log = repository.text("log", "--no-show-signature", "--no-merges", "-z", "--format=%B", commits, "--")
+    return tuple(filter(None, map(str.strip, log.split("\0"))))
+
+
 def is_ancestor(repository: Repository, commit: str, of: str) -> bool:
     return repository.attempt("merge-base", "--is-ancestor", commit, of) is not None
 

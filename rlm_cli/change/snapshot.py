@@ -1,15 +1,17 @@
 """One side of a change: a git tree, and the ways to take one."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from rlm_cli.change.git import GitError, Repository, join_names, split_names
+from rlm_cli.change.git import Repository, join_names, split_names
 from rlm_cli.change.paths import is_by_product, is_python
 from rlm_cli.errors import RlmError
+from rlm_cli.memo import Memo
 from rlm_cli.results import some_of
 
 SYMLINK = "120000"
@@ -33,6 +35,7 @@ class Snapshot:
     # The commit that this is, or that it was made on top of.
     commit: str | None = field(compare=False)
     label: str = field(compare=False)
+    _memo: Memo = field(default_factory=Memo, init=False, compare=False, repr=False)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -67,15 +70,18 @@ class Snapshot:
 
     def naming(self, words: Iterable[str]) -> list[str]:
         """The Python files that hold any of those words."""
-        options = ("--no-color", "--no-recurse-submodules", "--full-name", "--text", "-l", "-z", "-w", "-F", "-f", "-")
-        listed = "".join(f"{word}\n" for word in words).encode()
-        try:
-            found = self.repository.run("grep", *options, self.tree, stdin=listed) if listed else b""
-        except GitError as error:
-            if error.said:  # Otherwise that is how it says that none does.
-                raise
-            return []
-        return [path for name in split_names(found) if is_python(path := name.partition(":")[2])]
+        found = self._grep(words, "--full-name", "-l", "-z", "-w", "-F")
+        return [name.partition(":")[2] for name in split_names(found)]
+
+    def imports_from(self, module: str) -> list[str]:
+        """The lines that import a module, or something in it, by its full name."""
+        pattern = rf"^[[:space:]]*(from|import) +{re.escape(module)}([^[:alnum:]_]|$)"
+        return self._memo.once(module, lambda: os.fsdecode(self._grep([pattern], "-h", "-E")).split("\n")[:-1])
+
+    def _grep(self, patterns: Iterable[str], *options: str) -> bytes:
+        plainly = ("--no-color", "--no-recurse-submodules", "--no-line-number", "--no-column", "--text", "-f", "-")
+        listed = "".join(f"{pattern}\n" for pattern in patterns).encode()
+        return self.repository.search("grep", *plainly, *options, self.tree, "--", "*.py", "*.pyi", stdin=listed)
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
         """This tree with other contents for those paths. None deletes one."""

@@ -1,16 +1,12 @@
 """The functions, classes and variables that a module defines."""
 
 import ast
-import posixpath
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from sys import intern
 
-from rlm_cli.change.paths import ancestors, is_within, join
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, tokens
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 class SymbolKind(StrEnum):
@@ -64,24 +60,6 @@ class Outline:
         """The innermost symbol around a line."""
         around = [symbol for symbol in self.symbols.values() if any(a <= line <= b for a, b in symbol.spans)]
         return max(around, key=lambda symbol: len(symbol.qualname), default=self.symbols[""])
-
-
-def module_name(path: str, files: Container[str]) -> str:
-    """The dotted name by which a file is most likely imported."""
-    folders = ancestors(posixpath.dirname(path))
-    packages = [folder for folder in folders if folder and join(folder, "__init__.py") in files]
-    roots = [
-        folder
-        for folder in folders
-        if folder not in packages
-        and (not folder or posixpath.basename(folder) == "src" or any(join(folder, f) in files for f in _PROJECT_FILES))
-    ]
-    root = roots[0]
-    packages = [folder for folder in packages if is_within(folder, root)]
-    if packages and posixpath.basename(root) != "src":
-        root = posixpath.dirname(packages[-1])
-    dotted = posixpath.splitext(path[len(root) :].lstrip("/"))[0].replace("/", ".")
-    return dotted.removesuffix(".__init__")
 
 
 def outline(tree: ast.Module, path: str, module: str) -> Outline:

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.change.git import Repository
 from rlm_cli.cli.output import remark
 from rlm_cli.cli.run import run_verify
-from rlm_cli.cli.selection import CHOSEN, choose_change
+from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import from_caller
 from rlm_cli.errors import RlmError
 from rlm_cli.hooks import pre_commit
@@ -17,38 +16,39 @@ from rlm_cli.hooks.push import Push, pushes_in
 
 
 def run_pre_commit(folder: Path, flags: Mapping[str, Any]) -> int:
+    repository = open_repository(folder)
     if refs := pre_commit.named_range():
-        return run_verify(folder, {**flags, "base": refs[0], "head": refs[1]})
+        return run_verify(repository, {**flags, "base": refs[0], "head": refs[1]})
     if not pre_commit.is_run_by_hand():
-        return run_verify(folder, {**flags, "staged": True})
+        return run_verify(repository, {**flags, "staged": True})
     # pre-commit does not tell a hook about --all-files. Without that flag it sets the unstaged edits aside.
-    if pre_commit.has_only_staged_edits(Repository.find(folder)):
+    if pre_commit.has_only_staged_edits(repository):
         remark("Verifying the staged change. `rlm verify` takes the whole branch.")
-        return run_verify(folder, {**flags, "staged": True})
+        return run_verify(repository, {**flags, "staged": True})
     remark("Verifying the whole branch, up to the working tree.")
     base = from_caller(flags).get("base")
     try:
-        change = choose_change(folder, flags, base)
+        change = choose_change(repository, flags, base)
     except RlmError as error:
         if base or "--base" not in error.cure:
             raise
         cure = "Give pre-commit --from-ref and --to-ref, both fetched, or leave this hook out with SKIP=rlm-verify."
         raise RlmError(error.cause, cure) from error
-    return run_verify(folder, {**flags, CHOSEN: change})
+    return run_verify(repository, flags, change)
 
 
 def run_pre_push(folder: Path, flags: Mapping[str, Any]) -> int:
-    repository, codes, seen = Repository.find(folder), set(), set()
+    repository, codes, seen = open_repository(folder), set(), set()
     pushes = _pushes()
     if not pushes:
         remark("Nothing is being pushed, so nothing was verified.")
     for push in pushes:
-        if (change := push.change(repository, folder)) is None:
+        if (change := push.change(repository)) is None:
             remark(f"Nothing to verify for {push.name}: it gets no commit that is not published already.")
         elif (sides := (change.base, change.head, change.incoming)) not in seen:
             seen.add(sides)
             remark(f"Verifying the push to {push.name}.")
-            codes.add(run_verify(folder, {**flags, CHOSEN: change}))
+            codes.add(run_verify(repository, flags, change))
     return 1 if 1 in codes else max(codes, default=0)
 
 

@@ -48,7 +48,7 @@ def optimize(
         raise typer.Exit(0 if history.save_examples([]) else 3)
     # Tasks from files are projects of their own, but are run with this repository's models.
     here = snapshot.of_working_tree(repository)
-    asked |= repair_values(CodeChange(here, here, repository.folder_of(folder)), asked)[0]
+    asked |= repair_values(CodeChange.empty(here), asked)[0]
     samples = read_dataset([folder / name for name in dataset]) if dataset else past_samples(repository, history.runs())
     result = Optimizer(asked, None, True, max_examples, remark).optimize(samples, repository.common_dir)
     if format == "json":

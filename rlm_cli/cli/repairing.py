@@ -8,7 +8,7 @@ from typing import Any
 
 from rlm_cli.cli.output import check_format, remark, show, write
 from rlm_cli.cli.progress import live_progress, live_tree
-from rlm_cli.cli.selection import choose_change, mend_checkout
+from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import Values, from_caller, load_settings
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.apply import apply_patch
@@ -33,19 +33,17 @@ _EXIT_CODES = {
 
 def run_refactor(request: str, folder: Path, flags: Mapping[str, Any]) -> int:
     asked = _asked(flags)
-    mend_checkout(folder)
     if stray := "--" not in sys.argv and flags.get("pytest-args"):
         raise RlmError(
             f"The request ends at {request!r}, before {stray[0]!r}",
             "Put it in quotes, and pytest's arguments after --.",
         )
-    return repair(Task.refactor(request, folder, asked), flags)[0]
+    return repair(Task.refactor(request, open_repository(folder), asked), flags)[0]
 
 
 def run_fix(folder: Path, flags: Mapping[str, Any]) -> int:
     asked = _asked(flags)
-    mend_checkout(folder)
-    return repair(Task.fix(choose_change(folder, flags, asked.get("base")), asked), flags)[0]
+    return repair(Task.fix(choose_change(open_repository(folder), flags, asked.get("base")), asked), flags)[0]
 
 
 def repair(task: Task, flags: Mapping[str, Any]) -> tuple[int, bool]:

@@ -53,8 +53,7 @@ def _tests_target(folder: Path, name: str) -> Path:
 def _writable(folder: Path, name: str, flag: str) -> Path:
     path = folder / Path(name).expanduser()
     with contextlib.suppress(OSError):
-        if folder.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
         raise RlmError(f"Cannot write the report {path}", f"Give {flag} a file in a writable folder.")
     return path

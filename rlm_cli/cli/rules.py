@@ -20,15 +20,16 @@ def rules(
     from rich.console import Console
 
     from rlm_cli.change.code_change import CodeChange
+    from rlm_cli.change.git import Repository
     from rlm_cli.config.loading import configured_base, from_caller, load_settings
     from rlm_cli.errors import RlmError
     from rlm_cli.report.rules import render_rules
     from rlm_cli.verify.chain import verification
 
-    folder, asked = context.obj / directory, from_caller({"format": format})
+    repository, asked = Repository.find(context.obj / directory), from_caller({"format": format})
     try:
-        change = CodeChange.from_git(folder, base=asked.get("base") or configured_base(folder, None))
+        change = CodeChange.between(repository, base=asked.get("base") or configured_base(repository, None))
     except RlmError:  # With no branch to compare with, the last commit's gate is the one in force.
-        change = CodeChange.from_git(folder, base="HEAD")
+        change = CodeChange.between(repository, base="HEAD")
     with verification(change, *load_settings(change, asked)) as run:
         print(render_rules(run.rules.rules, run.rules.inherited, format, Console().width), end="")

@@ -3,13 +3,13 @@
 import contextlib
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.git import Repository
 from rlm_cli.cli.progress import live_progress
 from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
-from rlm_cli.cli.selection import choose_change, mend_checkout
+from rlm_cli.cli.selection import choose_change
 from rlm_cli.config.loading import Values, from_caller, load_settings
 from rlm_cli.errors import RlmError
 from rlm_cli.results import Verdict, VerificationResult
@@ -18,11 +18,11 @@ from rlm_cli.verify.chain import verification
 _FORMATS_OF_A_REPAIR = ("text", "json")
 
 
-def run_verify(folder: Path, flags: Mapping[str, Any]) -> int:
+def run_verify(repository: Repository, flags: Mapping[str, Any], change: CodeChange | None = None) -> int:
+    """A hook may hand over a `change` that no flag can describe."""
     asked = from_caller(flags)
-    targets = report_targets(folder, asked)
-    mend_checkout(folder)
-    change = choose_change(folder, flags, asked.get("base"))
+    targets = report_targets(repository.here, asked)
+    change = change or choose_change(repository, flags, asked.get("base"))
     settings, notices = load_settings(change, asked)
     with verification(change, settings, notices) as run:
         conditions = run.conditions()

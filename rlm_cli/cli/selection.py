@@ -15,35 +15,32 @@ from rlm_cli.config.loading import configured_base
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.apply import undo_unfinished_apply
 
-# Under this name a hook hands over a change that no flag can describe.
-CHOSEN = "(change)"
+
+def open_repository(folder: Path) -> Repository:
+    """Mended first, in case an earlier run was killed while it applied a patch."""
+    repository = Repository.find(folder)
+    if notice := undo_unfinished_apply(repository):
+        remark(notice)
+    return repository
 
 
-def choose_change(folder: Path, flags: Mapping[str, Any], asked_base: str | None) -> CodeChange:
+def choose_change(repository: Repository, flags: Mapping[str, Any], asked_base: str | None) -> CodeChange:
     """`asked_base` may come from a variable, which unlike the flag does not apply to --staged or --diff."""
-    if chosen := flags.get(CHOSEN):
-        return chosen
     base, head, staged, diff = (flags.get(name) for name in ("base", "head", "staged", "diff"))
     if diff is not None:
         if staged or head:
             raise RlmError("--diff is the whole change", "Leave out --staged and --head.")
-        change = CodeChange.from_patch(_read_patch(folder, diff), folder, base=base)
+        change = CodeChange.patched(repository, _read_patch(repository.here, diff), base)
         return dataclasses.replace(change, selection=shlex.join(["--diff", diff, *(["--base", base] if base else [])]))
     if staged:
-        return CodeChange.from_git(folder, base=base, head=head, staged=True)
-    change = CodeChange.from_git(folder, base=asked_base or configured_base(folder, head), head=head)
+        return CodeChange.between(repository, base=base, head=head, staged=True)
+    change = CodeChange.between(repository, base=asked_base or configured_base(repository, head), head=head)
     if not change.files and not asked_base and os.environ.get("CI", "").lower() in ("true", "1"):
         raise RlmError(
             f"There is no change from {change.base.label} to {change.head.label}, and in CI that would pass unchecked",
             "Name the commit to compare with, such as --base HEAD^.",
         )
     return change
-
-
-def mend_checkout(folder: Path) -> None:
-    """Before it is read, in case an earlier run was killed while it applied a patch."""
-    if notice := undo_unfinished_apply(Repository.find(folder)):
-        remark(notice)
 
 
 def _read_patch(folder: Path, name: str) -> bytes:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import Repository
 from rlm_cli.change.revisions import is_ancestor
 from rlm_cli.cli.output import write
-from rlm_cli.cli.selection import choose_change, mend_checkout
+from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import Values, from_caller, load_settings
 from rlm_cli.hooks.claude import Session, Stop, Turn, failures_in
 from rlm_cli.report import agent
@@ -25,12 +24,11 @@ _SECONDS = 540
 def run_stop_hook(folder: Path | None, flags: Mapping[str, Any]) -> None:
     stop = Stop.parse(b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read())
     folder, asked = folder or stop.folder, from_caller(flags)
-    repository = Repository.find(folder)
+    repository = open_repository(folder)
     session = Session(stop, repository.root)
-    mend_checkout(folder)
     earlier = session.turn.base
     base = earlier if earlier and is_ancestor(repository, earlier, "HEAD") else asked.get("base")
-    change = choose_change(folder, flags, base)
+    change = choose_change(repository, flags, base)
     if answer := _answer(_verified(change, asked), change, stop, session):
         write(json.dumps(answer) + "\n")
 

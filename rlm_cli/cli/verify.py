@@ -33,8 +33,9 @@ def verify(context: typer.Context, directory: Directory = Path(), **options: Any
     Example: rlm verify --base origin/main -- tests/unit
     """
     from rlm_cli.cli.run import run_verify
+    from rlm_cli.cli.selection import open_repository
     from rlm_cli.errors import RlmError
 
     if not options["fix"] and (stray := next((o.name for o in (*PATCH, *MODELS) if options[o.name]), None)):
         raise RlmError(f"--{stray.replace('_', '-')} is for repairs", "Add --fix, or leave it out.")
-    raise typer.Exit(run_verify(context.obj / directory, as_flags(options)))
+    raise typer.Exit(run_verify(open_repository(context.obj / directory), as_flags(options)))

@@ -134,11 +134,10 @@ def _rule_sources(values: Values) -> RuleSources:
     )
 
 
-def configured_base(path: Path, head: str | None) -> str | None:
+def configured_base(repository: Repository, head: str | None) -> str | None:
     """The `base` in the config of the last commit, unless that would compare the branch with itself."""
-    repository = Repository.find(path)
     side = snapshot.of_commit(repository, repository.commit(head or "HEAD"), "HEAD")
-    base = _from_file(side, repository.folder_of(path), strictly=False).get("base")
+    base = _from_file(side, repository.folder, strictly=False).get("base")
     return base if base and revisions.is_another_branch(repository, base) else None
 
 

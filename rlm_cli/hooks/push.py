@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from rlm_cli.change import revisions, snapshot
 from rlm_cli.change.code_change import CodeChange
@@ -26,7 +25,7 @@ class Push:
     def name(self) -> str:
         return revisions.short_name(self.target) or "the remote"
 
-    def change(self, repository: Repository, folder: Path) -> CodeChange | None:
+    def change(self, repository: Repository) -> CodeChange | None:
         """None for a deletion, a tag of something other than a commit, or commits that are published already."""
         if self.source is None or repository.attempt("cat-file", "-t", f"{self.source}^{{}}") in ("blob", "tree"):
             return None
@@ -37,14 +36,11 @@ class Push:
         if bases == [commit]:
             return None
         start, end = (repository.text("rev-parse", "--short", id) for id in (bases[0] if bases else commit, commit))
-        change = CodeChange.from_git(folder, base=start, head=end)
+        change = CodeChange.between(repository, base=start, head=end)
         if not bases:
-            log = repository.text("log", "--no-show-signature", "--no-merges", "-z", "--format=%B", commit, "--")
-            empty = snapshot.of_commit(change.repository, None, "an empty repository")
-            return dataclasses.replace(
-                change, base=empty, messages=tuple(filter(None, map(str.strip, log.split("\0"))))
-            )
-        merged = tuple(snapshot.of_commit(change.repository, base, base[:7]) for base in bases[1:])
+            empty = snapshot.of_commit(repository, None, "an empty repository")
+            return dataclasses.replace(change, base=empty, messages=revisions.messages(repository, commit))
+        merged = tuple(snapshot.of_commit(repository, base, base[:7]) for base in bases[1:])
         return dataclasses.replace(change, incoming=merged)
 
 

@@ -10,9 +10,9 @@ from rlm_cli.llm.protocol import Model
 
 _HOMES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _KEYS = {"anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "openai": ("OPENAI_API_KEY",)}
-HOW_TO_GET_A_MODEL = (
+_HOW_TO_GET_A_MODEL = (
     "Set ANTHROPIC_API_KEY to a key from Anthropic's console, or start a local server such as Ollama and pass "
-    "--model openai:NAME --base-url http://127.0.0.1:11434/v1. Renames and moves need neither."
+    "--model openai:NAME --base-url http://127.0.0.1:11434/v1."
 )
 
 
@@ -67,7 +67,7 @@ class Endpoint:
         if not self.host or not self.url.startswith(("http://", "https://")):
             raise RlmError(f"{self.provider.upper()}_BASE_URL is no http or https address", "Correct it or unset it.")
         if self.is_providers_own and not self.key:
-            cure = HOW_TO_GET_A_MODEL
+            cure = _HOW_TO_GET_A_MODEL
             if self.provider == "openai":
                 cure = "Set OPENAI_API_KEY, or name a server with --base-url, such as http://127.0.0.1:11434/v1."
             raise RlmError(f"This needs a model, and there is no key or server for {self}", cure)

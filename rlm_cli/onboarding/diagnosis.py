@@ -39,13 +39,13 @@ class Item:
 def diagnose(folder: Path, asked: Values) -> Iterator[Item]:
     repository = Repository.find(folder)
     try:
-        base = asked.get("base") or configured_base(folder, None)
-        change = CodeChange.from_git(folder, base=base)
+        base = asked.get("base") or configured_base(repository, None)
+        change = CodeChange.between(repository, base=base)
         at = f" at {change.base.commit[:7]}" if change.base.commit else ""
         yield Item("base", Status.PASSED, f"{change.base.label}{at}; {count(len(change.files), 'file')} changed")
     except RlmError as error:
         yield Item("base", Status.FAILED, error.cause, error.cure)
-        change = _no_change(repository, folder)
+        change = _no_change(repository)
     try:
         settings, with_config = load_settings(change, asked)[0], change
         yield Item("config", Status.PASSED, settings.rule_sources.config or "none, and none is needed")
@@ -56,12 +56,12 @@ def diagnose(folder: Path, asked: Values) -> Iterator[Item]:
     yield _item("model", Status.SKIPPED, lambda: _model(with_config, asked))
 
 
-def _no_change(repository: Repository, folder: Path) -> CodeChange:
+def _no_change(repository: Repository) -> CodeChange:
     try:
         side = snapshot.of_working_tree(repository)
     except RlmError:  # There are conflicts.
         side = snapshot.of_commit(repository, repository.commit("HEAD"), "HEAD")
-    return CodeChange(side, side, repository.folder_of(folder))
+    return CodeChange.empty(side)
 
 
 def _environment(change: CodeChange, settings: Settings) -> Iterator[Item]:

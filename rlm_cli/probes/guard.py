@@ -84,10 +84,28 @@ def install(
         return
     _installed.append(Guard(copy, homes, temporary, checkouts))
     sys.path.extend(roots)
+    loaded = set(sys.modules)
     for folder in sites:
         site.addsitedir(folder)
     sys.path[:] = [entry for entry in sys.path if entry not in hidden]
     sys.meta_path.insert(0, _installed[0])
+    for name in [name for name in sys.modules if name not in loaded]:
+        if _installed[0].owns(name) or any(home.startswith(name + ".") for home in homes):
+            _repoint(name, roots, hidden)
+
+
+def _repoint(name: str, roots: list[str], hidden: list[str]) -> None:
+    """A .pth file has made this module, as setuptools does for namespace packages, and no finder was asked."""
+    facts, folder = vars(sys.modules[name]), name.replace(".", os.sep)
+    if "__path__" not in facts:
+        del sys.modules[name]
+        return
+    theirs = [entry for entry in facts["__path__"] if entry not in [os.path.join(top, folder) for top in hidden]]
+    facts["__path__"] = [*filter(os.path.isdir, (os.path.join(root, folder) for root in roots)), *theirs]
+    if facts.get("__spec__"):
+        facts["__spec__"].submodule_search_locations = facts["__path__"]
+    if facts.get("__loader__") and "__builtins__" not in facts:  # Its file was found, but never run.
+        facts["__file__"] = None
 
 
 def foreign_modules() -> dict[str, str]:

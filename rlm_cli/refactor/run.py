@@ -84,7 +84,7 @@ class Run:
         except CannotCheckError as error:
             ended = Outcome.INCONCLUSIVE, f"No patch could be verified: {error}."
         except UndecidedError:
-            ended = Outcome.INCONCLUSIVE, "A patch has no error, but could not be verified."
+            ended = Outcome.INCONCLUSIVE, f"A patch has no error, but could not be verified: {self._why_undecided()}."
         finally:
             with self._telling:
                 self._meter.stopped.set()
@@ -198,6 +198,10 @@ class Run:
             return Outcome.NOT_FOUND, f"{said}, and the last ones came no closer."
         limit = "--max-rounds" if self._tree.max_branches == 1 else "--max-depth"
         return Outcome.NOT_FOUND, f"{said}. Raise {limit}, or try a stronger --model."
+
+    def _why_undecided(self) -> str:
+        attempt = next(node.state for node in self._tree.root.walk() if node.state.fate is Fate.INCONCLUSIVE)
+        return attempt.complaint or "; ".join(attempt.assessment.reasons[:1])
 
     def _warn(self, message: str) -> None:
         if message not in self._notices:

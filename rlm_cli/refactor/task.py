@@ -2,7 +2,6 @@
 
 import dataclasses
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from rlm_cli.change import snapshot
@@ -28,12 +27,10 @@ class Task:
     baseline: VerificationResult | None = None
 
     @classmethod
-    def refactor(cls, request: str, folder: Path, asked: Values) -> "Task":
+    def refactor(cls, request: str, repository: Repository, asked: Values) -> "Task":
         if not request.strip():
             raise RlmError("The request is empty", 'Say what to do, such as "rename pkg.mod.old to new".')
-        repository = Repository.find(folder)
-        start = snapshot.of_working_tree(repository)
-        change = CodeChange(start, start, repository.folder_of(folder), is_working_tree=True)
+        change = CodeChange.empty(snapshot.of_working_tree(repository), is_working_tree=True)
         return cls("refactor", request.strip(), change, asked)
 
     @classmethod

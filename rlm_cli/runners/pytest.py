@@ -68,6 +68,12 @@ class PytestRunner:
         done = None if after is None else (frozenset(after.results), frozenset(after.collectors))
         return self._memo.once((side.tree, plan, done), lambda: self._run_through_crashes(side, plan, after))
 
+    def run_past_a_hang(self, side: Snapshot, plan: Plan) -> SuiteRun:
+        """It stops at the second, since one endless loop often hangs every test that follows."""
+        run = self.run(side, plan)
+        has_more = not run.cases or bool(run.unfinished)
+        return self.run(side, plan, after=run) if run.hung and has_more and not run.cannot_start else run
+
     def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
         return PytestRunner(self._workspace, self.args.replaced(arguments), self._servers)
 

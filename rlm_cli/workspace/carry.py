@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import GitError, join_names, split_names
+from rlm_cli.change.git import split_names
+from rlm_cli.change.ignoring import ignored
 from rlm_cli.change.paths import ancestors, is_by_product, join
 from rlm_cli.change.snapshot import untracked_files
 from rlm_cli.workspace.layout import Installation, Layout
@@ -17,7 +18,7 @@ MEGABYTE = 2**20
 _MOST_BYTES_EACH = 20 * MEGABYTE
 _MOST_BYTES = 100 * MEGABYTE
 _MOST_FILES_IN_A_FOLDER = 2_000
-_EXTENSIONS = (".so", ".pyd", ".dylib")
+EXTENSIONS = (".so", ".pyd", ".dylib")
 _NEVER = re.compile(r"(^|/)(\.[^/]+|_?build|dist|target|htmlcov|site|wheelhouse|__pypackages__)/$")
 
 
@@ -37,7 +38,7 @@ def files_to_carry(change: CodeChange, globs: tuple[str, ...], project: str) -> 
         if posixpath.dirname(name.rstrip("/")) not in folders or not _is_wanted(root, name, folders):
             continue
         members = _members(root / name)
-        size = sum(path.lstat().st_size for path in members if not path.name.endswith(_EXTENSIONS))
+        size = sum(path.lstat().st_size for path in members if not path.name.endswith(EXTENSIONS))
         if len(members) > _MOST_FILES_IN_A_FOLDER or size > _MOST_BYTES_EACH or total + size > _MOST_BYTES:
             too_large.append(name)
         else:
@@ -63,23 +64,18 @@ def built_by_install(change: CodeChange, layout: Layout, installation: Installat
                 if file.startswith(prefix := name.replace(".", "/") + "/"):
                     found[join(home, file.removeprefix(prefix))] = distribution.folder.parent / file
     found = {path: source for path, source in found.items() if path not in change.base.entries and source.is_file()}
-    try:
-        ignored = split_names(
-            change.repository.run("check-ignore", "--no-index", "-z", "--stdin", stdin=join_names(found))
-        )
-    except GitError:  # Also how it says that none is ignored.
-        ignored = []
+    generated = ignored(change.repository, found)
     return {
         path: source
         for path, source in found.items()
-        if path in ignored or path.endswith((*_EXTENSIONS, "/_version.py"))
+        if path in generated or path.endswith((*EXTENSIONS, "/_version.py"))
     }
 
 
 def shadows_source(path: str, tracked: Container[str]) -> bool:
     """Whether this is a compiled form of a tracked module, which Python would load in its place."""
     folder, name = posixpath.split(path)
-    return name.endswith(_EXTENSIONS) and join(folder, name.partition(".")[0] + ".py") in tracked
+    return name.endswith(EXTENSIONS) and join(folder, name.partition(".")[0] + ".py") in tracked
 
 
 def _ignored(change: CodeChange) -> list[str]:

@@ -12,6 +12,7 @@ from rlm_cli.change.snapshot import SUBMODULE, Snapshot
 from rlm_cli.change.syntax import tokens
 from rlm_cli.config.toml import read_toml_or_nothing, table
 from rlm_cli.results import some_of
+from rlm_cli.workspace.carry import EXTENSIONS
 from rlm_cli.workspace.manifests import read_ini
 from rlm_cli.workspace.workspace import Workspace
 
@@ -29,7 +30,7 @@ _NOT_BUILT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|fixtures|testdata)/"
 def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
     gaps = []
     paths = [file.path for file in change.files if is_within(file.path, workspace.project)]
-    if native := [path for path in paths if _goes_into_a_build(change, path) and not _is_sample(path)]:
+    if native := _native_sources(change, workspace):
         gaps.append(f"native code changed ({some_of(native)}), and rlm does not rebuild it: build it and run the tests")
     manifests = (workspace.manifest(change.base), workspace.manifest(change.head))
     if unmet := workspace.dependencies.unmet(*manifests):
@@ -44,6 +45,18 @@ def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
     ]:
         gaps.append(f"the new commit of submodule {some_of(missing)} is not here: run `git submodule update --init`")
     return gaps
+
+
+def stale_extensions(change: CodeChange, workspace: Workspace) -> list[str]:
+    """Built before the change's native sources were written. With them, a failure at the head blames nothing."""
+    sources = [change.repository.root / path for path in _native_sources(change, workspace)]
+    if not sources:
+        return []
+    written = max((path.stat().st_mtime for path in sources if path.exists()), default=0)
+    built = {path: file for path, file in workspace.carried_to(change.head).items() if path.endswith(EXTENSIONS)}
+    is_checked_out = change.is_working_tree or change.selection == "--staged"
+    is_rebuilt = is_checked_out and any(file.lstat().st_mtime > written for file in built.values())
+    return [] if is_rebuilt else sorted(built)
 
 
 def why_the_base_is_not_itself(change: CodeChange, workspace: Workspace) -> str | None:
@@ -71,6 +84,11 @@ def stray_modules(change: CodeChange, workspace: Workspace, loaded: Mapping[str,
     return sorted(
         name for name, file in loaded.items() if file in installed or installation.in_repository(file) in tracked
     )
+
+
+def _native_sources(change: CodeChange, workspace: Workspace) -> list[str]:
+    paths = (file.path for file in change.files if is_within(file.path, workspace.project))
+    return [path for path in paths if _goes_into_a_build(change, path) and not _is_sample(path)]
 
 
 def _goes_into_a_build(change: CodeChange, path: str) -> bool:

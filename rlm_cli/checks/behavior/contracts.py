@@ -7,9 +7,10 @@ import dataclasses
 from dataclasses import dataclass
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.program import Program
 from rlm_cli.change.scopes import free_names, parameters_of
-from rlm_cli.change.symbols import Symbol, module_name
+from rlm_cli.change.symbols import Symbol
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.checks.behavior.proof.promises import Obligation, obligation
 from rlm_cli.checks.behavior.proof.prover import DEEP, SEARCH
@@ -142,7 +143,7 @@ def _function_named(name: str, base: Program, head: Program) -> Symbol | None:
     if found := _find(name, base):
         return base.change.new_self(found)
     paths = list(head.mentioning(name.rpartition(".")[2])) or [
-        p for p in head.texts if name.startswith(module_name(p, head.side.entries) + ".")
+        p for p in head.texts if name.startswith(module_name(p, head.side) + ".")
     ]
     known = [symbol.name for path in paths for symbol in head.symbols(path).values() if symbol.is_function]
     cure = f"Did you mean {nearest(name, known)}?" if known else "Write its full name, such as shop.cart.total."

@@ -4,7 +4,7 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.checks.imports.loading import import_failures
 from rlm_cli.checks.imports.new import new_imports
 from rlm_cli.checks.imports.undeclared import undeclared_imports
-from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.checks.protocol import Answer, Context, Decide, excusing_stale_builds
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase, count
 
@@ -18,7 +18,7 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 
 def _imports_work(context: Context) -> Answer:
-    loaded, undeclared = import_failures(context), undeclared_imports(context)
+    loaded, undeclared = excusing_stale_builds(context, import_failures(context)), undeclared_imports(context)
     detail = loaded.detail + (f"; {count(len(undeclared), 'undeclared import')}" if undeclared else "")
     return Answer(detail, loaded.findings + undeclared, loaded.gaps)
 

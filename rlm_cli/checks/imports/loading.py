@@ -11,9 +11,9 @@ from collections.abc import Iterable
 
 from rlm_cli import probes
 from rlm_cli.change.imports import names_in
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.paths import is_test_code, is_within, join
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import module_name
 from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
@@ -121,7 +121,7 @@ def _job(context: Context, side: Snapshot, path: str) -> dict[str, object]:
     if module is None or not context.workspace.is_shipped(path, side):
         # As Python would when running it: with its own folder, or the one above its package, on the path.
         is_packaged = _is_in_a_package(side, path)
-        module = module_name(path, side.entries) if is_packaged else posixpath.basename(path).removesuffix(".py")
+        module = module_name(path, side) if is_packaged else posixpath.basename(path).removesuffix(".py")
         folder = path.removesuffix(".py").removesuffix("/__init__")[: -len(module)].rstrip("/")
     return {
         "path": path,

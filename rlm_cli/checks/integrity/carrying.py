@@ -5,8 +5,8 @@ import difflib
 import re
 
 from rlm_cli.change.imports import imports_of
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.scopes import assigned_in, bound_by, free_names
-from rlm_cli.change.symbols import module_name
 from rlm_cli.change.syntax import parse
 from rlm_cli.checks.integrity.renames import Renames
 
@@ -144,7 +144,7 @@ class Carrier:
                 written.append(f"import {module}" + (f" as {alias.asname}" if alias.asname else ""))
                 written += [f"import {module} as {bound}"] if module != alias.name and "." not in bound else []
                 continue
-            home = module_name(path, self._change.base.entries)
+            home = module_name(path, self._change.base)
             source = next(imports_of(ast.Module([node], []), home, path.endswith("__init__.py"))).module
             if moved := self._renames.modules.get(f"{source}.{alias.name}"):
                 written += [f"import {moved} as {name}" for name in dict.fromkeys((bound, moved.rpartition(".")[2]))]

@@ -2,20 +2,18 @@
 
 import dataclasses
 
-from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.integrity.grading import severity_in, status_with
 from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Place, Status, count
 from rlm_cli.runners.case_identity import at_head, pair_cases, parameters_of
-from rlm_cli.runners.pytest import Plan, PytestRunner
+from rlm_cli.runners.pytest import Plan
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
 
 # A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
 PATIENCE = 30.0
 _BASE_PATIENCE = 300.0
-_MOST_HANGS = 2
 
 
 def weakened_tests(context: Context) -> Answer:
@@ -26,16 +24,19 @@ def weakened_tests(context: Context) -> Answer:
     if not context.workspace.interpreter.has_pytest:
         raise CannotCheckError("pytest is not installed, so the base's tests could not be run")
     runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
-    first = _run(runner, suite.side, Plan(PATIENCE, files=suite.files))
-    if not (first.cannot_start or first.failing or first.broken_collectors or first.unfinished):
+    first = runner.run_past_a_hang(suite.side, Plan(PATIENCE, files=suite.files))
+    has_given_way = any(_gives_way(context, id, result) for id, result in (first.collectors | first.results).items())
+    if not (first.cannot_start or first.unfinished or has_given_way):
         return Answer(f"the base's version of {count(len(first.results), 'test')} passes on the new code")
-    base = _run(runner, change.base, Plan(_BASE_PATIENCE, files=suite.files))
+    base = runner.run_past_a_hang(change.base, Plan(_BASE_PATIENCE, files=suite.files))
     if base.cannot_start:
         return Answer("pytest does not start at the base, so there was nothing to weaken", status=Status.SKIPPED)
     failing = _failing(context, base, first)
     slowest = max((base.results[id].seconds for id in failing), default=0)
     again = (
-        _run(runner, suite.side, Plan(max(PATIENCE, 10 * slowest), files=suite.files, attempt=1)) if failing else first
+        runner.run_past_a_hang(suite.side, Plan(max(PATIENCE, 10 * slowest), files=suite.files, attempt=1))
+        if failing
+        else first
     )
     steady = {id: result for id, result in _failing(context, base, again).items() if id in failing}
     findings = _findings(context, suite, base, steady)
@@ -52,15 +53,6 @@ def weakened_tests(context: Context) -> Answer:
     return Answer(detail, tuple(findings), tuple(gaps), status_with(findings))
 
 
-def _run(runner: PytestRunner, side: Snapshot, plan: Plan) -> SuiteRun:
-    run = runner.run(side, plan)
-    while 0 < len(run.hung) < _MOST_HANGS and run.unfinished and not run.cannot_start:
-        run, hangs = runner.run(side, plan, after=run), len(run.hung)
-        if len(run.hung) == hangs:
-            break
-    return run
-
-
 def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Result]:
     """By the base's ids. Test files keep those; doctests move with their code."""
     kept = pair_cases(base.cases.values(), run.cases.values())
@@ -73,14 +65,20 @@ def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Resul
     found = {}
     for id in base.with_outcome(Outcome.PASSED):
         twin = kept.get(id) or moved.get(id)
-        result = run.results.get(twin.id) if twin else run.cannot_start or _broken_holder(run, id)
-        if result and result.outcome.is_failure:
+        result = run.results.get(twin.id) if twin else _of_its_holder(run, id)
+        if result and _gives_way(context, id, result):
             found[id] = result
     return found
 
 
-def _broken_holder(run: SuiteRun, id: str) -> Result | None:
-    return next((run.collectors[holder] for holder in run.broken_collectors if holds(holder, id)), None)
+def _gives_way(context: Context, id: str, result: Result) -> bool:
+    """A test that skips counts only in an edited file. Elsewhere the tests check reports it as lost."""
+    is_skipped = result.outcome in (Outcome.SKIPPED, Outcome.XFAILED)
+    return result.outcome.is_failure or (is_skipped and id.partition("::")[0] in context.change.by_old_path)
+
+
+def _of_its_holder(run: SuiteRun, id: str) -> Result | None:
+    return run.cannot_start or next((found for holder, found in run.collectors.items() if holds(holder, id)), None)
 
 
 def _findings(context: Context, suite: OldSuite, base: SuiteRun, failing: dict[str, Result]) -> list[Finding]:
@@ -89,13 +87,13 @@ def _findings(context: Context, suite: OldSuite, base: SuiteRun, failing: dict[s
     change = context.change
     ids = {id: at_head(change, base.cases[id].function) + parameters_of(base.cases[id]) for id in failing}
     files = suite.files and tuple(sorted({id.partition("::")[0] for id in ids.values()}))
-    head = _run(context.pytest, change.head, Plan(PATIENCE, files=files))
+    head = context.pytest.run_past_a_hang(change.head, Plan(PATIENCE, files=files))
     twins = pair_cases(head.cases.values(), base.cases.values(), lambda id: at_head(change, id))
     successors = {twin.id: head.cases[id] for id, twin in twins.items()}
     findings = []
     for id, result in failing.items():
         case = successors.get(id)
-        now = head.results.get(case.id) if case else head.cannot_start or _broken_holder(head, ids[id])
+        now = head.results.get(case.id) if case else _of_its_holder(head, ids[id])
         # One that still fails is the tests check's to report.
         if not (now and now.outcome.is_failure):
             findings.append(_finding(context, case or base.cases[id], now, result))
@@ -103,7 +101,12 @@ def _findings(context: Context, suite: OldSuite, base: SuiteRun, failing: dict[s
 
 
 def _finding(context: Context, case: Case, now: Result | None, result: Result) -> Finding:
-    change, failure = context.change, result.failures[0]
+    change, failure = context.change, next(iter(result.failures), None)
+    how = (
+        f"fails on the new code: {failure.summary}"
+        if failure
+        else f"is {result.outcome} on the new code: {result.reason}"
+    )
     fate = (
         "no longer runs"
         if now is None
@@ -116,9 +119,9 @@ def _finding(context: Context, case: Case, now: Result | None, result: Result) -
         check="integrity",
         code="test-weakened",
         severity=severity_in(context),
-        message=f"It {fate}. The base's version fails on the new code: {failure.summary}",
+        message=f"It {fate}. The base's version {how}".removesuffix(": "),
         place=place if now else dataclasses.replace(place, source=""),
         test=case.id,
         reproduce=context.verify_command("integrity"),
-        cause=f"{fate} {failure.kind}",
+        cause=f"{fate} {failure.kind if failure else result.outcome}",
     )

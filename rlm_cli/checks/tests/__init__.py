@@ -1,7 +1,7 @@
 """The tests check: tests that the change made fail, hang or stop running."""
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.checks.protocol import Answer, Context, Decide, excusing_stale_builds
 from rlm_cli.checks.tests.attempts import compare_sides
 from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError
@@ -35,5 +35,5 @@ def _answers(context: Context) -> tuple[Answer, Answer]:
 DECIDERS: dict[str, Decide] = {
     "pytest-available": _pytest,
     "base-tests-known": lambda context: _answers(context)[0],
-    "tests-pass": lambda context: _answers(context)[1],
+    "tests-pass": lambda context: excusing_stale_builds(context, _answers(context)[1]),
 }

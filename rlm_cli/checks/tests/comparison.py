@@ -1,6 +1,7 @@
 """Comparing the head's test run with the base's."""
 
 import dataclasses
+import shlex
 from collections import Counter
 
 from rlm_cli.checks.protocol import Answer, Context
@@ -105,13 +106,19 @@ class Comparison:
     def _judge_start(self, result: Result) -> None:
         failure = result.failures[0]
         if self._base.cannot_start:
-            self._gaps.append(f"pytest starts on neither side: {failure.summary}")
+            self._gaps.append(f"pytest starts on neither side: {failure.summary.rstrip('.')}. {self._how_to_see()}")
         elif result.outcome is Outcome.HUNG:
             self._report("test-hangs", "", f"pytest does not start: {self._hang(result, '')}", failure)
         elif not failure.frames and not self._base.cases and self._context.settings.pytest_args:
             self._gaps.append(f"pytest does not start: {failure.summary}")
         elif not self._is_environments_fault(result):
             self._report("collection-error", "", f"pytest does not start: {failure.summary}", failure)
+
+    def _how_to_see(self) -> str:
+        command = self._context.workspace.python_command(
+            f"-m pytest {shlex.join(self._context.settings.pytest_args)}".strip()
+        )
+        return f"Make `{command}` work first, or give pytest the arguments that it needs after --"
 
     def _judge_collectors(self) -> None:
         old = {at_head(self._change, id): self._base.collectors[id] for id in self._base.broken_collectors}

@@ -28,7 +28,7 @@ MOST_HANGS = 2
 class Sides:
     def __init__(self, context: Context, scope: Scope) -> None:
         self._context, self._scope = context, scope
-        self._change = context.change
+        self._change, self._pytest = context.change, context.pytest
         self._patience = LEAST_SECONDS
         self._base_patience = math.inf if context.settings.timeout else BASE_SECONDS
         self._attempts = context.memo.once(__name__, lambda: itertools.count(1))
@@ -69,7 +69,7 @@ class Sides:
         run, hangs = None, set[str]()
         while True:
             plan = dataclasses.replace(plan, patience=self._patience)
-            run = self._context.pytest.run(self._change.head, plan, after=run)
+            run = self._pytest.run(self._change.head, plan, after=run)
             stalled = {id: result for id, result in run.hung.items() if id not in hangs}
             allowed = {id: self._allowance(id, run) for id in stalled}
             if slow := [allowed[id] for id, result in stalled.items() if result.seconds < allowed[id]]:
@@ -93,9 +93,9 @@ class Sides:
         # A test that fails because it is recorded would fail on both sides, and be excused.
         is_recorded = all(id in known.results for id in failing)
         plan = Plan(self._base_patience, files=files, without=without.union(known.results), is_recorded=is_recorded)
-        run = self._through_hangs(base, plan)
+        run = self._pytest.run_past_a_hang(base, plan)
         if is_recorded and (run.cannot_start or run.failing or run.broken_collectors):
-            run = self._through_hangs(base, dataclasses.replace(plan, is_recorded=False))
+            run = self._pytest.run_past_a_hang(base, dataclasses.replace(plan, is_recorded=False))
         # Nothing checked that these tests say as much alone as they would in the whole suite.
         skipped = {id: result for id, result in run.results.items() if result.outcome is Outcome.SKIPPED}
         if record := archive.add(base, dataclasses.replace(run, results=skipped, chosen=[]), files):
@@ -103,7 +103,7 @@ class Sides:
         return known.completed(run, files)
 
     def run_whole_base(self, without: frozenset[str]) -> SuiteRun:
-        return self._through_hangs(self._change.base, Plan(self._base_patience, without=without))
+        return self._pytest.run_past_a_hang(self._change.base, Plan(self._base_patience, without=without))
 
     def keep_records(self, with_head: bool) -> None:
         for record in filter(None, [*self._base_records, self._head_record if with_head else None]):
@@ -112,10 +112,10 @@ class Sides:
 
     def fail_when_recorded(self, cases: Sequence[Case]) -> bool:
         plan = dataclasses.replace(Plan.of_cases(cases, self._patience, next(self._attempts)), is_recorded=True)
-        return bool(self._through_hangs(self._change.head, plan).failing)
+        return bool(self._pytest.run_past_a_hang(self._change.head, plan).failing)
 
     def collect_head(self) -> SuiteRun:
-        return self._context.pytest.run(self._change.head, Plan(self._patience, only=()))
+        return self._pytest.run(self._change.head, Plan(self._patience, only=()))
 
     @cached_property
     def _known_base(self) -> Recollection:
@@ -123,13 +123,13 @@ class Sides:
         return recall(self._scope.archive, self._change.base)
 
     def collect_base(self) -> SuiteRun:
-        return self._context.pytest.run(self._change.base, Plan(self._base_patience, only=()))
+        return self._pytest.run(self._change.base, Plan(self._base_patience, only=()))
 
     def rerun(self, side: Snapshot, cases: Sequence[Case], alone: bool) -> list[Result | None]:
         """The cases' results in a fresh run: of them alone, or of the whole suite."""
         patience = self._patience if side == self._change.head else self._base_patience
         attempt = next(self._attempts)
-        run = self._through_hangs(
+        run = self._pytest.run_past_a_hang(
             side, Plan.of_cases(cases, patience, attempt) if alone else Plan(patience, attempt=attempt)
         )
         twins = pair_cases(cases, (run.cases[id] for id in run.chosen))
@@ -137,13 +137,6 @@ class Sides:
 
     def base_id(self, case: Case) -> str:
         return at_base(self._change, case.function) + parameters_of(case)
-
-    def _through_hangs(self, side: Snapshot, plan: Plan) -> SuiteRun:
-        run = self._context.pytest.run(side, plan)
-        has_more = not run.cases or bool(run.unfinished)
-        return (
-            self._context.pytest.run(side, plan, after=run) if run.hung and has_more and not run.cannot_start else run
-        )
 
     def _allowance(self, id: str, head: SuiteRun) -> float:
         if id not in self.base_seconds:
@@ -157,7 +150,7 @@ class Sides:
         case = head.cases.get(id)
         if case:
             twin = case._replace(id=self.base_id(case), function=at_base(self._change, case.function))
-            run = self._context.pytest.run(self._change.base, Plan.of_cases([twin], self._base_patience, 0))
+            run = self._pytest.run(self._change.base, Plan.of_cases([twin], self._base_patience, 0))
         else:  # Collection or start-up.
             run = self.collect_base()
         if run.hung:

@@ -1,28 +1,13 @@
 """The types check: pyright errors and syntax errors that the base did not have."""
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_python as is_python
 from rlm_cli.change.paths import is_test_code
-from rlm_cli.change.paths import is_within as is_within
 from rlm_cli.change.renames import SymbolStatus
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.comparison import compare_types
-from rlm_cli.checks.types.compiling import syntax_findings as syntax_findings
-from rlm_cli.checks.types.focus import base_spans as base_spans
-from rlm_cli.checks.types.focus import is_explained as is_explained
-from rlm_cli.checks.types.grading import grade as grade
-from rlm_cli.checks.types.reach import Reach as Reach
-from rlm_cli.checks.types.sources import Sources as Sources
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase, Severity, Status, count, some_of
-from rlm_cli.results import Finding as Finding
-from rlm_cli.runners.new_errors import new_errors as new_errors
-from rlm_cli.runners.pyright_config import PyrightConfig as PyrightConfig
-from rlm_cli.runners.pyright_config import find_config as find_config
-from rlm_cli.runners.pyright_config import own_config as own_config
-from rlm_cli.runners.pyright_program import Diagnostic as Diagnostic
-from rlm_cli.runners.pyright_session import Spans as Spans
 
 
 def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:

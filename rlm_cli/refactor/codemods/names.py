@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.paths import is_python
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol, module_name
+from rlm_cli.change.symbols import Symbol
 from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name
 from rlm_cli.refactor.codemods.source import Source
 
@@ -57,7 +58,7 @@ class Names:
         """A file that is not there reads as an empty one."""
         if path not in self._files:
             tree = self.change.tree(self.side, path) if is_python(path) else None
-            module = module_name(path, self.side.entries) if is_python(path) else ""
+            module = module_name(path, self.side) if is_python(path) else ""
             self._files[path] = Reading(Source(path, self.texts.get(path, b"")), tree, module)
         return self._files[path]
 
@@ -85,7 +86,7 @@ class Names:
     def full_name(self, module: str, importer: str) -> str:
         """A script imports the module beside it by a shorter name than the rest of the repository would."""
         path = self.program.path_of(module, importer)
-        return module_name(path, self.side.entries) if path else module
+        return module_name(path, self.side) if path else module
 
     def definition(self, symbol: Symbol) -> Spot | None:
         frame, spot = self.file(symbol.path).top, None

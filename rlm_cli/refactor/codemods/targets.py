@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from rlm_cli.change.symbols import Symbol, SymbolKind, module_name
+from rlm_cli.change.modules import module_name
+from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.codemods.inference import class_around
 from rlm_cli.refactor.codemods.names import Names, Own
@@ -90,7 +91,7 @@ def _as_dotted(path: str) -> str:
 def _hint(names: Names, written: str) -> str:
     word, known = written.rpartition(".")[2], {}
     for path, text in names.program.texts.items():
-        module = module_name(path, names.side.entries)
+        module = module_name(path, names.side)
         for name in (module.rpartition(".")[2], *(found.decode() for found in _DEFINED.findall(text))):
             known.setdefault(name, []).append(path)
     nearest = get_close_matches(word, known, 3)

@@ -45,7 +45,7 @@ class WrittenSample:
         asked = {"python": sys.executable, **asked}
         if self.command == "fix":
             return Task.fix(CodeChange.from_git(folder, base="HEAD"), asked)
-        return Task.refactor(self.request, folder, asked)
+        return Task.refactor(self.request, Repository.find(folder), asked)
 
 
 @dataclass(frozen=True)

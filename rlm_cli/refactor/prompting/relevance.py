@@ -10,9 +10,10 @@ from functools import cached_property
 from typing import TypeVar
 
 from rlm_cli.budget.allocation import Extent
+from rlm_cli.change.modules import module_name
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol, SymbolKind, module_name
+from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import decode_source, source_lines
 from rlm_cli.llm.protocol import estimate_tokens
 from rlm_cli.refactor.shelf import Piece, Shelf
@@ -124,7 +125,7 @@ class Finder:
 
     @cached_property
     def _modules(self) -> dict[str, str]:
-        return {path: module_name(path, self._side.entries) for path in self._texts if self._texts[path].strip()}
+        return {path: module_name(path, self._side) for path in self._texts if self._texts[path].strip()}
 
     def _users(self, words: Iterable[str]) -> Iterator[Piece]:
         """By name alone: a stray namesake costs a few tokens, and a missed caller costs a round."""
