@@ -1,7 +1,10 @@
 """The ways a run stops short."""
 
+import errno
 import os
 import traceback
+
+ROOM_CURE = "Free some space, or set RLM_CACHE_DIR to a folder on another disk."
 
 
 class RlmError(Exception):
@@ -22,6 +25,8 @@ class CannotCheckError(Exception):
 
 def describe_crash(error: Exception) -> str:
     """One line for an exception that rlm did not expect, with enough of its path to find the fault."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{error.strerror}. {ROOM_CURE}"
     if isinstance(error, RlmError | OSError):
         return str(error)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "rlm_cli" in frame.filename]

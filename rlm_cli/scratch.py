@@ -11,11 +11,13 @@ import weakref
 from pathlib import Path
 from typing import Literal
 
-from rlm_cli.errors import RlmError
+from rlm_cli.errors import ROOM_CURE, RlmError
 
 _PREFIX = "rlm-scratch-"
 # A folder is locked an instant after it is made; a sweep must not take it in between.
 _SWEEP_AFTER_SECONDS = 60
+_LEAST_FREE_BYTES = 8 * 2**20
+_LEAST_FREE_FILES = 100
 
 
 class Scratch:
@@ -26,6 +28,8 @@ class Scratch:
         try:
             parent.mkdir(parents=True, exist_ok=True)
             _sweep(parent)
+            if lack := lack_of_space(parent):
+                raise RlmError(f"Cannot start: {lack}", ROOM_CURE)
             self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
         except OSError as error:
             raise RlmError(
@@ -36,6 +40,15 @@ class Scratch:
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
         self.remove = weakref.finalize(self, _release, self.path, lock)
+
+
+def lack_of_space(folder: Path) -> str:
+    """Empty unless the disk is so nearly full that anything may fail for that alone."""
+    disk = os.statvfs(folder)
+    free = (disk.f_bavail if os.getuid() else disk.f_bfree) * disk.f_frsize
+    # Some file systems count no blocks, or no files.
+    is_full = (disk.f_blocks and free < _LEAST_FREE_BYTES) or (disk.f_files and disk.f_ffree < _LEAST_FREE_FILES)
+    return f"the disk that holds {folder} is full" if is_full else ""
 
 
 def stored_in(kind: Literal["cache", "state"]) -> Path:

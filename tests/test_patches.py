@@ -30,6 +30,11 @@ def test_a_patch_without_prefixes_puts_new_files_in_their_folder(shop):
     assert CodeChange.from_patch(patch, shop.path / "tests").head.tree == tree
 
 
+def test_a_folder_named_like_a_prefix(shop):
+    tree, patch = edited(shop.write({"b/new.py": "b = 1\n"}), "--no-prefix")
+    assert CodeChange.from_patch(patch, shop.path).head.tree == tree
+
+
 def test_a_patch_from_plain_diff(shop):
     patch = (
         "--- cart.py.orig\t2026-01-01\n+++ cart.py\t2026-01-01\n@@ -2 +2 @@\n-    return sum(prices)\n+    return 0\n"

@@ -20,7 +20,7 @@ from rlm_cli.change.paths import is_python, is_test_code
 from rlm_cli.change.renames import ChangedSymbol, SymbolPairs
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Outline, Symbol, outline
-from rlm_cli.change.syntax import parse, source_lines
+from rlm_cli.change.syntax import limit_passed, parse, source_lines
 from rlm_cli.errors import RlmError
 from rlm_cli.memo import Memo
 from rlm_cli.results import Place
@@ -28,6 +28,7 @@ from rlm_cli.scratch import Scratch
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+_UNPARSED = "(unparsed)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +178,7 @@ class CodeChange:
         paths = {file.old_path: file.path for file in files if file.old_path and file.new_path}
         for old_path, new_path in paths.items():
             # A file that stopped or started parsing did not thereby lose or gain all its symbols.
-            if _is_unparsed(old[old_path]) or _is_unparsed(new[new_path]):
+            if self.is_unread(self.base, old_path) or self.is_unread(self.head, new_path):
                 old[old_path] = Outline({"": old[old_path].symbols[""]})
                 new[new_path] = Outline({"": new[new_path].symbols[""]})
         return SymbolPairs(old, new, paths)
@@ -219,6 +220,13 @@ class CodeChange:
 
         return self._memo.once((side.tree, path), build)
 
+    def is_unread(self, side: Snapshot, path: str) -> bool:
+        return _UNPARSED in self.outline(side, path).symbols[""].content
+
+    def limit_passed(self, side: Snapshot, path: str) -> str:
+        """Why a file is too much to read. Empty if it is not."""
+        return limit_passed(side.read(path) or b"", self.python) if self.is_unread(side, path) else ""
+
     def imports(self, side: Snapshot, path: str) -> list[Import]:
         tree = self.tree(side, path)
         is_package = os.path.basename(path).startswith("__init__.")
@@ -227,10 +235,3 @@ class CodeChange:
     def place(self, path: str, line: int) -> Place:
         lines = source_lines(self.head.read(path) or b"")
         return Place(path, line, lines[line - 1].strip() if 0 < line <= len(lines) else "")
-
-
-_UNPARSED = "(unparsed)"
-
-
-def _is_unparsed(outline: Outline) -> bool:
-    return _UNPARSED in outline.symbols[""].content

@@ -4,22 +4,28 @@ import codecs
 import re
 from collections.abc import Iterator
 
+from rlm_cli import limits
 from rlm_cli.change.git import GitError
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.errors import RlmError
 
 _FENCED = re.compile(rb"^(`{3,}|~{3,})[ \w-]*\r?\n(.*?)^\1[ \t]*\r?$", re.MULTILINE | re.DOTALL)
 _HEADER = re.compile(rb"^(diff --git |--- .*\n\+\+\+ )", re.MULTILINE)
+_INDENTED = re.compile(rb"^([ \t>]+)(?:diff --git |--- .*\n\1\+\+\+ )", re.MULTILINE)
 _NAMES = re.compile(
     rb'^--- "?([^\t\r\n"]+).*\n\+\+\+ "?([^\t\r\n"]+)|^(?:rename|copy) (?:from|to) "?([^\r\n"]+)',
     re.MULTILINE,
 )
 _GIT_PREFIXES = re.compile(rb'^diff --git "?([a-z12])/.* "?(?!\1)[a-z12]/|^\+\+\+ "?b/|^--- "?a/', re.MULTILINE)
+_NO_PREFIXES = re.compile(rb"^diff --git (.+) \1\r?$", re.MULTILINE)
 _SUBJECT = re.compile(r"^Subject: (?:\[[^\]]*\] )?(.*?)^---$", re.MULTILINE | re.DOTALL)
 
 
 def apply_patch(base: Snapshot, patch: bytes, folder: str) -> Snapshot:
     """The base with the patch applied. Its paths may be relative to the repository or to `folder`."""
+    if len(patch) > limits.PATCH_BYTES:
+        cause = f"The patch is larger than {limits.PATCH_BYTES // limits.MEGABYTE} MB"
+        raise RlmError(cause, "Apply it on a branch, and run `rlm verify` there.")
     patch = _unwrap(patch)
     if not patch.strip():
         return Snapshot(base.repository, base.tree, base.commit, "the patch")
@@ -52,6 +58,8 @@ def _unwrap(patch: bytes) -> bytes:
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # What PowerShell's `>` writes.
         patch = patch.decode("utf-16", errors="replace").encode()
     patch = patch.removeprefix(codecs.BOM_UTF8)
+    if not _HEADER.search(patch) and (indented := _INDENTED.search(patch)):  # In a list, or quoted.
+        patch = re.sub(rb"(?m)^(%s|%s(?=\r?$))" % (indented[1], indented[1].rstrip()), b"", patch)
     if blocks := [body for _, body in _FENCED.findall(patch) if _HEADER.search(body)]:
         outside = _FENCED.sub(b"", patch)
         # With a header outside too, the fence only quotes a diff in a commit message.
@@ -81,7 +89,7 @@ def _readings(patch: bytes, folder: str) -> Iterator[tuple[bytes, list[str]]]:
         texts = [unix, patch] if re.search(rb"^(@@ .*@@|diff --git |\+\+\+ ).*\r$", patch, re.MULTILINE) else texts
     # Stripping a folder that is not a prefix would put a new file in the wrong place without complaint.
     without_prefixes = ["-p0"] if b"diff --git " in patch else ["-p0", "-p1"]
-    strips = ["-p1"] if _GIT_PREFIXES.search(patch) else without_prefixes
+    strips = ["-p1"] if _GIT_PREFIXES.search(patch) and not _NO_PREFIXES.search(patch) else without_prefixes
     for text in texts:
         for strip in strips:
             yield text, [strip]

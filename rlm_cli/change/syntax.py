@@ -2,6 +2,7 @@
 
 import ast
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from rlm_cli import probes
+from rlm_cli import limits, probes
 from rlm_cli.keys import without_keys
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -40,15 +41,45 @@ def source_lines(source: bytes) -> list[str]:
     return decode_source(source).replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-@lru_cache(maxsize=16)
 def parse(source: bytes, python: Path | None = None) -> ast.Module | None:
-    """The tree, or None if neither this interpreter nor `python` can parse the source."""
+    """The tree, or None if the source is past the limits or neither this interpreter nor `python` can parse it."""
+    return _read(source, python)[0]
+
+
+def limit_passed(source: bytes, python: Path | None = None) -> str:
+    """Empty if there is none."""
+    return _read(source, python)[1]
+
+
+@lru_cache(maxsize=16)
+def _read(source: bytes, python: Path | None) -> tuple[ast.Module | None, str]:
+    if len(source) > limits.SOURCE_BYTES:
+        return None, f"is larger than {limits.SOURCE_BYTES // limits.MEGABYTE} MB"
+    too_deep = None, f"is nested more than {limits.SOURCE_LEVELS} levels deep"
     try:
         with _PARSING, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return _parse_with(python, source) if python else None
+            tree = ast.parse(source)
+    except (RecursionError, MemoryError):
+        return too_deep
+    except (SyntaxError, ValueError):
+        tree = _parse_with(python, source) if python else None
+    return too_deep if tree and _is_too_deep(tree, source) else (tree, "")
+
+
+def _is_too_deep(tree: ast.Module, source: bytes) -> bool:
+    """Each level takes a character, so nodes with little text need no look inside."""
+    ends = list(itertools.accumulate(map(len, source.splitlines()), initial=0))
+
+    def size(node: Any) -> int:
+        return ends[node.end_lineno] - ends[node.lineno - 1] if getattr(node, "end_lineno", None) else len(source)
+
+    level: list[ast.AST] = [tree]
+    for room in range(limits.SOURCE_LEVELS, 0, -1):
+        level = [
+            child for node in level for child in ast.iter_child_nodes(node) if child._fields and size(child) >= room
+        ]
+    return bool(level)
 
 
 def tokens(node: object) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Choosing the change that the flags ask for."""
 
+import contextlib
 import dataclasses
 import os
 import shlex
@@ -8,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rlm_cli import limits
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.git import Repository
 from rlm_cli.cli.output import remark
@@ -45,7 +47,8 @@ def choose_change(repository: Repository, flags: Mapping[str, Any], asked_base: 
 
 def _read_patch(folder: Path, name: str) -> bytes:
     try:
-        return sys.stdin.buffer.read() if name == "-" else (folder / name).read_bytes()
+        with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else (folder / name).open("rb") as file:
+            return file.read(limits.PATCH_BYTES + 1)
     except OSError as error:
         raise RlmError(
             f"Cannot read the patch {name}: {error.strerror}", "Give --diff a file, or - for stdin."

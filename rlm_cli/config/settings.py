@@ -1,6 +1,5 @@
 """The settings, and how each is read from a file's value or a variable's text."""
 
-import ast
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -152,7 +151,7 @@ def _contracts(value: object) -> tuple[str, ...]:
         if not expression or not all(map(str.isidentifier, name.split("."))):
             raise ValueError('Write "pkg.mod.f: EXPR", such as "shop.cart.total: result >= 0".')
         try:
-            ast.parse(expression, mode="eval")
+            compile(expression, "contract", "eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise ValueError(
                 f"After the colon, write one Python expression ({getattr(error, 'msg', error)})."

@@ -57,7 +57,10 @@ def install(copy: str) -> None:
         path, source = file[len(copy) + 1 :], loader.get_data(loader.path)
         if _READS_BYTECODE.search(source):
             return get_code(loader, fullname)
-        code = _kept_or_compiled(source, loader.path, path)
+        try:
+            code = _kept_or_compiled(source, loader.path, path)
+        except RecursionError:  # Python compiles deeper code from text than from a tree.
+            return get_code(loader, fullname)
         counted.add(path)
         return modules.setdefault(id(code), code)
 

@@ -89,7 +89,7 @@ class Connection:
             if header and len(self._unread) >= (end := header.end() + int(header[1])):
                 body, self._unread = self._unread[header.end() : end], self._unread[end:]
                 return json.loads(body)
-            self.children.ensure_time()
+            self.children.raise_if_stopped()
             if time.monotonic() > deadline:
                 raise CannotCheckError("pyright's language server did not answer")
             if select.select([self._output], [], [], _POLL_SECONDS)[0]:

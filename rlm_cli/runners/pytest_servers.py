@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rlm_cli.probes.pytest_server import MARK
-from rlm_cli.workspace.children import POLL_SECONDS, Finished, tail_of
+from rlm_cli.workspace.children import POLL_SECONDS, Finished, keep_small, tail_of
 from rlm_cli.workspace.copies import Copy
 from rlm_cli.workspace.overlay import PYTEST_SERVER
 from rlm_cli.workspace.workspace import Workspace
@@ -46,7 +46,7 @@ class PytestServers:
 class _Server:
     def __init__(self, workspace: Workspace, copy: Copy, hash_seed: str | None) -> None:
         self._children = workspace.children
-        self._children.ensure_time()
+        self._children.raise_if_stopped()
         self._stack = workspace.lasting.enter_context(contextlib.ExitStack())
         self._complaints = self._stack.enter_context((workspace.new_folder() / "errors").open("w+b"))
         command = [copy.overlay.python, "-m", PYTEST_SERVER, copy.root]
@@ -57,19 +57,19 @@ class _Server:
         self.is_spent = False
 
     def run(self, folder: Path, give_up: Callable[[int], bool]) -> Finished:
-        self._children.ensure_time()
+        self._children.raise_if_stopped()
         self.is_spent = True
         self._send(json.dumps(str(folder / "request")))
         group = self._number(lambda: give_up(self._child.pid))
         if group is None:
             finished = Finished(self._child.poll(), tail_of(self._complaints))
         else:
-            with self._children.adopted(group):
-                self._send("go")
-                exit_code = self._number(lambda: give_up(group))
-            self._children.ensure_time()  # If it was rlm that killed it, its end says nothing.
-            self.is_spent = exit_code is None
-            with (folder / "output").open("rb") as output:
+            with (folder / "output").open("r+b") as output:
+                with self._children.adopted(group):
+                    self._send("go")
+                    exit_code = self._number(lambda: keep_small(output) or give_up(group))
+                self._children.raise_if_stopped()  # If it was rlm that killed it, its end says nothing.
+                self.is_spent = exit_code is None
                 finished = Finished(self._child.poll() if exit_code is None else exit_code, tail_of(output))
         if self.is_spent:
             self._stack.close()
@@ -84,7 +84,7 @@ class _Server:
         """None if the server ended, or it is time to give up."""
         assert self._child.stdout
         while b"\n" not in (answer := self._unread.partition(MARK)[2]):
-            self._children.ensure_time()
+            self._children.raise_if_stopped()
             if not select.select([self._child.stdout], [], [], POLL_SECONDS)[0]:
                 if give_up():
                     return None
@@ -92,7 +92,7 @@ class _Server:
                 self._unread += more
             else:
                 self._child.wait()
-                self._children.ensure_time()
+                self._children.raise_if_stopped()
                 return None
         number, _, self._unread = answer.partition(b"\n")
         return int(number)

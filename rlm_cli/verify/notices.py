@@ -13,6 +13,9 @@ def run_notices(change: CodeChange, workspace: Workspace, has_old_failures: bool
             f"Only the tests of {workspace.project}/ ran, and {count(len(outside), 'changed Python file')} "
             f"lie outside it: {some_of(outside)}. Use -C for another project."
         )
+    for path in (file.path for file in change.python_files if file.new_path):
+        if limit := change.limit_passed(change.head, path):
+            notices.append(f"{path} {limit}, so rlm does not look inside it. pyright and the tests still check it.")
     if has_old_failures and (left := workspace.carried.too_large):
         notices.append(
             f"Ignored files too large to copy: {some_of(left)}. If tests need them, list them under `carry`."

@@ -12,9 +12,9 @@ from rlm_cli.change.git import split_names
 from rlm_cli.change.ignoring import ignored
 from rlm_cli.change.paths import ancestors, is_by_product, join
 from rlm_cli.change.snapshot import untracked_files
+from rlm_cli.limits import MEGABYTE
 from rlm_cli.workspace.layout import Installation, Layout
 
-MEGABYTE = 2**20
 _MOST_BYTES_EACH = 20 * MEGABYTE
 _MOST_BYTES = 100 * MEGABYTE
 _MOST_FILES_IN_A_FOLDER = 2_000

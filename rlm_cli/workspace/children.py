@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from rlm_cli import probes
+from rlm_cli import limits, probes
 from rlm_cli.change.git import repository_variables
-from rlm_cli.errors import CannotCheckError
+from rlm_cli.errors import ROOM_CURE, CannotCheckError
 from rlm_cli.keys import without_keys
+from rlm_cli.scratch import lack_of_space
 
 # Left over when rlm itself is run by a test; they would confuse the project's pytest.
 _OUTER_PYTEST = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "PYTEST_XDIST_TESTRUNUID", "PYTEST_VERSION")
@@ -50,6 +51,12 @@ def tail_of(output: IO[bytes]) -> str:
     return output.read().decode(errors="replace")
 
 
+def keep_small(output: IO[bytes]) -> None:
+    """A child that prints without end must not fill the disk."""
+    if os.fstat(output.fileno()).st_blocks * 512 > limits.OUTPUT_BYTES:
+        os.ftruncate(output.fileno(), 0)
+
+
 def child_environment() -> dict[str, str]:
     return {
         name: value
@@ -68,6 +75,7 @@ class Children:
         self._folder = folder
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout if timeout else None
+        self._lack = ""
         self._closed = threading.Event()
         self._closing = threading.Lock()
         self._reaper = subprocess.Popen(
@@ -91,7 +99,7 @@ class Children:
         stdout: IO[bytes] | None = None,
     ) -> Finished:
         """`limit` is seconds, or is asked again and again, with the process group, whether to give up."""
-        self.ensure_time()
+        self.raise_if_stopped()
         started = time.monotonic()
         give_up = limit if callable(limit) else lambda _: time.monotonic() - started > limit
         with (
@@ -104,15 +112,16 @@ class Children:
                 while (exit_code := child.poll()) is None and not give_up(child.pid):
                     # Most children are gone in a moment, and should not be waited for as long as the others.
                     self._closed.wait(min(POLL_SECONDS, 0.002 + (time.monotonic() - started) / 50))
-                    self.ensure_time()
-            self.ensure_time()  # If it was rlm that killed it, its end says nothing.
+                    keep_small(printed)
+                    self.raise_if_stopped()
+            self.raise_if_stopped()  # If it was rlm that killed it, its end says nothing.
             return Finished(exit_code, tail_of(printed))
 
     @contextlib.contextmanager
     def started(
         self, command: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str], streams: Sequence[IO[bytes] | int]
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        """A child that is killed on leaving. Whoever waits for it must call `ensure_time` meanwhile."""
+        """A child that is killed on leaving. Whoever waits for it must call `raise_if_stopped` meanwhile."""
         stdin, stdout, stderr = streams
         try:
             child = subprocess.Popen(
@@ -140,7 +149,11 @@ class Children:
                 os.killpg(group, signal.SIGKILL)
             self._tell_reaper(-group)
 
-    def ensure_time(self) -> None:
+    def raise_if_stopped(self) -> None:
+        """A full disk stops the run too: tests would fail on either side, and blame or excuse the change."""
+        self._lack = self._lack or lack_of_space(self._folder.parent)
+        if self._lack:
+            raise CannotCheckError(f"{self._lack}. {ROOM_CURE.rstrip('.')}")
         if self._closed.is_set():
             raise CannotCheckError("the run was interrupted")
         if self._deadline and time.monotonic() > self._deadline:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from rlm_cli.change.code_change import CodeChange
+from rlm_cli.change.git import GitError
 from rlm_cli.change.paths import ancestors, is_test_code
 from rlm_cli.change.project import owner_of, project_folder
 from rlm_cli.change.snapshot import Snapshot
@@ -223,12 +224,16 @@ class Workspace:
         # A CI machine is thrown away, and a copy may hold secrets that must not go into its cache.
         slot = self._slots.take(purpose, role) if self.cache.is_on and not is_ci() else None
         folder = slot or self.new_folder()
-        checkout = Checkout(side, folder, carried)
+        try:
+            checkout = Checkout(side, folder, carried)
+        except GitError:
+            self.children.raise_if_stopped()  # git does not say why it cannot write.
+            raise
         note_size(folder, checkout.size)
         return folder, checkout
 
     def _make_copy(self, side: Snapshot, purpose: Purpose) -> Copy:
-        self.children.ensure_time()
+        self.children.raise_if_stopped()
         layout = self.layout(side)
         folder, checkout = self._check_out(side, purpose, self.carried_to(side))
         overlay = Overlay(folder / "env", self.interpreter, checkout.path, layout)

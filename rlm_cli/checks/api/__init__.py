@@ -7,7 +7,8 @@ from rlm_cli.change.files import ChangedFile
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, tokens
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings
-from rlm_cli.results import Constraint, Phase, Status, count
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.results import Constraint, Phase, Status, count, some_of
 
 
 def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
@@ -22,6 +23,15 @@ def _kept(context: Context) -> Answer:
     if not shipped:
         return Answer("no module that users import changed", status=Status.SKIPPED)
     suspects = [file for file in shipped if _loses_something(change, file)]
+    unread = [
+        file.path
+        for file in shipped
+        if change.limit_passed(change.base, file.old_path or "") or change.limit_passed(change.head, file.path)
+    ]
+    if unread and context.settings.refactor:
+        raise CannotCheckError(f"{some_of(unread)} is too large or too deeply nested to compare")
+    if not suspects and unread:
+        return Answer(f"{some_of(unread)} was not compared", status=Status.SKIPPED)
     if not suspects:
         return Answer("every name and signature is still there")
     from rlm_cli.checks.api.breaks import api_breaks

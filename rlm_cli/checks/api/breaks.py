@@ -72,7 +72,7 @@ def _load(context: Context, side: Snapshot, tops: list[str]) -> tuple[dict[str, 
     loader = griffe.GriffeLoader(search_paths=[root / folder for folder in layout.roots], allow_inspection=False)
     found = {}
     for top in tops:
-        context.workspace.children.ensure_time()
+        context.workspace.children.raise_if_stopped()
         with contextlib.suppress(ImportError, griffe.LoadingError):
             found[top] = loader.load(
                 root / layout.aliases[top] if top in layout.aliases else top, try_relative_path=False

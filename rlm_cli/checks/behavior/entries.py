@@ -155,7 +155,9 @@ class Entries:
             module = Entry(self.base.symbols(old_path)[""] if old_path else None, self.head.symbols(new_path)[""])
             if change.tree(change.head, new_path) is None or (old_path and change.tree(change.base, old_path) is None):
                 self._drop(new_path, old_path)
-                self._doubt(module, "it does not parse on both sides")
+                self._doubt(
+                    module, f"it {change.limit_passed(change.head, new_path) or 'does not parse on both sides'}"
+                )
             elif old_path:
                 self._survey_module(module, old_path, new_path)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from rlm_cli import limits
 from rlm_cli.change.references import uses_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
@@ -169,6 +170,10 @@ class Ladder:
         entries, places = self.entries, Places(self._context.workspace)
         functions = [entry for entry in unproved if entry.role is Role.FUNCTION]
         chosen = [entry for entry in unproved if self._is_run_itself(entry)]
+        for entry in chosen[limits.FUNCTIONS_RUN :]:
+            obstacle = f"a change has at most {limits.FUNCTIONS_RUN:,} of its functions run; verify it in parts"
+            self.evidence[entry].explored = Explored(obstacle=obstacle)
+        del chosen[limits.FUNCTIONS_RUN :]
         constructors = filter(None, (constructor_of(entries, entry) for entry in chosen))
         watched = list(dict.fromkeys([*functions, *self._helpers, *constructors]))
         if not chosen and not watched:

@@ -94,7 +94,7 @@ class Proofs:
         if not (pair := entry.pair) or tried.reason:
             return found
         for method in self._methods(entry):
-            self._workspace.children.ensure_time()
+            self._workspace.children.raise_if_stopped()
             try:
                 found.append(attempt(self._entries.sides, pair, method, self._seconds / 2))
             except NoProofError as reason:

@@ -27,7 +27,11 @@ def _no_new_imports(context: Context) -> Answer:
     change = context.change
     findings = new_imports(context)
     paths = [file.path for file in change.python_files if file.new_path and change.head.read(file.path) is not None]
-    gaps = tuple(f"{path} does not parse" for path in paths if change.tree(change.head, path) is None)
+    gaps = tuple(
+        f"{path} {change.limit_passed(change.head, path) or 'does not parse'}"
+        for path in paths
+        if change.is_unread(change.head, path)
+    )
     return Answer(count(len(findings), "new import") if findings else "", findings, gaps)
 
 

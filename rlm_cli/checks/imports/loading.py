@@ -140,7 +140,7 @@ def _is_a_script(context: Context, side: Snapshot, path: str, module: str) -> bo
     if is_packaged and not re.search(r"(^|/)(scripts?|bin|tools|examples?|migrations|alembic)/", path):
         return False
     tree = context.change.tree(side, path)
-    if tree is None or not _does_work(tree.body):
+    if not (_does_work(tree.body) if tree else context.change.limit_passed(side, path)):
         return False
     importing = re.compile(rf"^\s*(from|import)\s[^\n#]*\b{re.escape(name)}\b".encode(), re.MULTILINE)
     return not any(other != path and importing.search(source) for other, source in side.scan(side.python_files))
