@@ -56,6 +56,14 @@ def test_postconditions_run_in_parallel(shop, tmp_path):
     assert outcome(shop.verify(["tests", "imports"])) == ["passed"]
 
 
+def test_the_verdict_is_about_the_change_as_it_was_taken(shop):
+    shop.break_total().git("add", "--all")
+    change = shop.change(staged=True)
+    shop.edit("shop/cart.py", " + 1", "").git("add", "--all")
+    before = shop.everything()
+    assert (shop.verify("tests", change).verdict, shop.everything()) == ("failed", before)
+
+
 def test_the_api_is_lazy_and_whole():
     heavy = "{'rich', 'typer', 'pytest', 'pyright', 'cpmpy', 'griffe', 'libcst', 'rlm_cli.verify'}"
     subprocess.run([sys.executable, "-c", f"import sys, rlm_cli; assert not {heavy} & set(sys.modules)"], check=True)

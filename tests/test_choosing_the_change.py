@@ -107,7 +107,15 @@ def test_submodules_are_in_the_copy_with_their_edits(shop, tmp_path):
     shop.commit({"tests/test_rate.py": "def test_rate():\n    assert open('vendor/rate.txt').read() == '1'\n"})
     shop.write({"vendor/rate.txt": "2"})
     assert files(shop.change()) == {"vendor": "changed"}
+    shop.git("config", "submodule.recurse", "true")
+    before = shop.everything()
     assert outcome(shop.verify("tests")) == ["failed", "test-fails tests/test_rate.py::test_rate"]
+    assert shop.everything() == before
+
+
+def test_files_that_an_archive_or_an_empty_index_would_drop(shop):
+    shop.write({".gitattributes": "tests export-ignore\n", ".gitignore": "cart.py\n"}).commit()
+    assert outcome(shop.break_total().verify("tests")) == BROKEN_TOTAL
 
 
 def test_a_submodule_commit_that_is_not_here_is_unknown(shop):

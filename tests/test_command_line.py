@@ -124,3 +124,9 @@ def test_as_a_hook_in_a_linked_worktree(shop, tmp_path):
     linked.append("shop/cart.py", "# Note\n").git("commit", "--all", "--message", "good")
     linked.break_total().git("commit", "--all", "--message", "bad", check=False)
     assert linked.git("log", "--format=%s").splitlines() == ["good", "A commit", "A commit"]
+
+
+def test_a_hooks_relative_index_does_not_reach_a_test_that_adds_a_worktree(shop):
+    test = "import subprocess\ndef test(tmp_path):\n    subprocess.run('git init && git commit --allow-empty -m a && git worktree add b', shell=True, cwd=tmp_path, check=True)\n"
+    shop.write({"tests/test_git.py": test}).git("add", "--all")
+    assert shop.report("--staged", "--only=tests", GIT_INDEX_FILE=".git/index")["verdict"] == "passed"

@@ -9,6 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+import yaml
 from environments import make_environment, site_of
 from sample import RLM, Repo
 
@@ -213,3 +214,8 @@ def test_a_plain_hook_verifies_every_ref_of_a_push(plain):
     assert (said.count("PASSED"), said.count("Nothing to verify")) == (2, 2)
     done = plain.rlm("hook", "pre-push", stdin="something else\n")
     assert (done.returncode, "stdin" in done.stderr) == (2, True)
+
+
+def test_pre_commit_starts_each_hook_once_whatever_files_there_are():
+    hooks = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert {(hook["always_run"], hook["pass_filenames"]) for hook in hooks} == {(True, False)}

@@ -96,3 +96,35 @@ def test_an_updated_snapshot_is_a_weakened_test(snapshots):
     snapshots.edit("a.py", "return 1", "return 2").edit("tests/__snapshots__/test_a.ambr", "  1", "  2")
     weakened = [f"test-weakened tests/test_a.py::test_{name}" for name in ("one", "two")]
     assert outcome(snapshots.verify(["tests", "integrity"])) == ["passed", *weakened]
+
+
+SOURCE = "# Note\nNAME = 'café'\n\n\ndef size(n: int) -> int:\n    if n > 1:\n        return len(NAME)\n    return 0\n"
+SAVED = {
+    "clean": lambda text: text.encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "latin1": lambda text: text.replace("Note", "coding: latin-1").encode("latin-1"),
+    "tabs": lambda text: text.replace("    ", "\t").encode(),
+    "unended": lambda text: text.rstrip().encode(),
+}
+
+
+def test_sources_as_people_save_them_give_the_same_findings(repo):
+    for name, save in SAVED.items():
+        repo.write(
+            {
+                f"{name}.py": save(SOURCE),
+                f"test_{name}.py": save(
+                    f"# Note\nimport {name}\ndef test():\n    assert {name}.size(2) == len('café')\n"
+                ),
+            }
+        )
+    repo.commit().append("clean.py", "# Recorded.\n").verify("tests")
+    edited = SOURCE.replace("len(NAME)", "len('é', NAME)").replace("return 0", "breakpoint()")
+    result = repo.write({f"{name}.py": save(edited) for name, save in SAVED.items()}).verify(behavior_seconds=0.5)
+    found = {
+        name: sorted((f.code, f.place.line) for f in result.findings if f.place.path.endswith(f"{name}.py"))
+        for name in SAVED
+    }
+    assert {"type-error", "test-fails", "behavior-differs", "no-debugging"} <= {code for code, _ in found["clean"]}
+    assert found == dict.fromkeys(SAVED, found["clean"])

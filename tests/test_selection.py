@@ -305,3 +305,30 @@ def test_fail_fast_goes_on_past_a_failure_that_is_not_the_changes(repo):
     repo.commit(BYSTANDERS | {"tests/test_a.py": "def test(): assert 0\n"}).edit("other.py", "0", "1")
     assert repo.verify("tests", fail_fast=True).verdict == "failed"
     assert ran(repo.edit("other.py", "1", "1 - 1"), fail_fast=True, no_cache=True) == (5, 5)
+
+
+def test_data_that_feeds_parametrize(repo):
+    test = "import pytest, lib\n@pytest.mark.parametrize('n', lib.SIZES)\ndef test(n):\n    assert n\n"
+    recorded(repo, {"lib.py": "SIZES = [1]\n", "tests/test_v.py": test}).edit("lib.py", "1", "1, 0")
+    assert outcome(repo.verify("tests")) == ["failed", "test-fails tests/test_v.py::test[0]"]
+
+
+def test_every_caller_is_known_though_their_files_have_one_name(repo):
+    paths = ("a/tests/test_v.py", "b/tests/test_v.py")
+    files = {"lib.py": ONE, "pytest.ini": "[pytest]\naddopts = --import-mode=importlib\n"}
+    result = (
+        recorded(repo, files | dict.fromkeys(paths, victim("assert lib.one() == 1")))
+        .edit("lib.py", "1", "2")
+        .verify("tests")
+    )
+    assert (outcome(result), result.tests.run) == (
+        ["failed", *(f"test-fails {path}::test_victim" for path in paths)],
+        2,
+    )
+
+
+def test_an_untracked_test_and_a_renamed_one(warm):
+    long = f"tests/test_{'long_' * 30}.py"
+    warm.git("mv", "tests/test_v.py", long)
+    result = warm.write({"tests/test_new.py": victim("assert not lib.one()")}).verify("tests")
+    assert (outcome(result), result.tests.run) == (["failed", "test-fails tests/test_new.py::test_victim"], 2)

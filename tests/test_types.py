@@ -255,3 +255,9 @@ def test_an_error_that_the_change_does_not_explain_is_looked_for_in_the_whole_ba
     shop.commit({"shop/old.py": "def size():\n    return None.size\n"}).break_total()
     monkeypatch.setattr("rlm_cli.checks.types.comparison.base_spans", lambda *_: {})
     assert outcome(shop.verify("types", all_tests=True)) == ["passed"]
+
+
+@pytest.mark.parametrize("all_tests", [False, True])
+def test_a_node_that_does_not_start_is_no_pass(shop, monkeypatch, all_tests):
+    monkeypatch.setenv("NODE_OPTIONS", "--require=/nowhere")
+    assert outcome(shop.break_total().verify("types", all_tests=all_tests)) == ["inconclusive"]

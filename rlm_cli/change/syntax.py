@@ -46,6 +46,11 @@ def parse(source: bytes, python: Path | None = None) -> ast.Module | None:
     return _read(source, python)[0]
 
 
+def parse_anew(source: bytes) -> ast.Module | None:
+    """A tree whose nodes nobody else has."""
+    return _read.__wrapped__(source, None)[0]
+
+
 def limit_passed(source: bytes, python: Path | None = None) -> str:
     """Empty if there is none."""
     return _read(source, python)[1]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlm_cli.change.syntax import parse
+from rlm_cli.change.syntax import parse_anew
 from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
 
 Locate = Callable[[ast.AST], Span]
@@ -129,4 +129,4 @@ def _formatted(node: ast.AST) -> Iterator[ast.FormattedValue]:
 
 def _parsed(text: str) -> ast.Module | None:
     # Not through the cache: a node stands for one place, and equal texts would share theirs.
-    return parse.__wrapped__(text.encode(errors="replace"))
+    return parse_anew(text.encode(errors="replace"))
