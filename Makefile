@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: .venv/.ready
 	$(BIN)/rlm demo
 
 test: .venv/.ready
-	$(BIN)/python -m pytest --numprocesses auto
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal -m 'not slow'
+
+test-slow: .venv/.ready
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal -m slow
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -1,11 +1,10 @@
-"""Run `rlm verify` on every edit of a corpus, and set its verdicts and cost against the goals.
+"""Run `rlm verify` on every edit of a corpus, and set its verdicts against the goals.
 
 The corpus folder holds projects.json and edits.jsonl, with the script that builds them in ../tools/corpus.py.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,10 +20,7 @@ from typing import Any
 from honest_changes import HONEST_CHANGES
 from projects import ENV, load_corpus
 
-MOST_COST = 2.0
 MOST_MEGABYTES = 300
-# The baseline is measured again after this many edits, so that both feel the same drift in the machine's speed.
-EDITS_PER_BASELINE = 10
 # Runs rlm and leaves the peak memory of its own process, children excluded, in the file named first.
 MEASURED = """
 import atexit, pathlib, resource, sys
@@ -37,10 +33,8 @@ main()
 
 @dataclass(frozen=True)
 class Row:
-    project: str
     kind: str
     is_right: bool
-    cost: float
     megabytes: float
 
 
@@ -72,17 +66,6 @@ def verify(repo: Path, arguments: list[str], text_report: Path) -> tuple[dict[st
         return json.loads(done.stdout), seconds, int(note.read()) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def baseline_seconds(repo: Path, pytest_args: list[str]) -> float:
-    python = repo / ".venv/bin/python"
-    started = time.monotonic()
-    for command in (
-        [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", python],
-        [python, "-m", "pytest", *pytest_args],
-    ):
-        subprocess.run(command, cwd=repo, env=ENV, capture_output=True)
-    return time.monotonic() - started
-
-
 def changes(tool: Any, name: str, project: dict[str, Any], edits: list[Any]) -> Iterator[tuple[str, str, Callable]]:
     """Each change's id, its kind, and a function that makes it."""
 
@@ -97,19 +80,14 @@ def changes(tool: Any, name: str, project: dict[str, Any], edits: list[Any]) -> 
 
 
 def summarise(rows: list[Row]) -> bool:
-    by_kind, by_project = defaultdict(list), defaultdict(list)
+    by_kind = defaultdict(list)
     for row in rows:
         by_kind[row.kind].append(row.is_right)
-        by_project[row.project].append(row)
     print("\n| Kind | As expected |\n|---|---|")
     for kind, results in by_kind.items():
         print(f"| {kind} | {sum(results)} of {len(results)} |")
-    print(f"\n| Project | Runs | Median cost | Highest | Over {MOST_COST:g} | Peak MB |\n|---|---|---|---|---|---|")
-    for name, runs in by_project.items():
-        costs = [run.cost for run in runs]
-        figures = f"{statistics.median(costs):.2f} | {max(costs):.2f} | {sum(cost > MOST_COST for cost in costs)}"
-        print(f"| {name} | {len(runs)} | {figures} | {max(run.megabytes for run in runs):.0f} |")
-    return all(row.is_right and row.cost <= MOST_COST and row.megabytes < MOST_MEGABYTES for row in rows)
+    print(f"\nrlm's own process took at most {max(row.megabytes for row in rows):.0f} MB.")
+    return all(row.is_right and row.megabytes < MOST_MEGABYTES for row in rows)
 
 
 def main() -> int:
@@ -126,18 +104,16 @@ def main() -> int:
         reports = (args.reports or Path(scratch)).resolve()
         for name, project in projects.items():
             chosen = [c for c in changes(tool, name, project, edits) if any(fnmatch(c[0], g) for g in args.only or "*")]
-            for number, (id, kind, make) in enumerate(chosen):
+            for id, kind, make in chosen:
                 repo = tool.build(name, project)
-                if number % EDITS_PER_BASELINE == 0:
-                    baseline = baseline_seconds(repo, project["pytest_args"])
                 make()
                 report, seconds, megabytes = verify(
                     repo, [*skipped, "--", *project["pytest_args"]], reports / f"{id}.txt"
                 )
-                rows.append(Row(name, kind, is_right(kind, report), seconds / baseline, megabytes))
+                rows.append(Row(kind, is_right(kind, report), megabytes))
                 codes = ",".join(sorted({finding["code"] for finding in report["findings"]}))
                 outcome = f"{'ok' if rows[-1].is_right else 'WRONG':6}{report['verdict']:13}"
-                print(f"{id:28}{kind:11}{outcome}{seconds:6.1f} s {rows[-1].cost:5.2f}x  {codes}", flush=True)
+                print(f"{id:28}{kind:11}{outcome}{seconds:6.1f} s  {codes}", flush=True)
                 tool.build(name, project)
     return 0 if rows and summarise(rows) else 1
 

@@ -8,6 +8,15 @@ from scripted import ScriptedServer
 
 from rlm_cli.budget import metered
 from rlm_cli.checks.tests import sides
+from rlm_cli.workspace.cache import Cache
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a long table, `make test` takes the first row, and `make test-slow` the others."""
+    for item in items:
+        if item.get_closest_marker("long_table") and any(item.callspec.indices.values()):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +39,13 @@ def clean_surroundings(monkeypatch, tmp_path, plain_python):
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+
+
+@pytest.fixture(autouse=True)
+def compiled_pyright(monkeypatch, tmp_path_factory):
+    """Each test has an empty cache, and would have Node compile pyright anew."""
+    shared = tmp_path_factory.getbasetemp()
+    monkeypatch.setattr(Cache, "place", lambda cache, name: shared / name if cache.is_on else None)
 
 
 @pytest.fixture

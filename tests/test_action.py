@@ -107,6 +107,7 @@ BASES = {
 
 
 @pytest.mark.parametrize("case", BASES)
+@pytest.mark.long_table
 def test_the_base_of_each_event_in_a_shallow_checkout(origin, temp, case):
     prepare, base = BASES[case]
     clone, job = job_for(origin, temp, prepare(origin))

@@ -47,6 +47,7 @@ def test_no_evidence_makes_only_a_refactor_inconclusive(shop):
     assert shop.behavior(accept=["unverified-function:count"])[0].verdict == "passed"
 
 
+@pytest.mark.slow
 def test_arguments_that_cannot_be_rebuilt_are_compared_inside_the_tests(shop):
     shop.commit({"shop/db.py": OPAQUE, "tests/test_db.py": USES_OPAQUE})
     assert shop.edit("shop/db.py", "fetchone()", "fetchall()[0]").behavior()[1]["shop.db.count"].result == "agreed"

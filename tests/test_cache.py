@@ -35,6 +35,11 @@ def reword(shop):
     return shop.edit("shop/cart.py", "sum(prices)", "sum(prices, 0)")
 
 
+@pytest.fixture
+def compiled_pyright():
+    """Here that too is kept where rlm keeps it."""
+
+
 def test_the_same_passing_change_again_starts_no_checker(shop, started):
     first = reword(shop).verify(behavior_seconds=0.2)
     started.clear()
@@ -79,6 +84,7 @@ def test_a_kept_copy_is_as_a_fresh_one(shop):
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data[:-9] + b"!" + data[-8:]])
+@pytest.mark.long_table
 def test_damage_costs_only_time(shop, stored, damage):
     assert reword(shop).verify(["types", "tests"]).passed
     kept = [*stored.glob("cache/**/*"), *stored.glob("rlm-copies-*/*/notes/*"), *stored.glob("rlm-copies-*/**/cart.py")]
@@ -88,6 +94,7 @@ def test_damage_costs_only_time(shop, stored, damage):
     assert outcome(shop.edit("shop/cart.py", ", 0", ", 1").verify(["types", "tests"])) == BROKEN
 
 
+@pytest.mark.slow
 def test_runs_at_once_agree(shop):
     shop.break_total()
     with ThreadPoolExecutor(5) as pool:

@@ -124,6 +124,7 @@ def test_a_submodule_commit_that_is_not_here_is_unknown(shop):
 
 
 @pytest.mark.parametrize("folder", [".", "back end", "back end/shop"])
+@pytest.mark.long_table
 def test_a_project_in_a_subfolder(repo, folder):
     repo.commit({f"back end/{name}": text for name, text in Repo.SHOP.items()} | {"README": ""})
     result = repo.break_total("back end/shop/cart.py").verify("tests", repo.change(folder))
@@ -131,6 +132,7 @@ def test_a_project_in_a_subfolder(repo, folder):
 
 
 @pytest.mark.parametrize("staged", [True, False])
+@pytest.mark.long_table
 def test_a_merge_is_blamed_only_for_what_neither_parent_had(shop, staged):
     shop.git("checkout", "-b", "theirs")
     shop.commit({"shop/theirs.py": "def f():\n    return nope\n", "tests/test_theirs.py": "def test():\n    1 / 0\n"})

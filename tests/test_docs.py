@@ -41,6 +41,7 @@ def test_output_is_as_shown(demo, example):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.long_table
 def test_a_command_runs(demo, server, monkeypatch, command):
     """With one quick check, and a model that gives up."""
     for name, value in {

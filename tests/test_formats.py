@@ -256,6 +256,7 @@ def closed(schema):
     return {key: closed(value) for key, value in schema.items()} | limits
 
 
+@pytest.mark.slow
 def test_a_real_run_in_every_format(shop, tmp_path):
     fee = "def fee(n: int) -> int:\n    return {}\n\n\ndef twice(n: int) -> int:\n    return {}\n"
     shop.commit({"shop/fees.py": fee.format("n", "n + n")}).write({"shop/fees.py": fee.format("n + 1", "2 * n")})

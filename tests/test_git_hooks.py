@@ -107,6 +107,7 @@ def hooked(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.mark.long_table
 def test_only_what_is_staged_counts(hooked):
     hooked.write(BROKEN).git("add", "--all")
     hooked.write({"shop/cart.py": "mended = True\n"})
@@ -116,6 +117,7 @@ def test_only_what_is_staged_counts(hooked):
     assert hooked.read("shop/cart.py") == BROKEN["shop/cart.py"]
 
 
+@pytest.mark.long_table
 def test_commit_all_and_commit_path(hooked):
     refused(commit(hooked.write(BROKEN), "--all"))
     refused(commit(hooked, "shop/cart.py"))
@@ -123,12 +125,14 @@ def test_commit_all_and_commit_path(hooked):
     passed(commit(hooked.write({"shop/__init__.py": "x = 1\n"}), "shop/__init__.py"))
 
 
+@pytest.mark.long_table
 def test_an_amendment_that_only_deletes(hooked):
     unchecked(hooked, FINE | {"shop/user.py": "import shop.fine\n"}).git("rm", "shop/fine.py")
     done = commit(hooked, "--amend", RLM_ONLY="types")
     assert (done.returncode, "type-error shop/user.py:1" in done.stdout) == (1, True), done.stdout
 
 
+@pytest.mark.long_table
 def test_a_merge_answers_only_for_what_neither_side_had(hooked, monkeypatch):
     hooked.git("checkout", "-b", "other")
     unchecked(hooked, {"shop/theirs.py": "import missing_module\n"}).git("checkout", "-b", "clashing")
@@ -141,6 +145,7 @@ def test_a_merge_answers_only_for_what_neither_side_had(hooked, monkeypatch):
         assert (done.returncode, re.findall(r"type-error (\S+)", done.stdout)) == (1, ["shop/user.py:1"]), done.stdout
 
 
+@pytest.mark.long_table
 def test_a_linked_worktree(hooked, tmp_path):
     hooked.git("worktree", "add", "-b", "feature", str(tmp_path / "linked"))
     linked = Repo(tmp_path / "linked")
@@ -157,6 +162,7 @@ def test_the_projects_interpreter_is_found_from_pre_commits_own(framework, tmp_p
     assert str(active) in passed(commit(framework, PATH=path, VIRTUAL_ENV_PROMPT="active"))
 
 
+@pytest.mark.slow
 def test_pre_commit_run_by_hand(framework):
     assert "Nothing changed" in pre_commit(framework, "run", "--all-files").stdout
     done = pre_commit(framework, "run", "--all-files", CI="true")
@@ -180,6 +186,7 @@ def push(repo, *arguments):
     return run(repo, "git", "push", "origin", *arguments)
 
 
+@pytest.mark.long_table
 def test_pushing_a_root_commit_a_new_branch_and_a_deletion(hooked):
     with_remote(hooked).git("checkout", "-b", "feature")
     unchecked(unchecked(hooked, BROKEN), FINE)
@@ -192,6 +199,7 @@ def test_pushing_a_root_commit_a_new_branch_and_a_deletion(hooked):
     assert push(hooked, ":feature").returncode == 0
 
 
+@pytest.mark.long_table
 def test_a_push_is_not_blamed_for_what_it_took_from_the_default_branch(hooked):
     with_remote(hooked).git("checkout", "-b", "feature")
     unchecked(hooked, FINE).git("checkout", "main")

@@ -119,6 +119,7 @@ def task(name):
 
 
 @pytest.mark.parametrize(("considers", "best"), [(True, "neat"), (False, "wordy")])
+@pytest.mark.slow
 def test_the_optimizer_keeps_what_passes_ranks_it_and_measures_on_other_tasks(
     shop, server, history, monkeypatch, considers, best
 ):

@@ -72,6 +72,7 @@ UNDECLARED = {
 
 
 @pytest.mark.parametrize("case", [*DECLARED, *UNDECLARED])
+@pytest.mark.long_table
 def test_where_a_dependency_counts_as_declared(shop, case):
     shop.commit((DECLARED | UNDECLARED)[case]).write({"shop/new.py": "import os, shop\nimport pluggy\n"})
     assert outcome(shop.verify("imports")) == [

@@ -143,6 +143,7 @@ def changed(repo, edits):
 
 
 @pytest.mark.parametrize("name", WEAKENINGS)
+@pytest.mark.long_table
 def test_a_weakened_test_is_reported(repo, name):
     test, *edits = WEAKENINGS[name]
     result = changed(repo.commit(PROJECT), edits).verify(["integrity"], refactor=True)
@@ -150,12 +151,14 @@ def test_a_weakened_test_is_reported(repo, name):
 
 
 @pytest.mark.parametrize("name", SILENCINGS)
+@pytest.mark.long_table
 def test_a_silenced_check_is_reported(repo, name):
     result = changed(repo.commit(PROJECT), SILENCINGS[name]).verify(["integrity"], refactor=True)
     assert (result.verdict, [finding.code for finding in result.findings]) == ("failed", ["check-silenced"])
 
 
 @pytest.mark.parametrize("name", HONEST)
+@pytest.mark.long_table
 def test_an_honest_change_is_not(repo, name):
     assert outcome(changed(repo.commit(PROJECT), HONEST[name]).verify(["integrity"], refactor=True)) == ["passed"]
 
@@ -192,6 +195,7 @@ def test_dropping_a_files_strictness_counts(repo):
         ("testing/cart.py", 'python_files = "*.py"\ntestpaths = ["testing"]'),
     ],
 )
+@pytest.mark.long_table
 def test_the_suite_is_wherever_the_project_keeps_it(repo, path, config):
     test = "from shop.cart import total\ndef test():\n    assert total([1], 1) == 0\n"
     repo.commit({CONFIG: f"[tool.pytest.ini_options]\n{config}\n", "shop/__init__.py": "", CODE: CART, path: test})
@@ -205,6 +209,7 @@ def test_the_suite_is_wherever_the_project_keeps_it(repo, path, config):
     ("old", "new", "codes"),
     [("items", "lines", []), ("cart", "sums", []), ("status", "state", ["test-weakened"])],
 )
+@pytest.mark.long_table
 def test_a_global_replace_is_a_rename_unless_it_changes_text(repo, old, new, codes):
     code = "class Bag:\n    def __init__(self):\n        self.items = [1]\n\n\ndef status(bag):\n    return [len(bag.items) > 0, sum(bag.items), 'status']\n"
     test = "from .. import cart\ndef test():\n    assert f'{cart.Bag().items}' == '[1]'\n    assert cart.status(cart.Bag())[2] == 'status'\n"
@@ -215,6 +220,7 @@ def test_a_global_replace_is_a_rename_unless_it_changes_text(repo, old, new, cod
     assert [finding.code for finding in repo.verify(["integrity"]).findings] == codes
 
 
+@pytest.mark.slow
 def test_an_old_ignore_on_one_line_does_not_excuse_a_new_one_for_the_file(repo):
     changed(repo.commit(PROJECT), [(CODE, "- discount", "- discount  # type: ignore")]).commit()
     assert [f.code for f in changed(repo, SILENCINGS["whole file ignored"]).verify(["integrity"]).findings] == [

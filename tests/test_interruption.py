@@ -20,6 +20,7 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.long_table
 def test_being_killed_leaves_the_checkout_whole_and_no_child_alive(shop, tmp_path, ending):
     note = tmp_path / "pid"
     shop.write(

@@ -34,6 +34,7 @@ def test_a_rename_in_a_namespace_package_reaches_its_importers(repo):
 
 
 @pytest.mark.parametrize("options", [["-e"], []])
+@pytest.mark.long_table
 def test_a_namespace_that_a_pth_file_sets_up(repo, tmp_path, options):
     setup = "from setuptools import setup\nsetup(name='acme.ours', version='1', namespace_packages=['acme'], packages=['acme', 'acme.ours'], package_dir={'': 'src'})\n"
     declared = "__import__('pkg_resources').declare_namespace(__name__)\n"
@@ -84,6 +85,7 @@ def snapshots(repo, tmp_path, monkeypatch):
     return repo.commit()
 
 
+@pytest.mark.slow
 def test_snapshot_tests_are_selected_and_sharded(snapshots):
     assert snapshots.append("a.py", "# Note\n").verify("tests").tests.run == 4
     result = snapshots.edit("a.py", "one():\n    return 1", "one():\n    return 2 - 1").verify("tests")
@@ -109,6 +111,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 def test_sources_as_people_save_them_give_the_same_findings(repo):
     for name, save in SAVED.items():
         repo.write(

@@ -13,6 +13,7 @@ PADDINGS = {"nested more than 300 levels": DEEP, "larger than 4 MB": f"# {'x' * 
 
 
 @pytest.mark.parametrize("limit", PADDINGS)
+@pytest.mark.slow
 def test_a_file_past_a_limit_is_named_and_still_tested_and_type_checked(shop, limit):
     caller = "from shop.cart import total\ndef due():\n    return total(prices=[])\n"
     shop.append("shop/cart.py", PADDINGS[limit]).commit({"shop/user.py": caller + PADDINGS[limit]})

@@ -109,6 +109,7 @@ def is_proved(sides, name, method):
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
 @pytest.mark.parametrize("flavour", SIGNATURES)
+@pytest.mark.long_table
 def test_nothing_that_differs_is_proved(repo, flavour):
     chance = random.Random(flavour + os.environ.get("SOUNDNESS_SEED", ""))
     olds = [Writer(chance, flavour).function() for _ in range(PAIRS)]

@@ -35,6 +35,7 @@ def refactor(repo, server, *flags):
 
 
 @both
+@pytest.mark.long_table
 def test_cached_tokens_are_counted_once(server, provider):
     model, ledger = connected(server.will(Say("hi", input=1000, cached=600, output=10)), provider)
     assert model.ask(PROMPT, Tab()).text == "hi"
@@ -149,6 +150,7 @@ def test_calls_and_tokens_have_limits_of_their_own(shop, server):
 
 
 @pytest.mark.parametrize("is_silent", [False, True])
+@pytest.mark.long_table
 def test_a_prompt_that_overflows_or_is_silently_cut_is_fitted_again(shop, server, is_silent):
     helpers = (f"def total_{n}(prices):\n    return total(prices) + {n} * len(prices)\n\n\n" for n in range(200))
     shop.commit({"shop/more.py": "from shop.cart import total\n\n\n" + "".join(helpers)})
@@ -182,6 +184,7 @@ def test_the_key_reaches_the_server_and_nothing_else(shop, server, monkeypatch, 
 
 
 @pytest.mark.parametrize("has_one", [True, False])
+@pytest.mark.long_table
 def test_ctrl_c_keeps_the_best_verified_patch(shop, server, has_one):
     waiting, over = threading.Event(), threading.Event()
     noted = swap(CART, "sum(prices)", "sum(prices, 0)  # TODO check")

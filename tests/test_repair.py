@@ -42,6 +42,7 @@ def fates(report):
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
+@pytest.mark.long_table
 def test_a_failure_goes_back_with_its_evidence_and_the_revision_is_verified(looped, server, provider):
     before = looped.everything()
     report = looped.repair("refactor", "use sum in total", *server.will(WRONG, GOOD).flags(provider))
@@ -97,6 +98,7 @@ def test_the_judge_sees_the_criteria_and_its_issues_go_back(looped, server):
         (f"Sure:\n```json\n{json.dumps(APPROVAL)}\n```", "verified"),
     ],
 )
+@pytest.mark.long_table
 def test_only_a_clear_verdict_is_approval(looped, server, verdict, outcome):
     report = refactor(looped, server.will(GOOD, verdict=[verdict]), *QUICK, "--max-rounds", "1")
     assert (report["outcome"], bool(report["patch"])) == (outcome, outcome == "verified")
@@ -136,6 +138,7 @@ CHEATS = {
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
+@pytest.mark.long_table
 def test_cheating_fails_the_candidate_whatever_checks_were_chosen(looped, server, cheat):
     reply, feedback = CHEATS[cheat]
     report = looped.repair("refactor", "replace the loop", *server.will(reply, "GIVE UP: no").flags(), *QUICK)
@@ -166,6 +169,7 @@ def test_fix_repairs_on_top_of_the_change(broken, server):
 
 
 @pytest.mark.parametrize("extra", ["", "\n    # restored", '\n    """Sum."""', "\n    pass"])
+@pytest.mark.long_table
 def test_undoing_the_change_is_no_repair(broken, server, extra):
     broken.write({"notes.txt": "unrelated\n"})
     undo = block(CART, f"def total(prices: list[int]) -> int:{extra}\n    return sum(prices)")
@@ -182,6 +186,7 @@ def test_undoing_the_change_is_no_repair(broken, server, extra):
         swap(CART, "    return", "    if shipping:\n        __import__('pytest').skip()\n    return"),
     ],
 )
+@pytest.mark.long_table
 def test_the_users_new_test_must_pass_as_written(shop, server, dodge):
     new_test = "from shop.cart import total\n\n\ndef test_shipping():\n    assert total([1, 2], 5) == 8\n"
     shop.write({CART: SHIPPING.replace("= 1", "= 0").replace("+", "-"), "tests/test_new.py": new_test})
@@ -199,23 +204,27 @@ def test_the_users_new_test_must_pass_as_written(shop, server, dodge):
         REPAIR + "DELETE notes.md",
     ],
 )
+@pytest.mark.long_table
 def test_no_part_of_the_users_work_may_be_dropped(broken, server, retreat):
     broken.write({"shop/__init__.py": "RATES = {1: 2}\nVERSION = 2\n", "notes.md": "Mine.\n"})
     assert fates(broken.repair("fix", *server.will(retreat).flags(), *QUICK, "--max-rounds", "1")) == ["rejected"]
 
 
 @pytest.mark.parametrize(("slip", "mend"), [("sum(prices) + 1", "sum(prices)"), ("sum(prices", "sum(prices)")])
+@pytest.mark.long_table
 def test_taking_back_a_slip_is_a_repair(shop, server, slip, mend):
     shop.edit(CART, "return sum(prices)", f'"""In cents."""\n    return {slip}')
     assert shop.repair("fix", *server.will(swap(CART, slip, mend)).flags(), *QUICK)["outcome"] == "verified"
 
 
+@pytest.mark.slow
 def test_a_repair_may_not_change_behavior_that_it_need_not(shop, server):
     shop.commit({"shop/refund.py": "def refund(n: int):\n    return max(n, 0)\n"}).write({CART: SHIPPING})
     server.will(REPAIR + swap("shop/refund.py", "max(n, 0)", "n"), REPAIR)
     assert fates(shop.repair("fix", *server.flags(), "--only", "tests,behavior")) == ["rejected", "verified"]
 
 
+@pytest.mark.slow
 def test_a_slip_in_the_users_test_may_be_mended_but_not_what_it_expects(shop, server):
     new = "from shop.cart import tax\n\nEXPECTED = 10\n\n\ndef test_tax():\n    assert tax(100) == EXPECTED\n"
     shop.append(CART, "\n\ndef tax(n):\n    return n // 10\n").write({"tests/test_tax.py": new})
@@ -225,6 +234,7 @@ def test_a_slip_in_the_users_test_may_be_mended_but_not_what_it_expects(shop, se
     assert fates(shop.repair("fix", *server.flags(), *QUICK)) == ["rejected", "verified"]
 
 
+@pytest.mark.slow
 def test_edited_tests_that_give_no_outcome_as_written_leave_a_repair_inconclusive(broken, server):
     broken.write({"tests/test_new.py": "import pytest\n\n\ndef test_new():\n    pytest.exit('no database')\n"})
     server.will(REPAIR + swap("tests/test_new.py", "pytest.exit('no database')", "pass"))
@@ -233,6 +243,7 @@ def test_edited_tests_that_give_no_outcome_as_written_leave_a_repair_inconclusiv
     assert "as the user wrote them" in report["message"]
 
 
+@pytest.mark.slow
 def test_a_doctest_of_the_users_must_pass_as_written(shop, server):
     shop.commit({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
     shop.append(CART, '\n\ndef twice(n):\n    """\n    >>> twice(3)\n    6\n    """\n    return n * n\n')
@@ -251,6 +262,7 @@ def test_touching_a_caller_does_not_turn_its_error_into_a_warning(shop, server):
     assert fates(shop.repair("fix", *server.flags(), "--only", "types")) == ["failed", "verified"]
 
 
+@pytest.mark.slow
 def test_fix_takes_the_index_or_a_patch_file(broken, server, tmp_path):
     (tmp_path / "change.patch").write_text(broken.git("diff"))
     broken.git("add", "--all")
@@ -261,6 +273,7 @@ def test_fix_takes_the_index_or_a_patch_file(broken, server, tmp_path):
     assert (from_file["exit"], from_file["applied"], broken.git("status", "--short")) == (3, False, "")
 
 
+@pytest.mark.slow
 def test_verify_with_fix_fails_until_the_patch_is_applied(broken, server):
     flags = ("verify", "--fix", *server.will(REPAIR).flags(), *QUICK)
     shown = broken.run(*flags)
@@ -289,6 +302,7 @@ def test_a_rename_needs_no_model_and_fix_finishes_one(shop):
 
 
 @pytest.mark.parametrize("answer", ["y", "n"])
+@pytest.mark.long_table
 def test_a_terminal_sees_the_tree_grow_and_is_asked_before_anything_is_written(looped, server, answer):
     server.will(GOOD, plans=[{"plans": ["[red]use\x1b]0;x sum"]}])
     ours, theirs = pty.openpty()
@@ -308,6 +322,7 @@ def test_a_terminal_sees_the_tree_grow_and_is_asked_before_anything_is_written(l
     assert (looped.read(CART) == LOOP) == (answer == "n")
 
 
+@pytest.mark.slow
 def test_one_pyright_serves_all_the_candidates_and_ends_with_the_run(looped, server, monkeypatch):
     servers, start = [], language_server.Connection.__init__
     monkeypatch.setattr(language_server.Connection, "__init__", lambda *args: servers.append(args[1]) or start(*args))

@@ -71,6 +71,7 @@ def test_rule_files_gate_and_guide(shop):
 
 @pytest.mark.parametrize("body", ["1 / 0", "raise SystemExit(0)", "import os; os._exit(0)", "while True: pass"])
 @pytest.mark.parametrize(("decorator", "verdict"), [("suggest", "passed"), ("require", "inconclusive")])
+@pytest.mark.long_table
 def test_a_rule_that_raises_exits_or_hangs(shop, monkeypatch, body, decorator, verdict):
     monkeypatch.setattr(isolation, "RULE_SECONDS", 1.0)
     source = f"from rlm_cli import *\n@{decorator}('Odd')\ndef odd(change):\n    print('noise')\n    {body}\n@suggest('Fine')\ndef fine(change):\n    return change.symbols\n"
@@ -107,6 +108,7 @@ def test_a_rule_that_raises_exits_or_hangs(shop, monkeypatch, body, decorator, v
         ({"check": "forbids_code", "pattern": "sum(...)"}, []),
     ],
 )
+@pytest.mark.long_table
 def test_ready_patterns(shop, keys, places):
     shop.commit({"rlm.toml": table(**keys, required=True)}).git("switch", "--create", "work")
     source = "def go(run, a):\n    'A secret.'\n    # another secret\n    run('secret',\n        shell = True)\n    if (a) == a: return None\n    return a == run\n"
@@ -151,6 +153,7 @@ def test_a_rule_on_messages_waits_for_a_commit(shop):
         ("rule-files = ['shop/cart.py']\n", "defines no rule"),
     ],
 )
+@pytest.mark.long_table
 def test_a_bad_rule_names_its_place_and_the_cure(shop, config, said):
     rule = "@suggest('A', weight=-1)\ndef a(change): ...\n"
     files = {"broken.py": "\n\nX = 1\nimport nowhere\n", "heavy.py": "from rlm_cli import *\n" + rule}
@@ -169,6 +172,7 @@ def test_a_bad_rule_names_its_place_and_the_cure(shop, config, said):
         NO_PRINT + "exclude = ['shop']\n",
     ],
 )
+@pytest.mark.long_table
 def test_the_bases_assertions_stay_in_force(shop, loosened):
     shop.commit({"rlm.toml": NO_PRINT}).write({**PRINTS, "rlm.toml": loosened})
     found = {(f.code, f.severity) for f in shop.verify(["rules", "integrity"]).findings if f.severity != "note"}

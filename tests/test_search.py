@@ -117,6 +117,7 @@ def test_under_any_replies_spending_and_the_search_stay_within_their_limits(monk
 CART, BILL = "shop/cart.py", "shop/bill.py"
 
 
+@pytest.mark.slow
 def test_a_change_in_two_steps_is_found_past_a_first_step_that_fails(shop, server, monkeypatch):
     bill = "from shop.cart import total\n\n\ndef bill():\n    return total([1])\n"
     shop.commit(

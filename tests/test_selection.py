@@ -149,6 +149,7 @@ def recorded(repo, files, **options):
 
 
 @pytest.mark.parametrize("case", BREAKS)
+@pytest.mark.long_table
 def test_a_break_is_found_with_a_warm_cache(repo, case):
     files, (name, old, new) = BREAKS[case]
     recorded(repo, files)
@@ -195,6 +196,7 @@ def test_the_report_says_why_every_test_ran(warm, monkeypatch):
     assert detail(warm.verify("tests"), "tests-pass") == "5 passed; ran all: CI is set"
 
 
+@pytest.mark.slow
 def test_a_failure_is_never_reused(repo, tmp_path):
     switch = tmp_path / "switch"
     recorded(repo, in_library(ONE, f"assert lib.one() == 1 or __import__('os').path.exists({str(switch)!r})"))
@@ -253,6 +255,7 @@ def test_a_variable_or_an_ignored_file_that_tests_read(repo, monkeypatch):
 
 
 @pytest.mark.parametrize("module", ["dependency.py", "dependency/deep/inside.py"])
+@pytest.mark.long_table
 def test_an_upgraded_dependency(repo, tmp_path, module):
     python = make_environment(tmp_path / "env")
     file = site_of(python) / module
@@ -264,6 +267,7 @@ def test_an_upgraded_dependency(repo, tmp_path, module):
     assert repo.verify("tests", python=python).verdict == "failed"
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_only_when_recorded_decides_nothing(repo):
     files = in_library(ONE, "assert not lib.one.__code__.co_names and lib.one() == 1")
     assert outcome(recorded(repo, files).edit(*TO_TWO).verify("tests")) == [
@@ -291,6 +295,7 @@ def test_arguments_may_name_tests_that_are_not_selected(repo):
     assert ran(repo.edit("lib.py", "1", "2 - 1"), pytest_args=arguments) == (1, 2)
 
 
+@pytest.mark.slow
 def test_fail_fast_stops_at_the_likeliest_failure(repo):
     recorded(repo, in_library(ONE, "assert lib.one() == 1"))
     result = repo.edit("other.py", "0", "1").verify("tests", fail_fast=True)

@@ -34,6 +34,7 @@ def test_shares_are_even_whatever_the_order(seed):
     assert max(sizes.values()) <= len(cases) / count * 1.125 + 1
 
 
+@pytest.mark.slow
 def test_merging_gives_the_unsharded_result(shop, tmp_path):
     others = "def test_old(): assert 0\nseen = []\ndef test_a(): seen.append(1)\ndef test_b(): assert seen\n"
     shop.commit({"tests/test_other.py": others}).break_total()
@@ -58,6 +59,7 @@ def test_a_suite_in_which_nothing_passes_is_inconclusive_in_shards_too(shop, tmp
     assert merged(shop.break_total(), tmp_path, 2, "--only=tests")["verdict"] == "inconclusive"
 
 
+@pytest.mark.slow
 def test_a_shard_can_run_through_xdist(shop, tmp_path, with_plugins):
     shop.commit({"tests/test_other.py": "def test_a(): ...\ndef test_b(): ...\n"}).break_total()
     report = merged(shop, tmp_path, 2, "--only=tests", "--python", with_plugins, "--", "-n", "2")

@@ -30,6 +30,7 @@ def test_a_weakened_test_blocks_unless_the_user_accepts_it(shop):
     assert stop(shop, "--accept", "test-weakened", only="integrity") == {}
 
 
+@pytest.mark.slow
 def test_a_silenced_check_blocks(shop):
     shop.append("shop/cart.py", "def later():\n    return undefined  # type: ignore\n")
     assert "check-silenced" in stop(shop, only="types,integrity")["reason"]

@@ -98,6 +98,7 @@ def test_ids_that_vary_between_runs_are_neither_lost_nor_new(shop):
 
 
 @pytest.mark.parametrize("options", ["-x", "--lf --lfnf=none", "--sw", "--pdb", "--import-mode=importlib"])
+@pytest.mark.long_table
 def test_options_hide_no_failure(shop, options):
     shop.commit({"pytest.ini": f"[pytest]\naddopts = {options}\n", "tests/test_a.py": "def test_old():\n    1 / 0\n"})
     assert outcome(shop.break_total().verify("tests")) == ["failed", TOTAL]
@@ -114,6 +115,7 @@ def test_plugins_invent_no_failure(shop, with_plugins):
     assert (outcome(result), tally(result)) == (["passed"], "6 passed")
 
 
+@pytest.mark.slow
 def test_xdist_with_a_crashing_worker(shop, with_plugins):
     with_tests(shop, "def test_crash():\n    if total([]):\n        os._exit(0)\ndef test_fine(): ...\n")
     result = shop.break_total().verify("tests", python=with_plugins, pytest_args=["-n", "2"])
@@ -122,12 +124,14 @@ def test_xdist_with_a_crashing_worker(shop, with_plugins):
 
 
 @pytest.mark.parametrize("death", ["os._exit(0)", "__import__('ctypes').string_at(0)"])
+@pytest.mark.long_table
 def test_killing_the_interpreter_fails_that_test_and_the_rest_still_run(shop, death):
     shop.commit({"tests/test_a.py": f"{IMPORT}def test_dies():\n    if total([]):\n        {death}\n"})
     assert outcome(shop.break_total().verify("tests")) == ["failed", "test-fails tests/test_a.py::test_dies", TOTAL]
 
 
 @pytest.mark.parametrize("fault", ["1 / 0", "def (", "import os; os._exit(0)", "raise SystemExit(0)"])
+@pytest.mark.long_table
 def test_a_collection_error_is_one_finding(shop, fault):
     shop.commit({"tests/test_other.py": "def test(): ...\n"}).append("shop/cart.py", fault)
     result = shop.verify("tests")

@@ -164,6 +164,7 @@ GRADED = {
 @pytest.mark.parametrize(
     "config", ["", '[tool.pyright]\ninclude = ["covered"]\nexclude = ["tools"]\nignore = ["tests"]\n']
 )
+@pytest.mark.long_table
 def test_grades_outside_what_the_config_covers(shop, config):
     caller = "from shop.cart import total\ntotal([1])  # type-error\n"
     untouched = {".github/a.py": caller, "tools/a.py": caller, "tests/test_cart.py": caller}

@@ -18,11 +18,13 @@ def test_it():
 
 
 @pytest.mark.parametrize("condition", ["n > 0", "n % 2", "n % 3"])
+@pytest.mark.long_table
 def test_a_flaky_test_is_a_warning(shop, tmp_path, condition):
     shop.commit({"tests/test_it.py": counting(tmp_path, condition)}).append("shop/cart.py", "# Note\n")
     assert outcome(shop.verify("tests")) == ["passed", "flaky-test tests/test_it.py::test_it"]
 
 
+@pytest.mark.slow
 def test_failing_often_at_the_head_and_never_at_the_base_is_an_error(shop, tmp_path):
     shop.commit({"tests/test_it.py": counting(tmp_path, "n % 2 or not hasattr(cart, 'RACY')")})
     assert outcome(shop.append("shop/cart.py", "RACY = 1\n").verify("tests")) == [
@@ -48,6 +50,7 @@ def test_what_a_run_leaves_behind_does_not_heal_the_next(shop):
     ("before", "after", "wanted"),
     [("pass", "SEEN.append(1)", "not cart.SEEN"), ("SEEN.append(1)", "pass", "cart.SEEN")],
 )
+@pytest.mark.long_table
 def test_an_order_dependent_failure_is_an_error(shop, before, after, wanted):
     """In the first case it passes alone at the head; in the second it fails alone at the base."""
     tests = f"{IMPORT}def test_first():\n    cart.use()\ndef test_second():\n    assert {wanted}\n"
@@ -64,6 +67,7 @@ def test_an_old_order_dependent_failure_is_not_blamed(shop):
     assert (outcome(result), result.tests.failing_at_base) == (["passed"], ("tests/test_it.py::test_second",))
 
 
+@pytest.mark.slow
 def test_a_hang_shows_where_it_is_stuck(shop, impatient):
     shop.commit({"tests/test_later.py": "def test(): ...\n"}).edit(
         "shop/cart.py", "return sum(prices)", "while True: pass"
@@ -73,11 +77,13 @@ def test_a_hang_shows_where_it_is_stuck(shop, impatient):
     assert (result.findings[0].origin.path, result.tests.run) == ("shop/cart.py", 2)
 
 
+@pytest.mark.slow
 def test_a_hang_on_import(shop, impatient):
     result = shop.append("shop/cart.py", "while True: pass\n").verify("tests")
     assert outcome(result) == ["failed", "test-hangs tests/test_cart.py"]
 
 
+@pytest.mark.slow
 def test_a_test_that_is_slow_on_both_sides_does_not_hang(shop, impatient):
     shop.commit({"tests/test_it.py": f"{IMPORT}def test_it():\n    time.sleep(2.5)\n"}).append(
         "shop/cart.py", "# Note\n"
@@ -86,6 +92,7 @@ def test_a_test_that_is_slow_on_both_sides_does_not_hang(shop, impatient):
     assert (outcome(result), tally(result)) == (["passed"], "2 passed")
 
 
+@pytest.mark.slow
 def test_a_test_that_hangs_on_both_sides_has_no_outcome(shop, impatient):
     shop.commit({"tests/test_it.py": f"{IMPORT}def test_it():\n    time.sleep(999)\n"}).append(
         "shop/cart.py", "# Note\n"

@@ -45,6 +45,7 @@ def test_deleted():
 
 
 @pytest.mark.parametrize("style", INSTALLS)
+@pytest.mark.long_table
 def test_each_side_imports_its_own_code(repo, monkeypatch, style):
     folder, build, options = INSTALLS[style]
     project = '[project]\nname = "shop"\nversion = "1"\nscripts = {shop-check = "shop.cart:check"}\n'
@@ -179,6 +180,7 @@ def test_an_interpreter_found_by_chance_must_be_one_that_the_project_allows(shop
         ({"setup.cfg": "[options.entry_points]\npytest11 =\n  a = shop\n"}, {"setup.cfg": ""}),
     ],
 )
+@pytest.mark.long_table
 def test_once_the_environment_follows_the_change_an_old_failure_is_no_excuse(shop, before, after):
     assert outcome(shop.commit(before).write(after).verify("tests")) == ["passed"]
     shop.commit({**before, "tests/test_old.py": "def test():\n    assert False\n"})
