@@ -21,7 +21,8 @@ from unittest import mock
 
 from rlm_cli.budget.ledger import LimitReachedError
 from rlm_cli.change.patch import apply_patch
-from rlm_cli.config.loading import Values, from_caller
+from rlm_cli.config.loading import from_caller
+from rlm_cli.config.settings import Values
 from rlm_cli.llm.endpoint import Endpoint
 from rlm_cli.llm.protocol import Model, Prompt, Reply
 from rlm_cli.refactor.assessor import Assessor

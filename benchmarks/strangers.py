@@ -69,7 +69,7 @@ class Stranger:
         run("git", "clean", "-fd", cwd=self.repo)
 
     def failing(self) -> set[str]:
-        command = [self._python, "-B", "-m", "pytest", "-q", "-rfE", "-p", "no:cacheprovider", *self._args]
+        command = [self._python, "-B", "-m", "pytest", "-q", "-rfE", *self._args]
         try:
             done = subprocess.run(command, cwd=self.repo, capture_output=True, text=True, timeout=PYTEST_SECONDS)
         except subprocess.TimeoutExpired:

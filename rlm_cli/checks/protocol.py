@@ -2,18 +2,17 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.config.settings import Settings
 from rlm_cli.memo import Memo
-from rlm_cli.results import BehaviorResult, Constraint, Finding, Severity, Status, SuiteSummary, some_of
+from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSummary
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.book import Rulebook
 from rlm_cli.runners.pyright import PyrightRunner
 from rlm_cli.runners.pytest import PytestRunner
-from rlm_cli.workspace.gaps import stale_extensions
 from rlm_cli.workspace.workspace import Workspace
 
 
@@ -49,18 +48,6 @@ class Answer:
     tests: SuiteSummary | None = None
     behavior: tuple[BehaviorResult, ...] = ()
     suggestions: SuggestionReport | None = None
-
-
-def excusing_stale_builds(context: Context, answer: Answer) -> Answer:
-    """For checks that run the head: new Python code may fail only for want of its new native code."""
-    is_failing = any(finding.severity is Severity.ERROR for finding in answer.findings)
-    if not (stale := is_failing and stale_extensions(context.change, context.workspace)):
-        return answer
-    findings = tuple(
-        replace(f, severity=Severity.WARNING) if f.severity is Severity.ERROR else f for f in answer.findings
-    )
-    gap = f"{some_of(stale)} is older than its sources, which may cause these failures: rebuild it and run again"
-    return Answer("", findings, (gap,), answer.status, answer.tests)
 
 
 Decide = Callable[[Context], Answer]

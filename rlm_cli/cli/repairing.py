@@ -9,7 +9,8 @@ from typing import Any
 from rlm_cli.cli.output import check_format, remark, show, write
 from rlm_cli.cli.progress import live_progress, live_tree
 from rlm_cli.cli.selection import choose_change, open_repository
-from rlm_cli.config.loading import Values, from_caller, load_settings
+from rlm_cli.config.loading import from_caller, load_settings
+from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.apply import apply_patch
 from rlm_cli.refactor.history import History

@@ -10,7 +10,8 @@ from rlm_cli.change.git import Repository
 from rlm_cli.cli.progress import live_progress
 from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
 from rlm_cli.cli.selection import choose_change
-from rlm_cli.config.loading import Values, from_caller, load_settings
+from rlm_cli.config.loading import from_caller, load_settings
+from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.results import Verdict, VerificationResult
 from rlm_cli.verify.chain import verification

@@ -1,12 +1,10 @@
 """Merging flags, variables and the config files of both sides into the settings of a run."""
 
-import math
 import os
 import posixpath
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from rlm_cli.change import revisions, snapshot
 from rlm_cli.change.code_change import CodeChange
@@ -14,12 +12,12 @@ from rlm_cli.change.git import Repository
 from rlm_cli.change.paths import ancestors, join
 from rlm_cli.change.project import project_folder
 from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.config.gate import HELD_BACK, keep_gate, keep_spending
 from rlm_cli.config.repair import REPAIR_READERS, RepairSettings
-from rlm_cli.config.settings import CHECKS, READERS, RuleSources, Settings, nearest, read_setting, split_contract
+from rlm_cli.config.settings import READERS, RuleSources, Settings, Values, nearest, read_setting
 from rlm_cli.config.toml import parse_toml, read_toml, read_toml_or_nothing, table
 from rlm_cli.errors import RlmError
 
-Values = dict[str, Any]
 # A change may not grant itself trust, nor choose a file for rlm to overwrite or a server to send a key to.
 _NOT_IN_FILES = ("config-from", "report", "emit-tests", "base-url", "shard")
 # Under this key, values say which file they are from.
@@ -48,7 +46,7 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
     at_base = _from_file(change.base, project, strictly=False)
     if caller.get("config-from") != "head":
         written = values.get("accept", ())
-        values, held_back = _keep_gate(at_base, values)
+        values, held_back = keep_gate(at_base, values)
         old_args = at_base.get("pytest-args", ())
         is_overridden = "pytest-args" in caller or old_args == values.get("pytest-args", ())
         gate = {
@@ -62,10 +60,7 @@ def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[st
     # One more accepted finding or contract does not take back the file's.
     added = {key: (*values.get(key, ()), *caller.get(key, ())) for key in ("accept", "ensure", "assume")}
     merged = {**values, **caller, **added, **gate, "rule-sources": _rule_sources({**values, **caller})}
-    notices = [
-        f"This change's config {what}. That counts once it is merged, or with --config-from head."
-        for what in gate.get("loosened", ())
-    ]
+    notices = [HELD_BACK.format(what) for what in gate.get("loosened", ())]
     if "pytest-args" not in caller and (args := values.get("pytest-args", ())) not in ((), at_base.get("pytest-args")):
         notices.append(f"This change's config chooses the tests: pytest-args is now {shlex.join(args)}.")
     fields = {
@@ -86,9 +81,8 @@ def repair_values(change: CodeChange | None, caller: Values) -> tuple[Values, li
         project = project_folder(change)
         values = _from_file(change.head, project, strictly=True)
         if caller.get("config-from") != "head":
-            values, held_back = _keep_spending(own, _from_file(change.base, project, strictly=False), values)
-            said = "This change's config {}. That counts once it is merged, or with --config-from head."
-            notices = [said.format(what) for key, what in held_back.items() if key not in caller]
+            values, held_back = keep_spending(own, _from_file(change.base, project, strictly=False), values)
+            notices = [HELD_BACK.format(what) for key, what in held_back.items() if key not in caller]
     layers = (own, values, caller)
     merged = {key: value for layer in layers for key, value in layer.items() if key in REPAIR_READERS}
     merged["criterion"] = tuple(dict.fromkeys(entry for layer in layers for entry in layer.get("criterion", ())))
@@ -97,15 +91,6 @@ def repair_values(change: CodeChange | None, caller: Values) -> tuple[Values, li
     if caller.get("models") and "model" not in caller:
         merged.pop("model", None)
     return merged, notices
-
-
-def _keep_spending(own: Values, base: Values, head: Values) -> tuple[Values, dict[str, str]]:
-    """The head's values, but with no more money than the base's. A lower price is a larger budget."""
-    held_back = {key: f"sets {key}" for key in ("price", "prices") if head.get(key) != base.get(key)}
-    if head.get("budget", 0) > (own | base).get("budget", RepairSettings.budget):
-        held_back["budget"] = "raises the budget"
-    kept = {key: value for key, value in head.items() if key not in held_back}
-    return kept | {key: base[key] for key in held_back if key in base}, held_back
 
 
 def user_file() -> Path:
@@ -171,42 +156,3 @@ def _checked(raw: object, where: str, strictly: bool) -> Values:
             if strictly:
                 raise
     return values
-
-
-def _keep_gate(base: Values, head: Values) -> tuple[Values, list[str]]:
-    """The head's values, but no looser than the base's."""
-    values, held_back = dict(head), []
-    before, after = (Settings(only=side.get("only", ()), skip=side.get("skip", ())) for side in (base, head))
-    if turned_off := [check for check in CHECKS if before.runs(check) and not after.runs(check)]:
-        values["only"] = (*before.only, *after.only) if before.only and after.only else ()
-        values["skip"] = tuple(check for check in CHECKS if not before.runs(check) and not after.runs(check))
-        held_back.append("turns off " + ", ".join(turned_off))
-    if added := [entry for entry in head.get("accept", ()) if entry not in base.get("accept", ())]:
-        values["accept"] = tuple(entry for entry in head["accept"] if entry not in added)
-        held_back.append("accepts " + ", ".join(added))
-    if dropped := [entry for entry in base.get("ensure", ()) if entry not in head.get("ensure", ())]:
-        values["ensure"] = (*head.get("ensure", ()), *dropped)
-        held_back.append("drops the contract " + ", ".join(dropped))
-    promised = {split_contract(entry)[0] for entry in base.get("ensure", ())}
-    weakening = [
-        e for e in head.get("assume", ()) if e not in base.get("assume", ()) and split_contract(e)[0] in promised
-    ]
-    if dropped or weakening:
-        kept = [entry for entry in head.get("assume", ()) if entry not in weakening]
-        needed = [e for e in base.get("assume", ()) if split_contract(e)[0] in {split_contract(d)[0] for d in dropped}]
-        values["assume"] = tuple(dict.fromkeys([*kept, *needed]))
-        held_back += ["assumes " + ", ".join(weakening)] if weakening else []
-    if head.get("behavior-seconds", math.inf) < base.get(
-        "behavior-seconds", Settings(refactor=True).seconds_per_function
-    ):
-        values["behavior-seconds"] = base.get("behavior-seconds")
-        held_back.append("lowers behavior-seconds")
-    strictness = (False, None, True)
-    if strictness.index(head.get("all-tests")) < strictness.index(base.get("all-tests")):
-        values["all-tests"] = base.get("all-tests")
-        held_back.append("turns off all-tests")
-    for key in ("strict", "no-new-imports", "refactor"):
-        if base.get(key) and not head.get(key):
-            values[key] = True
-            held_back.append(f"turns off {key}")
-    return values, held_back

@@ -11,6 +11,8 @@ from rlm_cli.config.read import nearest
 from rlm_cli.config.repair import REPAIR_READERS
 from rlm_cli.errors import RlmError
 
+# Settings as they were read, by their keys.
+Values = dict[str, Any]
 CHECKS = ("types", "tests", "imports", "behavior", "integrity", "api", "rules")
 CODES = (
     *("syntax-error", "type-error", "type-warning"),

@@ -12,8 +12,8 @@ from rlm_cli.budget.fleet import Fleet
 from rlm_cli.change import snapshot
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.git import Repository
-from rlm_cli.config.loading import Values, configured_base, load_repair_settings, load_settings
-from rlm_cli.config.settings import Settings
+from rlm_cli.config.loading import configured_base, load_repair_settings, load_settings
+from rlm_cli.config.settings import Settings, Values
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.results import Status, count, some_of
 from rlm_cli.runners.pyright_program import checker_command

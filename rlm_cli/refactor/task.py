@@ -8,7 +8,7 @@ from rlm_cli.change import snapshot
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.git import Repository
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.config.loading import Values
+from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.results import VerificationResult
 

@@ -4,7 +4,8 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.checks.imports.loading import import_failures
 from rlm_cli.checks.imports.new import new_imports
 from rlm_cli.checks.imports.undeclared import undeclared_imports
-from rlm_cli.checks.protocol import Answer, Context, Decide, excusing_stale_builds
+from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.checks.stale_builds import excusing_stale_builds
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase, count
 

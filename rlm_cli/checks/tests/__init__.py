@@ -1,7 +1,8 @@
 """The tests check: tests that the change made fail, hang or stop running."""
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.checks.protocol import Answer, Context, Decide, excusing_stale_builds
+from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.checks.stale_builds import excusing_stale_builds
 from rlm_cli.checks.tests.attempts import compare_sides
 from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlm_cli.change.git import Repository
-from rlm_cli.config.loading import Values, from_caller, load_repair_settings
+from rlm_cli.config.loading import from_caller, load_repair_settings
+from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.history import History
 from rlm_cli.refactor.optimizer.samples import Dataset, PastSample, Sample, read_dataset

@@ -12,8 +12,8 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.git import Repository, commit_all
 from rlm_cli.change.patch import apply_patch
 from rlm_cli.change.paths import ancestors, join
-from rlm_cli.config.loading import Values
 from rlm_cli.config.read import nearest
+from rlm_cli.config.settings import Values
 from rlm_cli.config.toml import parse_toml
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.outcome import Record

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.config.loading import Values, load_settings
+from rlm_cli.config.loading import load_settings
+from rlm_cli.config.settings import Values
 from rlm_cli.refactor.optimizer.samples import Sample
 from rlm_cli.refactor.outcome import Example, Outcome, Record
 from rlm_cli.refactor.run import Run, Watcher
