@@ -20,7 +20,70 @@ def far(library, name="f()", edit=TO_INT):
     return files | {"c.py": "from .b import g as h\ndef use() -> None:\n    " + USE.format("h()")}, edit
 
 
+def used(library, use, old, new):
+    return {"a.py": library, "c.py": f"from . import a\n{use}  # new\n"}, (old, new)
+
+
+SEND = "from functools import partial\ndef send(host: str, text: str) -> None: ...\nlocal = partial(send, 'h')\n"
+RECORD = "from dataclasses import *\n@dataclass\nclass Base:\n    id: int\n"
+GUARDED = "import os\nT = os.environ.get('T')\n{}\nprint(T.upper())"
 CASES = {
+    "namesake_attribute": through_make(
+        "import asyncio, queue\nclass A:\n    def __init__(self):\n        self.q = queue.Queue()\n",
+        "make().q.get(timeout=1)",
+        ("= queue", "= asyncio"),
+    ),
+    "namesake_from_afar": (
+        {
+            "a.py": "def f():\n    from threading import Event\n    return Event()\n",
+            "b.py": "from . import a\ndef g():\n    return a.f()\n",
+            "c.py": "from .b import g\ndef use() -> None:\n    g().wait(5)  # new\n",
+        },
+        ("threading", "asyncio"),
+    ),
+    "partial_of_a_changed_function": used(SEND, "a.local('hi')", "text: str", "text: str, port: int"),
+    "partial_with_less": used(SEND, "a.local('hi')", "send, 'h'", "send"),
+    "default_in_a_base_dataclass": used(
+        RECORD, "import dataclasses\n@dataclasses.dataclass\nclass User(a.Base):\n    name: str", "int", "int = 0"
+    ),
+    "init_variable": (
+        {"a.py": RECORD + "    def __post_init__(self) -> None: ...  # new\n"},
+        ("id: int", "id: InitVar[int]"),
+    ),
+    "value_of_an_enumeration": through_make(
+        "from enum import Enum\nclass Level(Enum):\n    low = 's'\n    high = 't'\nclass A:\n    level: Level\n",
+        "make().level.value.upper()",
+    ),
+    "guard_that_returns": used(
+        "from typing import NoReturn\ndef die() -> NoReturn:\n    raise SystemExit\n",
+        GUARDED.format("if T is None:\n    a.die()"),
+        "-> NoReturn",
+        "-> None",
+    ),
+    "guard_that_says_less": used(
+        "from typing import TypeGuard\ndef ok(x: object) -> TypeGuard[str]:\n    return True\n",
+        GUARDED.format("assert a.ok(T)"),
+        "-> TypeGuard[str]",
+        "-> bool",
+    ),
+    "module_as_an_object": used(
+        "def load(p: str) -> str:\n    return p\n",
+        "from typing import Protocol\nclass Loader(Protocol):\n    def load(self, p: str) -> str: ...\ndef take(it: Loader) -> None: ...\ndef use() -> None:\n    take(a)",
+        "p: str",
+        "p: str, e: str",
+    ),
+    "private_methods_of_two_bases": used(
+        "class A:\n    def _go(self, x: int) -> None:\n        return\nclass B:\n    def _go(self, x: int, /) -> None:\n        return\n",
+        "class C(a.A, a.B): ...",
+        "x: int) ",
+        "x: int, y: int) ",
+    ),
+    "argument_of_a_constructor": used(
+        "class Box:\n    def __init__(self, x, y):\n        self.v = x\n    def first(self):\n        return self.v\n",
+        "def use() -> None:\n    a.Box('s', 1).first().upper()",
+        "= x",
+        "= y",
+    ),
     "inferred_return": far("def f():\n    return 's'\n"),
     "inferred_from_the_call": far("def f(x, y):\n    return x\n", "f('s', 1)", ("return x", "return y")),
     "constant": far("N = 's'\n", "N"),

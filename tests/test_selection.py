@@ -39,6 +39,14 @@ def with_fixture(scope, fixture):
     return {"lib.py": ONE, "tests/conftest.py": conftest, "tests/test_v.py": tests}
 
 
+def sharing(scope, value, first, claim, library):
+    fixture = f"import pytest, lib\n@pytest.fixture(scope={scope!r})\ndef value():\n    return {value}\n"
+    return {
+        "lib.py": library,
+        "tests/test_v.py": victim(f"assert {claim}", f"{fixture}def test_first(value):\n    {first}\n", "value"),
+    }
+
+
 def in_child(start):
     body = f"assert {start}"
     return {"lib.py": ONE, "tests/test_v.py": victim(body, "import lib, multiprocessing, os, subprocess, sys\n")}
@@ -47,6 +55,87 @@ def in_child(start):
 TO_TWO = ("lib.py", "1", "2")
 # The files, and the edit that breaks test_victim.
 BREAKS = {
+    "cache in a shared fixture": (
+        sharing(
+            "module",
+            "lib.Box()",
+            "value.n",
+            "value.n == 1",
+            "import functools\nclass Box:\n    @functools.cached_property\n    def n(self):\n        return 1\n",
+        ),
+        TO_TWO,
+    ),
+    "steps on a shared fixture": (
+        sharing("session", "[]", "lib.add(value)", "value == [1]", "def add(xs):\n    xs.append(1)\n"),
+        TO_TWO,
+    ),
+    "shared fixture that is now changed": (
+        sharing("module", "[3, 1]", "lib.order(value)", "value == [3, 1]", "def order(xs):\n    sorted(xs)\n"),
+        ("lib.py", "sorted(xs)", "xs.sort()"),
+    ),
+    "cache that a test clears": (
+        kept("import functools\n@functools.cache\ndef get():\n    return 3 - 2\n")
+        | {"tests/test_a.py": FIRST.format("get.cache_clear(); lib.get()")},
+        ("lib.py", "3", "4"),
+    ),
+    "source that is read once": (
+        {
+            "lib.py": ONE,
+            "tests/test_v.py": victim(
+                "assert '1' in source()",
+                "import functools\nsource = functools.cache(lambda: open('lib.py').read())\ndef test_first(): source()\n",
+            ),
+        },
+        TO_TWO,
+    ),
+    "variable of a module that is imported late": (
+        {
+            "lib.py": "N = [1]\ndef f():\n    xs = N[:]\n    xs.clear()\n",
+            "tests/test_a.py": "def test_first():\n    import lib\n    lib.f()\n",
+            "tests/test_v.py": victim("import lib\n    assert lib.N", ""),
+        },
+        ("lib.py", "[:]", ""),
+    ),
+    "variable deep in a table": (
+        kept(
+            "import copy\nT = {0: {0: {0: {0: [1]}}}}\ndef get():\n    return T[0][0][0][0][0]\ndef f():\n    t = copy.deepcopy(T)\n    t[0][0][0][0][0] = 2\n"
+        )
+        | {"tests/test_a.py": FIRST.format("f()")},
+        ("lib.py", "deepcopy", "copy"),
+    ),
+    "variable with slots": (
+        kept(
+            "import copy\nclass Box:\n    __slots__ = ('n',)\nB = Box()\nB.n = 1\ndef get():\n    return B.n\ndef f():\n    b = copy.copy(B)\n    b.n = 2\n"
+        )
+        | {"tests/test_a.py": FIRST.format("f()")},
+        ("lib.py", "copy.copy(B)", "B"),
+    ),
+    "new test module that registers something": (
+        in_library("class Plugin: ...\n", "assert not lib.Plugin.__subclasses__()"),
+        ("tests/test_b.py", None, "import lib\nclass Fake(lib.Plugin): ...\ndef test(): ...\n"),
+    ),
+    **{
+        f"source as data, by {reader}": (
+            {
+                "pkg/__init__.py": "",
+                "pkg/template.py": ONE,
+                "tests/test_v.py": victim(
+                    f"assert b'1' in {reader}('pkg', 'template.py')", "import importlib.resources, pkgutil\n"
+                ),
+            },
+            ("pkg/template.py", "1", "2"),
+        )
+        for reader in ("pkgutil.get_data", "importlib.resources.read_binary")
+    },
+    "prose that a test looks for": (
+        {
+            "texts/a.md": "A",
+            "tests/test_v.py": victim(
+                "assert open('texts/a.md').read() and not os.path.exists('texts/b.md')", "import os\n"
+            ),
+        },
+        ("texts/b.md", None, ""),
+    ),
     "constant": (in_library("LIMIT = 1\n", "assert lib.LIMIT == 1"), TO_TWO),
     "default argument": (in_library("def f(n=1): return n\n", "assert lib.f.__defaults__ == (1,)"), TO_TWO),
     "decorator's argument": (

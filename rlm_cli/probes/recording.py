@@ -14,6 +14,7 @@ import sysconfig
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 counting = importlib.import_module("_rlm_counting")
@@ -52,6 +53,8 @@ class Notes:
         self.failed: set[str] = set()
         self.state: dict[str, dict[str, int]] | None = None
         self.unsettled: list[str] = []
+        # Shared fixtures whose values the tests changed: the name of each, and the tests' file or EVERY_TEST.
+        self.altered: set[tuple[str, str]] = set()
         self.kept: list[str] | None = None
         self.is_controller = False
 
@@ -92,7 +95,8 @@ def _opened(file: Any, mode: Any = None, flags: int = 0) -> None:
     elif not path.endswith(".py"):
         notes.files["read"].add(path)
     elif path.startswith(COPY) and _caller() not in _MACHINERY:
-        notes.files["read"].add(path) if notes.owner == EVERY_TEST else notes.add(UNSEEN)
+        # The text is often kept for the other tests of the file.
+        notes.files["read"].add(path) if notes.owner == EVERY_TEST else notes.keys[_file_of(notes.owner)].add(UNSEEN)
 
 
 def _listed(folder: Any = None) -> None:
@@ -118,10 +122,16 @@ _LISTENERS |= {"os.listdir": _listed, "os.scandir": _listed, **dict.fromkeys(_ST
 def _caller() -> str:
     frame: Any = sys._getframe(1)
     while frame:
-        if (name := str(frame.f_globals.get("__name__")).partition(".")[0]) not in _GO_BETWEENS:
-            return name
+        module = str(frame.f_globals.get("__name__"))
+        reads_data = module.startswith("importlib.resources") or frame.f_code.co_name == "get_data"
+        if module.partition(".")[0] not in _GO_BETWEENS and not reads_data:
+            return module.partition(".")[0]
         frame = frame.f_back
     return ""
+
+
+def _file_of(test: str) -> str:
+    return test.partition("::")[0]
 
 
 def _watch(holder: Any, name: str, note: Any) -> None:
@@ -153,6 +163,22 @@ def _state() -> dict[str, dict[str, int]]:
         return {"sys": {"(unreadable)": id(notes.state)}}
 
 
+def _hash(value: object) -> int | None:
+    with suppress(Exception):
+        return shared_state.Hasher().of(value)
+    return None
+
+
+def _execute(loader: SourceFileLoader, module: Any) -> None:
+    """A module that a test imports is compared with how its import left it."""
+    super(SourceFileLoader, loader).exec_module(module)
+    if notes.state and shared_state.file_of(module).startswith(COPY + os.sep):
+        with suppress(Exception):
+            notes.state.setdefault(
+                module.__name__, shared_state.of_module(module.__name__, module, shared_state.Hasher())
+            )
+
+
 @hookimpl(tryfirst=True)
 def pytest_sessionstart(session: Any) -> None:
     notes.is_controller = session.config.pluginmanager.has_plugin("dsession")
@@ -178,12 +204,17 @@ def pytest_fixture_setup(fixturedef: Any) -> Wrapper:
     if fixturedef.scope == "function":
         yield
         return
-    sharers = notes.test.partition("::")[0] if fixturedef.scope in ("class", "module") else EVERY_TEST
+    sharers = _file_of(notes.test) if fixturedef.scope in ("class", "module") else EVERY_TEST
     owners = [notes.hand_over(sharers)]
     # Finalizers run in reverse, so these two enclose the fixture's own.
     fixturedef.addfinalizer(lambda: notes.hand_over(owners.pop()))
-    yield
+    outcome = yield
     fixturedef.addfinalizer(lambda: owners.append(notes.hand_over(sharers)))
+    # Plugins' own fixtures keep books all the time.
+    if not outcome.excinfo and shared_state.file_of(sys.modules.get(fixturedef.func.__module__)).startswith(COPY):
+        value = outcome.get_result()
+        before = _hash(value)
+        fixturedef.addfinalizer(lambda: _hash(value) == before or notes.altered.add((fixturedef.argname, sharers)))
     notes.hand_over(owners.pop())
 
 
@@ -198,10 +229,20 @@ def pytest_runtestloop(session: Any) -> Wrapper:
     doctests = [(item.dtest, dict(item.dtest.globs)) for item in session.items if WATCHED and hasattr(item, "dtest")]
     outcome = yield
     notes.unsettled = shared_state.differences(notes.state, _state()) if notes.state else []
+    _link_sharers(session.items)
     if notes.watched and not outcome.excinfo and notes.failed <= set(plugin.PLAN["failing"]):
         for doctest, names in doctests:
             doctest.globs.update(names)
         notes.kept = _repeat(session)
+
+
+def _link_sharers(items: list[Any]) -> None:
+    """Through a fixture that they change, each of its tests depends on all that the others call."""
+    for name, sharers in sorted(notes.altered):
+        notes.unsettled.append(f"the fixture {name}" + (f" in {sharers}" if sharers else ""))
+        users = (plugin.id_of(item) for item in items if name in getattr(item, "fixturenames", ()))
+        for test in (test for test in users if sharers in (EVERY_TEST, _file_of(test))):
+            notes.keys[sharers] |= notes.keys[test] - ({UNSEEN, ALL_VARIABLES} if sharers == EVERY_TEST else set())
 
 
 def _repeat(session: Any) -> list[str]:
@@ -257,6 +298,7 @@ def _report() -> dict[str, Any]:
 
 
 counting.install(COPY)
+SourceFileLoader.exec_module = _execute  # pyright: ignore[reportAttributeAccessIssue]
 sys.addaudithook(_audit)
 _watch(type(os.environ), "__getitem__", lambda _, name: notes.variables[notes.owner].add(os.fsdecode(name)))
 _watch(type(os.environ), "__iter__", lambda _: notes.add(ALL_VARIABLES))

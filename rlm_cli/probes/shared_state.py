@@ -8,12 +8,14 @@ from __future__ import annotations
 import os
 import sys
 from collections import deque
+from contextlib import suppress
 from itertools import islice
-from types import FunctionType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
 _PLAIN = (int, str, bytes, bool, type(None))
-_DEPTH = 3
+# A level of a container counts once, and one of an object's attributes twice.
+_DEPTH = 6
 _MOST_ITEMS = 200
 _BOOKKEEPING = {"__builtins__", "__warningregistry__", "__spec__", "__loader__", "__slotnames__", "__annotations__"}
 _CLASS_VARIABLES: Any = vars(type)["__dict__"].__get__
@@ -25,16 +27,21 @@ def snapshot(copy: str) -> dict[str, dict[str, int]]:
     variables = {repr(name): hash(value) for name, value in vars(os.environ)["_data"].items()}
     variables.pop("b'PYTEST_CURRENT_TEST'", None)
     state = {"os.environ": variables, "sys": {"path": hash(tuple(map(str, sys.path))), "cwd": hash(os.getcwd())}}
-    hasher = _Hasher()
+    hasher = Hasher()
     for name, module in list(sys.modules.items()):
         if file_of(module).startswith(copy + os.sep):
-            state[name] = found = {}
-            for key, value in list(_variables(module).items()):
-                if issubclass(type(value), type) and _variables(value).get("__module__") == name:
-                    found.update({f"{key}.{part}": hasher.of(member) for part, member in _members(value)})
-                if key not in _BOOKKEEPING and not issubclass(type(value), ModuleType):
-                    found[key] = hasher.of(value)
+            state[name] = of_module(name, module, hasher)
     return state
+
+
+def of_module(name: str, module: object, hasher: Hasher) -> dict[str, int]:
+    found = {}
+    for key, value in list(_variables(module).items()):
+        if issubclass(type(value), type) and _variables(value).get("__module__") == name:
+            found.update({f"{key}.{part}": hasher.of(member) for part, member in _members(value)})
+        if key not in _BOOKKEEPING and not issubclass(type(value), ModuleType):
+            found[key] = hasher.of(value)
+    return found
 
 
 def file_of(module: object) -> str:
@@ -52,7 +59,7 @@ def differences(before: dict[str, dict[str, int]], after: dict[str, dict[str, in
     )
 
 
-class _Hasher:
+class Hasher:
     def __init__(self) -> None:
         # Each with its value, which keeps the id from being used again.
         self._known: dict[tuple[int, int], tuple[int, Any]] = {}
@@ -60,11 +67,11 @@ class _Hasher:
     def of(self, value: Any, depth: int = _DEPTH) -> int:
         if type(value) in _PLAIN or type(value) is float:
             return hash(value if type(value) is str else (type(value), value == -1, value))
-        if not depth or issubclass(type(value), (type, ModuleType)):
+        if depth <= 0 or issubclass(type(value), (type, ModuleType)):
             return id(value)
         if (id(value), depth) not in self._known:
             size, parts = _parts(value)
-            hashes = [self.of(part, depth - 1) for part in parts]
+            hashes = [self.of(part, depth - (2 if size is None else 1)) for part in parts]
             # A container that is rebuilt with equal contents is no change.
             self._known[id(value), depth] = hash((id(value) if size is None else size, *hashes)), value
         return self._known[id(value), depth][0]
@@ -78,7 +85,17 @@ def _parts(value: Any) -> tuple[int | None, list[Any]]:
         if issubclass(type(value), container):
             return container.__len__(value), list(islice(container.__iter__(value), _MOST_ITEMS))
     defaults = [value.__defaults__, value.__kwdefaults__] if type(value) is FunctionType else []
-    return None, [*defaults, *(member for _, member in _members(value))]
+    return None, [*defaults, *_in_slots(value), *(member for _, member in _members(value))]
+
+
+def _in_slots(value: Any) -> list[Any]:
+    found = []
+    for members in map(_CLASS_VARIABLES, type.__getattribute__(type(value), "__mro__")):
+        for slot in members.values() if "__slots__" in members else ():
+            if type(slot) is MemberDescriptorType:
+                with suppress(AttributeError, TypeError):
+                    found.append(slot.__get__(value))
+    return found
 
 
 def _members(value: Any) -> list[tuple[str, Any]]:

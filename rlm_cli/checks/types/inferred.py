@@ -1,7 +1,9 @@
 """What pyright infers for the names that a unit exports, on both sides, and what follows from that."""
 
 import ast
+import builtins
 import re
+import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,8 +16,9 @@ from rlm_cli.runners.pyright_program import Position
 # The declaration of the name at each position, as pyright prints it.
 Describe = Callable[[Snapshot, Sequence[Position]], list[str]]
 _RECEIVER = re.compile(r"\(\s*\w+: (?:type\[)?Self@\w+\]?")
-# These print by name alone: classes made by a call, aliases, type variables and members of enumerations.
-_BY_NAME_ALONE = re.compile(r"type\[|^\((type|class)|TypeVar|ParamSpec|Literal\[\w+\.")
+# These print by name alone: classes made by a call, aliases, type variables, members of enumerations and partials.
+_BY_NAME_ALONE = re.compile(r"type\[|^\((type|class)|TypeVar|ParamSpec|Literal\[\w+\.|\bpartial")
+_ONLY_ONE_OF_ITS_NAME = {*dir(builtins), *typing.__all__, "Unknown", "CoroutineType"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Inferred:
     export: Export
     before: frozenset[str]
     after: frozenset[str]
+    has_other_ingredients: bool
 
     @property
     def differs(self) -> bool:
@@ -32,6 +36,15 @@ class Inferred:
     @property
     def text(self) -> str:
         return _RECEIVER.sub("(", " ".join(self.after))
+
+    @property
+    def namesakes(self) -> set[str]:
+        """Classes that may be others than they were: pyright prints `queue.Queue` as it does `asyncio.Queue`."""
+        kind = self.text.partition("->" if self.export.is_function else ":")[2] if self.has_other_ingredients else ""
+        return (
+            set(re.findall(r"[^\W\d]\w*", re.sub(r"Literal\[.*?\]|\w+:|@\w+|\(\w+\) ", "", kind)))
+            - _ONLY_ONE_OF_ITS_NAME
+        )
 
     @property
     def may_hide_a_difference(self) -> bool:
@@ -50,7 +63,13 @@ class Inferred:
         node = self.unit.node
         if not isinstance(node, FUNCTIONS) or not (self.export.is_function or node.name == "__init__"):
             return False
-        parameters = [part for part in ast.walk(node.args) if isinstance(part, ast.arg)]
+        # The arguments of an unannotated constructor stay with the object.
+        members = getattr(self.unit.owner and self.unit.owner.node, "body", ())
+        functions = [
+            node,
+            *(member for member in members if isinstance(member, FUNCTIONS) and member.name == "__init__"),
+        ]
+        parameters = [part for function in functions for part in ast.walk(function.args) if isinstance(part, ast.arg)]
         is_open = any(not p.annotation and p.arg not in ("self", "cls") for p in parameters)
         return is_open and "Unknown" in (self.text.partition("->")[2] or self.text)
 
@@ -69,7 +88,10 @@ def infer(
             frozenset([*(next(texts) for _ in group), *_annotations(unit, export)])
             for group, (_, unit, export) in zip(nodes, units, strict=True)
         ]
-    return [Inferred(new, export, *sides) for (*_, new, export), *sides in zip(asked, found[1], found[2], strict=True)]
+    return [
+        Inferred(new, export, before, after, old is not new and old.ingredients != new.ingredients)
+        for (_, old, new, export), before, after in zip(asked, found[1], found[2], strict=True)
+    ]
 
 
 def _annotations(unit: Unit, export: Export) -> list[str]:

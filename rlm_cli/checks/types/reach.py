@@ -10,6 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.files import ChangedFile
@@ -26,6 +27,7 @@ USERS, THROUGH_A_CALL, CHANGED = 0, 1, 2
 _DIRECTIVE = re.compile(rb"^[ \t]*#\s*(?:pyright:|type:\s*ignore).*", re.MULTILINE)
 _TYPE_COMMENT = re.compile(rb"#\s*type:(?!\s*ignore)")
 _STAR_IMPORT = re.compile(rb"import\s*\*")
+_ENUMERATION = re.compile(r"Enum|Flag|Choices")
 _CONSTRUCTS = ("__init__", "__new__")
 _FINDS_ITS_CLASS = {"cls", "type", ".__class__", ".__init__", ".__new__"}
 # Past these, whole files cost pyright less than following names does.
@@ -121,7 +123,9 @@ class Reach:
         if export.is_function and getattr(unit.node, "returns", None):
             return not self._names[path].keys().isdisjoint(unit.head_uses)
         name = export.name
-        is_used_unnamed = _is_special(name) or (export.is_member and self._head.is_of_a_protocol(name))
+        is_used_unnamed = (
+            _is_special(name) or _is_a_key(unit) or (export.is_member and self._head.is_of_a_protocol(name))
+        )
         return is_used_unnamed or export not in unit.exports or self._head.is_named_again(path, name)
 
     def _visit(self, path: str) -> None:
@@ -135,8 +139,12 @@ class Reach:
             return max((names[name] for name in names.keys() & uses), default=-1)
 
         lines = self._head.lines_naming(path, (name.lstrip(".") for name in names))
+        # A guard at the top of a module narrows types for the statements after it, though not inside functions.
+        is_narrowed = False
         for unit in units:
             around = reached.get(unit.parent, -1) if unit.parent else -1
+            if is_narrowed and unit.kind in (Kind.CONTROL, Kind.ASSIGNMENT):
+                around = CHANGED
             if around < USERS and bisect_left(lines, unit.first) == bisect_right(lines, unit.last):
                 continue
             declared, depth = depth_of(unit.head_uses), depth_of(unit.body_uses)
@@ -144,6 +152,7 @@ class Reach:
                 depth = max(depth, around)
             if (depth := max(depth, declared)) >= USERS:
                 reached[unit] = max(depth, reached.get(unit, -1))
+            is_narrowed |= unit.kind is Kind.CONTROL and declared == CHANGED
             if unit.kind in (Kind.FUNCTION, Kind.ASSIGNMENT):
                 depth = CHANGED if declared == CHANGED else -1
             elif unit.kind is not Kind.CLASS:
@@ -155,6 +164,7 @@ class Reach:
         unit, export = inferred.unit, inferred.export
         depth = self.units[path][unit]
         is_hidden = depth == CHANGED and inferred.may_hide_a_difference
+        self._changed_types |= inferred.namesakes if not inferred.differs else set()
         if inferred.differs or is_hidden or not self._changed_types.isdisjoint(re.findall(r"\w+", inferred.text)):
             self._spread(path, unit, export, CHANGED)
             self._changed_types.update([export.name] if is_hidden else [])
@@ -172,15 +182,23 @@ class Reach:
     def _spread(self, path: str, unit: Unit, export: Export, depth: int) -> None:
         if export.name not in _CONSTRUCTS:  # Those are reached through their class.
             self._follow(path, export.name, export.is_member, depth)
+        if not export.is_member and depth == CHANGED and self._head.is_of_a_protocol(export.name):
+            # The module itself may be passed as an object.
+            self._follow(path, PurePosixPath(path.removesuffix("/__init__.py")).stem, False, CHANGED)
         if not (unit.owner and export.is_member):
             return
         name, is_changed = export.name, depth == CHANGED
         is_operator = _is_special(name) and name not in _CONSTRUCTS
         if is_operator or (is_changed and (self._head.is_of_a_protocol(name) or _is_a_key(unit))):
             self._redeclare(path, unit.owner, CHANGED)
-        elif is_changed and name in unit.defines and not (name.startswith("_") and _is_plain_method(unit)):
-            # It may decide how the class can be called, or whether it fits a library's protocol.
+        elif is_changed and name in unit.defines and not self._is_own_business(unit, name):
+            # It may decide how the class can be called, whether it fits a library's protocol, or clash with a base.
             self._redeclare(path, unit.owner, USERS)
+
+    def _is_own_business(self, unit: Unit, name: str) -> bool:
+        if not (name.startswith("_") and _is_plain_method(unit)):
+            return False
+        return sum(self._head.texts[path].count(f"def {name}(".encode()) for path in self._head.holding(name)) <= 1
 
     def _follow(self, origin: str, name: str, is_member: bool, depth: int) -> None:
         if self._followed.get((origin, name, is_member), -1) >= depth:
@@ -215,5 +233,11 @@ def _is_plain_method(unit: Unit) -> bool:
 
 
 def _is_a_key(unit: Unit) -> bool:
-    """A field of a named tuple or a typed dict is reached without its name. Any class with a base may be one."""
-    return isinstance(unit.node, ast.AnnAssign) and bool(unit.owner and getattr(unit.owner.node, "bases", None))
+    """A field of a named tuple, typed dict or dataclass, or a member of an enumeration: reached without its name."""
+    owner = unit.owner and unit.owner.node
+    if not isinstance(owner, ast.ClassDef):
+        return False
+    if isinstance(unit.node, ast.AnnAssign):
+        return bool(owner.bases or owner.decorator_list or owner.keywords)
+    is_enumeration = any(map(_ENUMERATION.search, tokens(owner.bases))) or any(map(str.isupper, unit.defines))
+    return isinstance(unit.node, ast.Assign) and bool(owner.bases) and is_enumeration

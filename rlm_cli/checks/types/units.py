@@ -70,6 +70,13 @@ class Unit:
         return frozenset(found) if self.kind is Kind.FUNCTION else self._as_members(found)
 
     @cached_property
+    def ingredients(self) -> frozenset[str]:
+        """What its body takes from elsewhere."""
+        modules = {node.module or "" for node in self.nodes if isinstance(node, ast.ImportFrom)}
+        own = {node.id for node in self.nodes if isinstance(node, ast.Name) and _is_written(node)}
+        return frozenset(_uses(self.nodes) - own | modules)
+
+    @cached_property
     def nodes(self) -> list[ast.AST]:
         return _walk(self.body)
 

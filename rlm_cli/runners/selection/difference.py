@@ -79,7 +79,9 @@ class Differences:
         is_test = is_test_module(path) and path.endswith(".py") and posixpath.basename(path) != "conftest.py"
         if not (old and new):
             is_listed = not set(ancestors(posixpath.dirname(path))).isdisjoint(record.listed)
-            if is_listed or not (is_test or (new and is_prose(path))):
+            # Code that reads one text of a folder may ask whether another exists.
+            is_data = any(is_prose(read) and posixpath.dirname(read) == posixpath.dirname(path) for read in record.read)
+            if is_listed or not (is_test or (new and is_prose(path) and not is_data)):
                 raise EverythingError(f"{path} was {'added' if new else 'removed'}")
             found.changes_files = True
         if path.endswith(".py") or not (old and new):
@@ -115,7 +117,7 @@ class Differences:
             if key in record.shared:
                 raise EverythingError(f"{function.name} runs at import or in a session fixture")
             if key in record.callers and function.writes_shared_state:
-                raise EverythingError(f"{function.name} writes to a variable that tests share")
+                raise EverythingError(f"{function.name} writes to a variable or a cache that tests share")
             found.keys.add(key)
             found.functions[key] = key_of(path, function.new_line)
 

@@ -1,6 +1,7 @@
 """How two versions of a Python file differ when they run."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeGuard
@@ -11,6 +12,10 @@ from rlm_cli.probes.counting import is_counted
 _MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "popitem", "remove", "discard"}
 _MUTATORS |= {"clear", "sort", "reverse", "appendleft", "popleft", "cache_clear"}
 _LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
+_KEEPS_RESULTS = re.compile(r"(a?lru_|ttl_)?cached?|memoized?")
+# Decorators and bases that note nothing anywhere.
+_REGISTERS_NOTHING = {"pytest", "fixture", "mock", "patch", "dataclass", "dataclasses", "contextmanager", "contextlib"}
+_REGISTERS_NOTHING |= {"functools", "typing", "enum", "Enum", "NamedTuple", "TypedDict", "Protocol", *dir(builtins)}
 _DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
@@ -18,7 +23,7 @@ class EditedFunction(NamedTuple):
     name: str
     old_line: int
     new_line: int
-    # Either version changes a variable of a module or a class, which tests that never call it may read.
+    # Either version changes a variable of a module or a class, or a cache, which tests that never call it may read.
     writes_shared_state: bool
 
 
@@ -59,7 +64,8 @@ class _Comparer:
         writes = _writes_shared_state(old) or _writes_shared_state(new)
         if writes and is_inner:
             return False  # The variable may be of the function around it, and lives as long as what that made.
-        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno, writes))
+        is_kept = any(_KEEPS_RESULTS.fullmatch(word) for word in tokens(old.decorator_list))
+        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno, writes or is_kept))
         # Calling a generator enters none of its code.
         return is_counted(old) and is_counted(new) and _yields(old) == _yields(new)
 
@@ -106,7 +112,18 @@ def _effects(tree: ast.Module) -> list[str]:
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         return is_text or isinstance(node, (*_DEFINITIONS, ast.Pass))
 
-    return list(tokens([node for node in tree.body if not is_inert(node)]))
+    return list(
+        tokens([[node for node in tree.body if not is_inert(node)], *filter(None, map(_registrations, tree.body))])
+    )
+
+
+def _registrations(node: ast.stmt) -> list[object]:
+    """The head of a definition that is no test, if a decorator or a base class may note it somewhere."""
+    if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or re.search(r"^[tT]est|Tests?$|TestCase$", node.name):
+        return []
+    parts = [*node.decorator_list, *getattr(node, "bases", ()), *getattr(node, "keywords", ())]
+    roots = {re.split(r"\W", ast.unparse(part))[0] for part in parts}
+    return [] if roots <= _REGISTERS_NOTHING else [node.name, parts]
 
 
 def _own_nodes(function: Function) -> Iterator[ast.AST]:
