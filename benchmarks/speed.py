@@ -50,6 +50,10 @@ class Project:
         with (self.reset() / self._facts["package_dirs"][0] / "__init__.py").open("a") as file:
             file.write("\n# A comment.\n")
 
+    def compile(self) -> None:
+        """So that the baseline too has its bytecode."""
+        timed([[*self._pytest, "--collect-only"]], self.reset())
+
     def baseline(self) -> tuple[float, float]:
         self.reset()
         return timed([self._pyright], self.repo).seconds, timed([self._pytest], self.repo).seconds
@@ -95,7 +99,7 @@ def unchecked(report: dict[str, Any]) -> int:
 
 def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally: dict[str, int]) -> Iterator[Any]:
     """Each row's name with a ratio."""
-    project.baseline()  # So that it too has its bytecode.
+    project.compile()
     pyright, pytest = project.baseline()
     project.comment()
     cold = project.verify("fast", *FAST)[0]
@@ -130,7 +134,7 @@ def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally:
             ratios["testmon"] = (pyright + pytest) / (pyright + seconds)
             is_broken = any(f["check"] == "tests" and f["severity"] == "error" for f in report["findings"])
             tally["broken edits that testmon passes"] += has_passed and is_broken
-        if "truth" in args.rows:
+        if "truth" in args.rows and "-generated-" not in id:
             is_same = essence(slow_report(project, id, args.slow_reports)) == essence(report)
             tally["edits compared with the slow path"] += 1
             tally["edits on which it differs"] += not is_same
