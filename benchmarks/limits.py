@@ -68,7 +68,6 @@ def main() -> None:
         usual, large = measure(shape, size), measure(shape, 10 * size)
         ratios = (f"{large[part] / usual[part]:.1f} times" for part in (0, 1))
         print(f"| {name} | {size:,} | {' | '.join(ratios)} | {usual[2]}, {large[2]} |", flush=True)
-        print(usual, large, file=sys.stderr)
 
 
 if __name__ == "__main__":
