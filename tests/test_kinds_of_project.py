@@ -131,3 +131,18 @@ def test_sources_as_people_save_them_give_the_same_findings(repo):
     }
     assert {"type-error", "test-fails", "behavior-differs", "no-debugging"} <= {code for code, _ in found["clean"]}
     assert found == dict.fromkeys(SAVED, found["clean"])
+
+
+def test_modules_that_a_finalizer_loads_as_pytest_ends_blame_nothing(shop):
+    conftest = """
+import gc, sys
+import pytest
+
+@pytest.fixture(scope="session", autouse=True)
+def collector_that_imports():
+    yield
+    sys.modules.update({f"many{number}": gc for number in range(5000)})
+    gc.callbacks.append(lambda *_: sys.modules.setdefault(f"late{len(sys.modules)}", gc))
+"""
+    write_files(shop.path, {"conftest.py": conftest})
+    assert outcome(shop.verify("tests")) == ["passed"]

@@ -89,7 +89,7 @@ def install(
         site.addsitedir(folder)
     sys.path[:] = [entry for entry in sys.path if entry not in hidden]
     sys.meta_path.insert(0, _installed[0])
-    for name in [name for name in sys.modules if name not in loaded]:
+    for name in [name for name in sys.modules.copy() if name not in loaded]:
         if _installed[0].owns(name) or any(home.startswith(name + ".") for home in homes):
             _repoint(name, roots, hidden)
 
@@ -111,7 +111,8 @@ def _repoint(name: str, roots: list[str], hidden: list[str]) -> None:
 def foreign_modules() -> dict[str, str]:
     """The loaded modules that have a source file outside the copy, by name."""
     files = {}
-    for name, module in list(sys.modules.items()):
+    # Only a copy is made in one step: while a list of the items is built, a finalizer may import.
+    for name, module in sys.modules.copy().items():
         try:
             # Plain attribute access would wake lazy modules.
             origin = object.__getattribute__(module, "__dict__").get("__file__")

@@ -25,7 +25,7 @@ def preload(copy: str) -> bool:
         names = importlib.import_module("_pytest.config").default_plugins
         for name in ("pdb", "unittest", *(f"_pytest.{name}" for name in names)):
             importlib.import_module(name)
-    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    files = (getattr(module, "__file__", None) for module in sys.modules.copy().values())
     return not any(file.startswith(copy + os.sep) for file in files if isinstance(file, str))
 
 

@@ -281,7 +281,7 @@ def _report() -> dict[str, Any]:
         return sorted({path[len(COPY) + 1 :] for path in real if f"{path}/".startswith(COPY + os.sep)})
 
     files = {name: set(paths) for name, paths in notes.files.items()}
-    loaded = {shared_state.file_of(module) for module in list(sys.modules.values())} - {""}
+    loaded = {shared_state.file_of(module) for module in sys.modules.copy().values()} - {""}
     outside = {path for path in (files["outside"] | loaded) - files["written"] if not path.startswith(_NEAR_THE_COPY)}
     by_name = (names for owner, names in notes.variables.items() if ALL_VARIABLES not in notes.keys[owner])
     return {

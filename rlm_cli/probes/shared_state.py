@@ -28,7 +28,7 @@ def snapshot(copy: str) -> dict[str, dict[str, int]]:
     variables.pop("b'PYTEST_CURRENT_TEST'", None)
     state = {"os.environ": variables, "sys": {"path": hash(tuple(map(str, sys.path))), "cwd": hash(os.getcwd())}}
     hasher = Hasher()
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         if file_of(module).startswith(copy + os.sep):
             state[name] = of_module(name, module, hasher)
     return state
@@ -36,7 +36,7 @@ def snapshot(copy: str) -> dict[str, dict[str, int]]:
 
 def of_module(name: str, module: object, hasher: Hasher) -> dict[str, int]:
     found = {}
-    for key, value in list(_variables(module).items()):
+    for key, value in _variables(module).copy().items():
         if issubclass(type(value), type) and _variables(value).get("__module__") == name:
             found.update({f"{key}.{part}": hasher.of(member) for part, member in _members(value)})
         if key not in _BOOKKEEPING and not issubclass(type(value), ModuleType):
@@ -99,7 +99,7 @@ def _in_slots(value: Any) -> list[Any]:
 
 
 def _members(value: Any) -> list[tuple[str, Any]]:
-    return [item for item in list(_variables(value).items()) if item[0] not in _BOOKKEEPING]
+    return [item for item in _variables(value).copy().items() if item[0] not in _BOOKKEEPING]
 
 
 def _variables(value: Any) -> Any:

@@ -46,7 +46,7 @@ class Capturer:
     def _index_globals(self) -> None:
         """Sentinels and shared tables must come back as themselves, not as copies."""
         self._modules = len(sys.modules)
-        for module_name, module in list(sys.modules.items()):
+        for module_name, module in sys.modules.copy().items():
             members = attributes_of(module)
             if str(members.get("__file__")).startswith(self._root) and not _is_for_tests(module_name):
                 for member, value in members.items():

@@ -104,7 +104,7 @@ class Recorder(instrument.Tracker):
         return self._timed("shapes", lambda: pickle.dumps(self._shaper.shape(value), 4))
 
     def finish(self, call: _Call, raised: Any) -> None:
-        path = frozenset(mark for mark, step in list(self.hits.items()) if step > call.start)
+        path = frozenset(mark for mark, step in self.hits.copy().items() if step > call.start)
         is_new = path not in self._paths[call.target]
         self._paths[call.target].add(path)
         # A call that turns out to take a new path is worth having even in the state that it left its arguments in.
