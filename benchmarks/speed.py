@@ -1,6 +1,7 @@
 """How much faster `rlm verify` is than `pyright` and then `pytest`, and whether it says what the slow path says.
 
-Each project is warmed by one run on a change to a comment. Then each edit is new to the cache.
+Each project is warmed by one run on a change to a comment. Then each edit is new to the cache, and the
+baseline is timed on it just before rlm.
 """
 
 import argparse
@@ -23,8 +24,10 @@ from projects import load_corpus
 from timing import Timed, timed
 
 FAST, SLOW = ["--only=types,tests"], ["--all-tests", "--no-cache"]
+HANG_SECONDS = 45
 ROWS = {
     "warm": "`--only types,tests`, warm cache, a new edit",
+    "green": "The same, against the baseline's last time with passing tests",
     "defaults": "Every default check, warm cache, a new edit",
     "cold": "`--only types,tests`, empty cache",
     "again": "The same passing change again",
@@ -54,15 +57,15 @@ class Project:
         """So that the baseline too has its bytecode."""
         timed([[*self._pytest, "--collect-only"]], self.reset())
 
-    def baseline(self) -> tuple[float, float]:
-        self.reset()
-        return timed([self._pyright], self.repo).seconds, timed([self._pytest], self.repo).seconds
+    def baseline(self, limit: float | None = None) -> tuple[float, Timed]:
+        """pyright's seconds, and pytest's run."""
+        return timed([self._pyright], self.repo).seconds, timed([self._pytest], self.repo, limit)
 
     def together(self) -> float:
         self.reset()
         return timed([self._pyright, self._pytest], self.repo).seconds
 
-    def testmon(self, is_first: bool = False) -> tuple[float, bool]:
+    def testmon(self, limit: float | None = None, is_first: bool = False) -> tuple[float, bool]:
         """Its seconds and whether it passed. Each edit starts from the data of the unchanged project."""
         site, data = self._scratch / "testmon", self._scratch / "testmon-data"
         if is_first:
@@ -70,7 +73,7 @@ class Project:
             subprocess.run([*install, "pytest-testmon", "coverage"], check=True, capture_output=True)
             data.mkdir()
         used = data if is_first else shutil.copytree(data, self._scratch / "testmon-now", dirs_exist_ok=True)
-        done = timed([[*self._pytest, "--testmon"]], self.repo, PYTHONPATH=site, TESTMON_DATAFILE=used / "data")
+        done = timed([[*self._pytest, "--testmon"]], self.repo, limit, PYTHONPATH=site, TESTMON_DATAFILE=used / "data")
         if not is_first:
             shutil.rmtree(used)
         return done.seconds, done.exit_code in (0, 5)
@@ -100,7 +103,9 @@ def unchecked(report: dict[str, Any]) -> int:
 def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally: dict[str, int]) -> Iterator[Any]:
     """Each row's name with a ratio."""
     project.compile()
-    pyright, pytest = project.baseline()
+    pyright, unchanged = project.baseline()
+    pytest = green = unchanged.seconds
+    limit = max(HANG_SECONDS, 2 * green)
     project.comment()
     cold = project.verify("fast", *FAST)[0]
     tally["peak megabytes"] = max(tally["peak megabytes"], cold.megabytes)
@@ -114,12 +119,15 @@ def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally:
         project.reset()
         project.testmon(is_first=True)
     for number, (id, make) in enumerate(edits):
-        if number and number % args.edits_per_baseline == 0:
-            pyright, pytest = project.baseline()
         make()
+        if not args.one_baseline:
+            pyright, tests = project.baseline(limit)
+            green = tests.seconds if tests.exit_code == 0 else green
+            # A suite that never ends would flatter any tool.
+            pytest = tests.seconds if tests.seconds < limit else green
         fast, report = project.verify("fast", *FAST)
         tally["peak megabytes"] = max(tally["peak megabytes"], fast.megabytes)
-        ratios = {"warm": (pyright + pytest) / fast.seconds}
+        ratios = {"warm": (pyright + pytest) / fast.seconds, "green": (pyright + green) / fast.seconds}
         said = f"{report['verdict']:8}{report['tests']['run']:5} tests {fast.seconds:5.2f} s of {pyright + pytest:5.2f}"
         if report["verdict"] == "passed":
             ratios["again"] = (pyright + pytest) / project.verify("fast", *FAST)[0].seconds
@@ -130,7 +138,7 @@ def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally:
             slow = project.verify("slow", "--only=behavior", *SLOW)[1] if unchecked(with_all) else with_all
             tally["unchecked functions that the slow path checks"] += unchecked(with_all) - unchecked(slow)
         if "testmon" in args.rows and number % args.sample == 0:
-            seconds, has_passed = project.testmon()
+            seconds, has_passed = project.testmon(limit)
             ratios["testmon"] = (pyright + pytest) / (pyright + seconds)
             is_broken = any(f["check"] == "tests" and f["severity"] == "error" for f in report["findings"])
             tally["broken edits that testmon passes"] += has_passed and is_broken
@@ -152,7 +160,7 @@ def main() -> int:
     parser.add_argument("--sample", type=int, default=1, metavar="N", help="defaults and testmon take every Nth edit")
     parser.add_argument("--generated", type=int, default=0, metavar="N", help="add N seeded edits to each project")
     parser.add_argument("--slow-reports", type=Path, metavar="DIR", help="keep the slow path's, for a later run")
-    parser.add_argument("--edits-per-baseline", type=int, default=10, metavar="N")
+    parser.add_argument("--one-baseline", action="store_true", help="time it only on the unchanged project")
     args = parser.parse_args()
     tool, projects, edits = load_corpus(args.corpus)
     ratios, tally = defaultdict(lambda: defaultdict(list)), defaultdict(int)

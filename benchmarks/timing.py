@@ -24,8 +24,8 @@ class Timed:
     output: str
 
 
-def timed(commands: Sequence[Sequence[str | Path]], cwd: Path, **variables: Path) -> Timed:
-    """They are started together. Bytecode is written, as it is for most people."""
+def timed(commands: Sequence[Sequence[str | Path]], cwd: Path, limit: float | None = None, **variables: Path) -> Timed:
+    """They are started together, and killed after `limit` seconds. Bytecode is written, as it is for most people."""
     env = {name: value for name, value in ENV.items() if name != "PYTHONDONTWRITEBYTECODE"}
     env |= {name: str(value) for name, value in variables.items()}
     peak, has_ended = 0, threading.Event()
@@ -34,6 +34,8 @@ def timed(commands: Sequence[Sequence[str | Path]], cwd: Path, **variables: Path
         nonlocal peak
         while not has_ended.wait(_SECONDS_BETWEEN_LOOKS):
             peak = max(peak, sum(_resident(child.pid) for child in children))
+            for child in children if limit and time.monotonic() - started > limit else ():
+                child.kill()
 
     with tempfile.TemporaryFile("w+") as output:
         started = time.monotonic()
