@@ -146,3 +146,15 @@ def collector_that_imports():
 """
     write_files(shop.path, {"conftest.py": conftest})
     assert outcome(shop.verify("tests")) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"), [(1, ["passed"]), (2, ["failed", "test-fails acme/tools/sums.py::tools.sums.one"])]
+)
+def test_doctests_are_followed_when_a_package_becomes_a_namespace(repo, result, expected):
+    documented = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'
+    never_right = 'def two():\n    """\n    >>> two()\n    2\n    """\n'
+    files = {"acme/__init__.py": "", "acme/tools/__init__.py": "", "acme/tools/sums.py": documented + never_right}
+    repo.commit(files | {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n", "test_it.py": ONE + USE})
+    (repo.path / "acme/__init__.py").unlink()
+    assert outcome(repo.edit("acme/tools/sums.py", "return 1", f"return {result}").verify("tests")) == expected

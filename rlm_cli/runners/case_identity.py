@@ -23,9 +23,19 @@ def pair_cases(ours: Iterable[Case], theirs: Iterable[Case], translate: Callable
         else:
             waiting.append(case)
     for case in sorted(waiting, key=lambda case: case.position):
-        if left := unpaired[case.function]:
+        if left := unpaired[case.function] or _doctest_by_another_name(case.function, unpaired):
             pairs[case.id] = left.pop(min(left, key=lambda parameters: left[parameters].position))
     return pairs
+
+
+def _doctest_by_another_name(function: str, unpaired: dict[str, dict[str, Case]]) -> dict[str, Case]:
+    """Its name starts at the outermost package, which moves when an `__init__.py` is added or removed."""
+    path, _, name = function.partition("::")
+    parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+    modules = [".".join(parts[start:]) for start in range(len(parts))]
+    ends = (name.removeprefix(module) for module in modules if f"{name}.".startswith(f"{module}."))
+    others = (unpaired.get(f"{path}::{module}{end}") for end in ends for module in modules)
+    return next(filter(None, others), {})
 
 
 def parameters_of(case: Case) -> str:
