@@ -219,3 +219,29 @@ def test_a_strict_project_hears_of_what_a_change_leaves_unused(shop):
 def test_a_server_that_checks_nothing_is_no_pass(shop, monkeypatch):
     monkeypatch.setattr(pyright_session, "_CANARY_TEXT", "")
     assert outcome(shop.break_total().verify("types")) == ["inconclusive"]
+
+
+def test_an_old_error_that_shows_only_beside_other_code_is_not_blamed(repo):
+    source = """def step():
+    return 1
+
+class Probe:
+    def __init__(self, source, gap=None):
+        if isinstance(source, str):
+            self.read = len
+        elif callable(source):
+            self.read = source
+        elif not source:
+            raise ValueError
+        else:
+            def constant(_):
+                return source
+            self.read = constant
+        self.gap = gap or step
+
+    def copy(self):
+        kind = self.__class__
+        return kind(self.read, gap=step())
+"""
+    repo.commit({"probe.py": source}).edit("probe.py", "return 1", "return 1.5")
+    assert outcome(repo.verify("types")) == ["passed"]

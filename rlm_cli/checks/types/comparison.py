@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.paths import is_python, is_within
+from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.compiling import syntax_findings
 from rlm_cli.checks.types.focus import base_spans, is_explained
@@ -45,8 +45,11 @@ class _Comparer:
     def _in_every_file(self) -> Comparison:
         change, config = self._change, self._config
         at_head = self._in_sound_files(self._pyright.errors(change.head, self._files, config))
-        whole_base = partial(self._pyright.errors, change.base, _files_at_base(change, self._files), config)
-        return self._against_the_base(at_head, whole_base, count(len(self._files), "file"))
+        at_base = self._where_they_were(at_head)
+        if not all(is_explained(change, error) for error in new_errors(change, at_base, at_head)):
+            # What pyright infers can depend on what it checked before, so only the same code is a fair base.
+            at_base = self._pyright.errors(change.base, _files_at_base(change, self._files), config)
+        return self._conclude(at_base, at_head, count(len(self._files), "file"))
 
     def _within_reach(self) -> Comparison:
         change, config = self._change, self._config
@@ -60,16 +63,16 @@ class _Comparer:
         }
         spans = {path: None if path in whole else lines_of(reach.units[path]) for path in paths}
         at_head = self._pyright.errors_within(change.head, spans, config)
+        at_base = self._where_they_were(at_head)
+        # Where inference goes in a circle, part of a file can have other errors than it has in the whole.
+        if suspects := sorted({error.path for error in new_errors(change, at_base, at_head)}):
+            at_head = self._with_whole_files(change.head, suspects, at_head)
+            at_base = self._with_whole_files(change.base, _files_at_base(change, suspects), at_base)
+        return self._conclude(at_base, at_head, f"what the change reaches, in {count(len(paths), 'file')}")
 
-        def same_at_base() -> list[Diagnostic]:
-            edited = base_spans(change, self._base, at_head)
-            old: dict[str, list[tuple[int, int]] | None] = dict.fromkeys(_files_at_base(change, sorted(whole & files)))
-            for path in (path for path in paths if path not in whole):
-                twins = filter(None, (reach.twin(path, unit) for unit in reach.units[path]))
-                old[path] = sorted({*lines_of(twins), *(edited.get(path) or ())})
-            return self._pyright.errors_within(change.base, dict(sorted({**edited, **old}.items())), config)
-
-        return self._against_the_base(at_head, same_at_base, f"what the change reaches, in {count(len(paths), 'file')}")
+    def _with_whole_files(self, side: Snapshot, paths: list[str], errors: list[Diagnostic]) -> list[Diagnostic]:
+        others = [error for error in errors if error.path not in paths]
+        return others + self._pyright.errors_within(side, dict.fromkeys(paths), self._config)
 
     @cached_property
     def _syntax(self) -> tuple[tuple[Finding, ...], set[str]]:
@@ -83,16 +86,12 @@ class _Comparer:
         """In a file that does not compile, all but the first error follow from it."""
         return [error for error in errors if error.path not in self._syntax[1]]
 
-    def _against_the_base(
-        self, at_head: list[Diagnostic], same_at_base: Callable[[], list[Diagnostic]], checked: str
-    ) -> Comparison:
+    def _where_they_were(self, at_head: list[Diagnostic]) -> list[Diagnostic]:
         change = self._change
-        at_base = self._pyright.errors_within(change.base, base_spans(change, self._base, at_head), self._config)
-        new = new_errors(change, at_base, at_head)
-        if not all(is_explained(change, error) for error in new):
-            # What pyright infers can depend on what it checked before, so only the same code is a fair base.
-            at_base = same_at_base()
-            new = new_errors(change, at_base, at_head)
+        return self._pyright.errors_within(change.base, base_spans(change, self._base, at_head), self._config)
+
+    def _conclude(self, at_base: list[Diagnostic], at_head: list[Diagnostic], checked: str) -> Comparison:
+        new = new_errors(self._change, at_base, at_head)
         findings = self._syntax[0] + tuple(grade(self._context, self._config, error) for error in new)
         return Comparison(findings, checked, len(at_head) - len(new), len(at_base) if at_head else None)
 

@@ -53,7 +53,7 @@ class Reach:
         if not self._settle():
             self.whole.update(*(head.seen_by(file.path) for file in change.python_files))
 
-    def twin(self, path: str, unit: Unit) -> Unit | None:
+    def _twin(self, path: str, unit: Unit) -> Unit | None:
         """The unit as it was at the base."""
         return self._twins.get(unit) if path in self._change.by_new_path else unit
 
@@ -104,7 +104,7 @@ class Reach:
                 (path, old, unit, export)
                 for path, units in self.units.items()
                 for unit, depth in units.items()
-                if depth >= USERS and (old := self.twin(path, unit))
+                if depth >= USERS and (old := self._twin(path, unit))
                 for export in {**old.exports, **unit.exports}
                 if (path, unit, export) not in self._inferred and self._matters(path, unit, export)
             ]
