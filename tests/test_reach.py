@@ -200,9 +200,9 @@ def test_a_body_behind_a_signature_reaches_nothing_else(shop, monkeypatch):
         return answer
 
     monkeypatch.setattr(language_server.Connection, "ask", listen)
-    shop.append("shop/cart.py", "N = 0\ndef far() -> None:\n    unchecked\n").commit()
-    result = shop.edit("shop/cart.py", "sum(prices)", "checked").verify("types")
-    assert outcome(result) == ["failed", "type-error shop/cart.py:2"]
+    shop.append("shop/cart.py", "N = 0\ndef far() -> None:\n    unchecked\n")
+    shop.edit("shop/cart.py", "sum(prices)", "checked + 1").commit()
+    assert outcome(shop.edit("shop/cart.py", "checked + 1", "checked + 2").verify("types")) == ["passed"]
     assert '"checked" is not defined' in reported and '"unchecked" is not defined' not in reported
 
 
