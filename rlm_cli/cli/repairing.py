@@ -76,9 +76,12 @@ def repair(task: Task, flags: Mapping[str, Any]) -> tuple[int, bool]:
         code = _INTERRUPTED if flags.get("apply") else code
     elif found.files and (flags.get("apply") or (format == "text" and _is_wanted())):
         try:
-            apply_patch(task, found.files)
-            found = dataclasses.replace(found, record=dataclasses.replace(found.record, applied=True))
-            keep(found.record)
+            notices = apply_patch(task, found.files)
+            record = dataclasses.replace(found.record, applied=True)
+            found = dataclasses.replace(found, record=record, notices=(*found.notices, *notices))
+            keep(record)
+            for notice in notices:
+                remark(notice)
         except RlmError as error:
             remark(str(error))
             found, code = dataclasses.replace(found, notices=(*found.notices, str(error))), _COULD_NOT

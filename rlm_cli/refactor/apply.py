@@ -14,12 +14,14 @@ from rlm_cli.change import snapshot
 from rlm_cli.change.git import Repository
 from rlm_cli.change.snapshot import SYMLINK, Snapshot
 from rlm_cli.errors import RlmError
+from rlm_cli.refactor.filters import FilteredFile, checked_out
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import some_of
 
 JOURNAL = "rlm-apply.json"
 _VERSION = 1
 _TEMPORARY = ".rlm-apply.tmp"
+_EXECUTABLE = "100755"
 
 
 class _File(NamedTuple):
@@ -32,20 +34,23 @@ class _File(NamedTuple):
 _Moves = dict[str, tuple[_File | None, _File | None]]
 
 
-def apply_patch(task: Task, files: Snapshot) -> None:
-    """Raises RlmError, having written nothing, if it cannot write all."""
+def apply_patch(task: Task, files: Snapshot) -> list[str]:
+    """Write the patch and return notices for the user. Raises RlmError, having written nothing, if it cannot."""
     repository, start = task.change.repository, task.start
     paths = sorted(
         path
         for path in start.entries.keys() | files.entries.keys()
         if start.entries.get(path) != files.entries.get(path)
     )
-    sources = {file.path: file.old_path for file in task.patch_alone(files).files}
+    sources = {file.path: file.old_path for file in task.patch_alone(files).files if file.new_path}
     try:
         with _locked(repository):
             _undo_journal(repository)
             before = {path: _read(repository.root / path) for path in paths}
             _refuse_if_changed(task, before)
+            hiding = _files_with_hidden_content(task, before)
+            for file in hiding:
+                _refuse_if_lost(task, file, files, sources)
             moves = {
                 path: (before[path], _wanted(task, files, path, sources.get(path) or path, before)) for path in paths
             }
@@ -61,6 +66,8 @@ def apply_patch(task: Task, files: Snapshot) -> None:
         raise RlmError(
             f"Cannot write {error.filename or 'the patch'}: {error.strerror}", "No file was changed."
         ) from error
+    kept = some_of([file.path for file in hiding])
+    return [f"What a git filter hides in {kept} was kept as it is. rlm did not edit or check it."] if hiding else []
 
 
 def undo_unfinished_apply(repository: Repository) -> str | None:
@@ -94,20 +101,38 @@ def _refuse_if_changed(task: Task, before: dict[str, _File | None]) -> None:
         raise RlmError(cause, "No file was written. Apply the patch on top of that with `git apply`.")
 
 
+def _as_filtered(task: Task, path: str, old: _File | None) -> FilteredFile | None:
+    stored = task.start.read(path) if old and old.mode != stat.S_IFLNK else None
+    return FilteredFile(task.change.repository, path, old.content, stored) if old and stored is not None else None
+
+
+def _files_with_hidden_content(task: Task, before: dict[str, _File | None]) -> list[FilteredFile]:
+    files = (_as_filtered(task, path, old) for path, old in before.items())
+    return [file for file in files if file and file.has_hidden_content()]
+
+
+def _refuse_if_lost(task: Task, file: FilteredFile, files: Snapshot, sources: dict[str, str | None]) -> None:
+    """A file with hidden content may leave its place only if it is certain where it goes."""
+    if file.path in files.entries:
+        return
+    if file.path not in sources.values():
+        raise file.refusal("the patch removes that file")
+    entries = task.start.entries
+    if sum(entry == entries[file.path] for path, entry in entries.items() if path not in files.entries) > 1:
+        raise file.refusal("git cannot tell it from another file that the patch moves")
+
+
 def _wanted(task: Task, files: Snapshot, path: str, source: str, before: dict[str, _File | None]) -> _File | None:
-    """`source` is the path that it had. Its line endings and permissions carry over."""
+    """What to write at a path. Permissions, and all that git does not store, carry over from the file at `source`."""
     if not (entry := files.entries.get(path)):
         return None
-    repository, old = files.repository, before.get(source)
-    (content,) = repository.read_blobs([entry.id])
+    (content,) = files.repository.read_blobs([entry.id])
     if entry.mode == SYMLINK:
         return _File(content, stat.S_IFLNK)
-    stored = task.start.read(source) if old else None
-    if old and stored is not None and old.content != stored and old.content.replace(b"\r\n", b"\n") == stored:
-        content = content.replace(b"\n", b"\r\n")
-    elif not old or old.content != stored:
-        content = repository.run("cat-file", "--filters", f"--path={path}", entry.id)
-    return _File(content, old.mode if old else 0)
+    old = before.get(source)
+    if old and (filtered := _as_filtered(task, source, old)):
+        return _File(filtered.patched(path, content), old.mode)
+    return _File(checked_out(files.repository, path, content), 0o755 if entry.mode == _EXECUTABLE else 0)
 
 
 @contextlib.contextmanager
