@@ -155,7 +155,7 @@ MOVES["move checkout to shop.pages"] = """
     -
     -
     -@route
-    -def checkout():
+    -def checkout():  # ?
     -    return pages.TITLE
     +from shop.pages import checkout
     == shop/pages.py
@@ -166,7 +166,7 @@ MOVES["move checkout to shop.pages"] = """
     +
     +
     +@route
-    +def checkout():
+    +def checkout():  # ?
     +    return TITLE
 """
 MOVES["move first to shop.firsts"] = '''

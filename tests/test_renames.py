@@ -38,7 +38,7 @@ RENAMES["rename shop.cart.total to amount"] = '''
          twice = total
     -    def show(self, é="é", first=total, last=lambda: total):
     +    def show(self, é="é", first=total, last=lambda: amount):
-             return self.total, f"""total
+             return self.total, f"""sum
     -          {total([1])!r:>{total([2])}} {total([1]) = } {total=:s}"""
     +          {amount([1])!r:>{amount([2])}} total([1]) = {amount([1]) !r} total={amount:s}"""
     == shop/cart.pyi
@@ -162,8 +162,8 @@ RENAMES["rename LIMIT to MOST"] = """
 RENAMES["rename start to begin"] = """
     == a/setup.py
     == a/tool.py
-    -def start(): ...
-    +def begin(): ...
+    -def start(): ...  # ?
+    +def begin(): ...  # ?
     == b/setup.py
     == b/tool.py
      def stop(): ...
@@ -223,8 +223,8 @@ RENAMES["rename Cart.describe to summary"] = """
 RENAMES["rename Cart.recount to refresh"] = """
     == shop/cart.py
      class Cart:
-    -    def recount(self): ...
-    +    def refresh(self): ...
+    -    def recount(self): ...  # ?
+    +    def refresh(self): ...  # ?
      def logging(base=Cart):
          class Logging(base):
     -        def recount(self):
@@ -236,10 +236,10 @@ RENAMES["rename Cart.items to lines"] = """
     == shop/cart.py
      class Cart:
          @property
-    -    def items(self): ...
+    -    def items(self): ...  # ?
     -    @items.setter
     -    def items(self, value): ...
-    +    def lines(self): ...
+    +    def lines(self): ...  # ?
     +    @lines.setter
     +    def lines(self, value): ...
      def show(cart: Cart, prices: dict, unknown):
@@ -492,9 +492,9 @@ def test_encodings_line_endings_and_modes_survive(repo):
 
 
 def test_a_file_that_does_not_parse_is_listed_and_the_rest_is_renamed(repo):
-    repo.commit({"cart.py": "def total(): ...\n", "old.py": "import cart\nprint cart.total(\n"})
+    repo.commit({"cart.py": "def total(): ...\ntotal()\n", "old.py": "import cart\nprint cart.total(\n"})
     done = rewritten(repo, "rename total to due")
-    assert done.result.read("cart.py") == b"def due(): ...\n"
+    assert done.result.read("cart.py") == b"def due(): ...\ndue()\n"
     assert [(item.place.path, item.place.line, item.reason) for item in done.undecided] == [
         ("old.py", 2, "this file does not parse")
     ]

@@ -4,10 +4,13 @@ import ast
 import builtins
 
 from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.mentions import is_export, leave_texts, lookups, mentions
+from rlm_cli.refactor.codemods.leftovers import list_leftovers
+from rlm_cli.refactor.codemods.mangling import check_mangling
+from rlm_cli.refactor.codemods.mentions import is_export, lookups, mentions
 from rlm_cli.refactor.codemods.names import Own, Referent
 from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name, whole_word
 from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.refactor.codemods.unresolved import list_unbound_uses, list_unresolved_uses
 
 CHOOSE_ANOTHER = "Choose another name."
 _NOT_VARIABLES = (ast.Attribute, ast.keyword, ast.MatchClass)
@@ -41,21 +44,20 @@ class GlobalRename:
                 draft.splice(mention.file, mention.word, new)
         self._check_star_imports()
         definition = names.member(Own(self._home), new if draft.is_finishing else old) if self._home else None
-        is_class = isinstance(definition, Spot) and isinstance(definition.node, ast.ClassDef)
         if isinstance(definition, Spot):
             self._follow_what_shows_the_name(definition)
-        leave_texts(draft, old, anywhere=is_class, decided=frozenset(decided))
+        check_mangling(draft, None, old, new)
+        list_unbound_uses(draft, old)
+        list_unresolved_uses(draft, self._home, old, self._is_module)
+        list_leftovers(draft, old, decided=decided)
 
     def _follow(self, spot: Spot) -> None:
         node, old = spot.node, self._old
         if isinstance(node, ast.alias):
             self._follow_import(spot)
         elif isinstance(node, ast.Attribute):
-            holder = self._names.referent(spot.at(node.value))
-            if self._has_it(holder):
+            if self._has_it(self._names.referent(spot.at(node.value))):
                 self._draft.respell(spot, old, self._new)
-            elif self._may_be_a_module(holder, spot):
-                self._draft.leave(spot, f"{ast.unparse(node.value)} may be the module that has {old}")
         elif not isinstance(node, _NOT_VARIABLES) and self._is_renamed(spot.file, spot.owner(old), spot):
             rename_variable(self._draft, spot, old, self._new)
 
@@ -147,20 +149,6 @@ class GlobalRename:
                 for spot in file.spelling.get(self._new, []):
                     if not isinstance(spot.node, _NOT_VARIABLES) and spot.owner(self._new) is file.top:
                         self._draft.refuse(spot, f"{self._new} is in use where `import *` brings it", CHOOSE_ANOTHER)
-
-    def _may_be_a_module(self, holder: Referent, spot: Spot) -> bool:
-        """A value of unknown type, where no class of the repository would explain the attribute."""
-        if self._is_module or not (
-            holder is None or (isinstance(holder, Spot) and holder.node not in holder.file.frames)
-        ):
-            return False
-        everywhere = (other for file in self._names.mentioning(self._old) for other in file.spelling.get(self._old, []))
-        return not any(
-            isinstance(getattr(other.node, "ctx", None), ast.Store)
-            if isinstance(other.node, ast.Attribute)
-            else other in other.frame.binders.get(self._old, ()) and other.frame.is_class
-            for other in everywhere
-        )
 
     def _follow_what_shows_the_name(self, definition: Spot) -> None:
         draft, old = self._draft, self._old

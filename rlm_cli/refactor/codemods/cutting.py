@@ -10,6 +10,7 @@ def cut(draft: Draft, statements: list[Spot]) -> str:
     file, parts = statements[0].file, []
     source, text = file.source, file.source.text
     for span in _joined(text, [with_comments(statement) for statement in statements]):
+        draft.carried.append((file, span))
         parts.append(draft.take(file, span).rstrip("\r\n"))
         written = len(text[: span.start].rstrip())
         before = source.start_of(source.line_at(written) + 1) if written else 0

@@ -8,16 +8,19 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.scopes import parameters_of
 from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
+from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER
 from rlm_cli.refactor.codemods.draft import Draft, where
+from rlm_cli.refactor.codemods.found_by_name import check_module
 from rlm_cli.refactor.codemods.import_edits import package_of
 from rlm_cli.refactor.codemods.inference import class_around
-from rlm_cli.refactor.codemods.members import rename_member, rename_visitors
+from rlm_cli.refactor.codemods.libraries import Libraries
+from rlm_cli.refactor.codemods.members import rename_global, rename_member
 from rlm_cli.refactor.codemods.modules import relocate_module
 from rlm_cli.refactor.codemods.moves import Move
 from rlm_cli.refactor.codemods.names import Names
 from rlm_cli.refactor.codemods.outcome import Rewrite
 from rlm_cli.refactor.codemods.parameters import ParameterRename, parameter_of
+from rlm_cli.refactor.codemods.placement import check_new_paths
 from rlm_cli.refactor.codemods.reading import Spot
 from rlm_cli.refactor.codemods.request import Request
 from rlm_cli.refactor.codemods.targets import Target, find_target, modules_named
@@ -39,6 +42,9 @@ def carry_out(request: Request, change: CodeChange, workspace: Workspace) -> Rew
         description = _move(draft, target, request.new)
     else:
         description = _rename(draft, workspace, target, request.new)
+    check_new_paths(draft)
+    if not target.definition:
+        check_module(draft, Libraries(draft.names, workspace), target.name)
     result, undecided = draft.finish()
     found = f"the {target.kind} {target.name}" + (f", {where(target.definition)}" if target.definition else "")
     return Rewrite(description, result, preconditions(found, f"nothing clashes with {request.new}"), tuple(undecided))
@@ -56,15 +62,6 @@ def with_parser(change: CodeChange, workspace: Workspace) -> CodeChange:
         return change
 
 
-def _rename_symbol(draft: Draft, workspace: Workspace, definition: Spot, old: str, new: str) -> None:
-    if owner := class_around(definition):
-        rename_member(draft, workspace, owner, old, new)
-    else:
-        GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
-    if isinstance(definition.node, ast.ClassDef):
-        rename_visitors(draft, old, new)
-
-
 def _rename(draft: Draft, workspace: Workspace, target: Target, written: str) -> str:
     home, _, old = target.name.rpartition(".")
     said_home, _, new = written.rpartition(".")
@@ -80,8 +77,10 @@ def _rename(draft: Draft, workspace: Workspace, target: Target, written: str) ->
         relocate_module(draft, target.name, f"{home}.{new}".lstrip("."))
     elif draft.names.is_module(f"{home}.{new}"):
         raise RlmError(f"{new} is taken by the module {home}.{new}", CHOOSE_ANOTHER)
+    elif owner := class_around(target.definition):
+        rename_member(draft, workspace, owner, old, new)
     else:
-        _rename_symbol(draft, workspace, target.definition, old, new)
+        rename_global(draft, workspace, target.definition, old, new)
     return f"rename {target.name} to {new}"
 
 

@@ -5,17 +5,21 @@ import contextlib
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
-from rlm_cli.change.paths import is_python
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import parse
 from rlm_cli.errors import RlmError
+from rlm_cli.keys import redacted
 from rlm_cli.refactor.codemods.names import Names
 from rlm_cli.refactor.codemods.outcome import Undecided
 from rlm_cli.refactor.codemods.reading import Reading, Spot
 from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
 from rlm_cli.results import Place
+
+# A minified file may be all one line.
+_MOST_QUOTED = 200
 
 
 class Draft:
@@ -25,6 +29,13 @@ class Draft:
         self.is_finishing = is_finishing
         self.moved: dict[str, str] = {}
         self.created: set[str] = set()
+        # The identifiers that were renamed, by their old name.
+        self.respelled: dict[str, list[Spot]] = defaultdict(list)
+        # Places outside the tree's own files that the user should look at, each with the reason.
+        self.listed: dict[Place, str] = {}
+        # The parts of files that a move carries away, and the file that receives them.
+        self.carried: list[tuple[Reading, Span]] = []
+        self.carried_to: Reading | None = None
         self._splices: dict[str, dict[tuple[Span, str], None]] = defaultdict(dict)
         self._left: dict[tuple[str, int], str] = {}
 
@@ -36,6 +47,7 @@ class Draft:
         self.splice(file, Span(offset, offset), file.source.with_own_newlines(text))
 
     def respell(self, spot: Spot, old: str, new: str) -> None:
+        self.respelled[old].append(spot)
         with self.contained(spot):
             self.replace(spot, spot.word(old), new)
 
@@ -69,6 +81,11 @@ class Draft:
         if not self.is_finishing:
             raise RlmError(f"{cause} ({where(spot)})", cure)
 
+    def refuse_or_leave(self, spot: Spot, cause: str, cure: str) -> None:
+        """For a danger that is no smaller when the user began the edit, though it is then too late to refuse."""
+        self.refuse(spot, cause, cure)
+        self.leave(spot, cause)
+
     def has_edits(self, file: Reading) -> bool:
         return bool(self._splices.get(file.path))
 
@@ -91,17 +108,27 @@ class Draft:
             file = self.names.file(path)
             texts[path] = _spliced(file, Span(0, len(file.source.text)), list(self._splices[path]))
             files[self.moved.get(path, path)] = self._checked(file, texts[path])
-        undecided = {}
-        for (path, offset), reason in sorted(self._left.items()):
-            file = self.names.file(path)
-            lines = Lines(texts.get(path, file.source.text))
-            splices = self._splices[path]
-            if not any(at.start <= offset < at.end and not text for at, text in splices):
-                earlier = [(at, text) for at, text in splices if at.end <= offset]
-                line = lines.line_at(len(_spliced(file, Span(0, offset), earlier)))
-                place = Place(self.moved.get(path, path), line, lines.line(line).strip())
-                undecided.setdefault(place, Undecided(place, reason))
-        return side.with_moved(self.moved).with_files(files), list(undecided.values())
+        undecided: dict[Place, str] = {}
+        # Code comes first, since the report shows only the start of a long list.
+        for path, offset in sorted(self._left, key=lambda left: (not self.names.is_code(left[0]), left)):
+            if place := self._place_in_result(self.names.file(path), offset, texts):
+                undecided.setdefault(place, self._left[path, offset])
+        listed = [Undecided(_quotable(place), reason) for place, reason in (undecided | self.listed).items()]
+        return side.with_moved(self.moved).with_files(files), listed
+
+    def _place_in_result(self, file: Reading, offset: int, texts: dict[str, str]) -> Place | None:
+        """Where an offset is once the edits are made, or None if they delete it."""
+        if self.carried_to and any(other is file and start <= offset < end for other, (start, end) in self.carried):
+            lines = [line.strip() for line in texts[self.carried_to.path].split("\n")]
+            (line,) = get_close_matches(file.source.line(file.source.line_at(offset)).strip(), lines, 1, 0)
+            return Place(self.carried_to.path, lines.index(line) + 1, line)
+        splices = self._splices[file.path]
+        if any(at.start <= offset < at.end and not text for at, text in splices):
+            return None
+        edited = Lines(texts[file.path]) if file.path in texts else file.source
+        earlier = [(at, text) for at, text in splices if at.end <= offset]
+        number = edited.line_at(len(_spliced(file, Span(0, offset), earlier)))
+        return Place(self.moved.get(file.path, file.path), number, edited.line(number).strip())
 
     def _checked(self, file: Reading, text: str) -> bytes:
         try:
@@ -110,7 +137,7 @@ class Draft:
             cause = f"{file.path} is in {error.encoding}, which cannot spell {error.object[error.start]!r}"
             raise RlmError(cause, "Convert the file to UTF-8 first.") from None
         before, python = self.names.texts.get(file.path, b""), self.names.change.python
-        if is_python(file.path) and (now := _soundness(content, python)) < 2 and now < _soundness(before, python):
+        if file.is_python and (now := _soundness(content, python)) < 2 and now < _soundness(before, python):
             raise RlmError(f"{file.path} would no longer compile", "Make this edit by hand, and run `rlm verify`.")
         return content
 
@@ -118,6 +145,11 @@ class Draft:
 def where(spot: Spot) -> str:
     located = next(each for each in spot.upwards() if not each.fstring and hasattr(each.node, "lineno"))
     return f"{spot.file.path}:{spot.file.source.line_at(located.span.start)}"
+
+
+def _quotable(place: Place) -> Place:
+    source = redacted(place.source)[:_MOST_QUOTED]
+    return Place(place.path, place.line, source.encode(errors="replace").decode())
 
 
 def _spliced(file: Reading, span: Span, splices: list[tuple[Span, str]]) -> str:

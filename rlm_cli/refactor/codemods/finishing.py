@@ -10,16 +10,16 @@ from rlm_cli.change.paths import join
 from rlm_cli.change.program import Program
 from rlm_cli.change.signatures import pair_parameters
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import FUNCTIONS, source_lines
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.bindings import GlobalRename
 from rlm_cli.refactor.codemods.dispatch import preconditions, with_parser
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.refactor.codemods.inference import class_around
+from rlm_cli.refactor.codemods.leftovers import list_leftovers
 from rlm_cli.refactor.codemods.load_order import LoadOrder, is_only_for_types
-from rlm_cli.refactor.codemods.members import rename_member, rename_visitors
+from rlm_cli.refactor.codemods.members import rename_global, rename_member
 from rlm_cli.refactor.codemods.mentions import is_export
 from rlm_cli.refactor.codemods.modules import relocate_module, root_of
 from rlm_cli.refactor.codemods.moves import imports_relatively
@@ -115,12 +115,10 @@ class _Steps:
         return draft
 
     def _global(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
-        if _still_binds(names.file(new.path), old.short_name):
+        if _still_binds(names.file(new.path), old.short_name) or not (definition := names.definition(new)):
             return None
         draft = Draft(names, is_finishing=True)
-        GlobalRename(draft, new.module, old.short_name, new.short_name, new.path).run()
-        if new.kind is SymbolKind.CLASS:
-            rename_visitors(draft, old.short_name, new.short_name)
+        rename_global(draft, self._workspace, definition, old.short_name, new.short_name)
         return draft
 
     def _move(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
@@ -138,6 +136,7 @@ class _Steps:
                 needs.append(Need(source, Wanted(new.module, new.short_name, alias, is_relative), uses, listed))
             repointer.texts(is_still_bound=bool(needs))
             repointer.tidy()
+            list_leftovers(draft, name, beside=[source.module.rpartition(".")[2]])
         before, moved = self._base.file(old.path), names.definition(new)
         for other, binders in before.top.binders.items():
             uses = tuple(use for use in _unbound_uses(destination, other) if moved and moved.statement in use.upwards())

@@ -1,10 +1,14 @@
-"""Whether a type from outside the repository could have a member of some name."""
+"""What the libraries that a repository imports have to do with a name: whether they define it, or look for it."""
 
 import re
-from collections.abc import Iterable, Iterator
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from rlm_cli.change.paths import is_test_code
+from rlm_cli.refactor.codemods.name_patterns import patterns_for
 from rlm_cli.refactor.codemods.names import Foreign, Names
 from rlm_cli.runners.pyright_program import typeshed
 from rlm_cli.workspace.workspace import Workspace
@@ -12,6 +16,7 @@ from rlm_cli.workspace.workspace import Workspace
 # Values of these turn up in code that never imports them.
 _EVERYWHERE = ("builtins", "typing", "types", "io", "re", "pathlib", "datetime", "collections", "logging", "decimal")
 _IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
+_LOOKUP = re.compile(r"\b(getattr|hasattr|dir)\(")
 _CLASS = r"^class {0}\b(?P<bases>[^:]*):(?P<body>.*?)(?=^[^\s#)]|\Z)"
 
 
@@ -26,21 +31,45 @@ class Libraries:
         return any(_declares(text, member) for top in self._imported for text in self._of(top))
 
     def class_has(self, base: Foreign, member: str) -> bool:
+        return any(_declares(body, member) for body in self._class_bodies(base, self._of))
+
+    def class_looks_for(self, base: Foreign, member: str) -> bool:
+        """Whether a class or an ancestor builds names like this one and looks them up, as in `"do_" + command`."""
+        bodies = (body.decode(errors="replace") for body in self._class_bodies(base, self._sources_of))
+        return any(any(patterns_for(body, member)) for body in bodies if _LOOKUP.search(body))
+
+    def quoting(self, name: str) -> str | None:
+        """An installed library that has the name as a string, which is how a framework looks for one."""
+        literals = [f"{quote}{name}{quote}".encode() for quote in "'\""]
+        texts = (text for path, text in self._names.program.texts.items() if not is_test_code(path))
+        installed = (top for top in self._imported_by(texts) if top not in sys.stdlib_module_names)
+        return next(
+            (top for top in installed if any(each in text for text in self._of(top) for each in literals)), None
+        )
+
+    def _class_bodies(self, base: Foreign, read: Callable[[str], list[bytes]]) -> Iterator[bytes]:
+        """The text of a class and of its ancestors, as far as they are in the same library or built in."""
         top = base.name.partition(".")[0] if "." in base.name else "builtins"
-        texts = [text for each in (top, "builtins", "typing") for text in self._of(each)]
+        texts = [*read(top), *self._of("builtins"), *self._of("typing")]
         classes = [base.name.rpartition(".")[2]]
         for name in classes:
             pattern = re.compile(_CLASS.format(name).encode(), re.MULTILINE | re.DOTALL)
             for found in (f for text in texts if f"class {name}".encode() in text for f in pattern.finditer(text)):
-                if _declares(found["body"], member):
-                    return True
+                yield found["body"]
                 classes += {*re.findall(r"\w+", found["bases"].decode(errors="replace"))} - {*classes}
-        return False
 
     @cached_property
     def _imported(self) -> list[str]:
-        found = {top.decode() for text in self._names.program.texts.values() for top in _IMPORT.findall(text)}
-        return [*_EVERYWHERE, *(top for top in found - {*_EVERYWHERE} if not self._names.is_module(top))]
+        return list(dict.fromkeys([*_EVERYWHERE, *self._imported_by(self._names.program.texts.values())]))
+
+    def _imported_by(self, texts: Iterable[bytes]) -> list[str]:
+        found = {top.decode() for text in texts for top in _IMPORT.findall(text)}
+        return sorted(top for top in found if not self._names.is_module(top))
+
+    def _sources_of(self, top: str) -> list[bytes]:
+        """Stubs have no bodies. For the standard library, the copy that rlm runs on is near enough to the project's."""
+        files = _files([Path(sysconfig.get_path("stdlib"))], top)
+        return [file.read_bytes() for file in files] or self._of(top)
 
     def _of(self, top: str) -> list[bytes]:
         if top not in self._texts:

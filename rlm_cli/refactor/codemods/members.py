@@ -1,14 +1,18 @@
-"""Renaming a method, or another member of a class, in every class that overrides it."""
+"""Renaming a definition: a global, or a member in every class that overrides it."""
 
 import ast
 import re
 
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, rename_variable
+from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.family import Family, declared_members
+from rlm_cli.refactor.codemods.found_by_name import check_definition, check_for_users, check_member
 from rlm_cli.refactor.codemods.inference import class_around, holder_of
-from rlm_cli.refactor.codemods.mentions import leave_texts, lookups, mentions
+from rlm_cli.refactor.codemods.leftovers import list_leftovers
+from rlm_cli.refactor.codemods.libraries import Libraries
+from rlm_cli.refactor.codemods.mangling import check_mangling, follow_class, follow_private_member
+from rlm_cli.refactor.codemods.mentions import lookups, mentions
 from rlm_cli.refactor.codemods.names import Foreign
 from rlm_cli.refactor.codemods.reading import DEFINITIONS, Spot, last_name
 from rlm_cli.workspace.workspace import Workspace
@@ -24,14 +28,17 @@ def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new
             rename_variable(draft, spot, old, new)
     uses = names.spelled(old, ast.Attribute)
     for use, is_ours in family.decide(uses).items():
-        if is_ours and _is_mangled(new) and class_around(use) is not owner:
-            draft.refuse(use, f"Python would mangle {new}, which is used outside its class", CHOOSE_ANOTHER)
         if is_ours:
             draft.respell(use, old, new)
         elif is_ours is None:
             draft.leave(use, f"the type of {ast.unparse(use.node.value)} is not known, and others have {old} too")
     _follow_fields(draft, family, new)
     _follow_texts(draft, family, new)
+    definition = owner.inner.binders[old][0]
+    check_mangling(draft, owner, old, new)
+    follow_private_member(draft, owner, old, new)
+    check_member(draft, family, definition, new)
+    _follow_definition(draft, family.libraries, definition, old, new)
     for rival in family.rivals:
         if Foreign("typing.Protocol") in family.foreign_bases:
             draft.leave(rival, f"its class may implement {owner.node.name} without deriving from it")
@@ -39,7 +46,21 @@ def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new
             draft.leave(rival, f"its class has a base that is not known, and may derive from {owner.node.name}")
 
 
-def rename_visitors(draft: Draft, old: str, new: str) -> None:
+def rename_global(draft: Draft, workspace: Workspace, definition: Spot, old: str, new: str) -> None:
+    GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
+    _follow_definition(draft, Libraries(draft.names, workspace), definition, old, new)
+    check_for_users(draft, definition, old)
+
+
+def _follow_definition(draft: Draft, libraries: Libraries, definition: Spot, old: str, new: str) -> None:
+    """Deal with what depends on the name without spelling it."""
+    check_definition(draft, libraries, definition, old, new)
+    if isinstance(definition.node, ast.ClassDef):
+        follow_class(draft, definition, old, new)
+        _rename_visitors(draft, old, new)
+
+
+def _rename_visitors(draft: Draft, old: str, new: str) -> None:
     """Where methods are found by a prefix and a class's `__name__`, as in `visit_Item`, they follow the class."""
     names = draft.names
     texts = (text for text in names.program.texts.values() if f"_{old}".encode() in text)
@@ -100,13 +121,4 @@ def _follow_texts(draft: Draft, family: Family, new: str) -> None:
             text, targets = spot.node.value, getattr(spot.statement.node, "targets", [])
             if text == old and any(last_name(target) in ("__slots__", "__match_args__") for target in targets):
                 draft.respell(spot, old, new)
-            elif (prefix := re.match(r"\w+_(?=$|%s|\{)", text)) and old.startswith(prefix[0]):
-                draft.leave(spot, f"a name that is built from {prefix[0]!r} may be {old}")
-    for owner in family.classes if _is_mangled(old) else ():
-        for spot in names.spelled(f"_{owner.node.name.lstrip('_')}{old}", ast.Attribute):
-            draft.respell(spot, spot.node.attr, spot.node.attr.removesuffix(old) + new if _is_mangled(new) else new)
-    leave_texts(draft, old, decided=frozenset(decided))
-
-
-def _is_mangled(name: str) -> bool:
-    return name.startswith("__") and not name.endswith("__")
+    list_leftovers(draft, old, decided=decided)

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rlm_cli.change.paths import is_python
 from rlm_cli.change.references import dotted_name
-from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.embedded import inside_quotes
 from rlm_cli.refactor.codemods.names import DOCUMENTS, Names, Own, Referent
 from rlm_cli.refactor.codemods.reading import Reading, Spot, is_docstring, last_name, whole_word
@@ -67,30 +65,11 @@ def mentions(names: Names, word: str) -> Iterator[Mention]:
                 yield from _in_string(names, spot, word)
 
 
-def leave_texts(draft: Draft, word: str, anywhere: bool = False, decided: frozenset[Spot] = frozenset()) -> None:
-    """List the strings that may be the name, or code that uses it, and the files that cannot be read."""
-    pattern = whole_word(word) if anywhere else re.compile(rf"^{word}$|[.:]{word}\b(?!-)|(?<!\w){word}\(")
-    for file in draft.names.mentioning(word):
-        if is_python(file.path) and not file.tree.body and draft.names.change.tree(draft.names.side, file.path) is None:
-            found = whole_word(word).search(file.source.text)
-            draft.leave_at(file, found.start() if found else 0, "this file does not parse")
-        for spot in file.strings:
-            is_label = spot.fstring and spot.node.value.rstrip().endswith("=")
-            if pattern.search(spot.node.value) and not is_label and not is_docstring(spot) and spot not in decided:
-                is_done = not spot.fstring and (draft.touches(file, spot.span) or _is_exact(draft.names, spot, word))
-                if not is_done and not is_export(spot):
-                    draft.leave(spot, f"this text holds {word}, and may be used as the name")
-
-
 def is_export(spot: Spot) -> bool:
     """Whether a string is an entry of `__all__`."""
     parts = ast.walk(spot.statement.node) if not spot.frame.parent else ()
     is_simple = isinstance(spot.statement.node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr)
     return is_simple and any(isinstance(part, ast.Name) and part.id == "__all__" for part in parts)
-
-
-def _is_exact(names: Names, spot: Spot, word: str) -> bool:
-    return any(mention.holder and names.member(mention.holder, word) for mention in _in_string(names, spot, word))
 
 
 def _prose(file: Reading, word: str) -> Iterator[Span]:
@@ -103,7 +82,7 @@ def _prose(file: Reading, word: str) -> Iterator[Span]:
         if any(example.span.start <= at < example.span.end for example, _ in file.examples):
             continue
         around = next((text for text in texts if text[0].start <= at < text[0].end), None)
-        if not is_python(file.path):
+        if not file.is_python:
             yield Span(start, end)
         elif around and around[1]:
             yield Span(max(start, around[0].start), min(end, around[0].end))
@@ -113,7 +92,7 @@ def _prose(file: Reading, word: str) -> Iterator[Span]:
 
 def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, before: str) -> Iterator[Mention]:
     role = _ROLE.search(before)
-    is_config = not is_python(file.path) and not file.path.endswith(DOCUMENTS)
+    is_config = not file.is_python and not file.path.endswith(DOCUMENTS)
     if exact := list(_along(names, file, found, word, Own(""), may_be_bare=bool(role and "mod" in role[0]))):
         yield from exact
     elif role or re.search(r"# *type: ", before):
@@ -127,7 +106,7 @@ def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, befo
 
 def _contexts(names: Names, file: Reading, found: re.Match[str]) -> Iterator[Referent]:
     """Where Sphinx would look for a name that is not written out, nearest first."""
-    if is_python(file.path):
+    if file.is_python:
         classes = [file.spots[node] for node in file.frames if isinstance(node, ast.ClassDef)]
         yield from (spot for spot in classes[::-1] if spot.span.start <= found.start() < spot.span.end)
         yield from (Own(file.module), Own(file.module.partition(".")[0]))

@@ -1,7 +1,6 @@
 """Renaming a module or package, or moving it to another package."""
 
 import ast
-import re
 import sys
 
 from rlm_cli.change.paths import is_python, is_within, join
@@ -10,11 +9,14 @@ from rlm_cli.errors import RlmError
 from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
-from rlm_cli.refactor.codemods.mentions import is_export, leave_texts
+from rlm_cli.refactor.codemods.leftovers import list_leftovers
+from rlm_cli.refactor.codemods.mentions import is_export
 from rlm_cli.refactor.codemods.names import Names, Own
+from rlm_cli.refactor.codemods.placement import check_moved_files
 from rlm_cli.refactor.codemods.reading import Spot
 from rlm_cli.refactor.codemods.repointing import Relocation, Repointer
 from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.refactor.codemods.unresolved import list_unresolved_uses
 
 
 def root_of(names: Names, module: str) -> str:
@@ -59,12 +61,12 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
             repointer.code(skipped=lambda spot: dotted_name(spot.node) == old and _imports_by_path(spot, old))
         repointer.texts()
         repointer.tidy()
-        leave_texts(draft, old_word)
+        list_unresolved_uses(draft, old_parent, old_word, is_module=True)
+        list_leftovers(draft, old_word)
     for file in dict.fromkeys([*names.mentioning(old_word), *imports.packages]):
         for statement in file.imports:
             _respell_path(draft, statement, imports.packages.get(file, package_of(file)), old, new)
     imports.write()
-    _follow_file_names(draft, old_word)
 
 
 def _check_free(names: Names, old: str, new: str) -> None:
@@ -84,6 +86,7 @@ def _move_files(draft: Draft, old: str, new: str) -> None:
             draft.moved[path] = after + path.removeprefix(before)
     if taken := [path for path in draft.moved.values() if path in draft.names.side.entries]:
         raise RlmError(f"{taken[0]} is taken", CHOOSE_ANOTHER)
+    check_moved_files(draft, before, after)
 
 
 def _renamed(module: str, old: str, new: str) -> str:
@@ -141,13 +144,3 @@ def _move_attributes(draft: Draft, old: str, new: str) -> None:
     for file in names.files_of(old.rpartition(".")[0]):
         for spot in (s for s in file.strings if s.node.value == word and is_export(s) and word not in file.top.binders):
             draft.refuse(spot, f"`__all__` still promises {word}", "Take it out, or import the module there, first.")
-
-
-def _follow_file_names(draft: Draft, word: str) -> None:
-    """Paths are not followed: what they are relative to is rarely certain."""
-    pattern = re.compile(
-        rf"(?<![\w-]){word}\.py\b|\w/{word}/|^(?:packages|py[-_]modules|source)\b.*\b{word}\b", re.MULTILINE
-    )
-    for file in draft.names.mentioning(word):
-        for found in pattern.finditer(file.source.text) if not is_python(file.path) else ():
-            draft.leave_at(file, found.start(), "this may be a path to what has moved")

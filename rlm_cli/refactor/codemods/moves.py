@@ -2,15 +2,16 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.symbols import assigned_names
-from rlm_cli.checks.behavior.decorators import is_transparent
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.codemods.cutting import cut, paste, with_comments
 from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.found_by_name import is_wrapped
 from rlm_cli.refactor.codemods.import_edits import (
     ImportEdits,
     Wanted,
@@ -19,16 +20,20 @@ from rlm_cli.refactor.codemods.import_edits import (
     spelled_from,
     whole_lines,
 )
+from rlm_cli.refactor.codemods.leftovers import list_leftovers
 from rlm_cli.refactor.codemods.load_order import LoadOrder, is_only_for_types, runs_on_load
-from rlm_cli.refactor.codemods.mentions import is_export, leave_texts, mentions
+from rlm_cli.refactor.codemods.mentions import is_export, mentions
 from rlm_cli.refactor.codemods.modules import stem_for
 from rlm_cli.refactor.codemods.names import Names, Own
+from rlm_cli.refactor.codemods.placement import location_uses
 from rlm_cli.refactor.codemods.reading import DEFINITIONS, Reading, Spot
 from rlm_cli.refactor.codemods.repointing import Relocation, Repointer, as_wanted, is_handed_on
 from rlm_cli.refactor.codemods.supplies import Need, Supplies, circular
+from rlm_cli.refactor.codemods.unresolved import list_unresolved_uses
 
 _BY_HAND = "Move it by hand, and run `rlm fix`."
-_OF_THE_MODULE = ("__name__", "__file__", "__package__", "__doc__", "globals")
+# What these give depends on the module that they are used in.
+_OF_THE_MODULE = re.compile(r"__(?!class__|debug__|import__|qualname__|module__)\w+__|globals")
 
 
 class Move:
@@ -65,7 +70,9 @@ class Move:
         self._follow_patches(at_top, {alias.imported.bound_as for alias in dropped})
         self._respell_inner_imports()
         self._imports.write()
-        leave_texts(draft, name)
+        self._list_ties_to_the_source()
+        list_unresolved_uses(draft, source.module, name)
+        list_leftovers(draft, name, beside=[source.module.rpartition(".")[2]])
         paste(draft, destination, self._place_in_destination(), cut(draft, self._statements))
 
     def _check(self) -> None:
@@ -90,6 +97,15 @@ class Move:
         if is_taken or self._names.is_module(f"{destination.module}.{name}"):
             raise RlmError(f"{name} is taken in {destination.module}", "Rename one of the two first.")
 
+    def _list_ties_to_the_source(self) -> None:
+        draft, source = self._draft, self._source
+        draft.carried_to = self._destination
+        for spot, used in (*location_uses(self._names, source), *_evaluations(source)):
+            if self._is_moved(spot):
+                draft.leave(spot, f"{used} may depend on which module this is in, and that has changed")
+        for statement in (statement for statement in self._statements if is_wrapped(draft, statement)):
+            draft.leave(statement, f"a decorator may register this under the name {source.module}.{self._name}")
+
     def _is_moved(self, spot: Spot) -> bool:
         return any(outer in self._statements for outer in spot.upwards())
 
@@ -105,7 +121,7 @@ class Move:
             if not (uses := tuple(use for use in everywhere if self._is_moved(use))):
                 continue
             binders = source.top.binders.get(name, [])
-            if name in _OF_THE_MODULE and not binders:
+            if _OF_THE_MODULE.fullmatch(name) and not binders:
                 self._draft.refuse(uses[0], f"{self._name} uses {name}, which differs in another module", _BY_HAND)
             if source.spelled(name, ast.Global):
                 self._draft.refuse(uses[0], f"{self._name} uses {name}, which `global` reassigns", _BY_HAND)
@@ -205,8 +221,7 @@ class Move:
 
     def _may_be_registered(self, repointer: Repointer) -> bool:
         """Nothing but its decorator uses it, so loading the source must go on running that."""
-        nodes = (spot.node for spot in self._statements if isinstance(spot.node, DEFINITIONS))
-        is_decorated = not all(is_transparent(self._names.program, self._source.path, node) for node in nodes)
+        is_decorated = any(is_wrapped(self._draft, statement) for statement in self._statements)
         return is_decorated and all(
             is_test_code(spot.file.path) or not spot.file.module for spot in repointer.importers
         )
@@ -279,6 +294,13 @@ class Move:
             self._draft.refuse(urgent[0], f"{destination.module} uses {name} before it has what {name} needs", _BY_HAND)
         later = [top for top in tops if (top in users or top in main) and top.span.start >= earliest]
         return with_comments(later[0]).start if later else len(destination.source.text)
+
+
+def _evaluations(file: Reading) -> Iterator[tuple[Spot, str]]:
+    """Calls that run text with the module's own globals."""
+    for name in ("eval", "exec"):
+        calls = (spot for spot in file.spelled(name, ast.Name) if getattr(spot.above, "func", None) is spot.node)
+        yield from ((spot, name) for spot in calls if len(spot.above.args) == 1)
 
 
 def imports_relatively(names: Names, file: Reading) -> bool:

@@ -13,11 +13,11 @@ from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name
+from rlm_cli.refactor.codemods.searching import python_scripts
 from rlm_cli.refactor.codemods.source import Source
 
 DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
 _CONFIGS = (".toml", ".cfg", ".ini", ".yaml", ".yml")
-# These tell of the past, in which the old name was right.
 _HISTORY = re.compile(r"(^|/)(change(s|log)|history|news|release[-_ ]?notes|whatsnew)[^/]*(/|$)", re.IGNORECASE)
 
 
@@ -49,17 +49,29 @@ class Names:
 
     @cached_property
     def texts(self) -> dict[str, bytes]:
+        """The files that a codemod understands well enough to edit. Mentions in any other are only listed."""
+
         def is_read(path: str) -> bool:
-            return is_python(path) or (path.endswith(DOCUMENTS + _CONFIGS) and not _HISTORY.search(path))
+            return self.is_code(path) or (path.endswith(DOCUMENTS + _CONFIGS) and not is_changelog(path))
 
         return dict(self.side.scan(p for p, entry in self.side.entries.items() if entry.is_file and is_read(p)))
 
-    def file(self, path: str) -> Reading:
+    @cached_property
+    def _scripts(self) -> set[str]:
+        return set(python_scripts(self.side))
+
+    def is_code(self, path: str) -> bool:
+        return is_python(path) or path in self._scripts
+
+    def source(self, path: str) -> Source:
         """A file that is not there reads as an empty one."""
+        return Source(path, self.texts.get(path) or self.side.read(path) or b"", self.is_code(path))
+
+    def file(self, path: str) -> Reading:
         if path not in self._files:
-            tree = self.change.tree(self.side, path) if is_python(path) else None
-            module = module_name(path, self.side) if is_python(path) else ""
-            self._files[path] = Reading(Source(path, self.texts.get(path, b"")), tree, module)
+            tree = self.change.tree(self.side, path) if self.is_code(path) else None
+            module = module_name(path, self.side) if is_python(path) else "__main__" if self.is_code(path) else ""
+            self._files[path] = Reading(self.source(path), tree, module)
         return self._files[path]
 
     def mentioning(self, word: str) -> list[Reading]:
@@ -68,7 +80,7 @@ class Names:
             path
             for path, text in self.texts.items()
             # The bytes of other letters depend on the file's encoding.
-            if (spelled in text and pattern.search(text)) or (not word.isascii() and word in Source(path, text).text)
+            if (spelled in text and pattern.search(text)) or (not word.isascii() and word in self.source(path).text)
         )
         return [self.file(path) for path in found]
 
@@ -179,6 +191,11 @@ class Names:
         meant = self.referent(value)
         self._following.remove(binder)
         return binder if meant is None or (isinstance(meant, Spot) and isinstance(meant.node, ast.arg)) else meant
+
+
+def is_changelog(path: str) -> bool:
+    """A changelog tells of the past, in which the old name was right."""
+    return bool(_HISTORY.search(path))
 
 
 def assigned_value(target: Spot) -> Spot | None:

@@ -9,7 +9,10 @@ from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, rename_variable
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.family import Family, Verdict, declared_at
+from rlm_cli.refactor.codemods.found_by_name import is_wrapped
 from rlm_cli.refactor.codemods.inference import class_around, decorators_of, holder_of, is_class
+from rlm_cli.refactor.codemods.leftovers import list_leftovers
+from rlm_cli.refactor.codemods.mangling import check_mangling
 from rlm_cli.refactor.codemods.names import Foreign, assigned_value
 from rlm_cli.refactor.codemods.reading import Spot, is_docstring, last_name
 from rlm_cli.refactor.codemods.source import Span
@@ -42,6 +45,18 @@ class ParameterRename:
         if any(_takes_by_keyword(function, self._old) for function in self._functions):
             self._rename_keywords()
             self._leave_unpacked()
+            self._leave_outside_callers()
+        check_mangling(self._draft, class_around(self._functions[0]) if self._functions else None, self._old, self._new)
+
+    def _leave_outside_callers(self) -> None:
+        """A template, a decorator or a library's base class may pass the parameter by its name."""
+        draft, old, family = self._draft, self._old, self._family
+        list_leftovers(draft, old, beside=self._called_as)
+        for function in (function for function in self._functions if is_wrapped(draft, function)):
+            draft.leave(function, f"a decorator may pass {old} by name")
+        for base in family.foreign_bases if family and self._name not in CONSTRUCTORS else ():
+            if family and family.libraries.class_has(base, self._name):
+                draft.leave(self._functions[0], f"{base.name} has {self._name} too, and may pass {old} by name")
 
     def _rename_inside(self, function: Spot) -> None:
         draft, old, new, file = self._draft, self._old, self._new, function.file
@@ -155,9 +170,9 @@ class ParameterRename:
     def _may_be_held(self) -> bool:
         """Whether a variable could hold the function: it is used otherwise than by calling it."""
         uses = (use for name in self._called_as for use in self._names.spelled(name, (ast.Name, ast.Attribute)))
-        is_wrapped = any({*decorators_of(f)} - {"staticmethod", "classmethod", "overload"} for f in self._functions)
+        is_decorated = any({*decorators_of(f)} - {"staticmethod", "classmethod", "overload"} for f in self._functions)
         is_special = self._name in (*CONSTRUCTORS, "__call__")
-        return is_special or is_wrapped or any(getattr(use.above, "func", None) is not use.node for use in uses)
+        return is_special or is_decorated or any(getattr(use.above, "func", None) is not use.node for use in uses)
 
     def _leave_unpacked(self) -> None:
         """A dict that is unpacked into a call may hold the name as text."""

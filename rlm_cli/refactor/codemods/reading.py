@@ -90,6 +90,11 @@ class Spot:
         return any(frame.is_example for frame in self.frame.outwards())
 
     @property
+    def is_label(self) -> bool:
+        """Whether this is the text that `f"{name=}"` prints before the value."""
+        return bool(self.fstring) and self.node.value.rstrip().endswith("=")
+
+    @property
     def inner(self) -> Frame:
         """The scope that this definition opens."""
         return self.file.frames[self.node]
@@ -132,7 +137,7 @@ class Spot:
 class Reading:
     def __init__(self, source: Source, tree: ast.Module | None, module: str) -> None:
         """Without a tree the file is a document, and only its examples are read."""
-        self.source, self.path, self.module = source, source.path, module
+        self.source, self.path, self.module, self.is_python = source, source.path, module, source.is_python
         self.is_package = source.path.rpartition("/")[2].startswith("__init__.")
         self.tree = tree or ast.Module([], [])
         self.top = Frame(self.tree, None)

@@ -7,8 +7,6 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
 
-from rlm_cli.change.paths import is_python
-
 _BOM = b"\xef\xbb\xbf"
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -55,10 +53,10 @@ class Lines:
 
 
 class Source(Lines):
-    def __init__(self, path: str, content: bytes) -> None:
-        self.path = path
+    def __init__(self, path: str, content: bytes, is_python: bool = False) -> None:
+        self.path, self.is_python = path, is_python
         self._mark = _BOM if content.startswith(_BOM) else b""
-        self._encoding = _encoding_of(content) if is_python(path) and not self._mark else "utf-8"
+        self._encoding = _encoding_of(content) if is_python and not self._mark else "utf-8"
         super().__init__(content.removeprefix(self._mark).decode(self._encoding, errors="surrogateescape"))
 
     def encoded(self, text: str) -> bytes:

@@ -1,0 +1,119 @@
+"""Guards the definitions that are called by their name from code that never spells it.
+
+A library's base class finds `do_GET` or `clean_email` that way, and pytest finds `test_total`. Where that is certain
+the rename is refused, and where it is possible the definition is listed.
+"""
+
+import ast
+import re
+
+from rlm_cli.change.paths import is_test_code, is_test_module
+from rlm_cli.change.program import is_overload
+from rlm_cli.checks.behavior.decorators import is_transparent
+from rlm_cli.errors import RlmError
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.family import Family
+from rlm_cli.refactor.codemods.inference import holder_of
+from rlm_cli.refactor.codemods.libraries import Libraries
+from rlm_cli.refactor.codemods.name_patterns import may_hold_pattern, patterns_for
+from rlm_cli.refactor.codemods.names import Foreign
+from rlm_cli.refactor.codemods.reading import DEFINITIONS, Spot, whole_word
+from rlm_cli.refactor.codemods.unresolved import has_computed_name
+
+_KEEP_THE_PATTERN = "Keep the name, or make this edit by hand and run `rlm verify`."
+# These bases look up no member of their subclasses except those that they define themselves.
+_PASSIVE_BASES = re.compile(r"\w+|abc\.ABC|typing(_extensions)?\.(Generic|Protocol|NamedTuple)|collections\.[\w.]+")
+_COLLECTED = re.compile(r"test|Test|pytest_")
+_RUN_BY_PYTEST = re.compile(r"(setup|teardown)_(module|function|class|method)|(setUp|tearDown)Module|pytestmark")
+
+
+def check_definition(draft: Draft, libraries: Libraries, definition: Spot, old: str, new: str) -> None:
+    """For a function, class, variable or member that is being renamed."""
+    if is_test_code(definition.file.path) and _role_in_tests(definition, old) != _role_in_tests(definition, new):
+        name = old if _role_in_tests(definition, old) else new
+        draft.refuse_or_leave(definition, f"pytest finds {name} by its name", _KEEP_THE_PATTERN)
+    if old.startswith("__") and old.endswith("__"):
+        draft.leave(definition, f"Python or a tool may read {old} by that name")
+    if is_wrapped(draft, definition):
+        draft.leave(definition, f"a decorator may register this under the name {old}")
+    if library := libraries.quoting(old):
+        draft.leave(definition, f"{library} has {old} in a string, and may look for it by that name")
+    list_built_names(draft, old)
+
+
+def check_member(draft: Draft, family: Family, definition: Spot, new: str) -> None:
+    names, libraries, old = draft.names, family.libraries, family.member
+    for base in family.foreign_bases:
+        for name in (name for name in (old, new) if libraries.class_looks_for(base, name)):
+            draft.refuse_or_leave(definition, f"{base.name} finds {name} by its name", _KEEP_THE_PATTERN)
+    holders = [*family.relatives, *(outer for outer in definition.upwards() if isinstance(outer.node, ast.ClassDef))]
+    bases = [base for holder in holders for base in names.lineage(holder) if not isinstance(base, Spot)]
+    active = [base for base in bases if not (isinstance(base, Foreign) and _PASSIVE_BASES.fullmatch(base.name))]
+    has_metaclass = any(_has_own_metaclass(holder.node) for holder in holders)
+    is_private = old.startswith("_") and not old.endswith("_")
+    if (active or has_metaclass) and not is_private and not _role_in_tests(definition, old):
+        culprit = active[0].name if active and active[0] else "a base class or metaclass"
+        draft.leave(definition, f"{culprit} may find {old} by its name")
+    elif not is_private and libraries.have(old):
+        draft.leave(definition, f"types of libraries have {old} too, so a library may call this one by that name")
+    for relative in family.relatives:
+        for spot in (spot for name in ("getattr", "hasattr") for spot in relative.file.spelled(name, ast.Name)):
+            if has_computed_name(spot.above) and family.has(holder_of(names, spot.at(spot.above.args[0]))):
+                draft.leave(spot, f"this may look up {old} by a computed name")
+
+
+def check_for_users(draft: Draft, definition: Spot, old: str) -> None:
+    """A global that nothing uses is dead, or is for code outside the repository, such as a framework's setting."""
+    uses = draft.names.spelled(old, (ast.Name, ast.Attribute, ast.alias))
+    is_used = any(not isinstance(getattr(use.node, "ctx", None), ast.Store) for use in uses)
+    if not is_used and not old.startswith("_") and not _role_in_tests(definition, old):
+        draft.leave(definition, f"no code here uses {old}, so whatever does may find it by that name")
+
+
+def check_module(draft: Draft, libraries: Libraries, module: str) -> None:
+    """For a module or package that is renamed or moved. Tools find `conftest.py`, `admin.py` and commands by path."""
+    names, word = draft.names, module.rpartition(".")[2]
+    for file in names.files_of(module)[:1]:
+        new_path = draft.moved[file.path]
+        if word in ("__main__", "conftest") or (is_test_module(file.path) and not is_test_module(new_path)):
+            raise RlmError(f"Python or pytest finds {file.path} by its name", _KEEP_THE_PATTERN)
+        statements = (other.source[spot.span] for other in names.mentioning(word) for spot in other.imports)
+        if library := libraries.quoting(word):
+            draft.leave_at(file, 0, f"{library} has {word} in a string, and may look for this module by that name")
+        elif not is_test_module(file.path) and not any(map(whole_word(word).search, statements)):
+            draft.leave_at(file, 0, f"no code here imports {module}, so whatever does may find it by that name")
+    list_built_names(draft, word)
+
+
+def is_wrapped(draft: Draft, definition: Spot) -> bool:
+    """Whether a decorator that rlm does not know gets to see the definition."""
+    node, path = definition.node, definition.file.path
+    return (
+        isinstance(node, DEFINITIONS) and not is_overload(node) and not is_transparent(draft.names.program, path, node)
+    )
+
+
+def list_built_names(draft: Draft, old: str) -> None:
+    """List the repository's own strings from which the name can be put together."""
+    names = draft.names
+    for path in (path for path, text in names.texts.items() if names.is_code(path) and may_hold_pattern(text, old)):
+        for found in patterns_for(names.source(path).text, old):
+            draft.leave_at(names.file(path), found.start(), f"a name that is built from this text may be {old}")
+
+
+def _role_in_tests(definition: Spot, name: str) -> str:
+    """What pytest takes a definition of this name for. It is empty for an ordinary helper."""
+    if not is_test_code(definition.file.path):
+        return ""
+    if _RUN_BY_PYTEST.fullmatch(name) or name.startswith("pytest_"):
+        return name
+    is_collected = isinstance(definition.node, DEFINITIONS) and _COLLECTED.match(name)
+    # A unittest case is collected by its base, whatever its own name.
+    is_case = isinstance(definition.node, ast.ClassDef) and "TestCase" in "".join(
+        map(ast.unparse, definition.node.bases)
+    )
+    return "test" if is_collected or is_case else ""
+
+
+def _has_own_metaclass(node: ast.ClassDef) -> bool:
+    return any(word.arg == "metaclass" and not ast.unparse(word.value).endswith("ABCMeta") for word in node.keywords)

@@ -1,0 +1,104 @@
+"""Lists the Python code that may reach a module's name by a route that rlm cannot follow."""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from rlm_cli.refactor.codemods.draft import Draft
+from rlm_cli.refactor.codemods.inference import holder_of
+from rlm_cli.refactor.codemods.names import Foreign, Names, Own
+from rlm_cli.refactor.codemods.reading import Spot, last_name, whole_word
+
+_SHOW_ALL_GLOBALS = ("globals", "vars", "locals", "dir")
+_AS_A_VALUE = r"^(?![ \t]*(?:from|import|#))[^\n#]*\b{0}(?:\.__(?:dict|path)__|[ \t]*(?:[,)\]}}#]|\r?$| if | or ))"
+
+
+def list_unresolved_uses(draft: Draft, home: str, word: str, is_module: bool = False) -> None:
+    """`home` is the module or package that had the name. Call this once the edits are made."""
+    names = draft.names
+    exposures = list(_exposures(names, home))
+    for spot in exposures:
+        draft.leave(spot, f"this may look up {word} in {home} by a computed name")
+    is_explained = is_module or _is_a_member_somewhere(names, word)
+    for file in names.mentioning(word):
+        for statement in file.imports:
+            is_open = whole_word(word).search(file.source[statement.span]) and not draft.touches(file, statement.span)
+            if is_open and any(_is_stray(names, item.module, file.path) for item in file.imports_in(statement.node)):
+                draft.leave(statement, f"this may import {word} through a link or an altered sys.path")
+        for spot in file.spelled(word, ast.Attribute):
+            holder = holder_of(names, spot.at(spot.node.value))
+            is_unknown = holder is None and (bool(exposures) or not is_explained)
+            if is_unknown or (isinstance(holder, Foreign) and _is_stray(names, holder.name, file.path)):
+                draft.leave(spot, f"{ast.unparse(spot.node.value)} may be the module that has {word}")
+
+
+def list_unbound_uses(draft: Draft, word: str) -> None:
+    """A name that no import or definition explains is put there by other means, as in a document's examples."""
+    names = draft.names
+    for spot in names.spelled(word, ast.Name) if not hasattr(builtins, word) else ():
+        top = spot.file.top
+        is_unbound = spot.owner(word) is top and word not in top.binders and not names.referent(spot)
+        if is_unbound and not spot.fstring and not draft.touches(spot.file, spot.span):
+            draft.leave(spot, f"it is not known where this {word} comes from")
+
+
+def has_computed_name(call: ast.AST) -> bool:
+    """Whether this is a call such as `getattr(value, name)`, where the name is not written out."""
+    if not (isinstance(call, ast.Call) and last_name(call.func) in ("getattr", "hasattr")):
+        return False
+    return any(not isinstance(name, ast.Constant) for name in call.args[1:2])
+
+
+def _exposures(names: Names, module: str) -> Iterator[Spot]:
+    """The places where a module, or the table of its names, is handed around as a value."""
+    for file in names.files_of(module):
+        for spot in (spot for name in _SHOW_ALL_GLOBALS for spot in file.spelled(name, ast.Name)):
+            is_bare_call = isinstance(spot.above, ast.Call) and spot.above.func is spot.node and not spot.above.args
+            if is_bare_call and (spot.node.id == "globals" or spot.frame is file.top):
+                yield spot
+        for spot in file.spelled("__name__", ast.Name):
+            if isinstance(spot.above, ast.Subscript) and last_name(spot.above.value) == "modules":
+                yield spot
+        yield from file.spelled("__path__", ast.Name)
+    word = module.rpartition(".")[2]
+    for path in (path for path, text in names.texts.items() if word and word.encode() in text and names.is_code(path)):
+        text = names.source(path).text
+        for name in dict.fromkeys([word, *re.findall(rf"\b{re.escape(word)} as (\w+)", text)]):
+            # Most files only import the module and take names from it, and are not worth parsing.
+            is_suspect = re.search(_AS_A_VALUE.format(re.escape(name)), text, re.MULTILINE)
+            for spot in names.file(path).spelled(name, (ast.Name, ast.Attribute)) if is_suspect else ():
+                if not _is_followed(spot) and names.referent(spot) == Own(module):
+                    yield spot
+
+
+def _is_followed(module: Spot) -> bool:
+    """Whether this use of a module spells out the one name that it takes from it."""
+    above = module.above
+    if isinstance(above, ast.Attribute):
+        return above.attr not in ("__dict__", "__path__")
+    if isinstance(above, ast.Call) and above.args[:1] == [module.node]:
+        return any(isinstance(name, ast.Constant) for name in above.args[1:2]) or last_name(above.func) == "multiple"
+    return isinstance(above, ast.Assign) and all(isinstance(target, ast.Name) for target in above.targets)
+
+
+def _is_a_member_somewhere(names: Names, word: str) -> bool:
+    """Whether a class of the repository would explain `value.word`."""
+    return any(
+        isinstance(spot.node.ctx, ast.Store)
+        if isinstance(spot.node, ast.Attribute)
+        else spot.frame.is_class and spot in spot.frame.binders.get(word, ())
+        for file in names.mentioning(word)
+        for spot in file.spelling.get(word, [])
+    )
+
+
+def _is_stray(names: Names, module: str, importer: str) -> bool:
+    """Whether a dotted name leads to no known module, and yet starts like a file or folder of the repository."""
+    top = module.partition(".")[0]
+    if names.is_module(names.full_name(module, importer)) or top in sys.stdlib_module_names:
+        return False
+    paths = (PurePosixPath(path.removesuffix(".py")) for path in names.side.entries if top in path)
+    return any(top in path.parts for path in paths)
