@@ -54,8 +54,15 @@ def checker_command(script: str = "index.js") -> list[Path | str]:
 
 
 def checker_environment(workspace: Workspace, copy: Copy, purpose: str) -> dict[str, str]:
+    """The variables that every pyright is started with. It speaks English, whatever the user's language is."""
     compiled = workspace.cache.place(f"pyright-{purpose}-{own_digest()}")
-    return copy.environment() | {"RLM_COMPILED": str(compiled or "")}
+    inherited = {name: value for name, value in copy.environment().items() if not name.startswith(("LANG", "LC_"))}
+    return inherited | {
+        "VSCODE_NLS_CONFIG": '{"locale": "en-us"}',
+        # pyright does not remove its temporary folder when it is killed, which is how a language server ends.
+        "PYRIGHT_TMPDIR": str(workspace.scratch),
+        "RLM_COMPILED": str(compiled or ""),
+    }
 
 
 def typeshed() -> Path:
