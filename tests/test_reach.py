@@ -1,8 +1,8 @@
 """pyright is asked only about what a change can reach. Each case breaks code that the change does not touch."""
 
+import pytest
 from sample import outcome
 
-from rlm_cli.checks.types import comparison
 from rlm_cli.runners import language_server, pyright_session
 
 USE = "print({}.upper())  # new\n"
@@ -171,7 +171,7 @@ CASES = {
 }
 
 
-def test_narrowing_finds_what_checking_every_file_finds(repo, monkeypatch):
+def test_narrowing_finds_what_checking_every_file_finds(repo):
     # One case must not lead to another's files, so each has names of its own for them.
     files = {}
     for case, (sources, _) in CASES.items():
@@ -184,8 +184,6 @@ def test_narrowing_finds_what_checking_every_file_finds(repo, monkeypatch):
     for case, (_, edit) in CASES.items():
         repo.edit(f"a_{case}.py", *edit)
     whole = outcome(repo.verify("types", all_tests=True))
-    # Or an error that the change does not explain would have every file checked.
-    monkeypatch.setattr(comparison, "is_explained", lambda *_: True)
     assert outcome(repo.verify("types")) == whole
     lines = ((path, n, line) for path, text in files.items() for n, line in enumerate(text.splitlines(), 1))
     assert set(whole) >= {f"type-error {path}:{n}" for path, n, line in lines if "# new" in line}
@@ -221,7 +219,9 @@ def test_a_server_that_checks_nothing_is_no_pass(shop, monkeypatch):
     assert outcome(shop.break_total().verify("types")) == ["inconclusive"]
 
 
-def test_an_old_error_that_shows_only_beside_other_code_is_not_blamed(repo):
+@pytest.mark.parametrize("all_tests", [False, True])
+@pytest.mark.long_table
+def test_an_old_error_that_shows_only_beside_other_code_is_not_blamed(repo, all_tests):
     source = """def step():
     return 1
 
@@ -244,4 +244,4 @@ class Probe:
         return kind(self.read, gap=step())
 """
     repo.commit({"probe.py": source}).edit("probe.py", "return 1", "return 1.5")
-    assert outcome(repo.verify("types")) == ["passed"]
+    assert outcome(repo.verify("types", all_tests=all_tests)) == ["passed"]

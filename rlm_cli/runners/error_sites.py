@@ -11,6 +11,7 @@ from rlm_cli.change.imports import names_in
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, source_lines, tokens
+from rlm_cli.runners.pyright_messages import Kind, kind_of
 from rlm_cli.runners.pyright_program import Diagnostic
 
 Print = tuple[str, ...]
@@ -31,6 +32,28 @@ class Site:
     @cached_property
     def text(self) -> str:
         return self._line(self.error.line).strip()
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.error)
+
+    @property
+    def is_about_a_call(self) -> bool:
+        return self.error.rule == "reportCallIssue"
+
+    @property
+    def marked_text(self) -> str:
+        """The code that the error points at, as far as its first line goes."""
+        error, line = self.error, self._line(self.error.line).encode()
+        start = self._position(error.line, error.column)[1]
+        end = self._position(error.line, error.end_column)[1] if error.end_line == error.line else len(line)
+        return line[start:end].decode(errors="replace")
+
+    @cached_property
+    def subject(self) -> ast.AST | None:
+        """The node that is at fault. For an argument too many that is the call, although pyright marks the argument."""
+        calls = [node for node in self.nodes[:-1] if isinstance(node, ast.Call)]
+        return calls[-1] if calls and self.kind is Kind.SURPLUS_ARGUMENT else next(reversed(self.nodes), None)
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -75,8 +98,12 @@ class Site:
 
     def statements(self) -> list[ast.stmt]:
         """Those of the function, or of the module outside functions."""
-        top = self.function or next(iter(self.nodes), None)
-        return [node for node in ast.walk(top) if isinstance(node, ast.stmt)] if top else []
+        if self.function:
+            return [node for node in ast.walk(self.function) if isinstance(node, ast.stmt)]
+        outside_functions = self.nodes[:1]
+        for node in outside_functions:
+            outside_functions += () if isinstance(node, FUNCTIONS) else ast.iter_child_nodes(node)
+        return [node for node in outside_functions if isinstance(node, ast.stmt)]
 
     def print_of(self, node: ast.AST | None, shared: Container[str], renamed: Mapping[str, str], inline: bool) -> Print:
         """A node without its blocks. Locals that are not `shared` with the other side lose their names.
@@ -93,8 +120,8 @@ class Site:
                     yield from (token, renamed.get(name, name))
                 elif name in shared:
                     yield from (token, name)
-                elif inline and depth < _MOST_INLINING and name in self._temporaries:
-                    yield from spell(self._temporaries[name], depth + 1)
+                elif inline and depth < _MOST_INLINING and name in self.temporaries:
+                    yield from spell(self.temporaries[name], depth + 1)
                 else:
                     yield from (token, _ANY_LOCAL)
 
@@ -106,7 +133,8 @@ class Site:
         return tuple(spell(node, 0))
 
     @cached_property
-    def _temporaries(self) -> dict[str, ast.expr]:
+    def temporaries(self) -> dict[str, ast.expr]:
+        """The value of each local name that is assigned only once."""
         return {
             node.targets[0].id: node.value
             for node in self.statements()

@@ -1,20 +1,18 @@
 """Telling old pyright errors from new ones. Each error of the base excuses at most one of the head."""
 
 import ast
-import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from difflib import SequenceMatcher
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.symbols import Symbol
+from rlm_cli.runners.edited_errors import callee_name, is_edited_form
 from rlm_cli.runners.error_sites import Site
 from rlm_cli.runners.failures import respell
+from rlm_cli.runners.pyright_messages import UNKNOWN, Kind, headline, quoted_parts_replaced, words_in
 from rlm_cli.runners.pyright_program import Diagnostic
-
-# A quoted type, as opposed to the quoted name of a parameter, attribute or variable.
-_TYPE = re.compile(r'(?:(?<=[Tt]ype )|(?<=types )|(?<=class )|(?<=" and )|(?<=module ))"([^\n]*?)"(?=\s|$|,)')
 
 
 def new_errors(change: CodeChange, at_base: list[Diagnostic], at_head: list[Diagnostic]) -> list[Diagnostic]:
@@ -22,6 +20,8 @@ def new_errors(change: CodeChange, at_base: list[Diagnostic], at_head: list[Diag
     matcher.match_unchanged_lines()
     matcher.match_edited_lines()
     matcher.match_relocated_code()
+    # Last, so that an old error which is still there as it was cannot excuse an edited copy of itself instead.
+    matcher.match_edited_expressions()
     return [site.error for site in matcher.new]
 
 
@@ -50,17 +50,23 @@ class _Matcher:
 
     def match_edited_lines(self) -> None:
         for is_same in (self._is_same_line, self._is_same_statement, self._is_same_expression):
-            self._match(lambda old: self._change.new_self(old.scope), lambda new: new.scope, is_same)
+            self._match_in_the_same_symbol(is_same)
+
+    def match_edited_expressions(self) -> None:
+        self._match_in_the_same_symbol(self._is_edited_expression)
 
     def match_relocated_code(self) -> None:
         self._match(lambda old: None, lambda new: None, self._was_relocated)
         # Moved code takes a copy of its imports along, unresolved ones too.
-        unresolved = [site for site in self._every_old if site.error.rule == "reportMissingImports"]
+        unresolved = [site for site in self._every_old if site.kind is Kind.UNRESOLVED_IMPORT]
         self.new = [
             new
             for new in self.new
             if not any(old.error.message == new.error.message and self._gave_code(old, new) for old in unresolved)
         ]
+
+    def _match_in_the_same_symbol(self, is_same: Callable[[Site, Site], bool]) -> None:
+        self._match(lambda old: self._change.new_self(old.scope), lambda new: new.scope, is_same)
 
     def _match(
         self,
@@ -87,16 +93,14 @@ class _Matcher:
 
         Inferred types shift with any edit: a union gains a member or changes its order.
         """
-        only_old, only_new = (
-            old.bindings.keys() - new.bindings.keys(),
-            new.bindings.keys() - old.bindings.keys(),
-        )
-        after, new_types = _headline(new, dict.fromkeys(only_new, "_"))
+        return any(_is_same_complaint(*messages) for messages in self._respelled_messages(old, new))
+
+    def _respelled_messages(self, old: Site, new: Site) -> Iterator[tuple[str, str]]:
+        """Both messages, without the local names that only one side has, and with renames applied or not."""
+        only_old, only_new = old.bindings.keys() - new.bindings.keys(), new.bindings.keys() - old.bindings.keys()
+        after = _respelled(new, dict.fromkeys(only_new, "_"))
         for renamed in ({}, self._renamed):  # A word may be renamed in one class and kept in another.
-            before, old_types = _headline(old, {**renamed, **dict.fromkeys(only_old, "_")})
-            if before == after and all(a & b or "Unknown" in a | b for a, b in zip(old_types, new_types, strict=True)):
-                return True
-        return False
+            yield _respelled(old, {**renamed, **dict.fromkeys(only_old, "_")}), after
 
     def _is_same_line(self, old: Site, new: Site) -> bool:
         renamed = {before: after for before, after in self._renamed.items() if before not in old.bindings}
@@ -109,7 +113,29 @@ class _Matcher:
         """The faulty expression is still there, in the statement that the old one was edited into."""
         if not (old.statement and new.statement and self._says_the_same(old, new)):
             return False
-        if not self._is_same_node(old, old.nodes[-1], new, new.nodes[-1]):
+        if old.kind is Kind.SURPLUS_ARGUMENT and not self._is_same_callee(old, new):
+            return False
+        return self._is_same_node(old, old.nodes[-1], new, new.nodes[-1]) and self._is_in_the_successor(old, new)
+
+    def _is_same_callee(self, old: Site, new: Site) -> bool:
+        name = callee_name(old.subject)
+        return callee_name(new.subject) in (name, self._renamed.get(name))
+
+    def _is_edited_expression(self, old: Site, new: Site) -> bool:
+        """The faulty expression was itself edited, and pyright says nothing of it that it did not say before."""
+        says_nothing_new = any(
+            _is_same_complaint(before, after) and words_in(after) <= words_in(before)
+            for before, after in self._respelled_messages(old, new)
+        )
+        return (
+            says_nothing_new
+            and any(is_edited_form(old, new, renamed) for renamed in ({}, self._renamed))
+            and self._is_in_the_successor(old, new)
+        )
+
+    def _is_in_the_successor(self, old: Site, new: Site) -> bool:
+        """Whether the new error is in the statement that the old error's statement was edited into."""
+        if not (old.statement and new.statement):
             return False
         shared = old.bindings.keys() & new.bindings.keys()
         before = old.print_of(old.statement, shared, self._renamed, inline=False)
@@ -177,12 +203,11 @@ def _assigned(statement: ast.AST) -> set[str]:
     return {name for target in targets for name in names_in(target)}
 
 
-def _headline(site: Site, renamed: Mapping[str, str]) -> tuple[str, list[set[str]]]:
-    """The message's first line without its types, and the words of each type."""
-    first = re.sub(
-        r'"[^\n]*?"(?=\s|$|,)',
-        lambda quoted: respell(quoted[0], renamed),
-        site.error.message.partition("\n")[0],
-    )
-    types = [set(re.findall(r"\w+", quoted)) or {quoted} for quoted in _TYPE.findall(first)]
-    return _TYPE.sub("\0", first), types
+def _respelled(site: Site, renamed: Mapping[str, str]) -> str:
+    return quoted_parts_replaced(site.error.message, lambda quoted: respell(quoted, renamed))
+
+
+def _is_same_complaint(old_message: str, new_message: str) -> bool:
+    old, new = headline(old_message), headline(new_message)
+    pairs = zip(old.types, new.types, strict=True)
+    return old.complaint == new.complaint and all(a & b or UNKNOWN in a | b for a, b in pairs)

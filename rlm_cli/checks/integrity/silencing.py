@@ -11,8 +11,8 @@ from rlm_cli.checks.protocol import Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding
 from rlm_cli.rules.fields import comments_in
+from rlm_cli.runners.confirmation import confirm_new_errors, files_at_base
 from rlm_cli.runners.error_sites import Site
-from rlm_cli.runners.new_errors import new_errors
 from rlm_cli.runners.pyright_config import PyrightConfig, find_config
 from rlm_cli.runners.pyright_program import Diagnostic
 
@@ -43,11 +43,15 @@ def silenced_errors(context: Context) -> list[Finding]:
     unhidden = context.pyright.errors(head, files, before)
     if not unhidden:
         return []
-    # The same files in the same order, since what pyright infers can depend on what it checked before.
     edited = [path for path in change.base.python_files if path in change.by_old_path]
-    old_files = sorted({*filter(None, map(change.old_path, files)), *edited} & {*change.base.python_files})
     base = change.base.with_files({path: _unsilenced(change, change.base, path) for path in edited})
-    new = new_errors(change, context.pyright.errors(base, old_files, before), unhidden)
+
+    def check(side: Snapshot, paths: list[str]) -> list[Diagnostic]:
+        return context.pyright.errors(head if side is change.head else base, paths, before)
+
+    # Code may have brought its errors along from any edited file.
+    at_base = check(change.base, sorted({*files_at_base(change, files), *edited}))
+    new = confirm_new_errors(change, check, at_base, unhidden, files).new
     shown = context.pyright.errors(change.head, files, now) if new else []
     places = {(error.path, error.line, error.column, error.rule) for error in shown}
     return [

@@ -1,25 +1,23 @@
 """Whether an argument breaks a declared type, or only one that pyright guessed from a default."""
 
 import ast
-import re
 
 from rlm_cli.change.program import Origin, Program
 from rlm_cli.change.scopes import parameters_of
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.checks.protocol import Context
 from rlm_cli.runners.error_sites import Site
+from rlm_cli.runners.pyright_messages import parameter_and_function
 from rlm_cli.runners.pyright_program import has_bundled_stubs
-
-_PARAMETER = re.compile(r'to parameter "(\w+)" of type .* in function "(\w+)"')
 
 
 def is_type_guessed(context: Context, site: Site) -> bool:
     """pyright takes `def f(timeout=0)` to want an int, which its signature does not say."""
-    named = _PARAMETER.search(site.error.message)
+    named = parameter_and_function(site.error)
     calls = [node for node in site.nodes[:-1] if isinstance(node, ast.Call)]
     if not named or not calls:
         return False
-    change = context.change
+    change, (parameter_name, function_name) = context.change, named
     program = context.memo.once(__name__, lambda: Program(change, change.head, is_base=False))
     meaning = program.resolve_expression(site.error.path, calls[-1].func)
     if meaning and meaning.origin is Origin.EXTERNAL:
@@ -27,13 +25,14 @@ def is_type_guessed(context: Context, site: Site) -> bool:
     callee = meaning and meaning.symbol
     owner = callee if callee and callee.kind is SymbolKind.CLASS else program.owner(site.scope) if not callee else None
     members = (
-        program.symbols(c.path).get(f"{c.qualname}.{named[2]}") for c in (program.lineage(owner)[0] if owner else ())
+        program.symbols(c.path).get(f"{c.qualname}.{function_name}")
+        for c in (program.lineage(owner)[0] if owner else ())
     )
     is_own_method = isinstance(calls[-1].func, ast.Attribute) and getattr(calls[-1].func.value, "id", "") == "self"
     symbol = next(filter(None, members), None) if owner and (callee or is_own_method) else callee
     function = symbol and f"{symbol.path}i" not in change.head.entries and program.function(symbol)
     parameters = parameters_of(function.args) if function else []
-    return any(parameter.arg == named[1] and not parameter.annotation for parameter in parameters)
+    return any(parameter.arg == parameter_name and not parameter.annotation for parameter in parameters)
 
 
 def _is_untyped(context: Context, package: str) -> bool:

@@ -10,12 +10,12 @@ from rlm_cli.change.paths import is_python, is_within
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.compiling import syntax_findings
-from rlm_cli.checks.types.focus import base_spans, is_explained
+from rlm_cli.checks.types.focus import base_spans
 from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.reach import Reach, lines_of
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.results import Finding, count
-from rlm_cli.runners.new_errors import new_errors
+from rlm_cli.runners.confirmation import ComparedErrors, confirm_new_errors
 from rlm_cli.runners.pyright_config import PyrightConfig, find_config, own_config
 from rlm_cli.runners.pyright_program import Diagnostic
 
@@ -43,13 +43,13 @@ class _Comparer:
         return self._within_reach() if _can_narrow(self._context, self._config) else self._in_every_file()
 
     def _in_every_file(self) -> Comparison:
-        change, config = self._change, self._config
-        at_head = self._in_sound_files(self._pyright.errors(change.head, self._files, config))
-        at_base = self._where_they_were(at_head)
-        if not all(is_explained(change, error) for error in new_errors(change, at_base, at_head)):
-            # What pyright infers can depend on what it checked before, so only the same code is a fair base.
-            at_base = self._pyright.errors(change.base, _files_at_base(change, self._files), config)
-        return self._conclude(at_base, at_head, count(len(self._files), "file"))
+        def check(side: Snapshot, paths: list[str]) -> list[Diagnostic]:
+            errors = self._pyright.errors(side, paths, self._config)
+            return self._in_sound_files(errors) if side is self._change.head else errors
+
+        at_head = check(self._change.head, self._files)
+        errors = confirm_new_errors(self._change, check, self._where_they_were(at_head), at_head, self._files)
+        return self._conclude(errors, count(len(self._files), "file"))
 
     def _within_reach(self) -> Comparison:
         change, config = self._change, self._config
@@ -63,16 +63,11 @@ class _Comparer:
         }
         spans = {path: None if path in whole else lines_of(reach.units[path]) for path in paths}
         at_head = self._pyright.errors_within(change.head, spans, config)
-        at_base = self._where_they_were(at_head)
-        # Where inference goes in a circle, part of a file can have other errors than it has in the whole.
-        if suspects := sorted({error.path for error in new_errors(change, at_base, at_head)}):
-            at_head = self._with_whole_files(change.head, suspects, at_head)
-            at_base = self._with_whole_files(change.base, _files_at_base(change, suspects), at_base)
-        return self._conclude(at_base, at_head, f"what the change reaches, in {count(len(paths), 'file')}")
+        errors = confirm_new_errors(change, self._check_in_the_server, self._where_they_were(at_head), at_head)
+        return self._conclude(errors, f"what the change reaches, in {count(len(paths), 'file')}")
 
-    def _with_whole_files(self, side: Snapshot, paths: list[str], errors: list[Diagnostic]) -> list[Diagnostic]:
-        others = [error for error in errors if error.path not in paths]
-        return others + self._pyright.errors_within(side, dict.fromkeys(paths), self._config)
+    def _check_in_the_server(self, side: Snapshot, paths: list[str]) -> list[Diagnostic]:
+        return self._pyright.errors_within(side, dict.fromkeys(paths), self._config)
 
     @cached_property
     def _syntax(self) -> tuple[tuple[Finding, ...], set[str]]:
@@ -90,10 +85,10 @@ class _Comparer:
         change = self._change
         return self._pyright.errors_within(change.base, base_spans(change, self._base, at_head), self._config)
 
-    def _conclude(self, at_base: list[Diagnostic], at_head: list[Diagnostic], checked: str) -> Comparison:
-        new = new_errors(self._change, at_base, at_head)
-        findings = self._syntax[0] + tuple(grade(self._context, self._config, error) for error in new)
-        return Comparison(findings, checked, len(at_head) - len(new), len(at_base) if at_head else None)
+    def _conclude(self, errors: ComparedErrors, checked: str) -> Comparison:
+        findings = self._syntax[0] + tuple(grade(self._context, self._config, error) for error in errors.new)
+        old_errors = len(errors.at_head) - len(errors.new)
+        return Comparison(findings, checked, old_errors, len(errors.at_base) if errors.at_head else None)
 
 
 def compare_types(context: Context) -> Comparison | None:
@@ -135,8 +130,3 @@ def _files_to_check(context: Context) -> list[str]:
         importing = re.compile(rf"^\s*(from|import)\s+({'|'.join(map(re.escape, tops))})\b".encode(), re.MULTILINE)
         files.update(path for path, source in head.scan(others) if tops and importing.search(source))
     return sorted(files)
-
-
-def _files_at_base(change: CodeChange, files: list[str]) -> list[str]:
-    removed = (file.path for file in change.python_files if file.new_path is None)
-    return sorted({*filter(None, map(change.old_path, files)), *removed} & set(change.base.python_files))

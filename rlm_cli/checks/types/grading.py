@@ -1,7 +1,6 @@
 """How much a new pyright error weighs."""
 
 import ast
-import re
 
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.checks.protocol import Context
@@ -9,19 +8,8 @@ from rlm_cli.checks.types.callees import is_type_guessed
 from rlm_cli.results import Finding, Severity
 from rlm_cli.runners.error_sites import Site
 from rlm_cli.runners.pyright_config import PyrightConfig
+from rlm_cli.runners.pyright_messages import Kind, module_lacking_attribute
 from rlm_cli.runners.pyright_program import Diagnostic
-
-_WRONG_SHAPE = re.compile(
-    r"Arguments? missing for|No parameter named|Expected (\d+|at least \d+|no) (more )?(positional )?argument"
-    r"|Parameter .* is already assigned|Multiple values|Position-only parameter|Keyword .* has already appeared"
-)
-_SUBSCRIPT = re.compile(r'"__[gsd]e[tl]item__"')
-_MODULE_ATTRIBUTE = re.compile(r'is not a known attribute of module "([^"]+)"')
-# Matters of style that only a project's own configuration turns on. Outside what it covers, they bind nobody.
-_OPT_IN = re.compile(
-    r"report(Unknown|Untyped|Unused(?!Coroutine|Except)|Unnecessary|Missing(Parameter|Type|Super)|PrivateUsage|Deprecated"
-    r"|ConstantRedefinition|Implicit|Uninitialized|ImportCycles|DuplicateImport|MatchNotExhaustive|CallInDefault)"
-)
 
 
 def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding:
@@ -42,32 +30,30 @@ def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding
 
 def _is_environments_fault(context: Context, site: Site) -> bool:
     module, workspace = _imported_module(site), context.workspace
-    if site.error.rule != "reportMissingImports" or not module or workspace.owns(module):
+    if site.kind is not Kind.UNRESOLVED_IMPORT or module.startswith(".") or workspace.owns(module):
         return False
     return workspace.dependencies.is_declared_but_absent(workspace.manifest(site.side), module)
 
 
 def _is_a_break(context: Context, site: Site) -> bool:
     """Whether an error counts even in a file that the project never asked pyright about."""
-    rule, message = site.error.rule, site.error.message
-    if _OPT_IN.match(rule):
+    if site.kind is Kind.STYLE:
         return False
     if not _is_touched(context, site):
         return True
     if site.is_expected_to_raise:
         return False
-    if rule in ("reportUndefinedVariable", "reportUnboundVariable"):
-        return True
-    if rule == "reportMissingImports" or "is unknown import symbol" in message:
-        module = _imported_module(site)
-        return module is not None and (not module or context.workspace.owns(module) or _is_sibling(site, module))
-    if found := _MODULE_ATTRIBUTE.search(message):
-        return found[1].startswith(".") or context.workspace.owns(found[1]) or _is_sibling(site, found[1])
-    if rule == "reportCallIssue" and _WRONG_SHAPE.match(message):
-        return True
-    is_about_arguments = rule == "reportArgumentType" or (rule == "reportCallIssue" and "No overloads" in message)
-    is_in_shipped_call = is_about_arguments and _is_in_a_call(site) and not is_test_code(site.error.path)
-    return is_in_shipped_call and not is_type_guessed(context, site)
+    match site.kind:
+        case Kind.UNDEFINED_NAME | Kind.SURPLUS_ARGUMENT | Kind.MALFORMED_CALL:
+            return True
+        case Kind.UNRESOLVED_IMPORT | Kind.MISSING_ATTRIBUTE:
+            return _is_own_module(context, site, _imported_module(site))
+        case Kind.MISSING_MODULE_ATTRIBUTE:
+            return _is_own_module(context, site, module_lacking_attribute(site.error))
+        case Kind.ARGUMENT_TYPE:
+            is_in_a_call = any(isinstance(node, ast.Call) for node in site.nodes)
+            return is_in_a_call and not is_test_code(site.error.path) and not is_type_guessed(context, site)
+    return False
 
 
 def _is_touched(context: Context, site: Site) -> bool:
@@ -78,16 +64,15 @@ def _is_touched(context: Context, site: Site) -> bool:
     return not old or old.content != site.scope.content or any(lines.touches(*span) for span in site.scope.spans)
 
 
-def _is_in_a_call(site: Site) -> bool:
-    return not _SUBSCRIPT.search(site.error.message) and any(isinstance(node, ast.Call) for node in site.nodes)
-
-
-def _imported_module(site: Site) -> str | None:
-    """The module of the import statement that the error is in. Empty for a relative import."""
+def _imported_module(site: Site) -> str:
+    """The module of the import that the error is in, with the dots of a relative one. Empty outside an import."""
     if isinstance(site.statement, ast.ImportFrom):
-        return "" if site.statement.level else site.statement.module
-    quoted = re.match(r'Import "([^"]+)"', site.error.message)
-    return quoted[1] if quoted else None
+        return "." * site.statement.level + (site.statement.module or "")
+    return site.marked_text if site.kind is Kind.UNRESOLVED_IMPORT else ""
+
+
+def _is_own_module(context: Context, site: Site, module: str) -> bool:
+    return bool(module) and (module.startswith(".") or context.workspace.owns(module) or _is_sibling(site, module))
 
 
 def _is_sibling(site: Site, module: str) -> bool:
