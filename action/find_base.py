@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from history import FETCH_ALL, fetch, local, merge_base, obtain, parents
+from history import FETCH_ALL, fetch, fetch_contents, local, merge_base, obtain, parents
 from runner import give_up, set_output
 
 from rlm_cli.errors import RlmError
@@ -83,6 +83,7 @@ def main() -> None:
         base = find_base(event, asked if asked.strip("0") else "")
     except RlmError as error:
         give_up(str(error))
+    fetch_contents(base)
     print(f"The base is {base}.")
     set_output("commit", base)
 

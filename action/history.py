@@ -53,6 +53,11 @@ def merge_base(commit: str) -> str | None:
     return git("merge-base", commit, "HEAD")
 
 
+def fetch_contents(base: str) -> None:
+    """A partial clone downloads a file's old content when git first reads it, which rlm never lets git do."""
+    git("diff", "--shortstat", base, "HEAD")
+
+
 def _ancestor(start: str, steps: str) -> str | None:
     for deepening in _DEEPENINGS:
         if local(start + steps) or not _edge():

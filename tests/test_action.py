@@ -172,6 +172,14 @@ def test_a_remote_that_cannot_be_reached_names_the_cure(origin, temp):
     assert (job.run("base"), "fetch-depth: 0" in job.log) == (2, True)
 
 
+def test_the_contents_of_the_base_are_fetched_into_a_partial_clone(origin, temp):
+    origin.git("config", "uploadpack.allowFilter", "true")
+    origin.git("config", "uploadpack.allowAnySHA1InWant", "true")
+    clone = origin.clone(origin.path.parent / "partial", "--filter=blob:none", "--branch=topic")
+    job = Job(clone.path, temp, *push(origin, "topic", ZEROS)[1:], {"args": "--only tests"})
+    assert job.run("base", "verify") == 1, job.log
+
+
 def test_a_broken_pull_request_is_annotated_and_summarized(origin, temp):
     report = origin.path.parent / "a report.json"
     inputs = {"args": f"--only tests --report 'json={report}'\n-- -k 'total or other'", "working-directory": "shop"}

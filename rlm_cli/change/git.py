@@ -1,10 +1,11 @@
-"""The one place that runs git. Nothing here writes to the user's repository."""
+"""The one place that runs git. Nothing here writes to the user's repository or opens a connection."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -25,6 +26,11 @@ _OVERRIDES = (
     "submodule.recurse=false",
     "gc.auto=0",
 )
+# Left to themselves, a partial clone and Git LFS download what they lack.
+_OFFLINE_SETTINGS = ("filter.lfs.smudge=", "filter.lfs.required=false")
+# A git that is too old to know the first of these fails to fetch because of the second.
+_OFFLINE_VARIABLES = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_LFS_SKIP_SMUDGE": "1"}
+_NOT_FETCHED = re.compile(r"promisor remote|lazy fetching|\bmissing$|unable to read|bad (tree )?object")
 # These carry `safe.directory` in many CI systems, and name no repository.
 _CONFIG_VARIABLES = {"GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"}
 _PATHSPEC_VARIABLES = {f"GIT_{kind}_PATHSPECS" for kind in ("GLOB", "NOGLOB", "ICASE", "LITERAL")}
@@ -39,9 +45,12 @@ class GitError(RlmError):
         super().__init__(f"git {command} failed: {self.said}", "Mend that, then run rlm again.")
 
 
-def run_git(folder: Path, *args: str, env: Mapping[str, str], stdin: bytes = b"") -> bytes:
-    overrides = [part for setting in _OVERRIDES for part in ("-c", setting)]
-    env = {**without_keys(env), "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+def run_git(
+    folder: Path, *args: str, env: Mapping[str, str], stdin: bytes = b"", settings: Sequence[str] = ()
+) -> bytes:
+    overrides = [part for setting in (*_OVERRIDES, *_OFFLINE_SETTINGS, *settings) for part in ("-c", setting)]
+    env = without_keys(env) | _OFFLINE_VARIABLES
+    env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(["git", *overrides, *args], cwd=folder, env=env, input=stdin, capture_output=True)
     except FileNotFoundError as error:
@@ -89,7 +98,8 @@ class Repository:
         self.blobs: dict[str, bytes] = {}
         self._scratch = scratch
         self._env = {**_unbound_environment(), "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
-        self.common_dir = (root / self.text("rev-parse", "--git-common-dir")).resolve()
+        common_dir = run_git(root, "rev-parse", "--git-common-dir", env=self._env).removesuffix(b"\n")
+        self.common_dir = (root / os.fsdecode(common_dir)).resolve()
         (self.objects / "info").mkdir(parents=True, exist_ok=True)
         self.borrow(self.common_dir / "objects")
         self._env["GIT_OBJECT_DIRECTORY"] = str(self.objects)
@@ -122,7 +132,21 @@ class Repository:
 
     def run(self, *args: str, stdin: bytes = b"", **variables: str | Path) -> bytes:
         env = self._env | {name: str(value) for name, value in variables.items()}
-        return run_git(Path(env["GIT_WORK_TREE"]), *args, env=env, stdin=stdin)
+        # Git LFS stores a copy of each file that git reads through it.
+        settings = [f"lfs.storage={self._scratch.path / 'lfs'}"]
+        try:
+            return run_git(Path(env["GIT_WORK_TREE"]), *args, env=env, stdin=stdin, settings=settings)
+        except GitError as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: GitError) -> GitError:
+        if _NOT_FETCHED.search(error.said) and self.is_partial:
+            error.cause = "This partial clone lacks content that rlm needs, and rlm never downloads any"
+            error.cure = (
+                "Run `git diff --stat` with the commits that you compare, so that git fetches it. To rename or move "
+                "code in a sparse checkout, run `git sparse-checkout disable`."
+            )
+        return error
 
     def text(self, *args: str, stdin: bytes = b"", **variables: str | Path) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, **variables)).removesuffix("\n")
@@ -164,7 +188,7 @@ class Repository:
             end = output.index(b"\n", start)
             header = output[start:end]
             if header.endswith(b"missing"):
-                raise GitError("cat-file", header)
+                raise self._explained(GitError("cat-file", header))
             size = int(header.split()[2])
             blobs.append(output[end + 1 : end + 1 + size])
             start = end + size + 2
@@ -173,6 +197,11 @@ class Repository:
     @property
     def is_shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether this was cloned with a filter, so that some of its objects are only on the remote."""
+        return any((self.common_dir / "objects").glob("pack/*.promisor"))
 
     @cached_property
     def branch(self) -> str | None:

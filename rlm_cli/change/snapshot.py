@@ -48,7 +48,30 @@ class Snapshot:
 
     @cached_property
     def python_files(self) -> list[str]:
-        return [path for path, entry in self.entries.items() if entry.is_file and is_python(path)]
+        files = (path for path, entry in self.entries.items() if entry.is_file and path not in self.absent_files)
+        return list(filter(is_python, files))
+
+    @cached_property
+    def unfetched_files(self) -> frozenset[str]:
+        """The files whose content a partial clone has not downloaded."""
+        if not self.repository.is_partial:
+            return frozenset()
+        objects = self.repository.text("rev-list", "--objects", "--no-object-names", "--missing=print", self.tree)
+        ids = {line[1:] for line in objects.split() if line.startswith("?")}
+        return frozenset(path for path, entry in self.entries.items() if entry.id in ids)
+
+    @cached_property
+    def absent_files(self) -> frozenset[str]:
+        """The unfetched files that lie outside a sparse checkout. rlm does without them, as the checkout does."""
+        if not self.unfetched_files:
+            return frozenset()
+        records = _index_records(self.repository, self.repository.copy_index())
+        left_out = {path for path, tag, entry in records if tag in "Ss" and entry == self.entries.get(path)}
+        return self.unfetched_files & left_out
+
+    @property
+    def without_absent_files(self) -> "Snapshot":
+        return self._memo.once(("present",), lambda: self.with_files(dict.fromkeys(self.absent_files)))
 
     def read(self, path: str) -> bytes | None:
         entry = self._file_entry(path)
@@ -81,7 +104,8 @@ class Snapshot:
     def _grep(self, patterns: Iterable[str], *options: str) -> bytes:
         plainly = ("--no-color", "--no-recurse-submodules", "--no-line-number", "--no-column", "--text", "-f", "-")
         listed = "".join(f"{pattern}\n" for pattern in patterns).encode()
-        return self.repository.search("grep", *plainly, *options, self.tree, "--", "*.py", "*.pyi", stdin=listed)
+        tree = self.without_absent_files.tree
+        return self.repository.search("grep", *plainly, *options, tree, "--", "*.py", "*.pyi", stdin=listed)
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
         """This tree with other contents for those paths. None deletes one."""
@@ -109,16 +133,17 @@ class Snapshot:
         repository.run(
             "update-index", "--replace", "-z", "--index-info", stdin=join_names(records), GIT_INDEX_FILE=index
         )
-        return Snapshot(repository, repository.text("write-tree", GIT_INDEX_FILE=index), self.commit, self.label)
+        return Snapshot(repository, _write_tree(repository, index), self.commit, self.label)
 
     def _file_entry(self, path: str) -> Entry | None:
         entry = self.entries.get(path)
-        if entry and entry.mode == SYMLINK:
+        if entry and entry.mode == SYMLINK and path not in self.absent_files:
             if entry.id not in self.repository.blobs:
                 self.repository.blobs[entry.id] = self.repository.read_blobs([entry.id])[0]
             target = os.fsdecode(self.repository.blobs[entry.id])
-            entry = self.entries.get(os.path.normpath(os.path.join(os.path.dirname(path), target)))
-        return entry if entry and entry.is_file else None
+            path = os.path.normpath(os.path.join(os.path.dirname(path), target))
+            entry = self.entries.get(path)
+        return entry if entry and entry.is_file and path not in self.absent_files else None
 
 
 def of_commit(repository: Repository, commit: str | None, label: str) -> Snapshot:
@@ -130,7 +155,7 @@ def of_commit(repository: Repository, commit: str | None, label: str) -> Snapsho
 def of_index(repository: Repository) -> Snapshot:
     index = repository.copy_index()
     _refuse_conflicts(repository, index)
-    tree = repository.text("write-tree", GIT_INDEX_FILE=index)
+    tree = _write_tree(repository, index)
     return Snapshot(repository, tree, repository.commit("HEAD"), "the index")
 
 
@@ -153,7 +178,7 @@ def of_working_tree(repository: Repository) -> Snapshot:
     for path in submodules:
         if commit := _edited_submodule(repository, path):
             repository.run("update-index", "--cacheinfo", f"{SUBMODULE},{commit},{path}", GIT_INDEX_FILE=index)
-    tree = repository.text("write-tree", GIT_INDEX_FILE=index)
+    tree = _write_tree(repository, index)
     return Snapshot(repository, tree, repository.commit("HEAD"), "the working tree")
 
 
@@ -171,6 +196,19 @@ def untracked_files(repository: Repository, index: Path) -> tuple[list[str], lis
     return [name for name in names if not is_by_product(name)], [name for name in names if is_by_product(name)]
 
 
+def _write_tree(repository: Repository, index: Path) -> str:
+    # A partial clone may lack the content of some files, and a tree can name them all the same.
+    return repository.text("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
+
+
+def _index_records(repository: Repository, index: Path) -> Iterator[tuple[str, str, Entry]]:
+    """Each path in an index, with the letter by which `git ls-files -v` shows its flags, and its entry."""
+    for record in split_names(repository.run("ls-files", "-z", "-v", "--stage", GIT_INDEX_FILE=index)):
+        about, _, path = record.partition("\t")
+        tag, mode, id, _ = about.split()
+        yield path, tag, Entry(mode, id)
+
+
 def _refuse_conflicts(repository: Repository, index: Path) -> None:
     records = split_names(repository.run("ls-files", "-z", "--unmerged", GIT_INDEX_FILE=index))
     if paths := sorted({record.partition("\t")[2] for record in records}):
@@ -183,10 +221,8 @@ def _refuse_conflicts(repository: Repository, index: Path) -> None:
 def _reveal_hidden_edits(repository: Repository, index: Path) -> list[str]:
     """Clear the flags that make git overlook an edit. Returns the submodules, seen on the way."""
     flagged, submodules = [], []
-    for record in split_names(repository.run("ls-files", "-z", "-v", "--stage", GIT_INDEX_FILE=index)):
-        about, _, path = record.partition("\t")
-        tag, mode, *_ = about.split()
-        if mode == SUBMODULE:
+    for path, tag, entry in _index_records(repository, index):
+        if entry.mode == SUBMODULE:
             submodules.append(path)
         # A skip-worktree file that is absent lies outside a sparse checkout; it was not deleted.
         if tag == "h" or (tag in "Ss" and os.path.lexists(repository.root / path)):

@@ -57,6 +57,8 @@ class Checkout:
             is_usable, tree, carried = False, "", {}
         if not is_usable:
             self._wipe()
+            self._update()
+            return
         now = self._carried_stamps()
         outdated = {path for path in carried if carried[path] != now.get(path)}
         has_submodules = any(entry.mode == SUBMODULE for entry in self.side.entries.values())
@@ -68,7 +70,8 @@ class Checkout:
     def _conversions(self) -> str:
         """Git writes a file again when its content changes, but not when only the way of writing it does."""
         entries = self.side.entries.items()
-        return digest([item for item in entries if item[0].endswith(".gitattributes") or item[1].mode == SUBMODULE])
+        steering = [item for item in entries if item[0].endswith(".gitattributes") or item[1].mode == SUBMODULE]
+        return digest(steering, sorted(self.side.absent_files))
 
     def _carried_stamps(self) -> dict[str, str]:
         return {path: f"{source} {file_stamp(source)}" for path, source in self._carried.items()}
@@ -116,7 +119,10 @@ class Checkout:
         repository, folder, submodules = side.repository, self.path / prefix, []
         folder.mkdir(parents=True, exist_ok=True)
         index = self._notes / f"index{digest(prefix) if prefix else ''}"
-        repository.run("read-tree", "--reset", "-u", side.tree, GIT_INDEX_FILE=index, GIT_WORK_TREE=folder)
+        # A tracked file is carried if git holds only a pointer to its content.
+        pointers = [path for path in side.entries if prefix + path in self._carried]
+        tree = side.without_absent_files.with_files(dict.fromkeys(pointers)).tree
+        repository.run("read-tree", "--reset", "-u", tree, GIT_INDEX_FILE=index, GIT_WORK_TREE=folder)
         for path, entry in side.entries.items():
             if entry.mode == SYMLINK:
                 self._keep_link_true(folder / path)

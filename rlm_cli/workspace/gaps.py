@@ -7,14 +7,14 @@ from collections.abc import Mapping
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import names_in
-from rlm_cli.change.paths import is_test_code, is_within, join
+from rlm_cli.change.paths import is_python, is_test_code, is_within, join, relative_to
 from rlm_cli.change.snapshot import SUBMODULE, Snapshot
 from rlm_cli.change.syntax import tokens
 from rlm_cli.config.toml import read_toml_or_nothing, table
 from rlm_cli.results import some_of
 from rlm_cli.workspace.carry import EXTENSIONS
 from rlm_cli.workspace.manifests import read_ini
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.workspace.workspace import Workspace, is_for_developers
 
 _NATIVE = re.compile(
     r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|pyx|pxd|pxi|rs|f|f90|f95|cu|zig)(\.in|\.tp)?$"
@@ -28,7 +28,7 @@ _NOT_BUILT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|fixtures|testdata)/"
 
 
 def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
-    gaps = []
+    gaps = absent_code(change, workspace)
     paths = [file.path for file in change.files if is_within(file.path, workspace.project)]
     if native := _native_sources(change, workspace):
         gaps.append(f"native code changed ({some_of(native)}), and rlm does not rebuild it: build it and run the tests")
@@ -45,6 +45,14 @@ def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
     ]:
         gaps.append(f"the new commit of submodule {some_of(missing)} is not here: run `git submodule update --init`")
     return gaps
+
+
+def absent_code(change: CodeChange, workspace: Workspace) -> list[str]:
+    """The gap that a sparse, partial clone leaves if some of the project's code or tests are not on this machine."""
+    inside = (path for path in change.head.absent_files if is_python(path) and is_within(path, workspace.project))
+    if needed := sorted(path for path in inside if not is_for_developers(relative_to(path, workspace.project))):
+        return [f"this partial clone lacks {some_of(needed)}: widen the checkout with `git sparse-checkout add`"]
+    return []
 
 
 def stale_extensions(change: CodeChange, workspace: Workspace) -> list[str]:
@@ -67,6 +75,10 @@ def why_the_base_is_not_itself(change: CodeChange, workspace: Workspace) -> str 
         return f"{some_of(locks)} changed, and the base ran with the same packages as the head"
     if _entry_points(change.base, workspace.project) != _entry_points(change.head, workspace.project):
         return "entry points changed, and the base ran with the same install as the head"
+    for side in (change.base, change.head):
+        if pointers := sorted(workspace.large_files(side).pointers & {*change.by_old_path, *change.by_new_path}):
+            cure = f"run `git lfs pull` and `git lfs fetch origin {side.commit}`"
+            return f"{some_of(pointers)} changed, and the tests had only its Git LFS pointer ({cure})"
     return None
 
 

@@ -16,8 +16,9 @@ from rlm_cli.change.paths import ancestors, is_test_code
 from rlm_cli.change.project import owner_of, project_folder
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.config.settings import Settings, is_ci
-from rlm_cli.errors import CannotCheckError
+from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.memo import Memo
+from rlm_cli.results import some_of
 from rlm_cli.scratch import Scratch
 from rlm_cli.workspace.cache import Cache, digest
 from rlm_cli.workspace.carry import Carried, built_by_install, files_to_carry
@@ -28,6 +29,7 @@ from rlm_cli.workspace.dependencies import Dependencies, allows
 from rlm_cli.workspace.fingerprint import content_stamp, environment_digest, own_digest
 from rlm_cli.workspace.installed import Distribution, installed_distributions
 from rlm_cli.workspace.interpreter import FALLBACKS, Interpreter, describe, detect_interpreter, named_interpreter
+from rlm_cli.workspace.large_files import LargeFiles, find_large_files
 from rlm_cli.workspace.layout import Installation, Layout, find_layout
 from rlm_cli.workspace.manifests import Manifest, read_manifest
 from rlm_cli.workspace.overlay import Overlay
@@ -41,8 +43,23 @@ _FOR_DEVELOPERS = re.compile(
 )
 
 
+def is_for_developers(name: str) -> bool:
+    """Whether a module, or a path in the project, is of its docs, examples or tools, going by its first part."""
+    return bool(_FOR_DEVELOPERS.fullmatch(re.split(r"[./]", name)[0]))
+
+
+def require_fetched_files(change: CodeChange) -> None:
+    """Refuse to start in a partial clone that lacks a file which the comparison needs."""
+    changed = change.by_old_path.keys() | change.by_new_path.keys()
+    for side in (change.base, change.head):
+        if lacking := sorted(side.unfetched_files - (side.absent_files - changed)):
+            cause = f"This partial clone lacks {some_of(lacking)} of {side.label}, and rlm downloads nothing"
+            raise RlmError(cause, f"Run `git archive {side.commit or side.tree} >/dev/null`, so that git fetches it.")
+
+
 class Workspace:
     def __init__(self, change: CodeChange, settings: Settings) -> None:
+        require_fetched_files(change)
         self.project = project_folder(change)
         self._change = change
         self._settings = settings
@@ -118,7 +135,7 @@ class Workspace:
         module = self.layout(side).module_of(path)
         if module is None or is_test_code(path):
             return False
-        return not _FOR_DEVELOPERS.fullmatch(module.partition(".")[0])
+        return not is_for_developers(module)
 
     def copy(self, side: Snapshot, purpose: Purpose) -> Copy:
         return self._memo.once(("copy", side.tree, purpose), lambda: self._make_copy(side, purpose))
@@ -127,15 +144,22 @@ class Workspace:
         """A side's own files, for reading, with no environment around them."""
         return self._memo.once(("files", side.tree), lambda: self._check_out(side, "files", {})[1].path)
 
+    def large_files(self, side: Snapshot) -> LargeFiles:
+        return self._memo.once(("large files", side.tree), lambda: find_large_files(side))
+
     def carried_to(self, side: Snapshot) -> dict[str, Path]:
         def find() -> dict[str, Path]:
-            return built_by_install(self._change, self.layout(side), self.installation) | self.carried.files
+            built = built_by_install(self._change, self.layout(side), self.installation)
+            return built | self.carried.files | self.large_files(side).found
 
         return self._memo.once(("carried", side.tree), find)
 
     def carried_stamps(self, side: Snapshot) -> dict[str, str]:
+        """How a copy differs from the side's tree, as values that change when that does."""
+
         def find() -> dict[str, str]:
-            return {path: content_stamp(source) for path, source in self.carried_to(side).items()}
+            stamps = {path: content_stamp(source) for path, source in self.carried_to(side).items()}
+            return stamps | dict.fromkeys(sorted(side.absent_files), "absent")
 
         return self._memo.once(("carried stamps", side.tree), find)
 

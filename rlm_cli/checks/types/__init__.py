@@ -8,6 +8,7 @@ from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.comparison import compare_types
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase, Severity, Status, count, some_of
+from rlm_cli.workspace.gaps import absent_code
 
 
 def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
@@ -39,7 +40,7 @@ def _call_sites(context: Context) -> Answer:
     new = [count(number, noun) for number, noun in ((errors, "new error"), (warnings, "new warning")) if number]
     detail = " and ".join(new) or f"no new errors in {comparison.checked}"
     old = f"; {count(comparison.old_errors, 'old one')} ignored" if comparison.old_errors else ""
-    return Answer(detail + old, comparison.findings)
+    return Answer(detail + old, comparison.findings, tuple(absent_code(context.change, context.workspace)))
 
 
 _NOTHING_TO_CHECK = Answer("no Python source or configuration changed", status=Status.SKIPPED)
