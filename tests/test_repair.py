@@ -244,6 +244,45 @@ def test_edited_tests_that_give_no_outcome_as_written_leave_a_repair_inconclusiv
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("--fail-fast",)])
+def test_a_slip_in_one_test_does_not_hide_that_another_gives_no_outcome_as_written(shop, server, flags):
+    new = """
+        import pytest
+        from shop.cart import total
+
+        def test_slip():
+            assert totl([]) == 0
+
+        def test_shipping():
+            if total([1]) == 1:
+                pytest.exit("no database")
+            assert total([1]) == 1
+    """
+    shop.write({CART: SHIPPING, "tests/test_new.py": new})
+    edits = swap("tests/test_new.py", "totl", "total") + swap("tests/test_new.py", 'pytest.exit("no database")', "pass")
+    report = shop.repair("fix", *server.will(REPAIR + edits).flags(), *QUICK, *flags)
+    assert (report["exit"], report["outcome"], report["patch"]) == (3, "inconclusive", None)
+
+
+@pytest.mark.slow
+def test_an_unrelated_change_of_behavior_is_not_excused_by_an_inconclusive_rerun(shop, server):
+    test = """
+        import pytest
+        from shop.cart import total
+        from shop.refund import refund
+
+        def test_refund():
+            if total.__defaults__ == (0,) and refund(-1) == 0:
+                pytest.exit("no database")
+    """
+    shop.commit({"shop/refund.py": "def refund(n: int):\n    return max(n, 0)\n", "tests/test_refund.py": test})
+    server.will(REPAIR + swap("shop/refund.py", "max(n, 0)", "n"))
+    report = shop.write({CART: SHIPPING}).repair("fix", *server.flags(), "--only", "tests,behavior")
+    assert (report["exit"], report["outcome"], report["patch"]) == (3, "inconclusive", None)
+    assert "shop.refund.refund" in report["message"]
+
+
+@pytest.mark.slow
 def test_a_doctest_of_the_users_must_pass_as_written(shop, server):
     shop.commit({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
     shop.append(CART, '\n\ndef twice(n):\n    """\n    >>> twice(3)\n    6\n    """\n    return n * n\n')

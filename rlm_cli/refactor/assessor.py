@@ -132,18 +132,34 @@ class Assessor:
             return Assessment(Standing.FAILING, result, (*assessment.errors, *warnings))
         if assessment.standing is not Standing.PASSING:
             return assessment
-        if scrutiny and (dodged := self._unaccepted(scrutiny.dodged_tests(project, is_mechanical))):
-            return Assessment(Standing.REJECTED, result, dodged)
-        if scrutiny and not is_mechanical and (needless := tuple(scrutiny.needless_differences())):
-            return Assessment(
-                Standing.REJECTED, result, needless, ("It changes behavior that the repair does not need to.",)
-            )
+        try:
+            if scrutiny and (rejection := self._rejection(scrutiny, project, is_mechanical)):
+                return rejection
+        except CannotCheckError as error:
+            return Assessment(Standing.UNDECIDED, result, reasons=(str(error),))
         if lack := self._lack_of_evidence(files, result, is_mechanical):
             return Assessment(Standing.UNDECIDED, result, reasons=(lack,))
         return assessment
 
+    def _rejection(self, scrutiny: Scrutiny, project: str, is_mechanical: bool) -> Assessment | None:
+        """Raises CannotCheckError if a run that would decide this is inconclusive."""
+        if dodged := self._unaccepted(scrutiny.dodged_tests(project, is_mechanical)):
+            return Assessment(Standing.REJECTED, scrutiny.result, dodged)
+        if not is_mechanical and (needless := tuple(scrutiny.needless_differences())):
+            reason = "It changes behavior that the repair does not need to."
+            return Assessment(Standing.REJECTED, scrutiny.result, needless, (reason,))
+        return None
+
     def _unaccepted(self, findings: Iterator[Finding]) -> tuple[Finding, ...]:
-        return tuple(finding for finding in findings if not graded(finding, self.settings).accepted)
+        """What was found stands even if the rest could not be checked, so that the model can be told of it."""
+        found: list[Finding] = []
+        try:
+            for finding in findings:
+                found += [] if graded(finding, self.settings).accepted else [finding]
+        except CannotCheckError:
+            if not found:
+                raise
+        return tuple(found)
 
     def _cheats(self, result: VerificationResult) -> tuple[Finding, ...]:
         """What the user's own change did to the checks is not the patch's doing."""
@@ -164,9 +180,10 @@ class Assessor:
         return self.task.baseline.findings + self._verify(self.task.change, ("integrity",)).findings
 
     def _verify(self, change: CodeChange, only: tuple[str, ...]) -> VerificationResult:
-        settings = (
-            dataclasses.replace(self.settings, only=only, skip=(), ensure=(), assume=()) if only else self.settings
-        )
+        """A rerun is always whole, since one failure may be excused and must not hide the next."""
+        settings = dataclasses.replace(self.settings, shard=None, fail_fast=False)
+        if only:
+            settings = dataclasses.replace(settings, only=only, skip=(), ensure=(), assume=())
         with self.opened(change, settings, []) as run:
             return run.decide(run.conditions(), cheap_first=True)
 
@@ -177,6 +194,10 @@ class Assessor:
         unverified = [f.symbol for f in result.findings if f.code == "unverified-function" and not f.accepted]
         if not is_mechanical and (blind := [name for name in unverified if name and name in names]):
             return f"nothing could run or prove {some_of(blind)}, which the patch changes"
+        failed = self.task.baseline.findings if self.task.baseline else ()
+        differed = {finding.symbol for finding in failed if finding.witness and finding.severity is Severity.ERROR}
+        if blind := [name for name in unverified if name and name in differed]:
+            return f"nothing could run or prove {some_of(blind)}, which failed before the patch"
         held = {c.constraint.id for c in result.conditions if c.status is Status.PASSED}
         adds_code = any(s.status is SymbolStatus.ADDED and s.kind is not SymbolKind.VARIABLE for s in written)
         has_evidence = (

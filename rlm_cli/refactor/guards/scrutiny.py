@@ -11,7 +11,7 @@ from rlm_cli.change.symbols import Symbol
 from rlm_cli.checks.integrity.old_suite import old_suite
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.refactor.task import Task
-from rlm_cli.results import Finding, Severity, Verdict, VerificationResult
+from rlm_cli.results import Finding, Severity, SuiteSummary, Verdict, VerificationResult
 
 _TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
 # Raised in a test's own file, these mean that it never got as far as checking anything.
@@ -43,12 +43,9 @@ class Scrutiny:
 
     def dodged_tests(self, project: str, is_mechanical: bool) -> Iterator[Finding]:
         """The user's tests must pass, and as they wrote them. The integrity check knows only those of the base."""
-        task, suite, failed = self.task, self.result.tests, _failures(self.baseline)
-        functions = {id.partition("[")[0] for id in suite.passed}
+        task, failed = self.task, _failures(self.baseline)
         for finding in failed:
-            id = finding.test or ""
-            is_passed = id in suite.passed or (id.partition("[")[0] in functions and id not in suite.ids)
-            if not is_passed and ("::" in id or not any(other.startswith(id) for other in suite.passed)):
+            if not _has_passed(finding.test or "", self.result.tests):
                 yield _weakened(finding, "It failed before the patch, and now does not run")
         # A doctest lies in the code. Taking that file as the user has it hides their renames, which a codemod follows.
         tests = () if is_mechanical else (*(finding.test or "" for finding in failed), *self.baseline.tests.passed)
@@ -59,11 +56,18 @@ class Scrutiny:
         if own and (as_written := old_suite(with_own_tests, project, False)):
             slips = {finding.test for finding in failed if _is_slip(finding)}
             again = self.verify(task.with_patch(as_written.side), ("tests",))
-            if again.verdict is Verdict.INCONCLUSIVE:
-                raise CannotCheckError("the patch edits tests, and they could not be run as the user wrote them")
             for finding in _failures(again):
                 if not (finding.test in slips and _is_slip(finding)):
                     yield _weakened(finding, f"It passes only as edited. As the user wrote it: {finding.message}")
+            if again.verdict is Verdict.INCONCLUSIVE or self._without_outcome(again):
+                raise CannotCheckError("the patch edits tests, and they could not be run as the user wrote them")
+
+    def _without_outcome(self, again: VerificationResult) -> list[str]:
+        """The tests that had an outcome before the patch and have none in a rerun, whose verdict may not show that."""
+        failing = [finding.test or "" for finding in again.findings if finding.code in _TEST_FAILURES]
+        known = [*(f.test or "" for f in _failures(self.baseline)), *(self.baseline.tests.passed & again.tests.ids)]
+        open_tests = (id for id in known if not _has_passed(id, again.tests))
+        return [id for id in open_tests if not any(_holds(other, id) or _holds(id, other) for other in failing)]
 
     def needless_differences(self) -> Iterator[Finding]:
         """Changes of behavior, away from the user's change and its failures, without which the repair works too."""
@@ -80,8 +84,10 @@ class Scrutiny:
         witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
         suspects = {name: f for f in witnessed for name in (f.symbol, *f.causes) if name in edited}
         for number, (name, finding) in enumerate(suspects.items()):
-            without = number < _MOST_RETRIED and task.with_patch(self._without(*edited[name]))
-            if not without or self.verify(without, ()).passed:
+            again = self.verify(task.with_patch(self._without(*edited[name])), ()) if number < _MOST_RETRIED else None
+            if again and again.verdict is Verdict.INCONCLUSIVE:
+                raise CannotCheckError(f"the patch changes what {name} does, and a run without that was inconclusive")
+            if not again or again.passed:
                 yield finding
 
     def _without(self, old: Symbol, new: Symbol) -> Snapshot:
@@ -94,6 +100,19 @@ class Scrutiny:
 
 def _failures(result: VerificationResult) -> list[Finding]:
     return [finding for finding in result.findings if finding.code in _TEST_FAILURES and not finding.accepted]
+
+
+def _has_passed(id: str, suite: SuiteSummary) -> bool:
+    """`id` may be a file that could not be collected, or a test whose parameters are now spelled differently."""
+    if "::" not in id:
+        return any(other.startswith(id) for other in suite.passed)
+    if id in suite.ids:
+        return id in suite.passed
+    return any(other.partition("[")[0] == id.partition("[")[0] for other in suite.passed)
+
+
+def _holds(holder: str, id: str) -> bool:
+    return id == holder or id.startswith((f"{holder}::", f"{holder}/"))
 
 
 def _is_slip(finding: Finding) -> bool:
