@@ -17,7 +17,8 @@ class Say:
     input: int | None = None
     output: int | None = None
     cached: int = 0
-    # How the stream ends early: "dropped" or "overloaded".
+    written: int = 0
+    # How the stream ends early: "dropped", "overloaded", or "overloaded at once", which is before any content.
     fault: str = ""
 
 
@@ -26,6 +27,7 @@ class Fail:
     status: int
     message: str = "no"
     retry_after: str = ""
+    code: str = ""
 
 
 @dataclass
@@ -35,8 +37,16 @@ class Request:
 
     @property
     def kind(self):
-        schema = json.dumps([self.body.get("output_config"), self.body.get("response_format")])
-        return "verdict" if "passed" in schema else "plans" if "plans" in schema else "edit"
+        system = json.dumps(self.body.get("system") or self.body["messages"][0])
+        return "verdict" if '\\"passed\\"' in system else "plans" if '\\"plans\\"' in system else "edit"
+
+    @property
+    def has_schema(self):
+        return "json_schema" in json.dumps([self.body.get("output_config"), self.body.get("response_format")])
+
+    @property
+    def effort(self):
+        return self.body.get("reasoning_effort") or self.body.get("output_config", {}).get("effort")
 
     @property
     def turns(self):
@@ -107,14 +117,18 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             if isinstance(reply, Fail):
                 headers = {"content-type": "application/json", "retry-after": reply.retry_after}
-                self._send(reply.status, headers, json.dumps({"error": {"type": "error", "message": reply.message}}))
+                error = {"type": "error", "message": reply.message, "code": reply.code}
+                self._send(reply.status, headers, json.dumps({"error": error}))
                 return
             input = len(json.dumps([body.get("system"), body["messages"]])) // 4 if reply.input is None else reply.input
             output = len(reply.text) // 4 + 1 if reply.output is None else reply.output
             events = (_anthropic if self.path.endswith("/messages") else _openai)(reply, input, output)
             if reply.fault:
                 error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
-                events = events[:-2] + [error] * (reply.fault == "overloaded")
+                start = [event for event in events if event.get("type") == "message_start"]
+                events = (start if reply.fault.endswith("at once") else events[:-2]) + [error] * (
+                    reply.fault != "dropped"
+                )
             lines = (
                 f"event: {event.get('type')}\n" * ("type" in event) + f"data: {json.dumps(event)}\n\n"
                 for event in events
@@ -130,7 +144,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _anthropic(reply, input, output):
-    usage = {"input_tokens": input - reply.cached, "output_tokens": 1, "cache_read_input_tokens": reply.cached or None}
+    usage = {"input_tokens": input - reply.cached - reply.written, "output_tokens": 1}
+    usage |= {"cache_read_input_tokens": reply.cached or None, "cache_creation_input_tokens": reply.written or None}
     return [
         {"type": "message_start", "message": {"id": "m", "role": "assistant", "content": [], "usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}},
@@ -146,7 +161,7 @@ def _openai(reply, input, output):
     usage = {
         "prompt_tokens": input,
         "completion_tokens": output,
-        "prompt_tokens_details": {"cached_tokens": reply.cached},
+        "prompt_tokens_details": {"cached_tokens": reply.cached, "cache_write_tokens": reply.written},
     }
     return [
         {"choices": [{"index": 0, "delta": {"content": reply.text}}]},

@@ -11,7 +11,18 @@ from functools import cached_property
 from rlm_cli.budget.ledger import Ledger, LimitReachedError
 from rlm_cli.budget.prices import Price
 from rlm_cli.keys import redacted
-from rlm_cli.llm.protocol import Message, Model, Prompt, PromptTooLongError, ProviderError, Reply, Stop
+from rlm_cli.llm.protocol import (
+    Message,
+    Model,
+    ModelUnavailableError,
+    Prompt,
+    PromptTooLongError,
+    ProviderError,
+    Reply,
+    RequestAdaptedError,
+    Stop,
+    estimate_tokens,
+)
 
 FIRST_PAUSE = 1.0
 _MOST_TRIES = 4
@@ -59,6 +70,7 @@ class MeteredModel:
         self.window = window
         self._connect = connect
         self._meter = meter
+        self._thinks_too_long = False
 
     @cached_property
     def _model(self) -> Model:
@@ -68,22 +80,44 @@ class MeteredModel:
         """After PromptTooLongError the window is smaller, and a prompt fitted to it is worth a try."""
         messages = tuple(Message(turn.role, _sendable(turn.text)) for turn in prompt.messages)
         prompt = dataclasses.replace(prompt, system=_sendable(prompt.system), messages=messages)
-        window = self.window
-        for tries in range(1, _MOST_TRIES + 1):
+        if not self._thinks_too_long:
+            if not (reply := self._retried(prompt, tab)).is_all_thinking:
+                return reply
+            self._thinks_too_long = True
+            self._meter.warn(f"{self.name} spent a whole reply on thinking, so it now gets less effort and more room.")
+        room = max(prompt.most_output, min(2 * prompt.most_output, self.window - estimate_tokens(prompt.text)))
+        reply = self._retried(dataclasses.replace(prompt, most_output=room, thinks_briefly=True), tab)
+        if reply.is_all_thinking:
+            raise ModelUnavailableError(
+                f"{self.name} spent a whole reply on thinking, even at low effort. Raise --max-tokens and --budget, or "
+                "use another model."
+            )
+        return reply
+
+    def _retried(self, prompt: Prompt, tab: Tab) -> Reply:
+        window, faults = self.window, []
+        while True:
             try:
                 return self._checked(prompt, self._call(prompt, tab))
+            except RequestAdaptedError:
+                continue
             except PromptTooLongError as error:
                 if self.window == window:  # Or a parallel call has seen to it.
                     self._shrink(prompt, error.window)
                 raise
+            except LimitReachedError as limit:
+                if not faults or isinstance(limit, OutOfTimeError):
+                    raise
+                # The provider's faults used up the limit, so raising it is no cure.
+                raise ProviderError(f"{faults[-1]} The run's limits leave no room for another try.") from None
             except ProviderError as error:
                 if not error.is_passing or error.wait > _LONGEST_PAUSE:
                     raise
-                if tries == _MOST_TRIES:
-                    raise ProviderError(f"{error} It was tried {tries} times.") from None
-                pause = max(error.wait, FIRST_PAUSE * 2 ** (tries - 1) * random.uniform(0.5, 1))
+                faults.append(error)
+                if len(faults) == _MOST_TRIES:
+                    raise ProviderError(f"{error} It was tried {_MOST_TRIES} times.") from None
+                pause = max(error.wait, FIRST_PAUSE * 2 ** (len(faults) - 1) * random.uniform(0.5, 1))
                 self._meter.stopped.wait(min(pause, self._meter.seconds_left() or pause))
-        raise AssertionError
 
     def _call(self, prompt: Prompt, tab: Tab) -> Reply:
         model, meter = self._model, self._meter
@@ -99,7 +133,9 @@ class MeteredModel:
                 held.cost = 0
                 raise
             except ProviderError as error:
-                held.cost = held.cost if error.may_be_billed else 0
+                if not error.may_be_billed:
+                    held.usage = error.usage or held.usage
+                    held.cost = self.price(held.usage)
                 raise
             finally:
                 tab.dollars += held.cost

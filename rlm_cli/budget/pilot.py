@@ -1,5 +1,7 @@
 """Putting the allocator's plan into effect, and asking it again after each failure."""
 
+import dataclasses
+import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -25,6 +27,8 @@ class Pilot:
     ) -> None:
         self._request, self._task_type, self._extent, self._settings = request, task_type, extent, settings
         self._prices, self._history = dict(prices), history
+        self._available = dict(prices)
+        self._falling_back = threading.Lock()
         self._failures: list[ModelTier] = []
         self._solver: ModelTier | None = None
         self.escalations: list[str] = []
@@ -66,6 +70,20 @@ class Pilot:
         stronger = {other: price for other, price in self._prices.items() if order.index(other) > order.index(tier)}
         self._prices = stronger or self._prices
         return bool(stronger)
+
+    def fall_back(self, tier: ModelTier, cause: str) -> ModelTier | None:
+        """For a tier whose model is unavailable. Gives the next weaker tier, else the next stronger, if one is left."""
+        order = list(ModelTier)
+        with self._falling_back:
+            is_news = self._available.pop(tier, None) is not None
+            nearest = [*order[: order.index(tier)][::-1], *order[order.index(tier) :]]
+            if not (other := next((each for each in nearest if each in self._available), None)):
+                return None
+            self._prices = {t: price for t, price in self._prices.items() if t is not tier} or dict(self._available)
+            self._latest = dataclasses.replace(self._latest, model_tier=other)
+            if is_news:
+                self.escalations.append(f"The {other} tier took over from {tier}, which is unavailable: {cause}")
+            return other
 
     def experiences(self) -> tuple[Experience, ...]:
         attempts = Counter([*self._failures, *filter(None, [self._solver])])

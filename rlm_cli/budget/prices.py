@@ -21,12 +21,12 @@ class Listing:
 
 
 def flat_price(input: float, output: float, provider: str = "openai") -> Price:
-    """From dollars for a million tokens. Only Anthropic's rates for the cache follow from those for input."""
-    read, write = (_CACHE_READ, _CACHE_WRITE) if provider == "anthropic" else (1, 1)
+    """From dollars for a million tokens. Only Anthropic's discount for reading the cache is the same for all models."""
+    read = _CACHE_READ if provider == "anthropic" else 1
 
     def price(usage: Usage) -> float:
         return (
-            input * (usage.input + read * usage.cache_read + write * usage.cache_write) + output * usage.output
+            input * (usage.input + read * usage.cache_read + _CACHE_WRITE * usage.cache_write) + output * usage.output
         ) / 1e6
 
     return price

@@ -7,6 +7,7 @@ from typing import Any
 import anthropic
 
 from rlm_cli.llm import faults
+from rlm_cli.llm.dialect import Dialect
 from rlm_cli.llm.endpoint import Endpoint
 from rlm_cli.llm.protocol import Prompt, Reply, Stop, Usage
 
@@ -18,6 +19,7 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 class AnthropicModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        self._dialect = Dialect()
         # With no key at all, the SDK would look for the user's other credentials and send those.
         credential = "auth_token" if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
         options: dict[str, Any] = {credential: endpoint.key or "none"}
@@ -27,12 +29,13 @@ class AnthropicModel:
         )
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
-        deadline = time.monotonic() + seconds
+        deadline, create = time.monotonic() + seconds, self._client.messages.create
         with (
-            faults.translated(self._endpoint),
-            self._client.messages.create(**self._request(prompt), stream=True, timeout=faults.timeout(seconds)) as sent,
+            self._dialect.trying(prompt) as form,
+            faults.translated(self._endpoint) as progress,
+            create(**self._request(form.fitted(prompt)), stream=True, timeout=faults.timeout(seconds)) as sent,
         ):
-            return self._read(faults.within(sent, deadline))
+            return self._read(faults.within(sent, deadline), progress)
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
         # A revision repeats the conversation so far, but a plan or a critique is asked for only once.
@@ -51,9 +54,11 @@ class AnthropicModel:
         }
         if prompt.schema:
             request["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+        if prompt.thinks_briefly:
+            request.setdefault("output_config", {})["effort"] = "low"
         return request
 
-    def _read(self, events: Iterable[Any]) -> Reply:
+    def _read(self, events: Iterable[Any], progress: faults.Progress) -> Reply:
         parts, counts, reason = [], {}, None
         for event in events:
             usage = None
@@ -68,7 +73,9 @@ class AnthropicModel:
             counts |= {
                 name: count for name in _COUNTS if type(count := getattr(usage, name, None)) is int and count > 0
             }
+            total = Usage(*(counts.get(name, 0) for name in _COUNTS))
+            progress.usage = total if total.whole_input else None
+            progress.has_content |= event.type.startswith("content_block")
         if reason is None:
             raise faults.dropped(self._endpoint)
-        usage = Usage(*(counts.get(name, 0) for name in _COUNTS))
-        return Reply("".join(parts), _STOPS.get(reason, Stop.CUT_OFF), usage if usage.whole_input else None)
+        return Reply("".join(parts), _STOPS.get(reason, Stop.CUT_OFF), progress.usage)

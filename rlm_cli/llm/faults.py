@@ -5,13 +5,14 @@ import json
 import re
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 import httpx2
 
 from rlm_cli.keys import redacted
 from rlm_cli.llm.endpoint import Endpoint
-from rlm_cli.llm.protocol import PromptTooLongError, ProviderError
+from rlm_cli.llm.protocol import BadRequestError, ModelUnavailableError, PromptTooLongError, ProviderError, Usage
 
 T = TypeVar("T")
 _TOO_LONG = re.compile(
@@ -20,7 +21,23 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _WINDOW = re.compile(r"n_ctx\W+(\d+)|> (\d+) maximum|maximum context length is (\d+)|context size \((\d+)")
+# These come with 400 or 429, and no wait within a run will lift them.
+_OUT_OF_MONEY = re.compile(
+    r"spend(ing)?[_ ]limit|API usage limit|usage_limit_exceeded|insufficient_quota|credit[_ ]balance"
+    r"|billing_(error|hard_limit)",
+    re.IGNORECASE,
+)
+_ADD_CREDIT = "The account is out of credit or at a spend limit. Add credit, or raise that limit with the provider."
+_NAMES_THE_SCHEMA = re.compile(r"response_format|json_schema")
 _MOST_QUOTED = 300
+
+
+@dataclass
+class Progress:
+    """How far a stream has got, which tells what it cost if the server ends it with an error."""
+
+    usage: Usage | None = None
+    has_content: bool = False
 
 
 def http_options(endpoint: Endpoint) -> dict[str, bool]:
@@ -46,17 +63,18 @@ def dropped(endpoint: Endpoint) -> ProviderError:
 
 
 @contextlib.contextmanager
-def translated(endpoint: Endpoint) -> Iterator[None]:
+def translated(endpoint: Endpoint) -> Iterator[Progress]:
     """Any exception, since a server that sends nonsense makes the SDKs raise all kinds."""
+    progress = Progress()
     try:
-        yield
+        yield progress
     except ProviderError:
         raise
     except Exception as error:
-        raise _translate(endpoint, error) from None
+        raise _translate(endpoint, error, progress) from None
 
 
-def _translate(endpoint: Endpoint, error: Exception) -> ProviderError:
+def _translate(endpoint: Endpoint, error: Exception, progress: Progress) -> ProviderError:
     causes = [error, error.__cause__]
     if any(isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) for cause in causes):
         cure = "Start the server, or correct --base-url." if endpoint.is_loopback else "Check the network and address."
@@ -73,21 +91,28 @@ def _translate(endpoint: Endpoint, error: Exception) -> ProviderError:
     if status == 413 or (status not in (401, 403, 429) and _TOO_LONG.search(whole)):
         found = _WINDOW.search(whole)
         return PromptTooLongError(said, found and int(next(filter(None, found.groups()))))
-    if status == 200:  # In the middle of a stream.
-        return ProviderError(f"{said}. Try again later.", is_passing="invalid_request" not in whole, may_be_billed=True)
+    is_out_of_money = status == 402 or bool(_OUT_OF_MONEY.search(whole))
+    cure = _ADD_CREDIT if is_out_of_money else "Try again later."
+    if status == 200:  # In the middle of a stream. Output is reported only at its end.
+        is_passing = "invalid_request" not in whole and not is_out_of_money
+        return ProviderError(
+            f"{said}. {cure}", is_passing=is_passing, may_be_billed=progress.has_content, usage=progress.usage
+        )
+    if is_out_of_money:
+        return ProviderError(f"{said}. {cure}")
     if status in (401, 403):
-        return ProviderError(f"{said}. Check the key in {endpoint.key_variable}.")
-    if status == 402 or "insufficient_quota" in whole:
-        return ProviderError(f"{said}. Add credit to the account.")
+        kind = ProviderError if status == 401 else ModelUnavailableError
+        return kind(f"{said}. Check the key in {endpoint.key_variable}.")
+    ending = "ends in /v1" if endpoint.provider == "openai" else "has no /v1"
+    misdirected = f"{said}. Check --model, and --base-url, which for this API {ending}."
+    if status in (400, 422) or (status in (500, 501) and _NAMES_THE_SCHEMA.search(whole)):
+        return BadRequestError(misdirected, _message_in(body))
     if status in (408, 409, 429) or status >= 500:
         asked = response.headers.get("retry-after", "") if response is not None else ""
         wait = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0
         # A gateway that gives up on the model does not stop it working.
-        return ProviderError(
-            f"{said}. Try again later.", is_passing=True, may_be_billed=status in (502, 504), wait=wait
-        )
-    ending = "ends in /v1" if endpoint.provider == "openai" else "has no /v1"
-    return ProviderError(f"{said}. Check --model, and --base-url, which for this API {ending}.")
+        return ProviderError(f"{said}. {cure}", is_passing=True, may_be_billed=status in (502, 504), wait=wait)
+    return (ModelUnavailableError if status == 404 else ProviderError)(misdirected)
 
 
 def _message_in(body: object) -> str:

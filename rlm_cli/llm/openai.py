@@ -7,15 +7,19 @@ from typing import Any
 import openai
 
 from rlm_cli.llm import faults
+from rlm_cli.llm.dialect import Dialect
 from rlm_cli.llm.endpoint import Endpoint
 from rlm_cli.llm.protocol import Prompt, Reply, Stop, Usage
 
 _STOPS = {"length": Stop.CUT_OFF, "content_filter": Stop.REFUSED}
+_CONTENT = ("content", "reasoning", "reasoning_content")
 
 
 class OpenAIModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        # OpenAI's newer models refuse the old name for the cap, and Ollama silently ignores the new one.
+        self._dialect = Dialect("max_completion_tokens" if endpoint.is_providers_own else "max_tokens")
         http: dict[str, Any] = faults.http_options(endpoint)
         self._client = openai.OpenAI(
             api_key=endpoint.key or "none",
@@ -26,45 +30,48 @@ class OpenAIModel:
 
     def complete(self, prompt: Prompt, seconds: float) -> Reply:
         deadline, create = time.monotonic() + seconds, self._client.chat.completions.create
-        with (
-            faults.translated(self._endpoint),
-            create(**self._request(prompt), stream=True, timeout=faults.timeout(seconds)) as sent,
-        ):
-            return self._read(faults.within(sent, deadline))
+        with self._dialect.trying(prompt) as form, faults.translated(self._endpoint) as progress:
+            request = self._request(form.fitted(prompt), form.cap_name)
+            with create(**request, stream=True, timeout=faults.timeout(seconds)) as sent:
+                return self._read(faults.within(sent, deadline), progress)
 
-    def _request(self, prompt: Prompt) -> dict[str, Any]:
+    def _request(self, prompt: Prompt, cap_name: str) -> dict[str, Any]:
         turns = [{"role": turn.role, "content": turn.text} for turn in prompt.messages]
         request: dict[str, Any] = {
             "model": self._endpoint.name,
             "messages": [{"role": "system", "content": prompt.system}, *turns],
-            # OpenAI's newer models refuse the old name, and Ollama ignores the new one.
-            "max_completion_tokens" if self._endpoint.is_providers_own else "max_tokens": prompt.most_output,
+            cap_name: prompt.most_output,
             "stream_options": {"include_usage": True},
         }
         if prompt.schema:
             schema = {"name": "reply", "schema": prompt.schema, "strict": True}
             request["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if prompt.thinks_briefly:
+            request["reasoning_effort"] = "low"
         return request
 
-    def _read(self, chunks: Iterable[Any]) -> Reply:
-        parts, usage, reason, has_refused = [], None, None, False
+    def _read(self, chunks: Iterable[Any], progress: faults.Progress) -> Reply:
+        parts, reason, has_refused = [], None, False
         for chunk in chunks:
-            usage = _usage(chunk.usage) or usage
+            progress.usage = _usage(chunk.usage) or progress.usage
             for choice in chunk.choices or ():
                 parts.append(getattr(choice.delta, "content", None) or "")
+                progress.has_content |= any(getattr(choice.delta, name, None) for name in _CONTENT)
                 has_refused |= bool(getattr(choice.delta, "refusal", None))
                 reason = choice.finish_reason or reason
         if reason is None:
             raise faults.dropped(self._endpoint)
-        return Reply("".join(parts), Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE), usage)
+        return Reply("".join(parts), Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE), progress.usage)
 
 
 def _usage(reported: Any) -> Usage | None:
-    """Here the prompt's count includes the cached tokens."""
+    """Here the prompt's count includes the tokens that were read from the cache or written to it."""
     if not reported or not reported.prompt_tokens or reported.prompt_tokens < 0:
         return None
     whole = int(reported.prompt_tokens)
-    cached = max(0, min(whole, getattr(reported.prompt_tokens_details, "cached_tokens", None) or 0))
+    details = reported.prompt_tokens_details
+    cached = max(0, min(whole, getattr(details, "cached_tokens", None) or 0))
+    written = max(0, min(whole - cached, getattr(details, "cache_write_tokens", None) or 0))
     # Some servers count reasoning in the total alone.
     output = max(0, reported.completion_tokens or 0, (reported.total_tokens or 0) - whole)
-    return Usage(whole - cached, output, cached)
+    return Usage(whole - cached - written, output, cached, written)

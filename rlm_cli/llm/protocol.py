@@ -27,6 +27,8 @@ class Prompt:
     most_output: int
     # The JSON schema of the reply, if it is not free text.
     schema: Mapping[str, Any] | None = None
+    # Asks a model that thinks before it writes to keep that short.
+    thinks_briefly: bool = False
 
     @property
     def text(self) -> str:
@@ -79,16 +81,49 @@ class Reply:
     # None if the server did not say.
     usage: Usage | None
 
+    @property
+    def is_all_thinking(self) -> bool:
+        """Whether the model used up its tokens before it began to answer. Some servers put the thinking in the text."""
+        is_thought = self.text.lstrip().startswith("<think>")
+        answer = self.text.partition("</think>")[2] if is_thought else self.text
+        return self.stop is Stop.CUT_OFF and not answer.strip()
+
 
 class ProviderError(Exception):
     """A call gave no reply. The message names the cause and the cure."""
 
-    def __init__(self, message: str, *, is_passing: bool = False, may_be_billed: bool = False, wait: float = 0) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        is_passing: bool = False,
+        may_be_billed: bool = False,
+        usage: Usage | None = None,
+        wait: float = 0,
+    ) -> None:
         super().__init__(message)
         self.is_passing = is_passing
+        # Whether the call may have cost an unknown amount. If not, it cost `usage`, or nothing.
         self.may_be_billed = may_be_billed
+        self.usage = usage
         # What the server asked for before the next try, in seconds.
         self.wait = wait
+
+
+class ModelUnavailableError(ProviderError):
+    """This model will not serve the run, though another might."""
+
+
+class BadRequestError(ModelUnavailableError):
+    """The server refused the request as it was written. `complaint` is its own words."""
+
+    def __init__(self, message: str, complaint: str) -> None:
+        super().__init__(message)
+        self.complaint = complaint
+
+
+class RequestAdaptedError(ProviderError):
+    """The server refused a part of the request that can be done without. The next try will leave it out."""
 
 
 class PromptTooLongError(ProviderError):

@@ -2,14 +2,16 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from rlm_cli.budget.allocation import Experience, ModelTier
 from rlm_cli.budget.ledger import Ledger
 from rlm_cli.budget.metered import MeteredModel, Tab
 from rlm_cli.budget.pilot import Pilot
 from rlm_cli.keys import redacted
+from rlm_cli.llm.protocol import ModelUnavailableError
 from rlm_cli.refactor.assessor import Assessor, Standing
 from rlm_cli.refactor.attempt import FATES, Attempt, Fate
 from rlm_cli.refactor.outcome import Example
@@ -20,6 +22,7 @@ from rlm_cli.refactor.prompting.judge import Judge
 from rlm_cli.refactor.prompting.planner import plans
 from rlm_cli.search.tree import ThoughtNode
 
+T = TypeVar("T")
 _FIRST, _CORRECTION, _POLISH = "first attempt", "correct what failed", "meet the suggestions"
 _EVIDENCE_TOKENS = 600
 
@@ -50,17 +53,26 @@ class PatchSearch:
             return [_POLISH]
         if level.parallel_calls == 1:
             return [_CORRECTION if node.parent else _FIRST]
-        return plans(self.briefing, self.models[self._tier], attempt, level.parallel_calls, self.tabs[node])
+        self._tier, found = self._asking(
+            self._tier, lambda model: plans(self.briefing, model, attempt, level.parallel_calls, self.tabs[node])
+        )
+        return found
 
     def develop(self, node: ThoughtNode) -> None:
         assert node.parent
-        parent, tier, model = node.parent.state, self._tier, self.models[self._tier]
-        node.state = dataclasses.replace(parent, fate=Fate.UNFINISHED, complaint="", discarded=None, model=model.name)
+        parent = node.parent.state
         approach = "" if node.thought in (_FIRST, _CORRECTION, _POLISH) else node.thought
-        draft = Author(self.briefing, model, self.examples, self.tabs[node]).revise(parent, approach)
+
+        def write(model: MeteredModel) -> Draft:
+            node.state = dataclasses.replace(
+                parent, fate=Fate.UNFINISHED, complaint="", discarded=None, model=model.name
+            )
+            return Author(self.briefing, model, self.examples, self.tabs[node]).revise(parent, approach)
+
+        tier, draft = self._asking(self._tier, write)
         node.state = self._checked(node, draft)
         if node.state.fate is Fate.UNFINISHED:
-            self.judge(node, model)
+            self.judge(node, tier)
         fate = node.state.fate
         if fate is Fate.INCONCLUSIVE:
             raise UndecidedError
@@ -78,14 +90,25 @@ class PatchSearch:
     def experiences(self) -> tuple[Experience, ...]:
         return tuple(dataclasses.replace(own, model=self.models[own.tier].name) for own in self.pilot.experiences())
 
-    def judge(self, node: ThoughtNode, model: MeteredModel) -> None:
+    def judge(self, node: ThoughtNode, tier: ModelTier) -> None:
         """For a node whose checks have passed."""
-        if critique := Judge(self.briefing, model, self.tabs[node]).critique(node.state):
+        tab = self.tabs[node]
+        tier, critique = self._asking(tier, lambda model: Judge(self.briefing, model, tab).critique(node.state))
+        if critique:
             fate = Fate.VERIFIED if critique.passed else Fate.NOT_AS_ASKED
             node.state = dataclasses.replace(node.state, fate=fate, critique=critique)
         else:
-            complaint = f"the checks pass, but {model.name} gave no readable verdict on it"
+            complaint = f"the checks pass, but {self.models[tier].name} gave no readable verdict on it"
             node.state = dataclasses.replace(node.state, fate=Fate.INCONCLUSIVE, complaint=complaint)
+
+    def _asking(self, tier: ModelTier, ask: Callable[[MeteredModel], T]) -> tuple[ModelTier, T]:
+        """Ask a tier's model, or another tier's if that one is unavailable. Gives the tier that answered too."""
+        try:
+            return tier, ask(self.models[tier])
+        except ModelUnavailableError as error:
+            if not (other := self.pilot.fall_back(tier, str(error))):
+                raise
+        return self._asking(other, ask)
 
     def _checked(self, node: ThoughtNode, draft: Draft) -> Attempt:
         """Still unfinished if it passes, since the judge is yet to speak."""

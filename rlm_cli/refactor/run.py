@@ -115,8 +115,9 @@ class Run:
             return Outcome.NOT_FOUND, f"The codemod's patch fails the checks. {error}"
 
     def _verify_start(self) -> Ended | None:
-        task = self._task
-        if not (baseline := task.baseline):
+        task, settings = self._task, self._assessor.settings
+        # A run that stopped at its first failure, or ran one shard, does not show all that needs repair.
+        if not (baseline := task.baseline) or settings.fail_fast or settings.shard:
             with self._watcher.verifying() as observe:
                 baseline = self._assessor.verify_start(observe)
         self._assessor.task = dataclasses.replace(task, baseline=baseline)
@@ -179,7 +180,7 @@ class Run:
         limits = {"max_branches": pilot.max_branches, "max_depth": pilot.max_depth}
         self._tree = ThoughtTree(root, evaluator=value_of, pruning_threshold=settings.pruning_threshold, **limits)
         if root.state.fate is Fate.UNFINISHED:
-            self._search.judge(root, models[pilot.allocation.model_tier])
+            self._search.judge(root, pilot.allocation.model_tier)
             root.is_terminal = root.state.fate is not Fate.NOT_AS_ASKED
         ending = search(self._tree, Strategy(pilot.strategy), self._search, self._tell)
         return self._ended(ending)

@@ -10,12 +10,11 @@ from rlm_cli.llm.protocol import PromptTooLongError, ProviderError, estimate_tok
 
 T = TypeVar("T")
 _MOST_FITTINGS = 4
-# Thinking counts as output.
-_MOST_OUTPUT = 16_000
 
 
 def output_room(model: MeteredModel) -> int:
-    return min(_MOST_OUTPUT, model.window // 4)
+    """The tokens set aside for a reply. A model's thinking counts towards them."""
+    return model.window // 4
 
 
 def input_room(model: MeteredModel, *fixed: str) -> int:
