@@ -20,11 +20,13 @@ _VENV_NAMES = (".venv", "venv", "env", ".env", ".pixi/envs/default")
 _OF_OTHER_PLATFORMS = {"msvcrt", "winreg", "winsound", "nt", "_winapi", "_overlapped", "_msi", "msilib", "_scproxy"}
 # What leads to an interpreter that nobody chose for this project.
 FALLBACKS = ("PATH", "rlm's own")
+# Where pre-commit and prek install a hook.
+_HOOK_ENVIRONMENTS = ("py_env*", "hooks/python-*")
 # Tools that keep the environment outside the project: the file that gives each away, and how to ask it.
+# PDM is not among them, because asking it creates an environment in the checkout if it finds none.
 _MANAGERS = (
     ("poetry.lock", ("poetry", "env", "info", "--executable")),
     ("Pipfile", ("pipenv", "--py")),
-    ("pdm.lock", ("pdm", "info", "--python")),
 )
 
 
@@ -70,9 +72,13 @@ def detect_interpreter(folders: list[Path], children: Children) -> tuple[Path, s
     for prefix, found_by in _environments(folders):
         if os.path.lexists(prefix / "bin/python"):
             return prefix / "bin/python", found_by
+    if chosen := _chosen_by_pdm(folders[0]):
+        return chosen, "pdm"
+    # Poetry imports plugins from the checkout, and Pipenv wraps a path that is wider than the terminal.
+    env = _outside_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "4096"}
     for command in _manager_commands(folders[0]):
         with tempfile.TemporaryFile() as answer:
-            children.run(command, cwd=folders[0], env=_outside_environment(), limit=_ASK_SECONDS, stdout=answer)
+            children.run(command, cwd=folders[0], env=env, limit=_ASK_SECONDS, stdout=answer)
             answer.seek(0)
             path = Path(os.fsdecode(answer.read()).strip())
         if path.is_absolute() and path.is_file():
@@ -125,8 +131,15 @@ def _environments(folders: list[Path]) -> Iterator[tuple[Path, str]]:
     if named := env.get("UV_PROJECT_ENVIRONMENT"):
         yield from ((folder / named, "UV_PROJECT_ENVIRONMENT") for folder in folders)
     yield from ((folder / name, name) for folder in folders for name in _VENV_NAMES)
-    if not any(_manager_commands(folders[0])):
+    if not (_chosen_by_pdm(folders[0]) or any(_manager_commands(folders[0]))):
         yield from active
+
+
+def _chosen_by_pdm(project: Path) -> Path | None:
+    """The interpreter that PDM has noted down for a project, if it is still there."""
+    note = project / ".pdm-python"
+    python = project / os.fsdecode(note.read_bytes()).strip() if note.is_file() else None
+    return python if python and os.path.isfile(python) else None
 
 
 def _manager_commands(project: Path) -> Iterator[tuple[str, ...]]:
@@ -138,10 +151,10 @@ def _manager_commands(project: Path) -> Iterator[tuple[str, ...]]:
 
 
 def _outside_environment() -> dict[str, str]:
-    """The environment without the private one that pre-commit activates for a hook."""
+    """The environment without the private one that pre-commit or prek activates for a hook."""
     env = child_environment()
     prefix = Path(sys.prefix)
-    if env.get("PRE_COMMIT") and prefix.name.startswith("py_env"):
+    if env.get("PRE_COMMIT") and any(map(prefix.match, _HOOK_ENVIRONMENTS)):
         env.pop("VIRTUAL_ENV", None)
         env["PATH"] = os.pathsep.join(p for p in env.get("PATH", "").split(os.pathsep) if Path(p).parent != prefix)
         # It overwrote VIRTUAL_ENV. An environment that the user had activated has left its prompt, and is on PATH.
