@@ -224,6 +224,22 @@ def test_a_plain_hook_verifies_every_ref_of_a_push(plain):
     assert (done.returncode, "stdin" in done.stderr) == (2, True)
 
 
+def test_without_gits_list_of_refs_what_the_upstream_lacks_is_verified(shop):
+    def hook():
+        return shop.rlm("hook", "pre-push", stdin="")
+
+    with_remote(unchecked(shop, {"shop/old.py": "import long_missing\n"})).git("push", "-u", "origin", "main")
+    done = hook()
+    assert (done.returncode, "Nothing to verify for origin/main" in done.stderr) == (0, True)
+    unchecked(shop, FINE).write(BROKEN)
+    assert hook().returncode == 0
+    unchecked(shop, BROKEN)
+    assert hook().returncode == 1
+    shop.git("checkout", "-b", "never-pushed")
+    done = hook()
+    assert (done.returncode, "shop/cart.py" in done.stdout, "shop/old.py" in done.stdout) == (1, True, False)
+
+
 def test_pre_commit_starts_each_hook_once_whatever_files_there_are():
     hooks = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert {(hook["always_run"], hook["pass_filenames"]) for hook in hooks} == {(True, False)}

@@ -6,8 +6,8 @@ from rlm_cli.report import agent
 from rlm_cli.results import ChangeSummary, Finding, Place, Severity, Verdict, VerificationResult
 
 
-def stop(repo, *arguments, again=False, session="one", only="imports", **env):
-    event = {"session_id": session, "cwd": str(repo.path), "stop_hook_active": again}
+def stop(repo, *arguments, again=False, session="one", only="imports", tasks=(), **env):
+    event = {"session_id": session, "cwd": str(repo.path), "stop_hook_active": again, "background_tasks": tasks}
     done = repo.rlm("hook", "claude", "--only", only, *arguments, stdin=json.dumps(event), **env)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout or "{}")
@@ -22,6 +22,16 @@ def test_it_blocks_with_evidence_until_the_code_is_mended(shop):
     assert answer["decision"] == "block"
     assert all(words in answer["reason"] for words in ("tests/test_cart.py::test_total", "assert 4 == 3", "-m pytest"))
     assert stop(shop.edit("shop/cart.py", "+ 1", "+ 0"), only="tests", again=True) == {}
+
+
+def test_an_agent_that_waits_for_background_work_may_pause(shop):
+    helper, server = ({"id": "1", "type": kind, "status": "running"} for kind in ("subagent", "shell"))
+    assert stop(break_import(shop), tasks=[helper, server]) == {}
+    # A server may never end and wake the agent, so the user has to hear of the failure now.
+    answer = stop(shop, tasks=[server])
+    assert ("decision" in answer, "FAILED" in answer["systemMessage"]) == (False, True)
+    for tasks in ([helper | {"status": "completed"}], "nonsense", None):
+        assert stop(shop, tasks=tasks)["decision"] == "block"
 
 
 def test_a_weakened_test_blocks_unless_the_user_accepts_it(shop):

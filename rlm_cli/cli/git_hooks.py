@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rlm_cli.change.git import Repository
 from rlm_cli.cli.output import remark
 from rlm_cli.cli.run import run_verify
 from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import from_caller
 from rlm_cli.errors import RlmError
 from rlm_cli.hooks import pre_commit
-from rlm_cli.hooks.push import Push, pushes_in
+from rlm_cli.hooks.push import Push, push_of_current_branch, pushes_in
 
 
 def run_pre_commit(folder: Path, flags: Mapping[str, Any]) -> int:
@@ -39,10 +40,7 @@ def run_pre_commit(folder: Path, flags: Mapping[str, Any]) -> int:
 
 def run_pre_push(folder: Path, flags: Mapping[str, Any]) -> int:
     repository, codes, seen = open_repository(folder), set(), set()
-    pushes = _pushes()
-    if not pushes:
-        remark("Nothing is being pushed, so nothing was verified.")
-    for push in pushes:
+    for push in _pushes(repository):
         if (change := push.change(repository)) is None:
             remark(f"Nothing to verify for {push.name}: it gets no commit that is not published already.")
         elif (sides := (change.base, change.head, change.incoming)) not in seen:
@@ -52,9 +50,15 @@ def run_pre_push(folder: Path, flags: Mapping[str, Any]) -> int:
     return 1 if 1 in codes else max(codes, default=0)
 
 
-def _pushes() -> list[Push]:
+def _pushes(repository: Repository) -> list[Push]:
     if pre_commit.is_running():
         return [pre_commit.push()]
-    if sys.stdin is None or sys.stdin.isatty():
-        raise RlmError("This is for git to run, with the refs on stdin", "To check by hand, run `rlm verify`.")
-    return pushes_in(os.fsdecode(sys.stdin.buffer.read()))
+    listing = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
+    if pushes := pushes_in(os.fsdecode(listing)):
+        return pushes
+    # git lists none if all is up to date, but a hook runner may also keep the list to itself.
+    remark(
+        "No refs came on stdin, so the current branch is taken to be what is pushed. If a hook runner started rlm, "
+        "have it pass stdin on (in lefthook, with `use_stdin: true`)."
+    )
+    return [push_of_current_branch(repository)]

@@ -41,6 +41,8 @@ def pre_commit(context: typer.Context, directory: Directory = Path(), **options:
 def pre_push(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
     """Verify the commits that are being pushed, as git lists them on stdin or pre-commit in its variables.
 
+    With no such list, verify the commits of the current branch that its upstream lacks.
+
     Exit codes: 0 passed, 1 failed, 2 could not start, 3 inconclusive. All but 0 stop the push.
 
     Example: rlm hook pre-push --strict

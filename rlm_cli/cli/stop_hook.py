@@ -24,6 +24,8 @@ _SECONDS = 540
 
 def run_stop_hook(folder: Path | None, flags: Mapping[str, Any]) -> None:
     stop = Stop.parse(b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read())
+    if stop.is_work_unfinished:
+        return  # The agent stops again once they are done.
     folder, asked = folder or stop.folder, from_caller(flags)
     repository = open_repository(folder)
     session = Session(stop, repository.root)
@@ -42,7 +44,7 @@ def _verified(change: CodeChange, asked: Values) -> VerificationResult:
 
 def _answer(result: VerificationResult, change: CodeChange, stop: Stop, session: Session) -> dict[str, str]:
     failures, turn = failures_in(result), session.turn
-    if failures and turn.may_block(change.head.tree):
+    if failures and not stop.waits_for and turn.may_block(change.head.tree):
         is_counted = session.remember(Turn(turn.blocks + 1, change.head.tree, change.base.commit or ""))
         # With no count, only the first stop of a turn can be blocked without the risk of a loop.
         if is_counted or not stop.is_retry:

@@ -26,6 +26,13 @@ class Stop:
     folder: Path
     # Whether the agent is at work because a hook blocked its last stop.
     is_retry: bool
+    # The kinds of background work in progress, such as "shell". With any, the agent is pausing until that wakes it.
+    waits_for: frozenset[str] = frozenset()
+
+    @property
+    def is_work_unfinished(self) -> bool:
+        """Whether other agents may still be editing. They will end, unlike a shell that runs a server."""
+        return not self.waits_for.isdisjoint(("subagent", "workflow"))
 
     @classmethod
     def parse(cls, text: bytes) -> "Stop":
@@ -38,7 +45,13 @@ class Stop:
                 "stdin is not the JSON object of a Stop event, so nothing was verified",
                 "Let Claude Code run this as a Stop hook. To check by hand, run `rlm verify`.",
             )
-        return cls(str(event.get("session_id")), Path(event.get("cwd") or "."), bool(event.get("stop_hook_active")))
+        session, folder = str(event.get("session_id")), Path(event.get("cwd") or ".")
+        return cls(session, folder, bool(event.get("stop_hook_active")), _kinds_of(event.get("background_tasks")))
+
+
+def _kinds_of(tasks: object) -> frozenset[str]:
+    listed = [task for task in tasks if isinstance(task, dict)] if isinstance(tasks, list) else []
+    return frozenset(str(task.get("type")) for task in listed if task.get("status") in (None, "running", "pending"))
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,15 @@ class Push:
         return dataclasses.replace(change, incoming=merged)
 
 
+def push_of_current_branch(repository: Repository) -> Push:
+    """What a plain `git push` would send. For a branch that has no remote one yet, that is all that no remote has."""
+    for name in ("@{push}", "@{upstream}"):
+        remote_branch = repository.attempt("rev-parse", "--symbolic-full-name", name) or ""
+        if remote_branch.startswith("refs/remotes/"):
+            return Push("HEAD", remote_branch, remote_branch)
+    return Push(repository.commit("HEAD"), "", None)
+
+
 def pushes_in(listing: str) -> list[Push]:
     """From what git gives a pre-push hook on stdin."""
     pushes = []
