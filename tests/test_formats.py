@@ -55,6 +55,7 @@ def test_sarif():
     ]
     assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == [f.code for f in MIXED.findings]
     assert run["invocations"][0]["executionSuccessful"]
+    assert {name for entry in run["results"] for name in entry["partialFingerprints"]} == {"rlmFinding/v1"}
 
 
 def test_every_code_is_explained():
@@ -72,7 +73,7 @@ def test_fingerprints_survive_line_shifts_and_tell_findings_apart():
             finding("test-fails", line=7 + shift, test="t.py::test_b"),
         ]
         run = read_sarif(render(result("failed", *findings), "sarif"))
-        return [entry["partialFingerprints"]["primaryLocationLineHash"] for entry in run["results"]][len(others) :]
+        return [entry["partialFingerprints"]["rlmFinding/v1"] for entry in run["results"]][len(others) :]
 
     assert fingerprints(0) == fingerprints(171, finding(line=1, source="h()"))
     assert len(set(fingerprints(0))) == 5
@@ -120,7 +121,7 @@ def test_inconclusive_looks_like_a_pass_nowhere():
     run = read_sarif(reports["sarif"])
     assert ([entry["level"] for entry in run["results"]], run["invocations"][0]["executionSuccessful"]) == (
         ["error"],
-        False,
+        True,
     )
     assert [level for level, _, _ in read_commands(reports["github"])] == ["error"]
 

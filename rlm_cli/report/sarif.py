@@ -65,7 +65,8 @@ def _invocation(result: VerificationResult, omission: str) -> Json:
         *(("note", notice) for notice in wording.notices(result)),
     ]
     return {
-        "executionSuccessful": not is_inconclusive,
+        # GitHub fails the upload of an unsuccessful run, and would show none of its results.
+        "executionSuccessful": True,
         "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in remarks if text],
     }
 
@@ -89,7 +90,8 @@ def _result(finding: Finding, fingerprint: str, anywhere: Place) -> Json:
         "message": _message("(accepted) " * finding.accepted + (wording.evidence(finding) or finding.severity)),
         "locations": [_location(finding.place or anywhere)],
         **({"relatedLocations": [_location(origin)]} if origin else {}),
-        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+        # GitHub's upload action computes primaryLocationLineHash itself, and warns of any other value there.
+        "partialFingerprints": {"rlmFinding/v1": fingerprint},
     }
 
 
