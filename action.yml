@@ -20,12 +20,13 @@ outputs:
 runs:
   using: composite
   steps:
-    # For rlm alone: PATH still leads to the project's Python. Where there is no build to download, python3 must do.
+    # For rlm alone: PATH still leads to the project's Python. install.sh falls back on that if this one is unusable.
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       continue-on-error: true
       with:
-        python-version: "3.11"
+        # The newest that rlm supports, so that it can read the newest syntax.
+        python-version: "3.14"
         update-environment: false
 
     - id: install
@@ -47,7 +48,7 @@ runs:
         "$RUNNER_TEMP/rlm/env/bin/python" -E "$GITHUB_ACTION_PATH/action/find_base.py"
 
     - id: restore
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/rlm/store/cache
         key: ${{ steps.install.outputs.cache-prefix }}${{ github.run_id }}-${{ github.run_attempt }}
@@ -65,7 +66,7 @@ runs:
         "$RUNNER_TEMP/rlm/env/bin/python" -E "$GITHUB_ACTION_PATH/action/verify.py"
 
     # After a failure too, since the next push has the same base.
-    - uses: actions/cache/save@v4
+    - uses: actions/cache/save@v6
       if: ${{ !cancelled() && steps.verify.outputs.verdict && steps.restore.outputs.cache-hit != 'true' }}
       with:
         path: ${{ runner.temp }}/rlm/store/cache

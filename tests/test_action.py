@@ -1,16 +1,19 @@
 """The action's own steps, against event files and shallow clones. Those that use other actions are only linted."""
 
+import os
 import re
 import shutil
 import site
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
 from actions import ACTION, ROOT, STEPS, Job, check_out
+from packaging.specifiers import SpecifierSet
 from reports import read_commands
 
 from rlm_cli.scratch import stored_in
@@ -27,8 +30,10 @@ def temp(tmp_path_factory):
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     for name in ("venv.py", "pip.py"):
         (workspace / name).write_text("raise SystemExit('the project was imported')")
-    job = Job(workspace, temp, PIP_NO_INDEX="1", PIP_NO_BUILD_ISOLATION="0")  # pip reads this 0 as "do not isolate".
-    job.context["steps.python.outputs.python-path"] = sys.executable
+    offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}  # pip reads this 0 as "do not isolate".
+    job = Job(workspace, temp, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", **offline)
+    # As in a container job, the downloaded Python does not start, and the one on PATH has to do.
+    job.context["steps.python.outputs.python-path"] = shutil.which("false")
     assert job.run("install") == 0, job.log
     assert (packages / "rlm_cli/cli/app.py").exists()
     assert re.fullmatch(r"rlm-Linux-X64-\d+-", job.context["steps.install.outputs.cache-prefix"])
@@ -212,6 +217,21 @@ def test_the_folder_that_is_carried_is_rlms_cache(temp, monkeypatch):
     job = Job(ROOT, temp)
     monkeypatch.setenv("RLM_CACHE_DIR", job.expand(STEPS["verify"]["env"]["RLM_CACHE_DIR"]))
     assert {Path(job.expand(STEPS[id]["with"]["path"])).resolve() for id in ("restore", "save")} == {stored_in("cache")}
+
+
+def test_without_a_python_that_starts_the_install_names_the_cure(tmp_path):
+    for name in ("bash", "cat"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    job = Job(tmp_path, tmp_path, PATH=str(tmp_path))
+    job.context["steps.python.outputs.python-path"] = ""
+    assert (job.run("install"), "Put python3" in job.log) == (2, True)
+
+
+def test_the_action_runs_rlm_on_the_newest_python_that_it_installs_on():
+    supported = SpecifierSet(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"])
+    major, minor = STEPS["python"]["with"]["python-version"].split(".")
+    assert f"{major}.{minor}" in supported and f"{major}.{int(minor) + 1}" not in supported
+    assert f"< ({major}, {int(minor) + 1})" in (ROOT / "action/install.sh").read_text()
 
 
 def test_no_expression_is_pasted_into_a_script():
