@@ -74,8 +74,8 @@ def detect_interpreter(folders: list[Path], children: Children) -> tuple[Path, s
             return prefix / "bin/python", found_by
     if chosen := _chosen_by_pdm(folders[0]):
         return chosen, "pdm"
-    # Poetry imports plugins from the checkout, and Pipenv wraps a path that is wider than the terminal.
-    env = _outside_environment() | {"PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "4096"}
+    # Poetry imports plugins that are kept in the checkout, which must not leave bytecode there.
+    env = _outside_environment() | {"PYTHONDONTWRITEBYTECODE": "1"}
     for command in _manager_commands(folders[0]):
         with tempfile.TemporaryFile() as answer:
             children.run(command, cwd=folders[0], env=env, limit=_ASK_SECONDS, stdout=answer)
