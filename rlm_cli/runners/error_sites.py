@@ -17,6 +17,8 @@ from rlm_cli.runners.pyright_program import Diagnostic
 Print = tuple[str, ...]
 _ANY_LOCAL = "(local)"
 _MOST_INLINING = 4
+_ABOUT_A_WHOLE_VALUE = ("reportAssignmentType", "reportReturnType")
+_COLLECTIONS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +53,14 @@ class Site:
 
     @cached_property
     def subject(self) -> ast.AST | None:
-        """The node that is at fault. For an argument too many that is the call, although pyright marks the argument."""
-        calls = [node for node in self.nodes[:-1] if isinstance(node, ast.Call)]
-        return calls[-1] if calls and self.kind is Kind.SURPLUS_ARGUMENT else next(reversed(self.nodes), None)
+        """The node that is at fault, of which pyright may mark only a part."""
+        *outer, marked = self.nodes or [None]
+        if self.kind is Kind.SURPLUS_ARGUMENT:
+            return next((node for node in reversed(outer) if isinstance(node, ast.Call)), marked)
+        # Of a collection that does not fit its declared type, it marks just one of the wrong items.
+        while self.error.rule in _ABOUT_A_WHOLE_VALUE and outer and isinstance(outer[-1], _COLLECTIONS):
+            marked = outer.pop()
+        return marked
 
     @cached_property
     def nodes(self) -> list[ast.AST]:

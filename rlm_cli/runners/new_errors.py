@@ -130,8 +130,15 @@ class _Matcher:
         return (
             says_nothing_new
             and any(is_edited_form(old, new, renamed) for renamed in ({}, self._renamed))
-            and self._is_in_the_successor(old, new)
+            and (self._was_rewritten_in_place(old, new) or self._is_in_the_successor(old, new))
         )
+
+    def _was_rewritten_in_place(self, old: Site, new: Site) -> bool:
+        """Whether the new error's line took the place of the old one's, in an edit that replaced line for line."""
+        hunks = self._change.lines(new.error.path).hunks
+        pairs = (zip(before, after, strict=True) for before, after in hunks if len(before) == len(after))
+        is_same_file = self._change.old_path(new.error.path) == old.error.path
+        return is_same_file and any((old.error.line, new.error.line) in lines for lines in pairs)
 
     def _is_in_the_successor(self, old: Site, new: Site) -> bool:
         """Whether the new error is in the statement that the old error's statement was edited into."""
