@@ -49,11 +49,16 @@ class _Matcher:
         self._match(old_place, new_place, self._says_the_same)
 
     def match_edited_lines(self) -> None:
-        for is_same in (self._is_same_line, self._is_same_statement, self._is_same_expression):
+        def is_edited_in_place(old: Site, new: Site) -> bool:
+            return self._was_rewritten_in_place(old, new) and self._is_edited_expression(old, new)
+
+        for is_same in (self._is_same_line, self._is_same_statement, is_edited_in_place, self._is_same_expression):
             self._match_in_the_same_symbol(is_same)
 
     def match_edited_expressions(self) -> None:
-        self._match_in_the_same_symbol(self._is_edited_expression)
+        self._match_in_the_same_symbol(
+            lambda old, new: self._is_edited_expression(old, new) and self._is_in_the_successor(old, new)
+        )
 
     def match_relocated_code(self) -> None:
         self._match(lambda old: None, lambda new: None, self._was_relocated)
@@ -127,11 +132,7 @@ class _Matcher:
             _is_same_complaint(before, after) and words_in(after) <= words_in(before)
             for before, after in self._respelled_messages(old, new)
         )
-        return (
-            says_nothing_new
-            and any(is_edited_form(old, new, renamed) for renamed in ({}, self._renamed))
-            and (self._was_rewritten_in_place(old, new) or self._is_in_the_successor(old, new))
-        )
+        return says_nothing_new and any(is_edited_form(old, new, renamed) for renamed in ({}, self._renamed))
 
     def _was_rewritten_in_place(self, old: Site, new: Site) -> bool:
         """Whether the new error's line took the place of the old one's, in an edit that replaced line for line."""
