@@ -29,15 +29,22 @@ LISTED["rename shop.cart.fee to cost"] = """
      {"run": "shop.cart.fee"}  # ?
     == news/mail.txt
      You owe {{ fee }} today  # ?
+    == mail.md
+     You owe {{ 1 +
+       fee * 2 }} by now  # ?
     == CHANGELOG.md
      Added `fee`.
     == README.md
      There is a fee for this, as the README says.
      Call `fee` for it.  # ?
+    == shop/lazy.py
+     def __getattr__(name): ...
     == shop/users.py
+     from shop.lazy import fee as lazy_fee  # ?
      import shop.cart as basket
      from cart import fee  # ?
      # The fee is due.
+     SENT = b"shop.cart.fee"  # ?
      exec("from shop.cart import fee")  # ?
      def run(name, plugin):
          getattr(basket, name)  # ?
@@ -50,8 +57,8 @@ LISTED["rename shop.cart.fee to cost"] = """
 LISTED["rename Order.amount_due to balance"] = """
     == shop/orders.py
      class Order:
-    -    def amount_due(self): ...
-    +    def balance(self): ...
+    -    def amount_due(self): ...  # ?
+    +    def balance(self): ...  # ?
     == shop/templates/bill.html
      <p>{{ order.amount_due() }}</p>  # ?
     == shop/columns.py
@@ -100,6 +107,24 @@ LISTED["rename Color.RED to CRIMSON"] = """
     -    RED = 1  # ?
     +    CRIMSON = 1  # ?
 """
+LISTED["rename _repr_html_ to as_html"] = """
+    == shop/pages.py
+     class Page:
+    -    def _repr_html_(self): ...  # ?
+    +    def as_html(self): ...  # ?
+"""
+LISTED["rename cart.tax to duty"] = """
+    == shop/cart.py
+    -def tax(): ...
+    -tax()
+    +def duty(): ...
+    +duty()
+    == shop/users.py
+     import sys
+     class Bill:
+         tax = 1
+     sys.modules["shop.cart"].tax()  # ?
+"""
 LISTED["rename shop.rates to tariffs"] = """
     == shop/rates.py -> shop/tariffs.py
      import importlib.resources, logging
@@ -120,10 +145,10 @@ LISTED["rename shop.rates to tariffs"] = """
 LISTED["move shop.cart.compute to shop.sums"] = """
     == shop/cart.py
      RATE = 1
-    -def compute(text):
+    -def compute(text):  # ?
     -    return eval(text)  # ?
     == -> shop/sums.py
-    +def compute(text):
+    +def compute(text):  # ?
     +    return eval(text)  # ?
     == run.ipynb
      "from shop.cart import compute"  # ?
@@ -155,7 +180,8 @@ GUARDED = {
             def __depth(self): ...
         class Wide(Row):
             def width(self): ...
-            def __depth(self): ...
+            def __depth(self):
+                from .servers import Shell
         Row().draw(pad=1)
     """,
     "shop/servers.py": """
@@ -168,6 +194,7 @@ GUARDED = {
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_PATCH(self): ...
     """,
+    "shop/lib/__init__.py": "",
     "shop/linked.py": "def one(): ...\n",
     "tests/conftest.py": "def pytest_configure(): ...\n",
     "tests/test_rows.py": "def setup_module(): ...\nclass TestRow:\n    def test_draw(self): ...\n",
@@ -194,6 +221,8 @@ REFUSED = {
     "move shop.rates to shop.sub": "uses __file__ and names shop/data, which would stay behind",
     "move home to shop.rows": "uses __spec__",
     "move one to shop.lib.ones": "git ignores shop/lib/__init__.py",
+    "rename shop.rows to lib": "ignored file shop/lib/__init__.py would hide the new module",
+    "rename shop.servers to __servers": "mangle __servers",
     "rename shop.rows to rows_local": "git ignores shop/rows_local.py",
     "rename shop.linked to chained": "link shop/alias.py would no longer lead to shop/linked.py",
     "move shop.sub to shop.deep.sub": "link shop/sub/rates.json would no longer lead to shop/data/rates.json",

@@ -5,7 +5,6 @@ import builtins
 
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.mangling import check_mangling
 from rlm_cli.refactor.codemods.mentions import is_export, lookups, mentions
 from rlm_cli.refactor.codemods.names import Own, Referent
 from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name, whole_word
@@ -46,7 +45,6 @@ class GlobalRename:
         definition = names.member(Own(self._home), new if draft.is_finishing else old) if self._home else None
         if isinstance(definition, Spot):
             self._follow_what_shows_the_name(definition)
-        check_mangling(draft, None, old, new)
         list_unbound_uses(draft, old)
         list_unresolved_uses(draft, self._home, old, self._is_module)
         list_leftovers(draft, old, decided=decided)

@@ -10,7 +10,7 @@ from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER
 from rlm_cli.refactor.codemods.draft import Draft, where
-from rlm_cli.refactor.codemods.found_by_name import check_module
+from rlm_cli.refactor.codemods.found_by_name import check_module, check_outside_users
 from rlm_cli.refactor.codemods.import_edits import package_of
 from rlm_cli.refactor.codemods.inference import class_around
 from rlm_cli.refactor.codemods.libraries import Libraries
@@ -43,8 +43,11 @@ def carry_out(request: Request, change: CodeChange, workspace: Workspace) -> Rew
     else:
         description = _rename(draft, workspace, target, request.new)
     check_new_paths(draft)
+    libraries = Libraries(draft.names, workspace)
     if not target.definition:
-        check_module(draft, Libraries(draft.names, workspace), target.name)
+        check_module(draft, libraries, target.name)
+    elif draft.carried:
+        check_outside_users(draft, libraries, target.definition, target.name.rpartition(".")[2])
     result, undecided = draft.finish()
     found = f"the {target.kind} {target.name}" + (f", {where(target.definition)}" if target.definition else "")
     return Rewrite(description, result, preconditions(found, f"nothing clashes with {request.new}"), tuple(undecided))

@@ -32,13 +32,23 @@ def check_definition(draft: Draft, libraries: Libraries, definition: Spot, old: 
     if is_test_code(definition.file.path) and _role_in_tests(definition, old) != _role_in_tests(definition, new):
         name = old if _role_in_tests(definition, old) else new
         draft.refuse_or_leave(definition, f"pytest finds {name} by its name", _KEEP_THE_PATTERN)
-    if old.startswith("__") and old.endswith("__"):
-        draft.leave(definition, f"Python or a tool may read {old} by that name")
+    for name in (name for name in (old, new) if name.startswith("__") and name.endswith("__")):
+        draft.leave(definition, f"Python or a tool may read {name} by that name")
     if is_wrapped(draft, definition):
         draft.leave(definition, f"a decorator may register this under the name {old}")
-    if library := libraries.quoting(old):
-        draft.leave(definition, f"{library} has {old} in a string, and may look for it by that name")
+    if not _role_in_tests(definition, old):
+        check_outside_users(draft, libraries, definition, old)
     list_built_names(draft, old)
+
+
+def check_outside_users(draft: Draft, libraries: Libraries, definition: Spot, name: str) -> None:
+    """A public name that no code here uses is either dead or found from outside, as a framework's setting is."""
+    uses = draft.names.spelled(name, (ast.Name, ast.Attribute, ast.alias, ast.keyword))
+    is_used = any(not isinstance(getattr(use.node, "ctx", None), ast.Store) for use in uses)
+    if library := libraries.quoting(name):
+        draft.leave(definition, f"{library} has {name} in a string, and may look for it by that name")
+    elif not is_used and not _is_private(name):
+        draft.leave(definition, f"no code here uses {name}, so whatever does may find it by that name")
 
 
 def check_member(draft: Draft, family: Family, definition: Spot, new: str) -> None:
@@ -50,24 +60,17 @@ def check_member(draft: Draft, family: Family, definition: Spot, new: str) -> No
     bases = [base for holder in holders for base in names.lineage(holder) if not isinstance(base, Spot)]
     active = [base for base in bases if not (isinstance(base, Foreign) and _PASSIVE_BASES.fullmatch(base.name))]
     has_metaclass = any(_has_own_metaclass(holder.node) for holder in holders)
-    is_private = old.startswith("_") and not old.endswith("_")
-    if (active or has_metaclass) and not is_private and not _role_in_tests(definition, old):
+    # A private name is safe only from a base whose source could be read.
+    is_safe = _is_private(old) and all(base and libraries.is_installed(base) for base in active)
+    if (active or has_metaclass) and not is_safe and not _role_in_tests(definition, old):
         culprit = active[0].name if active and active[0] else "a base class or metaclass"
         draft.leave(definition, f"{culprit} may find {old} by its name")
-    elif not is_private and libraries.have(old):
+    elif not _is_private(old) and libraries.have(old):
         draft.leave(definition, f"types of libraries have {old} too, so a library may call this one by that name")
     for relative in family.relatives:
         for spot in (spot for name in ("getattr", "hasattr") for spot in relative.file.spelled(name, ast.Name)):
             if has_computed_name(spot.above) and family.has(holder_of(names, spot.at(spot.above.args[0]))):
                 draft.leave(spot, f"this may look up {old} by a computed name")
-
-
-def check_for_users(draft: Draft, definition: Spot, old: str) -> None:
-    """A global that nothing uses is dead, or is for code outside the repository, such as a framework's setting."""
-    uses = draft.names.spelled(old, (ast.Name, ast.Attribute, ast.alias))
-    is_used = any(not isinstance(getattr(use.node, "ctx", None), ast.Store) for use in uses)
-    if not is_used and not old.startswith("_") and not _role_in_tests(definition, old):
-        draft.leave(definition, f"no code here uses {old}, so whatever does may find it by that name")
 
 
 def check_module(draft: Draft, libraries: Libraries, module: str) -> None:
@@ -113,6 +116,11 @@ def _role_in_tests(definition: Spot, name: str) -> str:
         map(ast.unparse, definition.node.bases)
     )
     return "test" if is_collected or is_case else ""
+
+
+def _is_private(name: str) -> bool:
+    """Names such as `_repr_html_` are hooks, for all their underscores."""
+    return name.startswith("_") and not name.endswith("_")
 
 
 def _has_own_metaclass(node: ast.ClassDef) -> bool:

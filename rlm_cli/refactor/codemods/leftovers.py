@@ -22,7 +22,8 @@ from rlm_cli.results import Place
 _MOST_IN_A_FILE = 20
 _PLAIN_DOCUMENT = re.compile(r"(^|/)(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE(S|LOG)|HISTORY|NEWS)$")
 _PLACEHOLDER = re.compile(r"\{[^}]*$|<%|%\($|\$$")
-_CODE_LINE = re.compile(r"^( {4}|\t|\s*(\.\. |:\w+: |>>> |\$ ))|\bimport\b|=")
+_TAGS = (("{{", "}}"), ("{%", "%}"), ("<%", "%>"))
+_CODE_LINE = re.compile(r"^( {4}|\t|\s*(%|#\w|\.\. |:\w+: |>>> |\$ ))|\bimport\b|=")
 # An entry point, such as `total = "shop.cart:total"`, starts with the name of a command.
 _AFTER_A_COMMANDS_NAME = re.compile(r" *= *[\"']?[\w.]+:\w")
 _FENCE = re.compile(r"^ *(```|~~~)", re.MULTILINE)
@@ -45,6 +46,9 @@ def list_leftovers(draft: Draft, word: str, beside: Collection[str] = (), decide
         is_read = file.path in names.texts
         for spot in file.strings if is_read else ():
             if spot not in decided and _is_open(draft, spot, word, company, resolved):
+                draft.leave(spot, f"this text holds {word}, and may be used as the name")
+        for spot in file.byte_strings if is_read and not beside else ():
+            if whole_word(word).search(spot.node.value.decode(errors="replace")):
                 draft.leave(spot, f"this text holds {word}, and may be used as the name")
         if not file.is_python:
             offsets = [at for at in _outside_sentences(draft, file, word, is_read) if (file, at) not in resolved]
@@ -85,7 +89,8 @@ def _is_prose(document: Source, word: Span) -> bool:
     number = document.line_at(word.start)
     line, start = document.line(number), document.start_of(number)
     before, after = line[: word.start - start], line[word.end - start :]
-    if _PLACEHOLDER.search(before):
+    is_in_tag = any(document.text.rfind(a, 0, start) > document.text.rfind(b, 0, word.start) for a, b in _TAGS)
+    if is_in_tag or _PLACEHOLDER.search(before):
         return False
     if is_changelog(document.path):
         return True

@@ -33,6 +33,9 @@ class Libraries:
     def class_has(self, base: Foreign, member: str) -> bool:
         return any(_declares(body, member) for body in self._class_bodies(base, self._of))
 
+    def is_installed(self, base: Foreign) -> bool:
+        return bool(self._of(base.name.partition(".")[0]))
+
     def class_looks_for(self, base: Foreign, member: str) -> bool:
         """Whether a class or an ancestor builds names like this one and looks them up, as in `"do_" + command`."""
         bodies = (body.decode(errors="replace") for body in self._class_bodies(base, self._sources_of))

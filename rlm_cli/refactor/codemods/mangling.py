@@ -65,13 +65,12 @@ def _respell(draft: Draft, owner: Spot, old: str, new: str) -> None:
 
 def _edited(draft: Draft, old: str) -> list[Spot]:
     """The identifiers and strings in which the name was changed."""
-    files = draft.names.mentioning(old)
-    texts = [spot for file in files for spot in file.strings if whole_word(old).search(spot.node.value)]
-    edited = [
-        spot for spot in texts if not (spot.fstring or is_docstring(spot)) and draft.touches(spot.file, spot.span)
-    ]
-    imports = [spot for spot in draft.names.spelled(old, ast.alias) if draft.touches(spot.file, spot.span)]
-    return [*edited, *imports, *draft.respelled[old]]
+    spots = draft.names.spelled(old, ast.alias)
+    for file in draft.names.mentioning(old):
+        texts = (spot for spot in file.strings if not (spot.fstring or is_docstring(spot)))
+        spots += [spot for spot in texts if whole_word(old).search(spot.node.value)]
+        spots += [spot for spot in file.imports if getattr(spot.node, "module", None) == old]
+    return [*(spot for spot in spots if draft.touches(spot.file, spot.span)), *draft.respelled[old]]
 
 
 def _prefix_at(spot: Spot) -> str:

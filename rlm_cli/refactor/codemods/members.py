@@ -7,7 +7,7 @@ from rlm_cli.errors import RlmError
 from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.family import Family, declared_members
-from rlm_cli.refactor.codemods.found_by_name import check_definition, check_for_users, check_member
+from rlm_cli.refactor.codemods.found_by_name import check_definition, check_member
 from rlm_cli.refactor.codemods.inference import class_around, holder_of
 from rlm_cli.refactor.codemods.leftovers import list_leftovers
 from rlm_cli.refactor.codemods.libraries import Libraries
@@ -48,8 +48,8 @@ def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new
 
 def rename_global(draft: Draft, workspace: Workspace, definition: Spot, old: str, new: str) -> None:
     GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
+    check_mangling(draft, None, old, new)
     _follow_definition(draft, Libraries(draft.names, workspace), definition, old, new)
-    check_for_users(draft, definition, old)
 
 
 def _follow_definition(draft: Draft, libraries: Libraries, definition: Spot, old: str, new: str) -> None:

@@ -10,6 +10,7 @@ from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
 from rlm_cli.refactor.codemods.leftovers import list_leftovers
+from rlm_cli.refactor.codemods.mangling import check_mangling
 from rlm_cli.refactor.codemods.mentions import is_export
 from rlm_cli.refactor.codemods.names import Names, Own
 from rlm_cli.refactor.codemods.placement import check_moved_files
@@ -67,6 +68,8 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
         for statement in file.imports:
             _respell_path(draft, statement, imports.packages.get(file, package_of(file)), old, new)
     imports.write()
+    if old_word != new_word:
+        check_mangling(draft, None, old_word, new_word)
 
 
 def _check_free(names: Names, old: str, new: str) -> None:

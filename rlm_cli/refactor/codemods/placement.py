@@ -31,6 +31,9 @@ def check_new_paths(draft: Draft) -> None:
         if obstacle := next((above for above in ancestors(path) if above in side.entries), None):
             kind = {SYMLINK: "a symbolic link", SUBMODULE: "a submodule"}.get(side.entries[obstacle].mode, "a file")
             raise RlmError(f"{path} cannot be made, because {obstacle} is {kind}", "Choose another destination.")
+    for package in (f"{path.removesuffix('.py')}/__init__.py" for path in paths):
+        if package not in side.entries and (side.repository.root / package).exists():
+            raise RlmError(f"The ignored file {package} would hide the new module", "Choose another destination.")
     if hidden := sorted(ignored(side.repository, paths)):
         raise RlmError(
             f"git ignores {hidden[0]}, so the moved code would be missing from the next commit",

@@ -147,6 +147,7 @@ class Reading:
         # The nodes that spell each identifier.
         self.spelling: dict[str, list[Spot]] = defaultdict(list)
         self.strings: list[Spot] = []
+        self.byte_strings: list[Spot] = []
         self.imports: list[Spot] = []
         self.examples: list[tuple[Example, Frame]] = []
         root = Spot(self.tree, None, self.top, self, locator(source))
@@ -171,6 +172,8 @@ class Reading:
         if isinstance(node, ast.Constant):
             if isinstance(node.value, str):
                 self._read_string(spot)
+            elif isinstance(node.value, bytes):
+                self.byte_strings.append(spot)
             return
         if isinstance(node, ast.Global | ast.Nonlocal) and spot.frame.parent:
             spot.frame.declared |= dict.fromkeys(node.names, type(node))

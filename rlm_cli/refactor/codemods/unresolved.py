@@ -22,7 +22,10 @@ def list_unresolved_uses(draft: Draft, home: str, word: str, is_module: bool = F
     exposures = list(_exposures(names, home))
     for spot in exposures:
         draft.leave(spot, f"this may look up {word} in {home} by a computed name")
-    is_explained = is_module or _is_a_member_somewhere(names, word)
+    # A module can also be had from its name in a string, as in `sys.modules["shop.cart"]`.
+    literals = [f"{quote}{home}{quote}".encode() for quote in "'\""]
+    is_at_large = bool(exposures) or any(each in text for text in names.program.texts.values() for each in literals)
+    is_explained = not exposures if is_module else not is_at_large and _is_a_member_somewhere(names, word)
     for file in names.mentioning(word):
         for statement in file.imports:
             is_open = whole_word(word).search(file.source[statement.span]) and not draft.touches(file, statement.span)
@@ -30,9 +33,13 @@ def list_unresolved_uses(draft: Draft, home: str, word: str, is_module: bool = F
                 draft.leave(statement, f"this may import {word} through a link or an altered sys.path")
         for spot in file.spelled(word, ast.Attribute):
             holder = holder_of(names, spot.at(spot.node.value))
-            is_unknown = holder is None and (bool(exposures) or not is_explained)
-            if is_unknown or (isinstance(holder, Foreign) and _is_stray(names, holder.name, file.path)):
+            is_stray = isinstance(holder, Foreign) and _is_stray(names, holder.name, file.path)
+            is_lazy = isinstance(holder, Own) and _serves_lazily(names, holder.name, word)
+            if is_stray or is_lazy or (holder is None and not is_explained):
                 draft.leave(spot, f"{ast.unparse(spot.node.value)} may be the module that has {word}")
+        for spot in file.spelled(word, ast.alias):
+            if spot.imported.name == word and _serves_lazily(names, spot.imported.module, word):
+                draft.leave(spot, f"{spot.imported.module} may hand on {word} through its __getattr__")
 
 
 def list_unbound_uses(draft: Draft, word: str) -> None:
@@ -82,6 +89,12 @@ def _is_followed(module: Spot) -> bool:
     if isinstance(above, ast.Call) and above.args[:1] == [module.node]:
         return any(isinstance(name, ast.Constant) for name in above.args[1:2]) or last_name(above.func) == "multiple"
     return isinstance(above, ast.Assign) and all(isinstance(target, ast.Name) for target in above.targets)
+
+
+def _serves_lazily(names: Names, module: str, word: str) -> bool:
+    scopes = (file.top.binders for file in names.files_of(module))
+    is_submodule = names.is_module(f"{module}.{word}")
+    return not is_submodule and any("__getattr__" in bound and word not in bound for bound in scopes)
 
 
 def _is_a_member_somewhere(names: Names, word: str) -> bool:
