@@ -13,11 +13,15 @@ def versions(text):
     return ["".join(line[1:] + "\n" for line in lines if not line.startswith(other)) for other in "+-"]
 
 
-def verify_together(folder, python, edits, files=None, **options):
+def isolated_from_git_settings():
     """For a module-wide fixture, which runs before the one that cleans each test's surroundings."""
     identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     env = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "RLM_"))}
-    with mock.patch.dict(os.environ, {**env, **identity, "GIT_CONFIG_GLOBAL": os.devnull}, clear=True):
+    return mock.patch.dict(os.environ, {**env, **identity, "GIT_CONFIG_GLOBAL": os.devnull}, clear=True)
+
+
+def verify_together(folder, python, edits, files=None, **options):
+    with isolated_from_git_settings():
         repo = Repo(folder)
         repo.commit({**{f"{name}.py": versions(text)[0] for name, text in edits.items()}, **(files or {})})
         repo.write({f"{name}.py": versions(text)[1] for name, text in edits.items()})

@@ -74,7 +74,7 @@ EDITS = {
          def middle(n: int):
              return _half(abs(n))
         """,
-        {"_half": "proved", "middle": "proved"},
+        {"_half": "differs", "middle": "proved"},
     ),
     "decorator": (
         """
@@ -315,7 +315,8 @@ def test_importing_a_copy_of_a_variable_that_gets_reassigned_is_not_agreed(repo)
 
 
 def test_dropping_an_import_that_is_there_for_its_effect_is_mentioned(repo):
-    repo.commit({**PACKAGE, "app.py": "import shop.cart\n"}).write({"app.py": ""})
+    files = {"shop/farewell.py": "import atexit\n\natexit.register(print)\n", "app.py": "import shop.farewell\n"}
+    repo.commit({**PACKAGE, **files}).write({"app.py": ""})
     assert summary(repo) == ("inconclusive", {"app": "unchecked"})
 
 

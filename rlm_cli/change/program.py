@@ -5,21 +5,26 @@ import builtins
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.imports import Import, imports_of, names_in
 from rlm_cli.change.modules import module_name
 from rlm_cli.change.paths import is_test_code, join
+from rlm_cli.change.product_code import is_test
+from rlm_cli.change.reassignments import ANY_NAME, MAY_REASSIGN_ANY_NAME, reassignments_in
 from rlm_cli.change.scopes import bound_by, own_nodes
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol, SymbolKind, assigned_names
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, Function
 
+T = TypeVar("T")
+# Python's own library replaces these.
+_REDIRECTED = ("sys.stdin", "sys.stdout", "sys.stderr")
 _SETS_AN_ATTRIBUTE = r"(?<!self)\.{0}\s*[-+*|&]?=(?!=)|setattr\(.*\b{0}\b"
 
 
@@ -43,6 +48,8 @@ class Meaning:
     name: str = field(default="", compare=False)
     # Bound once, and never by a function or from another module.
     is_stable: bool = field(default=True, compare=False)
+    # False if it is bound only under an `if`, a `try` or a loop, so that reading it may fail.
+    is_certain: bool = field(default=True, compare=False)
 
 
 class Module:
@@ -54,9 +61,12 @@ class Module:
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
         self.bindings: dict[str, int] = defaultdict(int)
         running = [part for top in tree.body for part in (top.orelse if is_for_type_checkers(top) else [top])]
+        self.first_lines: dict[str, int] = {}
+        self.certain = set[str]().union(*map(_certainly_bound, running))
         for node in own_nodes(tree.body if as_type_checked else running):
             for bound in [] if is_overload(node) else bound_by(node):
                 self.bindings[bound] += 1
+                self.first_lines.setdefault(bound, getattr(node, "lineno", 0))
             for item in self.imports_in(node) if isinstance(node, ast.Import | ast.ImportFrom) else []:
                 is_whole_package = not item.name and item.bound_as == item.top
                 self.imports[item.bound_as].append(_of_top(item) if is_whole_package else item)
@@ -66,16 +76,34 @@ class Module:
     def rebound(self) -> set[str]:
         return {name for node in ast.walk(self.tree) if isinstance(node, ast.Global) for name in node.names}
 
+    @cached_property
+    def postpones_annotations(self) -> bool:
+        return any(item.target == "__future__.annotations" for items in self.imports.values() for item in items)
+
+    @cached_property
+    def reassignments(self) -> set[tuple[str, str]]:
+        return reassignments_in(self.tree, self.name, imports_of(self.tree, self.name, self.is_package))
+
+    @cached_property
+    def export_statements(self) -> list[ast.stmt]:
+        """The statements that build `__all__`."""
+        statements = (node for node in own_nodes(self.tree.body) if isinstance(node, ast.stmt))
+        return [node for node in statements if builds_exports(node)]
+
     def imports_in(self, node: ast.stmt) -> list[Import]:
         return list(imports_of(ast.Module([node], []), self.name, self.is_package))
 
     def exports(self, name: str) -> bool:
-        listed = self.definitions.get("__all__")
-        if not listed:
+        if "__all__" not in self.definitions:
             return not name.startswith("_")
-        parts = [part for node in listed for part in ast.walk(node)]
-        is_computed = any(isinstance(part, ast.Call | ast.Attribute) for part in parts)
-        return is_computed or any(isinstance(part, ast.Constant) and part.value == name for part in parts)
+        parts = (part for node in self.export_statements for part in ast.walk(node))
+        return self.computes_exports or any(isinstance(part, ast.Constant) and part.value == name for part in parts)
+
+    @cached_property
+    def computes_exports(self) -> bool:
+        """Whether `__all__` is anything but lists of strings, added to each other unconditionally."""
+        spelled_out = {"__all__", "append", "extend", "list", "tuple", "str"}
+        return any(node not in self.tree.body or names_in(node) - spelled_out for node in self.export_statements)
 
     def _define(self, statements: list[ast.stmt], prefix: str) -> None:
         for node in statements:
@@ -100,6 +128,14 @@ class Program:
         self._modules: dict[str, Module] = {}
         self._counts: dict[tuple[str, str], int] = {}
         self._meanings: dict[tuple[str, str], Meaning] = {}
+        self._reassigned: dict[tuple[str, str], bool] = {}
+        self._kept: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keeps the result of an analysis of this side."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return self._kept[key]
 
     def module(self, path: str) -> Module:
         if path not in self._modules:
@@ -144,7 +180,7 @@ class Program:
             if holder.origin is Origin.MODULE:
                 return self.imported(holder.name, node.attr, path)
             if holder.origin is Origin.EXTERNAL:
-                return _external(f"{holder.name}.{node.attr}")
+                return replace(self._external(holder.name, node.attr), is_certain=holder.is_certain)
         return None
 
     def imported(self, module: str, name: str | None, importer: str) -> Meaning:
@@ -155,7 +191,7 @@ class Program:
             key = self._head_path(path) if path else module
             return Meaning(Origin.MODULE, ("module", key), name=module) if is_ours else _external(module)
         if not is_ours:
-            return _external(f"{module}.{name}")
+            return self._external(module, name)
         inner = f"{module}.{name}"
         is_submodule = self.path_of(inner, importer) is not None or inner in self.packages
         if path is None or (is_submodule and (path == importer or name not in self.module(path).bindings)):
@@ -169,7 +205,12 @@ class Program:
 
     def lineage(self, owner: Symbol) -> tuple[list[Symbol], bool]:
         """A class and its ancestors in the repository, and whether it has others."""
-        found, has_others = [owner], False
+        found, others = self.ancestry(owner)
+        return found, bool(set(others) - {"object", "abc.ABC", "typing.Generic"})
+
+    def ancestry(self, owner: Symbol) -> tuple[list[Symbol], list[str]]:
+        """A class and its ancestors in the repository, and the dotted names of its other bases, empty if unknown."""
+        found, others = [owner], []
         for current in found:
             for node in self.definitions(current):
                 for base in node.bases if isinstance(node, ast.ClassDef) else []:
@@ -177,9 +218,30 @@ class Program:
                     meaning = self.resolve_expression(current.path, plain)
                     if meaning and meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS:
                         found += [] if meaning.symbol in found else [meaning.symbol]
-                    elif not (meaning and meaning.name in ("object", "abc.ABC", "typing.Generic")):
-                        has_others = True
-        return found, has_others
+                    else:
+                        others.append(meaning.name if meaning else "")
+        return found, others
+
+    def is_reassigned(self, module: str, name: str) -> bool:
+        """Whether product code replaces a module's name from outside, or by a computed name."""
+        if (module, name) not in self._reassigned:
+            word, wanted = module.rpartition(".")[2].encode(), {(module, name), (module, ANY_NAME)}
+            assignment = re.compile(rb"\.%s\b[^\n(]*=|del .*\.%s\b" % ((re.escape(name.encode()),) * 2))
+            suspects = (
+                path
+                for path, text in self.product.items()
+                if path in self._may_reassign_any_name or (f".{name}".encode() in text and assignment.search(text))
+                if word in text or path == self.paths.get(module)
+            )
+            self._reassigned[module, name] = any(wanted & self.module(path).reassignments for path in suspects)
+        return self._reassigned[module, name]
+
+    def defines_attribute(self, name: str) -> bool:
+        """Whether anything in the product defines or sets an attribute of this name."""
+        definition = re.compile(
+            rb"\bdef\s+%s\b|^\s+%s\s*[:=]|\.%s\b[^\n(]*=(?!=)" % ((re.escape(name.encode()),) * 3), re.M
+        )
+        return any(definition.search(self.texts[path]) for path in self.mentioning(name) if path in self.product)
 
     def mentioning(self, word: str) -> Iterator[str]:
         """The modules in whose text a word occurs."""
@@ -198,6 +260,15 @@ class Program:
         return dict(self.side.scan(path for path in self.side.python_files if path.endswith(".py")))
 
     @cached_property
+    def product(self) -> dict[str, bytes]:
+        """The texts of the modules outside the tests."""
+        return {path: text for path, text in self.texts.items() if not is_test(self.change, path)}
+
+    @cached_property
+    def _may_reassign_any_name(self) -> set[str]:
+        return {path for path, text in self.product.items() if MAY_REASSIGN_ANY_NAME.search(text)}
+
+    @cached_property
     def paths(self) -> dict[str, str]:
         # Among namesakes the last wins: a package over a module, and shipped code over tests.
         paths = sorted(self.side.python_files, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
@@ -213,24 +284,29 @@ class Program:
         meanings = list(dict.fromkeys(self.imported(item.module, item.name, path) for item in imports))
         if name not in module.bindings and name not in module.rebound:
             return self._starred(path, name) or self._unbound(path, name)
-        if symbol and not imports:
-            is_stable = module.bindings[name] == 1 and name not in module.rebound
+        # A later `import *` binds it again.
+        if (starred := self._starred(path, name, after=module.first_lines.get(name, 0))) and starred not in meanings:
+            meanings.append(starred)
+        is_rebound, is_certain = name in module.rebound or self.is_reassigned(module.name, name), name in module.certain
+        if symbol and not meanings:
+            is_stable = module.bindings[name] == 1 and not is_rebound
             is_stable &= symbol.kind is not SymbolKind.VARIABLE or not self.count(_SETS_AN_ATTRIBUTE, name)
-            return Meaning(Origin.SYMBOL, self.key(symbol), symbol, is_stable=is_stable)
-        if len(meanings) == 1 and module.bindings[name] == len(imports) and name not in module.rebound:
+            return Meaning(Origin.SYMBOL, self.key(symbol), symbol, is_stable=is_stable, is_certain=is_certain)
+        if len(meanings) == 1 and module.bindings[name] == len(imports) and not is_rebound:
             if meanings[0].is_stable:
-                return meanings[0]
+                return replace(meanings[0], is_certain=is_certain)
             # An import keeps the value of that moment.
             key = ("copy", self._head_path(path), meanings[0].key)
-            return Meaning(Origin.UNSETTLED, key, meanings[0].symbol, is_stable=False)
+            return Meaning(Origin.UNSETTLED, key, meanings[0].symbol, meanings[0].name, is_stable=False)
         how = (module.bindings.get(name), *(meaning.key for meaning in meanings))
         if symbol and (key := self.key(symbol))[0] == self._head_path(path):
             return self._unsettled(path, key[1], how, symbol)  # Under the name that it has at the head.
         symbol = symbol or next((meaning.symbol for meaning in meanings if meaning.symbol), None)
         return self._unsettled(path, name, how, symbol)
 
-    def _starred(self, path: str, name: str) -> Meaning | None:
-        for item in reversed(self.module(path).imports.get("*", [])):
+    def _starred(self, path: str, name: str, after: int = 0) -> Meaning | None:
+        """What the last `import *` that has the name gives, among those after a line."""
+        for item in reversed([star for star in self.module(path).imports.get("*", []) if star.line > after]):
             source = self.path_of(item.module, path)
             if source is None:
                 return self._unsettled(path, name, tuple(star.module for star in self.module(path).imports["*"]))
@@ -238,15 +314,24 @@ class Program:
             if (name.encode() in text or b"import *" in text) and self.module(source).exports(name):
                 meaning = self.resolve(source, name)
                 if meaning.origin is not Origin.BUILTIN and meaning != self._unsettled(source, name, "undefined"):
-                    return meaning
+                    return replace(meaning, is_certain=meaning.is_certain and not item.optional)
         return None
 
     def _unbound(self, path: str, name: str) -> Meaning:
-        if name in ("__name__", "__file__", "__package__", "__doc__", "__spec__"):
+        if name in ("__name__", "__doc__"):
             return Meaning(Origin.UNSETTLED, (self._head_path(path), name), is_stable=False)
-        if hasattr(builtins, name):
+        if name in ("__file__", "__package__", "__spec__", "__path__", "__loader__"):  # These do not follow a move.
+            return Meaning(Origin.UNSETTLED, (posixpath.dirname(path), self._head_path(path), name), is_stable=False)
+        if hasattr(builtins, name) and not self.is_reassigned("builtins", name):
             return Meaning(Origin.BUILTIN, ("builtin", name), name=name)
         return self._unsettled(path, name, "undefined")
+
+    def is_undefined(self, path: str, name: str) -> bool:
+        return self.resolve(path, name) == self._unsettled(path, name, "undefined")
+
+    def _external(self, module: str, name: str) -> Meaning:
+        is_stable = f"{module}.{name}" not in _REDIRECTED and not self.is_reassigned(module, name)
+        return replace(_external(f"{module}.{name}"), is_stable=is_stable)
 
     def _unsettled(self, path: str, name: str, how: Hashable, symbol: Symbol | None = None) -> Meaning:
         return Meaning(Origin.UNSETTLED, (self._head_path(path), name, how), symbol, is_stable=False)
@@ -258,6 +343,32 @@ class Program:
 def is_for_type_checkers(node: ast.AST) -> TypeGuard[ast.If]:
     is_plain = isinstance(node, ast.If) and isinstance(node.test, ast.Name | ast.Attribute)
     return is_plain and "TYPE_CHECKING" in names_in(vars(node)["test"])
+
+
+def builds_exports(node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id="__all__")))):
+            return True
+    return list(assigned_names(node)) == ["__all__"]
+
+
+def _certainly_bound(node: ast.stmt) -> set[str]:
+    """The names that a statement binds whichever way it goes."""
+
+    def in_block(block: list[ast.stmt]) -> set[str]:
+        return set[str]().union(*map(_certainly_bound, block))
+
+    if isinstance(node, ast.If | ast.Try):
+        ways = [node.body, node.orelse]
+        if isinstance(node, ast.Try):
+            ways = [node.body + node.orelse, *(handler.body for handler in node.handlers)]
+        return set.intersection(
+            *[in_block(way) for way in ways if not way or not isinstance(way[-1], ast.Raise)] or [set()]
+        )
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return {name for alias in node.names for name in bound_by(alias)}
+    is_declaration = isinstance(node, ast.AnnAssign) and node.value is None
+    return set() if is_declaration else {*bound_by(node), *assigned_names(node)}
 
 
 def is_overload(node: ast.AST) -> bool:

@@ -1,14 +1,14 @@
 """What a symbol uses, and which symbols use it."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rlm_cli.change.paths import is_test_code
+from rlm_cli.change.computed_names import lookups_of
 from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.scopes import evaluated_outside, free_names
+from rlm_cli.change.scopes import evaluated_outside, free_names, inner_annotations, mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.syntax import dotted_name
 
 _REFLECTION = ("getattr", "hasattr", "setattr", "delattr", "attrgetter", "methodcaller")
 
@@ -19,13 +19,6 @@ class Uses:
     meanings: dict[str, Meaning]
     # Also those that getattr and its kin are given as text.
     attributes: frozenset[str]
-    # Constant parts of names that it computes, as in getattr(self, "visit_" + kind).
-    fragments: frozenset[str]
-
-    def may_read(self, attribute: str) -> bool:
-        return attribute in self.attributes or any(
-            attribute.startswith(p) or attribute.endswith(p) for p in self.fragments
-        )
 
     @property
     def symbols(self) -> set[Symbol]:
@@ -37,18 +30,27 @@ def uses_of(program: Program, symbol: Symbol) -> Uses:
     nodes: list[ast.AST] = []
     for node in program.definitions(symbol):
         nodes += evaluated_outside(node) if isinstance(node, ast.ClassDef) else [node]
-    return uses_in(program, symbol.path, nodes)
+    return uses_in(program, symbol.path, nodes, symbol.owner)
 
 
-def uses_in(program: Program, path: str, nodes: list[ast.AST]) -> Uses:
+def uses_in(program: Program, path: str, nodes: list[ast.AST], owner: str = "") -> Uses:
+    """`owner` is the class that the nodes stand in, if any."""
     names = {name for node in nodes for name in free_names(node)}
-    meanings = {name: program.resolve(path, name) for name in sorted(names)}
+    if not program.module(path).postpones_annotations:
+        names |= {name for node in nodes for part in inner_annotations(node) for name in free_names(part)}
+    meanings = {name: program.resolve(path, mangled(name, owner)) for name in sorted(names)}
     parts = [part for node in nodes for part in ast.walk(node)]
     for statement in (part for part in parts if isinstance(part, ast.Import | ast.ImportFrom)):
         for item in program.module(path).imports_in(statement):
             module = item.top if not item.name and item.bound_as == item.top else item.module
             meanings[item.bound_as] = program.imported(module, item.name, path)
-    attributes = set()
+    attributes = {name for part in parts if isinstance(part, ast.MatchClass) for name in part.kwd_attrs}
+    # The keywords of a call to a class may be its fields.
+    for call in (part for part in parts if isinstance(part, ast.Call) and part.keywords):
+        written = dotted_name(call.func) or ""
+        callee = meanings.get(written)
+        if callee and (callee.name == "dataclasses.replace" or _is_class(callee)):
+            attributes |= {keyword.arg for keyword in call.keywords if keyword.arg}
     # Backwards, so that `a.b` is known by the time that `a.b.c` is met.
     for part in (part for part in reversed(parts) if isinstance(part, ast.Attribute)):
         written = dotted_name(part.value) or ""
@@ -56,23 +58,21 @@ def uses_in(program: Program, path: str, nodes: list[ast.AST]) -> Uses:
             meanings[f"{written}.{part.attr}"] = program.imported(holder.name, part.attr, path)
         else:
             attributes.add(part.attr)
-    whole, fragments = _looked_up_by_text(parts, meanings)
-    return Uses(meanings, frozenset(attributes | whole), frozenset(fragments))
+    return Uses(meanings, frozenset(attributes | _looked_up_by_text(parts, meanings)))
 
 
-def _looked_up_by_text(parts: list[ast.AST], meanings: dict[str, Meaning]) -> tuple[set[str], set[str]]:
+def _is_class(meaning: Meaning) -> bool:
+    return bool(meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS)
+
+
+def _looked_up_by_text(parts: list[ast.AST], meanings: dict[str, Meaning]) -> set[str]:
     keys: list[ast.expr] = []
     for part in parts:
         if isinstance(part, ast.Call) and (dotted_name(part.func) or "").rpartition(".")[2] in _REFLECTION:
             keys += part.args[1:2] if isinstance(part.func, ast.Name) and part.func.id.endswith("attr") else part.args
         elif isinstance(part, ast.Subscript) and (meaning := meanings.get(dotted_name(part.value) or "")):
-            keys += [part.slice] if meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS else []  # An enum.
-    whole = {key.value for key in keys if isinstance(key, ast.Constant) and isinstance(key.value, str)}
-    # The name may have been put together on an earlier line.
-    built = [part for part in parts if isinstance(part, ast.BinOp | ast.JoinedStr)] if len(whole) < len(keys) else []
-    texts = (node.value for part in built for node in ast.walk(part) if isinstance(node, ast.Constant))
-    found = (re.match(r"\w{2,}_|_\w{2,}|[a-z]{3,}$", text) for text in texts if isinstance(text, str))
-    return whole, {match[0] for match in found if match}
+            keys += [part.slice] if _is_class(meaning) else []  # An enum.
+    return {key.value for key in keys if isinstance(key, ast.Constant) and isinstance(key.value, str)}
 
 
 def mentioners(program: Program, word: str, beside: str = "") -> Iterator[Symbol]:
@@ -81,7 +81,7 @@ def mentioners(program: Program, word: str, beside: str = "") -> Iterator[Symbol
     `beside` is another word that their file must hold.
     """
     for path in program.mentioning(word):
-        if not is_test_code(path) and beside.encode() in program.texts[path]:
+        if path in program.product and beside.encode() in program.texts[path]:
             imports = program.change.imports(program.side, path)
             words = {word, f"={word!r}", *(item.bound_as for item in imports if item.name == word)}
             symbols = program.symbols(path).values()
@@ -91,6 +91,7 @@ def mentioners(program: Program, word: str, beside: str = "") -> Iterator[Symbol
 def readers_of(program: Program, symbol: Symbol) -> list[Symbol]:
     """Members of classes are matched by name, except in a class that has an unrelated namesake."""
     owner = program.owner(symbol)
+    is_constructor = symbol.short_name in ("__init__", "__new__")
 
     def reads(reader: Symbol) -> bool:
         uses = uses_of(program, reader)
@@ -99,20 +100,47 @@ def readers_of(program: Program, symbol: Symbol) -> list[Symbol]:
         home = program.owner(reader)
         if home == owner and symbol.short_name in uses.meanings:
             return True
-        if not uses.may_read(symbol.short_name):
+        if is_constructor and any(owner in program.lineage(used)[0] for used in _classes_called_by(program, reader)):
+            return True
+        if symbol.short_name not in uses.attributes:
             return False
         if home is None or f"{home.qualname}.{symbol.short_name}" not in program.symbols(home.path):
             return True
         return owner in program.lineage(home)[0] or home in program.lineage(owner)[0]
 
-    family = program.lineage(owner)[0] if owner else []
-    dispatchers = (member for holder in family for member in program.members(holder) if "getattr" in member.content)
-    candidates = dict.fromkeys([*mentioners(program, symbol.short_name), *dispatchers])
-    readers = [reader for reader in candidates if reader != symbol and reads(reader)]
+    words = [heir.short_name for heir in heirs_of(program, owner)] + ["cls"] if owner and is_constructor else []
+    named = dict.fromkeys(reader for word in (symbol.short_name, *words) for reader in mentioners(program, word))
+    computing = (mention.holder for mention in lookups_of(program, symbol, family_of(program, owner)))
+    readers = [
+        reader for reader in dict.fromkeys([*filter(reads, named), *computing]) if reader.qualname and reader != symbol
+    ]
     return sorted(readers, key=lambda reader: (reader.path != symbol.path, reader.kind is SymbolKind.CLASS))
 
 
-def dotted_name(node: ast.expr) -> str | None:
-    if isinstance(node, ast.Attribute) and (holder := dotted_name(node.value)):
-        return f"{holder}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
+def family_of(program: Program, owner: Symbol | None) -> list[Symbol]:
+    """A class, its ancestors and its descendants."""
+    return [*program.lineage(owner)[0][1:], *heirs_of(program, owner)] if owner else []
+
+
+def heirs_of(program: Program, owner: Symbol) -> list[Symbol]:
+    """A class and its descendants outside the tests."""
+
+    def find() -> list[Symbol]:
+        family = [owner]
+        for current in family:
+            named = (symbol for symbol in mentioners(program, current.short_name) if symbol.kind is SymbolKind.CLASS)
+            family += [heir for heir in named if heir not in family and current in program.lineage(heir)[0]]
+        return family
+
+    return program.once(("heirs", owner), find)
+
+
+def _classes_called_by(program: Program, reader: Symbol) -> Iterator[Symbol]:
+    meanings = uses_of(program, reader).meanings
+    nodes = (node for node in program.definitions(reader) if not isinstance(node, ast.ClassDef))
+    for call in (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Call)):
+        written = dotted_name(call.func) or ""
+        if (callee := meanings.get(written)) and callee.symbol and _is_class(callee):
+            yield callee.symbol
+        elif written == "cls" and (owner := program.owner(reader)):
+            yield owner

@@ -64,6 +64,27 @@ def evaluated_outside(node: ast.AST) -> list[ast.expr]:
     return [node.generators[0].iter] if isinstance(node, COMPREHENSIONS) else []
 
 
+def annotations_in(node: ast.AST) -> list[ast.expr]:
+    """The annotations of this very function or variable."""
+    if isinstance(node, FUNCTIONS):
+        return list(filter(None, [*(parameter.annotation for parameter in parameters_of(node.args)), node.returns]))
+    return [node.annotation] if isinstance(node, ast.AnnAssign) else []
+
+
+def inner_annotations(node: ast.AST) -> Iterator[ast.expr]:
+    """The annotations that calling a function evaluates: those of the functions and classes that it defines."""
+    body = node.body if isinstance(node, FUNCTIONS) else []
+    for part in (part for statement in body for part in ast.walk(statement)):
+        annotated = part.body if isinstance(part, ast.ClassDef) else [part] if isinstance(part, FUNCTIONS) else []
+        yield from (annotation for each in annotated for annotation in annotations_in(each))
+
+
+def mangled(name: str, owner: str) -> str:
+    """What Python makes of a name that is written inside a class: `__total` in `Cart` is `_Cart__total`."""
+    prefix = owner.rpartition(".")[2].lstrip("_")
+    return f"_{prefix}{name}" if prefix and name.startswith("__") and not name.endswith("__") else name
+
+
 def own_nodes(nodes: list[ast.AST] | list[ast.stmt]) -> Iterator[ast.AST]:
     """Every node that runs in the same scope as these, in source order."""
     pending: list[ast.AST] = list(reversed(nodes))

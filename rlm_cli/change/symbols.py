@@ -86,7 +86,7 @@ def outline(tree: ast.Module, path: str, module: str) -> Outline:
         elif isinstance(node, ast.stmt) and (names := list(assigned_names(node))):
             for name in names:
                 parts = _fields(node, "targets", "target", "name", "type_comment")
-                define(owner, name, SymbolKind.VARIABLE, node, [names.index(name), *parts])
+                define(owner, name, SymbolKind.VARIABLE, node, [names.index(name), *_unpacking(node), *parts])
         else:
             contents[owner] += [f"<{type(node).__name__}", *tokens(_fields(node, *BLOCKS))]
             for block in BLOCKS:
@@ -105,6 +105,12 @@ def outline(tree: ast.Module, path: str, module: str) -> Outline:
 
 def _fields(node: ast.AST, *left_out: str) -> list[object]:
     return [value for name, value in ast.iter_fields(node) if name not in left_out and value != []]
+
+
+def _unpacking(node: ast.stmt) -> list[str]:
+    """The shape of an assignment's targets without their names, unless there is just one name."""
+    shape = [token for token in tokens(getattr(node, "targets", [])) if token.startswith(("<", "[", "]"))]
+    return shape if len(shape) > len(["[", "<Name", "]"]) else []
 
 
 def assigned_names(node: ast.stmt) -> Iterator[str]:

@@ -104,6 +104,17 @@ def tokens(node: object) -> Iterator[str]:
             yield "]" if item is Ellipsis else str(item)
 
 
+def is_text(node: ast.AST) -> bool:
+    """Whether it is a docstring, or another constant that stands alone."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def dotted_name(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute) and (holder := dotted_name(node.value)):
+        return f"{holder}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
 def _parse_with(python: Path, source: bytes) -> ast.Module | None:
     command = [str(python), "-I", "-S", str(probes.path("dump_ast"))]
     try:

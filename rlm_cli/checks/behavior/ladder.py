@@ -14,14 +14,23 @@ from rlm_cli.checks.behavior.runs.jobs import constructor_of, job_for, obstacle_
 from rlm_cli.checks.behavior.runs.places import Places
 from rlm_cli.checks.behavior.runs.recording import Recorder, Recording
 from rlm_cli.checks.behavior.runs.rules import comparison_rules
-from rlm_cli.checks.behavior.statements import Marks, all_statements, changed_statements, lines_of, reading_statements
+from rlm_cli.checks.behavior.statements import (
+    Marks,
+    all_statements,
+    changed_comparisons,
+    changed_statements,
+    lines_of,
+    reading_statements,
+)
 from rlm_cli.checks.protocol import Context
 from rlm_cli.probes.behavior.differences import Comparer
 from rlm_cli.results import Witness
 
 # A class keeps its registries in these.
 _COLLECTIONS = {"<List", "<Dict", "<Set"}
+# Readers that the change did not touch. A refactoring needs them all, and an ordinary change needs to be quick.
 _MOST_READERS = 8
+_MOST_READERS_OF_A_REFACTORING = 100
 _MOST_LEVELS = 4
 _MOST_RECORDING_SECONDS = 60
 
@@ -30,6 +39,8 @@ _MOST_RECORDING_SECONDS = 60
 class Evidence:
     # What has to be reached: its changed statements, or for a mere reader those that read the change.
     goals: Marks = field(default_factory=Marks)
+    # The outcomes that have to be seen of its changed comparisons.
+    comparisons: Marks = field(default_factory=Marks)
     # The entries that it is compared for, and those that it is compared through.
     causes: list[Entry] = field(default_factory=list)
     readers: list[Entry] = field(default_factory=list)
@@ -55,16 +66,14 @@ class Ladder:
         level = list(self.entries.edited)
         for entry in level:
             self.evidence[entry].goals = self._own_goals(entry)
+            self.evidence[entry].comparisons = self._own_comparisons(entry)
         for depth in range(_MOST_LEVELS + 1):
             self.proofs.prove(level)
             standing = self.proofs.standing()
-            wanting = [
-                entry for entry in level if depth < _MOST_LEVELS and self._needs_readers(entry, entry in standing)
-            ]
-            level = [reader for entry in wanting for reader in self._add_readers(entry)]
-        standing = self.proofs.standing()
-        known = dict.fromkeys([*self.evidence, *self.entries.imported])
-        self._run([entry for entry in known if not (entry in standing and standing[entry].is_plain)])
+            wanting = [entry for entry in level if self._needs_readers(entry, entry in standing)]
+            most = _MOST_READERS_OF_A_REFACTORING if self._context.settings.refactor else _MOST_READERS
+            level = [reader for entry in wanting for reader in self._add_readers(entry, most * (depth < _MOST_LEVELS))]
+        self._run(list(dict.fromkeys([*self.evidence, *self.entries.account.imported])))
 
     @property
     def refuted(self) -> list[Entry]:
@@ -74,20 +83,11 @@ class Ladder:
     def is_judged_by_readers(self, entry: Entry) -> bool:
         return bool(self.evidence[entry].readers) and self.entries.is_private(entry)
 
-    def look_for_tests(self, unchecked: list[Entry]) -> None:
-        """The recording stops when its time is up, which must not make a tested function look untested."""
-        wanted = [marks for entry in unchecked if (marks := self.test_goals(entry)) and self.tested.isdisjoint(marks)]
-        recorder = Recorder(self._context, [*unchecked, *self._helpers], ())
-        if wanted and recorder.has_tests(self.entries.head):
-            self.tested |= recorder.search(self.entries.head, wanted).tested
-
     def is_tested(self, entry: Entry) -> bool:
         """A passing test is no comfort beside one that the change fails."""
-        return not self.tested.isdisjoint(self.test_goals(entry)) and not self.evidence[entry].seen.failing
-
-    def test_goals(self, entry: Entry) -> frozenset[str]:
-        """Where statements were only deleted, there is nothing new to reach but the function."""
-        return self.evidence[entry].goals.head or self.own_statements(entry)
+        # Where statements were only deleted, there is nothing new to reach but the function.
+        goals = self.evidence[entry].goals.head or self.own_statements(entry)
+        return not self.tested.isdisjoint(goals) and not self.evidence[entry].seen.failing
 
     def own_statements(self, entry: Entry) -> frozenset[str]:
         return all_statements(self.entries.head, entry.new) if entry.new else frozenset()
@@ -109,8 +109,12 @@ class Ladder:
             goals |= Marks(head=all_statements(self.entries.head, helper))
         return goals
 
+    def _own_comparisons(self, entry: Entry) -> Marks:
+        helpers = self._new_helpers(entry.new) if entry.new and entry.role is Role.FUNCTION else []
+        return changed_comparisons(self.entries, entry, helpers)
+
     def _new_helpers(self, symbol: Symbol) -> list[Symbol]:
-        added = [other for other in self.entries.added if other.is_function]
+        added = [other for other in self.entries.account.added if other.is_function]
         found = [symbol]
         for current in found:
             uses = uses_of(self.entries.head, current)
@@ -123,19 +127,21 @@ class Ladder:
         return found[1:]
 
     def _needs_readers(self, entry: Entry, is_proved: bool) -> bool:
+        if entry in self.entries.account.observers:
+            return True
         if not entry.pair or entry.role is Role.MODULE:
             return False
         if not self.proofs.is_unseen_by_callers(entry) or (not is_proved and obstacle_to_running(self.entries, entry)):
             return True
         return not is_proved and (entry.role is Role.VALUE or self.entries.is_private(entry))
 
-    def _add_readers(self, entry: Entry) -> list[Entry]:
-        """Gives those that were not entries yet."""
+    def _add_readers(self, entry: Entry, most: int) -> list[Entry]:
+        """Gives those that were not entries yet. No more than `most` of them are added."""
         own = self.evidence[entry]
         # One that it is itself compared for would make a circle.
         readers = [reader for reader in self.entries.readers(entry) if reader not in self._causes(entry)]
-        readers.sort(key=lambda reader: reader not in self.entries.edited)
-        own.readers, own.readers_left_out = readers[:_MOST_READERS], max(0, len(readers) - _MOST_READERS)
+        left_out = [reader for reader in readers if reader not in self.evidence][most:]
+        own.readers, own.readers_left_out = [reader for reader in readers if reader not in left_out], len(left_out)
         fresh = [reader for reader in own.readers if reader not in self.evidence]
         words = {symbol.short_name for symbol in entry.pair or ()}
         for reader in own.readers:
@@ -153,45 +159,42 @@ class Ladder:
     def _all_goals(self, entry: Entry) -> Marks:
         goals = Marks()
         for cause in self._causes(entry):
-            goals |= self.evidence[cause].goals
+            goals |= self.evidence[cause].goals | self.evidence[cause].comparisons
         return goals
 
     def _is_run_itself(self, entry: Entry) -> bool:
         if obstacle := obstacle_to_running(self.entries, entry):
             self.evidence[entry].explored = Explored(obstacle=obstacle)
             return False
-        if not self.is_judged_by_readers(entry):
-            return True
-        # Where its readers changed with it, what it does alone says nothing.
-        is_alone = not any(reader in self.entries.edited for reader in self.evidence[entry].readers)
-        return is_alone and (entry in self.entries.edited or entry.role is Role.VALUE)
+        # An untouched private function only passes a change on to its own callers.
+        return entry in self.entries.edited or entry.role is Role.VALUE or not self.is_judged_by_readers(entry)
 
-    def _run(self, unproved: list[Entry]) -> None:
-        entries, places = self.entries, Places(self._context.workspace)
-        functions = [entry for entry in unproved if entry.role is Role.FUNCTION]
-        chosen = [entry for entry in unproved if self._is_run_itself(entry)]
-        for entry in chosen[limits.FUNCTIONS_RUN :]:
+    def _run(self, known: list[Entry]) -> None:
+        entries, places, standing = self.entries, Places(self._context.workspace), self.proofs.standing()
+        chosen = [entry for entry in known if self._is_run_itself(entry)]
+        for entry in [entry for entry in chosen if entry not in standing][limits.FUNCTIONS_RUN :]:
             obstacle = f"a change has at most {limits.FUNCTIONS_RUN:,} of its functions run; verify it in parts"
             self.evidence[entry].explored = Explored(obstacle=obstacle)
-        del chosen[limits.FUNCTIONS_RUN :]
-        constructors = filter(None, (constructor_of(entries, entry) for entry in chosen))
-        watched = list(dict.fromkeys([*functions, *self._helpers, *constructors]))
-        if not chosen and not watched:
-            return
-        rules = comparison_rules(entries, places, (entry for entry in unproved if entry in entries.edited))
-        observed = [entry for entry in chosen if entry.role is Role.FUNCTION]
+            chosen.remove(entry)
+        # The tests are not run for the sake of a plain proof.
+        searched = [entry for entry in known if not (entry in standing and standing[entry].is_plain)]
+        functions = [entry for entry in searched if entry.role is Role.FUNCTION]
+        constructors = filter(None, (constructor_of(entries, entry) for entry in searched if entry in chosen))
+        watched = list(dict.fromkeys([*functions, *self._helpers, *constructors])) if searched else []
+        rules = comparison_rules(entries, places, (entry for entry in searched if entry in entries.edited))
+        observed = [entry for entry in functions if entry in chosen]
         recorder = Recorder(self._context, watched, observed)
         base, head = self._record(recorder, functions) if watched else (Recording(), Recording())
         self.tested = head.tested
-        standing = self.proofs.standing()
         jobs = [
             job_for(entries, places, entry, self._all_goals(entry), self.proofs.hints(entry), rules, self._seconds)
-            | {"is_proved": entry in standing, "variables": self._other_variables(entry)}
+            | {"is_proved": entry in standing, "variables": self._other_variables(entry, places)}
             for entry in chosen
         ]
         # New tests show new inputs, but the head's objects and keywords may mean nothing at the base.
         recorded = {**head.inputs, **base.inputs}
-        results = explore(self._context, {"base": entries.base, "head": entries.head}, watched, jobs, rules, recorded)
+        sides = {"base": entries.base, "head": entries.head}
+        results = explore(self._context, sides, [*watched, *chosen], jobs, rules, recorded)
         in_tests = InTests(entries, Comparer(rules), base, head)
         for entry, explored in zip(chosen, results, strict=True):
             evidence = self.evidence[entry]
@@ -205,22 +208,25 @@ class Ladder:
         for entry, witness in in_tests.witnesses(recorder, open_ones).items():
             self.evidence[entry].witness = witness
 
-    def _other_variables(self, entry: Entry) -> list[str]:
+    def _other_variables(self, entry: Entry, places: Places) -> list[str]:
         """For a module, the variables that are no entries of their own and should be as they were."""
         if entry.role is not Role.MODULE:
             return []
-        change, symbols = self.entries.change, self.entries.head.symbols(entry.symbol.path).values()
+        base, head, change = self.entries.base, self.entries.head, self.entries.change
+        others = [path for path in self.entries.account.imported[entry] if path in head.product]
+        symbols = (
+            symbol for path in dict.fromkeys([entry.symbol.path, *others]) for symbol in head.symbols(path).values()
+        )
         variables = (
-            s
-            for s in symbols
-            if s.kind is SymbolKind.VARIABLE
-            and (not s.owner or _COLLECTIONS & set(s.content))
-            and not s.qualname.endswith("__")
+            symbol
+            for symbol in symbols
+            if symbol.kind is SymbolKind.VARIABLE and not symbol.qualname.endswith("__")
+            if not symbol.owner or _COLLECTIONS & set(symbol.content)
         )
         return [
-            s.qualname
-            for s in variables
-            if (old := change.old_self(s)) and old.qualname == s.qualname and Entry(old, s) not in self.evidence
+            places.label(base, old)
+            for symbol in variables
+            if (old := change.old_self(symbol)) and Entry(old, symbol) not in self.evidence
         ]
 
     def _record(self, recorder: Recorder, functions: list[Entry]) -> tuple[Recording, Recording]:

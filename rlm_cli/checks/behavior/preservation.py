@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from rlm_cli.change.paths import is_python, is_test_code
+from rlm_cli.checks.behavior.accounting.survey import product_files
 from rlm_cli.checks.behavior.conclusions import Conclusion, Conclusions
 from rlm_cli.checks.behavior.entries import Entry, Role
 from rlm_cli.checks.behavior.ladder import Ladder
@@ -12,23 +12,20 @@ from rlm_cli.results import Behavior, BehaviorResult, Finding, Place, Severity, 
 
 def preservation(context: Context) -> Answer:
     change, is_refactor = context.change, context.settings.refactor
-    if all(not is_python(file.path) or is_test_code(file.path) for file in change.files):
+    if not product_files(change):
         return Answer("no Python code changed outside the tests", status=Status.SKIPPED)
     ladder = Ladder(context)
     ladder.climb()
     conclusions = Conclusions(ladder)
     found = {entry: conclusions.of(entry) for entry in list(ladder.evidence)}
-    # A module is tried whenever its top level changes, but is worth a mention only if that shows something.
-    found = {e: c for e, c in found.items() if e.role is not Role.MODULE or c.witness or e in ladder.entries.edited}
+    found = {entry: conclusion for entry, conclusion in found.items() if _is_worth_listing(ladder, found, entry)}
     unchecked = [entry for entry in ladder.entries.edited if found[entry].result is Behavior.UNCHECKED]
-    if is_refactor:
-        ladder.look_for_tests([entry for entry in unchecked if entry.role is Role.FUNCTION])
     findings, results = [], []
     for entry in sorted(found, key=lambda entry: (entry.symbol.path, entry.symbol.line)):
         conclusion, detail = found[entry], found[entry].detail
         if conclusion.witness and not conclusion.is_borrowed:
             findings.append(_differs(context, ladder, entry, conclusion))
-        elif entry in unchecked and ladder.is_tested(entry):
+        elif entry in unchecked and not is_refactor and ladder.is_tested(entry):
             detail += "; a passing test runs the change"
         elif entry in unchecked:
             findings.append(_unverified(context, entry, detail))
@@ -46,6 +43,14 @@ def preservation(context: Context) -> Answer:
     return Answer(detail, tuple(findings), status=Status.SKIPPED if is_open else Status.PASSED, behavior=tuple(results))
 
 
+def _is_worth_listing(ladder: Ladder, found: dict[Entry, Conclusion], entry: Entry) -> bool:
+    """An untouched reader is listed unless it turned out not to be needed. A module is tried on the off chance."""
+    if entry in ladder.entries.edited or found[entry].witness:
+        return True
+    is_needless = not found[entry].holds and all(found[cause].holds for cause in ladder.changes_behind(entry))
+    return entry.role is not Role.MODULE and not is_needless
+
+
 def _summary(ladder: Ladder, results: list[BehaviorResult]) -> str:
     parts = []
     for kind in Behavior:
@@ -53,7 +58,7 @@ def _summary(ladder: Ladder, results: list[BehaviorResult]) -> str:
             word = "differ" if kind is Behavior.DIFFERS and len(names) > 1 else kind
             # One that a test runs has no finding, and would otherwise go unnamed.
             parts.append(f"{len(names):,} {word}" + (f" ({some_of(names)})" if kind is Behavior.UNCHECKED else ""))
-    sides = ((ladder.entries.added, "new"), (ladder.entries.removed, "removed"))
+    sides = ((ladder.entries.account.added, "new"), (ladder.entries.account.removed, "removed"))
     one_sided = [count(len(symbols), f"{what} symbol") for symbols, what in sides if symbols]
     return "; ".join(filter(None, [", ".join(parts) or "nothing that existed changed", " and ".join(one_sided)]))
 
@@ -61,11 +66,12 @@ def _summary(ladder: Ladder, results: list[BehaviorResult]) -> str:
 def _differs(context: Context, ladder: Ladder, entry: Entry, conclusion: Conclusion) -> Finding:
     witness = conclusion.witness
     assert witness
+    contained = ", which no code in the repository can see" * conclusion.is_contained
     return Finding(
         check="behavior",
         code="behavior-differs",
-        severity=Severity.ERROR if context.settings.refactor else Severity.NOTE,
-        message=f"{witness.call}: {witness.before} -> {witness.after}",
+        severity=Severity.ERROR if context.settings.refactor and not conclusion.is_contained else Severity.NOTE,
+        message=f"{witness.call}: {witness.before} -> {witness.after}" + contained,
         place=_place(context, entry, ladder),
         symbol=entry.symbol.name,
         witness=witness,

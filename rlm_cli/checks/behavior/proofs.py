@@ -27,7 +27,9 @@ class Proof:
     assumptions: tuple[str, ...]
     # The changed entries that it leaves opaque.
     needs: frozenset[Entry]
-    # It takes neither types nor helpers on trust, so running the function could show nothing more.
+    # The helpers and constants whose definitions it looked into.
+    consumed: frozenset[Symbol]
+    # It takes neither types nor helpers on trust, so the run that follows it needs no inputs from the tests.
     is_plain: bool
 
 
@@ -44,12 +46,14 @@ class Proofs:
         self._entries, self._workspace, self._seconds = entries, workspace, seconds
         self.tried: dict[Entry, Tried] = {}
         self._changed: dict[tuple[bool, Symbol], set[Entry]] = defaultdict(set)
-        self._members: dict[str, set[Entry]] = defaultdict(set)
+        self._by_name: dict[str, set[Entry]] = defaultdict(set)
         for entry in entries.edited:
             for is_base, symbol in ((True, entry.old), (False, entry.new)):
                 if symbol and (not entry.old or not entry.new or entries.change.new_self(entry.old) == entry.new):
                     self._changed[is_base, symbol].add(entry)
-                    self._members[symbol.short_name] |= {entry} if symbol.owner else set()
+                    # A module can be handed around too. Its public names have results of their own.
+                    if symbol.owner or symbol.short_name.startswith("_"):
+                        self._by_name[symbol.short_name].add(entry)
 
     def prove(self, entries: Iterable[Entry]) -> None:
         attempts = {entry: self._attempts(entry) for entry in entries if entry not in self.tried}
@@ -79,6 +83,14 @@ class Proofs:
     def hints(self, entry: Entry) -> list[dict[str, int | bool | None]]:
         return self.tried.get(entry, Tried()).hints
 
+    def makes_up_for(self, caller: Entry, callee: Entry) -> bool:
+        """Whether a caller was edited in a way that may go with the change in its callee.
+
+        It was not if it would be proved but for that change.
+        """
+        proofs = self.tried.get(caller, Tried()).proofs
+        return caller in self._entries.edited and not any(callee in proof.needs for proof in proofs)
+
     def why_not(self, entry: Entry, standing: Collection[Entry]) -> str:
         tried = self.tried.get(entry, Tried())
         needs = sorted(need.symbol.name for proof in tried.proofs for need in proof.needs if need not in standing)
@@ -89,7 +101,7 @@ class Proofs:
         return pairing is None or pairing.is_unseen_by_callers
 
     def _attempts(self, entry: Entry) -> list[Attempt]:
-        tried = self.tried[entry] = Tried(reason=self._entries.doubts.get(entry, ""))
+        tried = self.tried[entry] = Tried(reason=self._entries.account.doubts.get(entry, ""))
         found: list[Attempt] = []
         if not (pair := entry.pair) or tried.reason:
             return found
@@ -124,9 +136,7 @@ class Proofs:
         if solution.reply is not Reply.IMPOSSIBLE or one.method.rounds:
             return
         uses = uses_of(self._entries.head, entry.symbol)
-        by_text = {
-            name for name in self._entries.unsettled_members if uses.may_read(name) and name not in entry.symbol.content
-        }
+        by_text = (self._entries.unsettled_members & uses.attributes).difference(entry.symbol.content)
         if lost := sorted(one.reliance.attributes & self._entries.unsettled_members | by_text):
             tried.reason = (
                 f"it uses an attribute {lost[0]}, and the change adds, removes or renames a member of that name"
@@ -143,7 +153,8 @@ class Proofs:
         sides = zip(self._entries.sides, (entry.old, entry.new), strict=True)
         before, after = (sum(len(scope_of(node).locals) for node in functions_of(*side)) for side in sides)
         is_plain = one.method is PLAIN and not one.question and after >= before
-        tried.proofs.append(Proof(detail, tuple(assumptions), self._needs(entry, one.reliance), is_plain))
+        needs, consumed = self._needs(entry, one.reliance), frozenset(one.reliance.consumed)
+        tried.proofs.append(Proof(detail, tuple(assumptions), needs, consumed, is_plain))
 
     def _needs(self, entry: Entry, reliance: Reliance) -> frozenset[Entry]:
         """The changed entries that opaque code may reach, through globals and through members by name."""
@@ -159,7 +170,7 @@ class Proofs:
             if symbol.owner
         ]
         while pending or names:
-            needs |= {need for name in names for need in self._members.get(name, ())}
+            needs |= {need for name in names for need in self._by_name.get(name, ())}
             reached = {key for key in near if key[1].short_name in names}
             names = set()
             for key in pending:

@@ -12,6 +12,7 @@ from rlm_cli.change.references import uses_of
 from rlm_cli.change.scopes import defaults_of
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, Function, tokens
+from rlm_cli.checks.behavior.comparisons import comparison_goals
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.probes.behavior.instrument import is_marked, mark_of
 
@@ -26,8 +27,8 @@ class Marks(NamedTuple):
     def __sub__(self, other: "Marks") -> "Marks":
         return Marks(self.base - other.base, self.head - other.head)
 
-    def meets(self, other: "Marks") -> bool:
-        return bool(self.base & other.base or self.head & other.head)
+    def __bool__(self) -> bool:
+        return bool(self.base or self.head)
 
 
 class _Statement(NamedTuple):
@@ -36,6 +37,7 @@ class _Statement(NamedTuple):
     text: tuple[str, ...]
     depth: int
     names: set[str]
+    parts: list[ast.AST]
     # For an `if`, the first statement that runs when its test holds, and when it does not.
     outcomes: tuple[str, ...]
 
@@ -63,6 +65,26 @@ def changed_statements(entries: Entries, entry: Entry) -> Marks:
             return Marks(frozenset(statement.mark for statement in gone), frozenset(ways))
     reading = reading_statements(entries, entry, _words_that_changed(entries, entry))
     return reading if reading.head else Marks(head=frozenset(statement.mark for statement in new[:1]))
+
+
+def changed_comparisons(entries: Entries, entry: Entry, new_helpers: Collection[Symbol]) -> Marks:
+    if not entry.old or not entry.new:
+        return Marks()
+    old = functions_of(entries.base, entry.old)
+    new = {symbol: functions_of(entries.head, symbol) for symbol in (entry.new, *new_helpers)}
+    at_head = (mark for symbol, own in new.items() for mark in comparison_goals(symbol.path, own, old))
+    every = [function for own in new.values() for function in own]
+    return Marks(comparison_goals(entry.old.path, old, every), frozenset(at_head))
+
+
+def changed_code(entries: Entries, entry: Entry) -> list[list[ast.AST]]:
+    """For each side, the expressions of the statements that are written differently there."""
+    sides = [_statements(*side) for side in zip(entries.sides, (entry.old, entry.new), strict=True)]
+    texts = [{statement.text for statement in side} for side in sides]
+    return [
+        [part for each in side if each.text not in other for part in each.parts]
+        for side, other in zip(sides, texts[::-1], strict=True)
+    ]
 
 
 def reading_statements(entries: Entries, entry: Entry, words: Collection[str]) -> Marks:
@@ -131,5 +153,5 @@ def _inside(node: ast.AST, path: str, depth: int) -> Iterator[_Statement]:
             names = {name for part in parts for name in names_in(part)}
             ways = (child.body, child.orelse or following) if isinstance(child, ast.If) else ()
             outcomes = tuple(mark_of(path, first) for way in ways if (first := next(filter(is_marked, way), None)))
-            yield _Statement(mark_of(path, marked), (type(child).__name__, *tokens(own)), depth, names, outcomes)
+            yield _Statement(mark_of(path, marked), (type(child).__name__, *tokens(own)), depth, names, parts, outcomes)
         yield from _inside(child, path, depth + 1)

@@ -32,6 +32,8 @@ def main() -> None:
     for link in links.values():
         link.start()
     for job in plan["jobs"]:
+        for link in (*links.values(), *plain.values(), other_seed) if job["needs_a_first_import"] else ():
+            link.close()
         try:
             answer = _run(job, plan["rules"], plan["recorded"], links, plain, other_seed)
         except CannotRunError as reason:

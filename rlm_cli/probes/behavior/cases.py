@@ -18,9 +18,14 @@ _RESULT = -1
 # Recorded separately from the call's arguments, a constructor's need other numbers for what they share.
 _MAKER_OFFSET = 10_000
 _PROTOCOL = (
-    *("a == b", "a != b", "a < b", "a <= b", "hash(a) == hash(b)", "bool(a)", "len(a)", "list(a)"),
-    *("str(a)", "repr(a)", "callable(a)", "__import__('copy').copy(a) == a"),
+    *("a == b", "a != b", "a < b", "a <= b", "a > b", "a >= b", "hash(a) == hash(b)", "bool(a)", "len(a)", "list(a)"),
+    *("str(a)", "repr(a)", "callable(a)", "a == 0", "__import__('copy').copy(a) == a"),
 )
+# What shows that a class gained, lost or changed one of these.
+_USES = {
+    "__slots__": ("setattr(a, 'anything', 1)", "__import__('weakref').ref(a)() is a"),
+    "__match_args__": ("getattr(a, '__match_args__', ())",),
+}
 
 
 class Cases:
@@ -44,6 +49,10 @@ class Cases:
                 if {node[1] for node in nodes if node[0] == "ref"} <= {node[1] for node in nodes if node[0] == "bind"}:
                     self._seen.setdefault(parameter, []).append(value)
         self.is_declared = _is_declared(("make", None, self._parameters)) and _is_declared(subject.get("receiver", ()))
+        specs = [parameter[2] for parameter in self._parameters]
+        self.has_few_inputs = self._form == "class" or all(
+            map(_has_few_values, [*specs, subject.get("receiver", ("bool",))])
+        )
 
     def is_trusted(self, case: Node) -> bool:
         """Whether something better than a guess says that the function takes arguments of these types."""
@@ -55,7 +64,7 @@ class Cases:
         if self._form == "value":
             yield steps(name(self._subject["label"]))
         for variable in self._job.get("variables", ()):
-            yield steps(name(self._subject["label"] + variable))
+            yield steps(name(variable))
         if self._form in ("value", "module"):
             return
         for base in self._subject.get("lost_bases", ()):
@@ -211,8 +220,8 @@ class Cases:
         if roll < 0.55 and (fields := [parameter[0] for parameter in self._making if parameter[1] == "either"]):
             field = chance.choice(fields)
             return steps(call(("code", f"lambda a: setattr(a, {field!r}, a.{field})", ()), made))
-        use = chance.choice(_PROTOCOL)
-        if " b" not in use and "(b)" not in use:
+        use = chance.choice([*_PROTOCOL, *(use for member in self._job["members"] for use in _USES.get(member, ()))])
+        if not use.endswith((" b", "(b)")):
             return steps(call(("code", f"lambda a: {use}", ()), made))
         # Unequal things may have any hashes.
         other = made if "hash" in use or chance.random() < 0.5 else self._mutator.mutate(made, ())
@@ -239,6 +248,11 @@ def _parts(spec: Spec) -> list[Spec]:
     if tag == "make":
         return [parameter[2] for parameter in spec[2]]
     return [] if tag in ("node", "between") else list(spec[1:])
+
+
+def _has_few_values(spec: Spec) -> bool:
+    is_built = spec[0] in ("union", "tuple", "make", "record", "namespace")
+    return spec[0] in ("bool", "node", "function") or (is_built and all(map(_has_few_values, _parts(spec))))
 
 
 def _is_free(spec: Spec) -> bool:

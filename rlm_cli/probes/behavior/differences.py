@@ -110,7 +110,8 @@ class Comparer:
     def _same_keys(self, old: tuple[str, ...], new: tuple[str, ...]) -> bool:
         if old == new or not self._word:
             return old == new
-        return sorted(self._word.sub(lambda found: self._words[found[0]], key) for key in old) == list(new)
+        renamed = [self._word.sub(lambda found: self._words[found[0]], key) for key in old]
+        return list(new) in (renamed, sorted(renamed))
 
 
 def _members(shape: Shape, row: int) -> set[str]:

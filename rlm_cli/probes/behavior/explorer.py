@@ -12,6 +12,7 @@ from .cases import Cases
 from .judging import Difference, Observation, is_wrong_type
 from .mutation import Comparison
 from .recipes import Node, UnfitError, steps, walk
+from .shapes import is_immutable
 from .shrinking import shrink
 from .trials import Trial, Trials
 from .witnesses import Replays
@@ -20,7 +21,12 @@ _CALL_SECONDS = 0.25
 _SHRINK_SECONDS = 1.0
 # For each second of the box: after so many inputs that found nothing new, more are unlikely to.
 _PATIENCE = 300
-_PATIENCE_WITH_A_PROOF = 100
+_PATIENCE_WITH_A_PROOF = 60
+# A search that time ends before it has made so many inputs of its own was cut off.
+_LEAST_TRIES = 100
+# Fewer inputs that differ from each other are no search, unless the function takes no more than a few.
+_LEAST_DIFFERENT = 20
+_VARIABLE_SECONDS = 2.0
 _SMALL = 40
 _MOST_FALSE_LEADS = 6
 # Beyond this, a head that does not finish may only be slower.
@@ -34,6 +40,7 @@ class Explorer:
         self._chance = random.Random(0)
         self._corpus: list[tuple[Node, list[Comparison], bool]] = []
         self._features: set[Any] = set()
+        self._different: set[frozenset[str]] = set()
         self._history: deque[Node] = deque(maxlen=20)
         self._next: list[Node] = []
         self._doubtful: list[Node] = []
@@ -45,20 +52,22 @@ class Explorer:
         self.attempt = ""
 
     def search(self) -> dict[str, Any] | None:
-        job, stale = self._job, 0
-        deadline = time.monotonic() + job["seconds"]
+        job, stale, tries = self._job, 0, 0
+        deadline, is_one_read = time.monotonic() + job["seconds"], job["kind"] in ("value", "module")
         for case in self._inputs():
             is_complete = all(self.reached[side].issuperset(job["goals"][side]) for side in self.reached)
-            patience = (
-                _PATIENCE_WITH_A_PROOF if job["is_proved"] else _PATIENCE * job["seconds"] * (1 if is_complete else 4)
-            )
-            if time.monotonic() > deadline or stale > patience or self.tally["unsteady"] > _MOST_FALSE_LEADS:
-                self.tally["cut off"] = int(time.monotonic() > deadline)
+            patience = max(_LEAST_TRIES, _PATIENCE * job["seconds"] * (1 if is_complete else 4))
+            is_late = time.monotonic() > deadline or self.tally["unsteady"] > _MOST_FALSE_LEADS
+            if is_late or stale > (_PATIENCE_WITH_A_PROOF if job["is_proved"] else patience):
+                self.tally["cut off"] = int(is_late and tries < _LEAST_TRIES)
                 break
-            stale += self._has_tried_the_seeds
+            stale, tries = stale + self._has_tried_the_seeds, tries + self._has_tried_the_seeds
             if case is None:
                 continue
-            trial = self._trials.run(case, _CALL_SECONDS, is_quick=True, describes=len(case[2]) not in self._inner)
+            if job["needs_a_first_import"]:  # Reading one variable may import a module that fills another.
+                self._trials.refresh()
+            seconds = _VARIABLE_SECONDS if is_one_read and not self._has_tried_the_seeds else _CALL_SECONDS
+            trial = self._trials.run(case, seconds, is_quick=True, describes=len(case[2]) not in self._inner)
             if (
                 trial.judgement.difference
                 and (again := self._trials.run(case, _CALL_SECONDS)).judgement.status == "unfit"
@@ -69,6 +78,8 @@ class Explorer:
             if trial.judgement.difference and (witness := self._follow(case, trial)):
                 return witness
             self._history.append(case)
+        if not is_one_read and len(self._different) < _LEAST_DIFFERENT and not self._cases.has_few_inputs:
+            self.tally["too few"] = len(self._different)
         # If the head trips over every type that the base takes, the type is not to blame.
         leads = [] if self._has_head_coped else self._doubtful[:2]
         return next(filter(None, map(self._confirm, leads)), None)
@@ -110,6 +121,10 @@ class Explorer:
             self.reached["base"].update(trial.old["hits"])
             self.reached["head"].update(trial.new["hits"])
             self._call_the_result(case, first)
+            if len(self._different) < _LEAST_DIFFERENT:
+                self._different.add(frozenset(map(repr, case[2])))
+            if self._job["kind"] == "value" and first.get("value") == last.get("value") and case[2][0][0] == "name":
+                self.tally["immutable"] = int(first["how"] == "returns" and is_immutable(first["value"]))
         is_near = any(
             not set(seen["hits"]).isdisjoint(self._job["goals"][side])
             for side, seen in (("base", trial.old), ("head", trial.new))

@@ -12,6 +12,8 @@ from typing import Any
 _TRACKER = "__rlm__"
 _MOST_OPERANDS = 300
 _PLAIN = (int, float, str, bytes)
+# Comparing two of these for equality runs none of the project's code.
+_ORDERED = ("builtins", "datetime", "decimal", "fractions")
 
 
 class Overrun(BaseException):
@@ -26,6 +28,7 @@ class Tracker:
         self.most_steps = float("inf")
         self.operands: list[tuple[str, Any]] = []
         self.reverses_sets = False
+        self._latest: dict[str, Any] = {}
         self.on_call: Callable[[str, dict[str, Any]], None] | None = None
 
     def at(self, mark: str) -> None:
@@ -33,13 +36,22 @@ class Tracker:
         if self.steps > self.most_steps:
             raise Overrun
 
-    def see(self, site: str, value: Any) -> Any:
+    def see(self, site: str, link: int, value: Any) -> Any:
+        """One operand of a comparison. The first has link 0."""
+        if link and _are_equal(self._latest.get(site), value):
+            self.hits[boundary_mark(site, link)] = self.steps
+        self._latest[site] = value if type(value).__module__ in _ORDERED else None
         if len(self.operands) < _MOST_OPERANDS:
             is_plain = type(value) in _PLAIN and (type(value) is not int or value.bit_length() < 200)
-            self.operands.append(
-                (site, (value[:80] if isinstance(value, (str, bytes)) else value) if is_plain else None)
-            )
+            plain = (value[:80] if isinstance(value, (str, bytes)) else value) if is_plain else None
+            self.operands.append((site + "+" * bool(link), plain))
         return value
+
+    def compared(self, site: str, result: Any) -> Any:
+        """A result that is no truth value, such as a mask or a query, has no two ways to go."""
+        for way in [bool(result)] if type(result).__name__ in ("bool", "bool_") else (True, False):
+            self.hits[outcome_mark(site, way)] = self.steps
+        return result
 
     def order(self, value: Any) -> Any:
         """To find out whether an outcome depends on the order of a set."""
@@ -62,6 +74,32 @@ class Tracker:
 
 def mark_of(path: str, statement: ast.stmt) -> str:
     return f"{path}:{statement.lineno}:{statement.col_offset}"
+
+
+def site_of(path: str, comparison: ast.Compare) -> str:
+    return f"{path}:{comparison.lineno}:{comparison.col_offset}-{comparison.end_col_offset}"
+
+
+def outcome_mark(site: str, holds: bool) -> str:
+    return f"{site} {'holds' if holds else 'fails'}"
+
+
+def boundary_mark(site: str, link: int) -> str:
+    return f"{site} meets{link}"
+
+
+def is_of_a_statement(mark: str) -> bool:
+    return mark.rpartition(":")[2].isdigit()
+
+
+def _are_equal(left: Any, right: Any) -> bool:
+    if isinstance(left, (tuple, list, set, frozenset)) and type(left) is type(right):
+        return all(type(item) in _PLAIN for item in (*left, *right)) and left == right
+    is_scalar = all(type(each) in _PLAIN or type(each).__module__ in _ORDERED[1:] for each in (left, right))
+    try:
+        return is_scalar and bool(left == right)
+    except ArithmeticError:  # A signalling NaN.
+        return False
 
 
 def is_marked(statement: ast.stmt) -> bool:
@@ -133,13 +171,15 @@ class _Marker(ast.NodeTransformer):
                 setattr(node, name, self.visit(value))
         self._depth -= is_inner
         self._add_calls(node)
+        if isinstance(node, ast.Compare):
+            return _tell("compared", node, ast.Constant(site_of(self._path, node)), node)
         return node
 
     def _add_calls(self, node: ast.AST) -> None:
         if isinstance(node, ast.Compare):
-            site = f"{node.lineno}:{node.col_offset}"
-            node.left = _tell("see", node, ast.Constant(site), node.left)
-            node.comparators = [_tell("see", node, ast.Constant(f"{site}+"), part) for part in node.comparators]
+            site = ast.Constant(site_of(self._path, node))
+            operands = enumerate([node.left, *node.comparators])
+            node.left, *node.comparators = [_tell("see", node, site, ast.Constant(n), part) for n, part in operands]
         elif isinstance(node, (ast.Return, ast.Yield)) and node.value and not self._depth:
             node.value = _tell("gives", node, node.value)
         elif isinstance(node, (ast.For, ast.comprehension)):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .differences import Comparer
 from .rendering import render, render_apart, short_name, texts_apart
-from .shapes import Shape
+from .shapes import Shape, is_whole
 
 Observation = dict[str, Any]
 Step = dict[str, Any]
@@ -26,7 +26,7 @@ class Difference(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    # agreed, differs, or why the input says nothing: unfit, blocked, or slow.
+    # agreed, differs, or why the input says nothing: unfit, blocked, slow, or too large.
     status: str
     difference: Difference | None = None
 
@@ -81,7 +81,8 @@ class Judge:
         for facet in ("state", "files"):
             if found := self._shapes(facet, old[facet], new[facet]):
                 return Judgement("differs", Difference(len(old["steps"]) - 1, *found))
-        return Judgement("agreed")
+        results = (step["value"] for seen in (old, new) for step in seen["steps"] if step["how"] == "returns")
+        return Judgement("agreed" if all(map(is_whole, results)) else "too large")
 
     def _step(self, old: Step, new: Step) -> tuple[str, str, str, str] | None:
         is_same_ending = old["how"] == new["how"] != "blocked" and old.get("code") == new.get("code")

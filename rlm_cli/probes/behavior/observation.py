@@ -27,6 +27,7 @@ from .steady import Steady
 _MOST_EXAMPLES = 40
 _EXAMPLE_SECONDS = 0.3
 _MOST_OUTPUT = 20_000
+_MOST_ROWS_OF_A_VARIABLE = 30_000
 _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
@@ -35,6 +36,7 @@ class Observer:
         self._plan, self._sandbox, self._steady, self._tracker = plan, sandbox, steady, tracker
         self._shaper = Shaper(plan["root"], plan["masks"], most_rows=3000)
         self._junk: list[object] = []
+        self._most_rows = 0
         self._last_result: object = None
         self._variables, self._raw_variables = dict(os.environ), dict(vars(os.environ).get("_data", {}))
         self._pristine = self._restore_home()
@@ -50,6 +52,9 @@ class Observer:
             kind() for _ in range(options.get("junk", 0)) for kind in (object, list, dict, lambda: Tracker())
         ]
         self._steady.reset()
+        # A table is read once, so it can be read whole. A registry's order is often the order in which it is searched.
+        self._most_rows = _MOST_ROWS_OF_A_VARIABLE if job["kind"] in ("value", "module") else 0
+        self._shaper.keeps_order = job["needs_a_first_import"]
         self._last_result = None
         builder, steps = Builder(vars(module), self._plan["reshaped"]), []
         signal.setitimer(signal.ITIMER_REAL, options["seconds"], 0.05)
@@ -142,7 +147,7 @@ class Observer:
         result = None
         try:
             result = _driven(run(), step)
-            step.update(how="returns", value=self._shaper.shape(result, runs_code=True))
+            step.update(how="returns", value=self._shaper.shape(result, runs_code=True, most_rows=self._most_rows))
         except Overrun:
             raise
         except Blocked:

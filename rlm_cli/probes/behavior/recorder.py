@@ -73,8 +73,11 @@ class Recorder(instrument.Tracker):
         self._inputs: list[Any] = []
         self._observed: list[Any] = []
 
-    def see(self, site: str, value: Any) -> Any:
+    def see(self, site: str, link: int, value: Any) -> Any:
         return value
+
+    def compared(self, site: str, result: Any) -> Any:
+        return result
 
     def watch(self, target: str, arguments: dict[str, Any]) -> Any:
         if getattr(self._busy, "is_set", False):  # Capturing an argument ran a watched method.
@@ -115,12 +118,12 @@ class Recorder(instrument.Tracker):
         if call.before and raised is not GeneratorExit:
             after = self.shape(list(call.arguments.values()))
             outcome = (raised and name_of(raised), call.given, after, self.steps - call.start)
-            self._observed.append((call.target, call.number, list(call.arguments), call.before, *outcome, sorted(path)))
+            self._observed.append((call.target, call.number, list(call.arguments), call.before, *outcome))
 
     def flush(self, test: str, passed: bool) -> None:
         if self.hits and _getpid() == self._pid:
             _write(self._log, pickle.dumps((test, passed, list(self.hits), self._inputs, self._observed), 4))
-        if test and (passed or PLAN["captures"]):
+        if test and PLAN["captures"]:
             self.reached = [
                 n + any(mark in self.hits for mark in marks) for n, marks in zip(self.reached, PLAN["wanted"])
             ]

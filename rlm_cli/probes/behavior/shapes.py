@@ -13,6 +13,7 @@ import re
 import sys
 import types
 import typing
+import zlib
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Optional
@@ -41,6 +42,7 @@ class Shaper:
         self._masks = masks
         self._most_rows = most_rows
         self._keys_deep = 0
+        self.keeps_order = False
         self._own: dict[type, bool] = {}
 
     def text(self, text: str) -> str:
@@ -52,7 +54,7 @@ class Shaper:
         """Only with `runs_code` are iterators consumed and foreign objects asked about themselves."""
         values, numbers = [value], {id(value): 0}
         rows: Shape = []
-        most = most_rows or self._most_rows
+        most, is_cut = most_rows or self._most_rows, False
 
         def number(child: Any) -> int:
             if id(child) not in numbers:
@@ -62,7 +64,7 @@ class Shaper:
 
         for current in values:
             if type(current) is str:
-                rows.append(("str", self.text(current[:_MOST_TEXT]), None, ()))
+                rows.append(("str", _bounded(self.text(current)), None, ()))
             elif leaf := _leaf(current):
                 rows.append(leaf)
             elif len(values) > most:
@@ -71,9 +73,10 @@ class Shaper:
                 try:
                     tag, label, keys, children = self._open(current, runs_code)
                     rows.append((tag, label, keys and tuple(keys[:most]), tuple(map(number, children[:most]))))
+                    is_cut |= len(children) > most or len(keys or ()) > most
                 except Exception:
                     rows.append(("opaque", name_of(type(current)), None, ()))
-        return rows
+        return [*rows, CUT] if is_cut else rows
 
     def _open(self, value: Any, runs_code: bool) -> tuple[str, Any, Any, Sequence[Any]]:
         kind = type(value)
@@ -131,7 +134,8 @@ class Shaper:
         return "object", name_of(kind), names, [parts[name] for name in names]
 
     def _by_key(self, mapping: Mapping[Any, Any]) -> tuple[list[str], list[Any]]:
-        pairs = sorted(((self._key(key), value) for key, value in list(mapping.items())), key=lambda pair: pair[0])
+        pairs = [(self._key(key), value) for key, value in list(mapping.items())]
+        pairs = pairs if self.keeps_order else sorted(pairs, key=lambda pair: pair[0])
         return [key for key, _ in pairs], [value for _, value in pairs]
 
     def _key(self, value: Any) -> str:
@@ -173,12 +177,31 @@ def attributes_of(value: Any) -> dict[str, Any]:
     return {name: part for name, part in found.items() if isinstance(name, str)}
 
 
+def is_whole(shape: Shape) -> bool:
+    return not any(row[0] == "cut" or row[:2] == ("iterator", "...") for row in shape)
+
+
+def is_immutable(shape: Shape) -> bool:
+    """Whether no code can tell it from another value of the same shape."""
+    scalars = ("str", "int", "bool", "float", "bytes", "repr", "pattern", "name", "tuple")
+    return all(row[0] in scalars for row in shape)
+
+
+def _bounded(text: Any) -> Any:
+    """Of a very long str or bytes, the start and a checksum of the whole."""
+    if len(text) <= _MOST_TEXT:
+        return text
+    if isinstance(text, bytes):
+        return b"%s... %08x" % (text[:_MOST_TEXT], zlib.crc32(text))
+    return f"{text[:_MOST_TEXT]}... {zlib.crc32(text.encode(errors='replace')):08x}"
+
+
 def _leaf(value: Any) -> Row | None:
     kind = type(value)
     if kind is float:
         return "float", value + 0.0 if value == value else "nan", None, ()
     if kind is int or kind is bool or kind is bytes:
-        return kind.__name__, value[:_MOST_TEXT] if kind is bytes else value, None, ()
+        return kind.__name__, _bounded(value) if kind is bytes else value, None, ()
     if value is None or value is Ellipsis or value is NotImplemented or kind is complex:
         return "repr", repr(value), None, ()
     return None

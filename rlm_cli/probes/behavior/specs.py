@@ -24,7 +24,7 @@ Parameter = tuple[str, str, Spec, bool, bool]
 _HOW = ("position", "either", "star", "keyword", "stars")
 _MOST_DEPTH = 3
 # Names of inner functions, and the marks that instrumenting adds.
-_NOT_DATA = re.compile(r"<locals>|\.py:|^\d+:\d+\+?$")
+_NOT_DATA = re.compile(r"<locals>|\.py:")
 _SCALARS = {
     int: INT,
     str: STR,

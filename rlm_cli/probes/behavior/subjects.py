@@ -10,6 +10,7 @@ import inspect
 import os
 import sys
 import types
+from collections.abc import Collection
 from typing import Any
 
 from .guesses import UNKNOWN
@@ -18,6 +19,7 @@ from .shapes import name_of
 from .specs import Describer, constants_of
 
 _MOST_METHODS = 25
+_OPEN_SPECIALS = ("__len__", "__iter__", "__getitem__", "__setitem__", "__contains__", "__call__")
 
 
 def load(place: dict[str, Any], root: str) -> types.ModuleType:
@@ -42,7 +44,7 @@ def describe(job: dict[str, Any], place: dict[str, Any], root: str) -> dict[str,
     if job["kind"] == "class":
         return {
             **subject,
-            **_of_class(describer, found, "", root),
+            **_of_class(describer, found, "", job["members"]),
             "bases": [name_of(base) for base in found.__mro__[1:]],
         }
     subject["constants"] = constants_of(getattr(found, "func", found))
@@ -53,7 +55,7 @@ def describe(job: dict[str, Any], place: dict[str, Any], root: str) -> dict[str,
             "form": "function",
             "parameters": describer.parameters(function, holder if holder_name else None),
         }
-    subject.update(_of_class(describer, holder, member, root))
+    subject.update(_of_class(describer, holder, member, ()))
     if member in ("__init__", "__new__", "__post_init__"):
         own = describer.parameters(getattr(holder, member), holder)
         return {**subject, "form": "constructor", "parameters": describer.parameters(holder), "own_parameters": own}
@@ -65,24 +67,22 @@ def describe(job: dict[str, Any], place: dict[str, Any], root: str) -> dict[str,
     return {**subject, "form": "method", "parameters": own[1:], "own_parameters": own}
 
 
-def _of_class(describer: Describer, kind: type, member: str, root: str) -> dict[str, Any]:
+def _of_class(describer: Describer, kind: type, member: str, wanted: Collection[str]) -> dict[str, Any]:
+    """`wanted` are members to use even if they are private."""
     methods, readable, homes = {}, [], {}
     for base in kind.__mro__[:-1]:
         for name, value in vars(base).items():
             if name in homes:
                 continue
             homes[name] = name_of(base)
-            is_open = not name.startswith("_") or name in (
-                "__len__",
-                "__iter__",
-                "__getitem__",
-                "__setitem__",
-                "__contains__",
-                "__call__",
-            )
-            if is_open and isinstance(value, types.FunctionType) and len(methods) < _MOST_METHODS:
+            is_wanted = name in wanted and not name.endswith("__")
+            is_open = not name.startswith("_") or name in _OPEN_SPECIALS or is_wanted
+            if is_open and isinstance(value, types.FunctionType) and (len(methods) < _MOST_METHODS or is_wanted):
                 with contextlib.suppress(Exception):
                     methods[name] = describer.parameters(value, kind, depth=2)[1:]
+            elif is_wanted and isinstance(value, (staticmethod, classmethod)):
+                with contextlib.suppress(Exception):
+                    methods[name] = describer.parameters(getattr(kind, name), kind, depth=2)
             elif is_open and not callable(value) and not isinstance(value, (staticmethod, classmethod)):
                 readable.append(name)
     try:

@@ -62,6 +62,8 @@ def call_builtin(flow: Flow, name: str, args: list[Term]) -> Term | None:
 
 def text_of(flow: Flow, value: Term) -> Term | None:
     """What both str() and an f-string make of a value, where they agree and run no other code."""
+    if flow.declared_kinds(value):  # A member of an enum may be an int or a str, and reads differently in the two.
+        return None
     if value.kind is Kind.INT:
         return flow.terms.opaque("decimal", value, kind=Kind.STR)
     return value if value.kind is Kind.STR else None

@@ -4,9 +4,9 @@ import ast
 from dataclasses import dataclass
 
 from rlm_cli.change.program import Meaning, Origin
-from rlm_cli.change.references import dotted_name
-from rlm_cli.change.scopes import defaults_of, free_names, parameters_of, scope_of
+from rlm_cli.change.scopes import defaults_of, free_names, mangled, parameters_of, scope_of
 from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.syntax import dotted_name
 from rlm_cli.checks.behavior.proof.builtins import RESULT_KINDS, STR_METHODS, call_builtin, non_negative
 from rlm_cli.checks.behavior.proof.flow import Jump
 from rlm_cli.checks.behavior.proof.machine import Machine
@@ -14,6 +14,7 @@ from rlm_cli.checks.behavior.proof.operators import by_kind
 from rlm_cli.checks.behavior.proof.terms import Kind, NoProofError, Term
 
 _MOST_DEPTH = 4
+_GUARDS = ("isinstance", "type", "hasattr", "getattr", "callable")
 # An unchanged helper is the same on both sides as it is. Looking inside helps only if it is small.
 _MOST_TOKENS_OF_AN_UNCHANGED_HELPER = 250
 
@@ -83,11 +84,20 @@ def _call_global(m: Machine, meaning: Meaning, node: ast.Call) -> Term:
         for name in sorted(free_names(node.args[0])):  # The type does nothing, but it must exist.
             m.load(name)
         return m.evaluate(node.args[1])
-    if symbol and meaning.is_stable and m.method.is_deep and _can_inline(m, symbol, node, skipped=0):
+    if (
+        symbol
+        and meaning.is_stable
+        and meaning.is_certain
+        and m.method.is_deep
+        and _can_inline(m, symbol, node, skipped=0)
+    ):
         return _inline(m, symbol, _arguments(m, node))
     callee, arguments = m.load_global(meaning), _arguments(m, node)
     if not (name and arguments.are_positional):
         return _opaque(m, meaning.key, callee, arguments)
+
+    if name in _GUARDS and arguments.values:
+        m.guard_against(arguments.values[0])
 
     def apply(*values: Term) -> Term:
         if known := call_builtin(m, name, list(values)):
@@ -101,7 +111,7 @@ def _call_global(m: Machine, meaning: Meaning, node: ast.Call) -> Term:
 def _call_own_method(m: Machine, holder: Term, name: str, node: ast.Call) -> Term | None:
     member = m.member_of_receiver(holder, name)
     function = member and m.program.function(member)
-    if not member or not function:
+    if not member or not function or _may_be_overridden(m, member):
         return None
     decorators = [dotted_name(decorator) for decorator in function.decorator_list]
     if decorators not in ([], ["staticmethod"]):
@@ -112,6 +122,12 @@ def _call_own_method(m: Machine, holder: Term, name: str, node: ast.Call) -> Ter
         return _opaque(m, ("method", m.attribute_name(holder, name)), holder, arguments)
     bound = arguments if decorators else _Arguments(("", *arguments.labels), [holder, *arguments.values])
     return _inline(m, member, bound)
+
+
+def _may_be_overridden(m: Machine, member: Symbol) -> bool:
+    """A subclass anywhere, or the instance itself, may replace any method but a mangled one or one that is new."""
+    is_new = not m.program.is_base and m.program.change.old_self(member) is None
+    return not is_new and mangled(member.short_name, member.owner) == member.short_name
 
 
 def _super(m: Machine) -> Term:
@@ -169,7 +185,8 @@ def _bind(signature: ast.arguments, labels: tuple[str, ...]) -> dict[str, int | 
     keywords = {parameter.arg for parameter in (*signature.args, *signature.kwonlyargs)}
     if signature.vararg or signature.kwarg or labels.count("") > len(positional):
         return None
-    if any(label and label not in keywords for label in labels):
+    # In a class, Python mangles the name of a parameter and not the keyword that is meant for it.
+    if any(label and (label not in keywords or label.startswith("__")) for label in labels):
         return None
     bound: dict[str, int | ast.expr] = {label or positional[index]: index for index, label in enumerate(labels)}
     constants = {name: node for name, node in defaults_of(signature).items() if is_constant(node)}
@@ -188,6 +205,7 @@ def _inline(m: Machine, symbol: Symbol, arguments: _Arguments) -> Term:
     bound = function and _bind(function.args, arguments.labels)
     assert function and bound is not None
     m.inlining.append(symbol)
+    m.reliance.consumed.add(symbol)
     with m.entered(scope_of(function), symbol) as frame, m.collecting() as exits:
         names = [parameter.arg for parameter in parameters_of(function.args)]
         frame.first_parameter = names[0] if names else None

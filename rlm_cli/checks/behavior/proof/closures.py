@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Hashable
 
 from rlm_cli.change.references import uses_in
-from rlm_cli.change.scopes import defaults_of, free_names, parameters_of, scope_of
+from rlm_cli.change.scopes import annotations_in, defaults_of, free_names, mangled, parameters_of, scope_of
 from rlm_cli.change.syntax import Function, tokens
 from rlm_cli.checks.behavior.proof.flow import Jump
 from rlm_cli.checks.behavior.proof.loops import first_source, run_clauses
@@ -16,6 +16,8 @@ def make_function(m: Machine, node: Function | ast.Lambda) -> Term:
     decorators = [] if isinstance(node, ast.Lambda) else [m.evaluate(part) for part in node.decorator_list]
     defaults = {name: m.evaluate(part) for name, part in defaults_of(node.args).items()}
     names = [parameter.arg for parameter in parameters_of(node.args)]
+    is_postponed = m.program.module(m.path).postpones_annotations
+    hints = [] if is_postponed else [m.load(name) for part in annotations_in(node) for name in sorted(free_names(part))]
 
     def body() -> None:
         for index, name in enumerate(names):
@@ -27,7 +29,7 @@ def make_function(m: Machine, node: Function | ast.Lambda) -> Term:
 
     # Whoever is given the function can read its name and annotations, and pass arguments by keyword.
     label = (getattr(node, "name", ""), form_of(node), tuple(names), tuple(defaults), annotations_of(node))
-    function = m.new(("function", label), *defaults.values(), *_summary(m, node, body))
+    function = m.new(("function", label), *defaults.values(), *hints, *_summary(m, node, body))
     for decorator in reversed(decorators):
         function = m.effect("decorate", decorator, function)
     return function
@@ -43,7 +45,9 @@ def make_generator(m: Machine, node: ast.GeneratorExp) -> Term:
 
 def verbatim(m: Machine, node: ast.AST, *given: Term) -> Term:
     """Syntax that the machine does not look into. It equals only the same text over the same values."""
-    values, uses = list(given), uses_in(m.program, m.path, [node])
+    values, uses = list(given), uses_in(m.program, m.path, [node], m.frame.symbol.owner)
+    for value in given:
+        m.guard_against(value)
     for name in sorted(free_names(node)):
         frame = m.home_of(name)
         if frame is None:
@@ -52,7 +56,8 @@ def verbatim(m: Machine, node: ast.AST, *given: Term) -> Term:
             values.append(frame.cells.get(name) or m.state.variables.get((frame.number, name), m.terms.unbound))
     m.reliance.attributes |= uses.attributes
     m.reliance.symbols |= {(m.program.is_base, symbol) for symbol in uses.symbols}
-    return m.effect(("verbatim", tuple(tokens(node))), *values)
+    words = tuple(mangled(word, m.frame.symbol.owner) for word in tokens(node))
+    return m.effect(("verbatim", words), *values)
 
 
 def form_of(node: Function | ast.Lambda) -> tuple[Hashable, ...]:

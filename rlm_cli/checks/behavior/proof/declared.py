@@ -3,23 +3,22 @@
 import ast
 
 from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import dotted_name
 from rlm_cli.change.scopes import assigned_in, defaults_of, parameters_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, Function, parse
+from rlm_cli.change.syntax import FUNCTIONS, Function, dotted_name, parse
 from rlm_cli.checks.behavior.proof.calls import is_constant
 from rlm_cli.checks.behavior.proof.terms import SCALARS, Kind
 
 Kinds = frozenset[Kind]
 _BY_NAME = {kind.value: kind for kind in SCALARS} | {"NoneType": Kind.NONE}
-_INTERCEPTORS = ("__setattr__", "__getattribute__", "__getattr__", "__delattr__")
+INTERCEPTORS = ("__setattr__", "__getattribute__", "__getattr__", "__delattr__")
 
 
 def parameter_kinds(program: Program, path: str, function: Function) -> dict[str, Kinds]:
     """A default counts too: `limit: int = None` may well be None."""
     defaults, found = defaults_of(function.args), {}
     for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
-        kinds = _kinds(program, path, parameter.annotation)
+        kinds = annotated_kinds(program, path, parameter.annotation)
         if kinds and (default := defaults.get(parameter.arg)):
             default = _followed(program, path, default)
             kind = _BY_NAME.get(type(ast.literal_eval(default)).__name__) if is_constant(default) else None
@@ -36,7 +35,7 @@ def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
     if len(nodes) != 1 or not isinstance(node := nodes[0], ast.ClassDef) or has_others or len(lineage) > 1:
         return {}
     members = {member.short_name: member for member in program.members(owner)}
-    if node.keywords or any(name in members for name in _INTERCEPTORS):
+    if node.keywords or any(name in members for name in INTERCEPTORS):
         return {}
     for decorator in node.decorator_list:
         meaning = program.resolve_expression(owner.path, getattr(decorator, "func", decorator))
@@ -47,7 +46,7 @@ def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
     found = {name: kinds for name, kinds in found.items() if name not in members}
     for statement in node.body if node.decorator_list else []:
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
-            kinds, value = _kinds(program, owner.path, statement.annotation), statement.value
+            kinds, value = annotated_kinds(program, owner.path, statement.annotation), statement.value
             if kinds and (value is None or _is_constant_of(value, kinds)):
                 found[statement.target.id] = kinds
     if is_frozen and any(
@@ -77,7 +76,7 @@ def _assigned_by_constructor(program: Program, constructor: Symbol) -> dict[str,
             case ast.Assign(targets=[ast.Attribute() as target], value=ast.Name(id=name)):
                 kinds = given.get(name)
             case ast.AnnAssign(target=ast.Attribute() as target, value=ast.expr()):
-                kinds = _kinds(program, constructor.path, statement.annotation)
+                kinds = annotated_kinds(program, constructor.path, statement.annotation)
             case _:
                 continue
         if kinds and dotted_name(target.value) == parameters[0].arg:
@@ -102,7 +101,7 @@ def _followed(program: Program, path: str, node: ast.expr) -> ast.expr:
     return node
 
 
-def _kinds(program: Program, path: str, node: ast.expr | None) -> Kinds | None:
+def annotated_kinds(program: Program, path: str, node: ast.expr | None) -> Kinds | None:
     parts: list[ast.expr] = []
     match node:
         case ast.Constant(value=None):
@@ -111,7 +110,7 @@ def _kinds(program: Program, path: str, node: ast.expr | None) -> Kinds | None:
             tree = parse(text.strip().encode(errors="replace"))
             parts = [line.value for line in tree.body if isinstance(line, ast.Expr)] if tree else []
         case ast.Name() if node.id in _BY_NAME and program.resolve(path, node.id).origin is Origin.BUILTIN:
-            return frozenset([_BY_NAME[node.id]])
+            return frozenset([_BY_NAME[node.id], *[Kind.INT] * (node.id == "float")])  # As type checkers read it.
         case ast.BinOp(op=ast.BitOr()):
             parts = [node.left, node.right]
         case ast.Subscript() if meaning := program.resolve_expression(path, node.value):
@@ -119,5 +118,5 @@ def _kinds(program: Program, path: str, node: ast.expr | None) -> Kinds | None:
                 parts = [node.slice, ast.Constant(None)]
             elif meaning.name == "typing.Union" and isinstance(node.slice, ast.Tuple):
                 parts = node.slice.elts
-    found = [_kinds(program, path, part) for part in parts]
+    found = [annotated_kinds(program, path, part) for part in parts]
     return frozenset(kind for kinds in found for kind in kinds or ()) if found and all(found) else None

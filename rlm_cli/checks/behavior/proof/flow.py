@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
-from rlm_cli.checks.behavior.proof.terms import Kind, Term, Terms
+from rlm_cli.checks.behavior.proof.terms import Kind, NoProofError, Term, Terms
 
 # A variable is a name in one activation of one scope.
 Variable = tuple[int, str]
@@ -54,6 +54,8 @@ class Flow:
         # Which loop or inner function is being summarised. Objects made there are new each time round.
         self.region = 0
         self.fields: dict[str, frozenset[Kind]] = {}
+        # The types that annotations give to parameters and fields, by the names of their terms.
+        self.declared: dict[Hashable, frozenset[Kind]] = {}
         self.is_catching = False
         self._exits: list[Exit] = []
 
@@ -90,6 +92,20 @@ class Flow:
     def field(self, name: str, state: State | None = None) -> Term:
         state = state or self.state
         return state.written.get(name) or self.terms.one_of(self.fields[name], ("field", name), state.world)
+
+    def declared_kinds(self, value: Term) -> frozenset[Kind]:
+        """What an annotation says of a value that is a parameter or a field. Empty for any other value."""
+        while value.op in ("int", "bool", "decision"):
+            value = value.args[0]
+        if value.op == "choice":
+            return self.declared_kinds(value.args[1]) | self.declared_kinds(value.args[2])
+        is_named = value.op == "opaque" and isinstance(value.detail, tuple)
+        return self.declared.get(value.detail[0], frozenset()) if is_named else frozenset()
+
+    def guard_against(self, value: Term, kind: Kind | None = None) -> None:
+        """The code asks for a value's type, or whether it is this one. That outranks an annotation."""
+        if (kinds := self.declared_kinds(value)) and kind not in kinds:
+            raise NoProofError("it tests for a type that its annotations do not allow")
 
     def settle(self) -> None:
         """Put the fields into the world, where other code can see them."""

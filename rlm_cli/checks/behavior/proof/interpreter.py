@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from rlm_cli.change.references import uses_in
+from rlm_cli.change.references import uses_in, uses_of
 from rlm_cli.change.scopes import assigned_in
 from rlm_cli.checks.behavior.proof import expressions
 from rlm_cli.checks.behavior.proof.calls import read_attribute
@@ -138,11 +138,14 @@ class Interpreter(Machine):
         self.leave(Jump.RAISE, self.terms.opaque("raised", self.mark(("assertion", len(message)), *message)))
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
-        uses = uses_in(self.program, self.path, [node])
-        self.reliance.symbols |= {(self.program.is_base, symbol) for symbol in uses.symbols}
+        own, whole = uses_in(self.program, self.path, [node]), uses_of(self.program, self.frame.symbol)
         for item in self.program.module(self.path).imports_in(node):
             loaded = self.program.imported(item.module, None, self.path).key if item.name is None else None
-            self.store(item.bound_as, self.effect(("import", loaded, uses.meanings[item.bound_as].key)))
+            # What the function goes on to take from the module is part of what it imports.
+            taken = {name: meaning for name, meaning in whole.meanings.items() if name.startswith(f"{item.bound_as}.")}
+            meanings = [own.meanings[item.bound_as], *(taken[name] for name in sorted(taken))]
+            self.reliance.symbols |= {(self.program.is_base, meaning.symbol) for meaning in meanings if meaning.symbol}
+            self.store(item.bound_as, self.effect(("import", loaded, *(meaning.key for meaning in meanings))))
 
     def _match(self, subject: Term, cases: list[ast.match_case]) -> None:
         if not cases:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.scopes import Scope
+from rlm_cli.change.scopes import Scope, mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.proof.flow import Flow, State, Variable
 from rlm_cli.checks.behavior.proof.regions import Regions
@@ -38,6 +38,8 @@ class Reliance:
     # Left opaque, by side, so they must behave the same on both.
     symbols: set[tuple[bool, Symbol]] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
+    # Inlined or folded, so that a change in them is part of the proof.
+    consumed: set[Symbol] = field(default_factory=set)
 
 
 @dataclass
@@ -145,7 +147,7 @@ class Machine(Flow, ABC):
                 return Meaning(Origin.SYMBOL, self.program.key(member), member, is_stable=False)
         if name == "__class__" and owner:
             return Meaning(Origin.SYMBOL, self.program.key(owner), owner)
-        return self.program.resolve(self.path, name)
+        return self.program.resolve(self.path, mangled(name, self.frame.symbol.owner))
 
     def load_global(self, meaning: Meaning) -> Term:
         if meaning.name.rpartition(".")[2] in _SEES_FRAMES or meaning.name in _SEE_FRAMES_BY_NAME:
@@ -153,10 +155,11 @@ class Machine(Flow, ABC):
         symbol = meaning.symbol
         if symbol and self.method.is_deep and (constant := self._constant(meaning, symbol)):
             self.reliance.assumptions.add(f"{symbol.qualname} keeps the value that its module gives it")
+            self.reliance.consumed.add(symbol)
             return constant
         if symbol:
             self.reliance.symbols.add((self.program.is_base, symbol))
-        if meaning.origin is Origin.UNSETTLED:  # It may be undefined.
+        if meaning.origin is Origin.UNSETTLED or not meaning.is_certain:  # It may be undefined.
             return self.effect(("read-global", meaning.key))
         if meaning.is_stable and not (symbol and symbol.kind is SymbolKind.VARIABLE):
             return self.terms.opaque(("global", meaning.key))
@@ -168,6 +171,8 @@ class Machine(Flow, ABC):
             raise NoProofError(f"it uses {name}, which sees frames")
         owner = self.program.owner(self.frame.symbol)
         mangled_for = owner and name.startswith("__") and not name.endswith("__") and self.program.key(owner)
+        if mangled_for and (not self.receiver or holder is not self.receiver[0]):
+            mangled_for = mangled(name, self.frame.symbol.owner)  # Another object need not follow a renamed class.
         if member := self.member_of_receiver(holder, name):
             self.reliance.symbols.add((self.program.is_base, member))
             return self.program.key(member)[1].rpartition(".")[2], mangled_for or None
@@ -183,6 +188,8 @@ class Machine(Flow, ABC):
             return None
         lineage, has_others = self.program.lineage(self.receiver[1])
         found = [m for owner in lineage if (m := self.program.symbols(owner.path).get(f"{owner.qualname}.{name}"))]
+        if mangled(name, "_Any") != name:  # Each class has a private name of its own.
+            found = [member for member in found if member.owner == self.frame.symbol.owner]
         if len(found) != 1 or (has_others and found[0].owner != lineage[0].qualname):
             return None
         return found[0] if self.program.count(_DEFINES_A_MEMBER, name) == 1 else None
@@ -211,7 +218,11 @@ class Machine(Flow, ABC):
 
     def _constant(self, meaning: Meaning, symbol: Symbol) -> Term | None:
         nodes = self.program.definitions(symbol)
-        if not meaning.is_stable or symbol.kind is not SymbolKind.VARIABLE or symbol in self.inlining:
+        if (
+            not (meaning.is_stable and meaning.is_certain)
+            or symbol.kind is not SymbolKind.VARIABLE
+            or symbol in self.inlining
+        ):
             return None
         node = nodes[0] if len(nodes) == 1 and nodes[0] in self.program.module(symbol.path).tree.body else None
         if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:

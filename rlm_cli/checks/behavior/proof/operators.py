@@ -86,6 +86,11 @@ def binary(flow: Flow, op: ast.operator, left: Term, right: Term, in_place: bool
 
 def compare(flow: Flow, op: ast.cmpop, left: Term, right: Term) -> Term:
     terms = flow.terms
+    for value, other in ((left, right), (right, left)):
+        for part in other.args if other.op == "tuple" else [other]:
+            is_singleton = part.kind is Kind.NONE or (part.op == "bool" and not part.args[0].args)
+            if is_singleton and (part.kind is Kind.NONE or isinstance(op, ast.Is | ast.IsNot)):
+                flow.guard_against(value, part.kind)
     if isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn):
         is_identity = isinstance(op, ast.Is | ast.IsNot)
         holds = _identical(flow, left, right) if is_identity else _contains(flow, right, left)

@@ -2,7 +2,7 @@
 
 import ast
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from rlm_cli.change.program import Program
@@ -14,6 +14,7 @@ from rlm_cli.checks.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.checks.behavior.proof.calls import is_constant
 from rlm_cli.checks.behavior.proof.closures import annotations_of, form_of
 from rlm_cli.checks.behavior.proof.declared import Kinds, described, field_kinds, parameter_kinds
+from rlm_cli.checks.behavior.proof.evident import catches_wrong_types, is_always_passed, is_always_stored
 from rlm_cli.checks.behavior.proof.flow import Jump
 from rlm_cli.checks.behavior.proof.interpreter import Interpreter
 from rlm_cli.checks.behavior.proof.machine import Machine, Method, Reliance
@@ -62,6 +63,7 @@ class _Comparison:
         self._outcomes: tuple[list[Term], list[Term]] = ([], [])
         self._inputs: dict[str, Term] = {}
         self._followed = self._terms.true
+        self._declared: dict[Hashable, Kinds] = {}
 
     def attempt(self) -> Attempt:
         terms = self._terms
@@ -130,7 +132,7 @@ class _Comparison:
             zip((old, new), self._arguments(old, new, pairing, is_inspected), strict=True)
         ):
             m = self._machine(side)
-            m.fields = fields
+            m.fields, m.declared = fields, self._declared
             m.instances = self._instances(side, node, values) if self._method.is_deep else {}
             with m.collecting() as exits:
                 call_function(m, node, values)
@@ -179,17 +181,43 @@ class _Comparison:
             return {}
         before, after = (parameter_kinds(self._sides[n], self._symbols[n].path, f) for n, f in enumerate((old, new)))
         kinds = {name: found | after.get(pairing.kept.get(name, ""), found) for name, found in before.items()}
+        if self._method.rounds:  # A search proves nothing, so it may trust more.
+            return {**probable_integers(old), **kinds}
+        sides = list(zip(self._sides, self._symbols, strict=True))
+        kinds = {
+            name: found
+            for name, found in kinds.items()
+            if not catches_wrong_types(old) and not catches_wrong_types(new)
+            if all(
+                is_always_passed(*side, each, found)
+                for side, each in zip(sides, (name, pairing.kept.get(name)), strict=True)
+                if each
+            )
+        }
+        self._declared |= {("argument", name): found for name, found in kinds.items()}
         self._reliance.assumptions |= {f"{name} is exactly of type {described(found)}" for name, found in kinds.items()}
-        return {**probable_integers(old), **kinds} if self._method.rounds else kinds
+        return kinds
 
     def _fields(self, function: Function) -> dict[str, Kinds]:
         owners = [side.owner(symbol) for side, symbol in zip(self._sides, self._symbols, strict=True)]
         if not (self._method.is_deep and owners[0] and owners[1] and takes_instance(self._symbols[0], function)):
             return {}
         before, after = field_kinds(self._sides[0], owners[0]), field_kinds(self._sides[1], owners[1])
-        return usable_fields(
-            {n: kinds for n, kinds in before.items() if after.get(n) == kinds}, self._symbols, self._reliance
-        )
+        fields = {name: kinds for name, kinds in before.items() if after.get(name) == kinds}
+        if not self._method.rounds:
+            classes = (self._sides[0], owners[0]), (self._sides[1], owners[1])
+            used = (
+                name
+                for name in fields
+                if not catches_wrong_types(function) and any(name in s.content for s in self._symbols)
+            )
+            fields = {
+                name: fields[name]
+                for name in used
+                if all(is_always_stored(*side, name, fields[name]) for side in classes)
+            }
+            self._declared |= {("field", name): kinds for name, kinds in fields.items()}
+        return usable_fields(fields, self._symbols, self._reliance)
 
 
 def call_function(m: Machine, node: Function, values: Mapping[str, Term]) -> None:

@@ -27,8 +27,6 @@ _NONE = [("repr", "None", None, ())]
 class Seen:
     """What the tests showed of one function."""
 
-    agreed: int = 0
-    reached: Marks = field(default_factory=Marks)
     # Tests in which a call seemed to differ, then tests that ran it and fail only at the head.
     suspects: list[str] = field(default_factory=list)
     failing: list[str] = field(default_factory=list)
@@ -49,12 +47,8 @@ class InTests:
         seen = Seen()
         for test in self._base.calls.keys() & self._head.calls.keys() - {""}:
             is_usable = not self._is_all_edited and test.partition("::")[0] not in self._edited
-            for old, new in self._pairs(entry, self._base, self._head, test):
-                if not self._difference(entry, old, new):
-                    seen.agreed += 1
-                    seen.reached |= Marks(frozenset(old.marks), frozenset(new.marks))
-                elif is_usable:
-                    seen.suspects.append(test)
+            pairs = self._pairs(entry, self._base, self._head, test) if is_usable else ()
+            seen.suspects += [test for old, new in pairs if self._difference(entry, old, new)]
         for test, marks in self._head.marks.items():
             reaches = goals.head & marks or goals.base & self._base.marks.get(test, set())
             if (

@@ -13,8 +13,8 @@ from rlm_cli.checks.behavior.statements import Marks
 
 
 def obstacle_to_running(entries: Entries, entry: Entry) -> str:
-    if not entry.old or not entry.new or (entry.role is Role.MODULE and entry not in entries.imported):
-        return entries.doubts.get(entry, "it is on one side only")
+    if not entry.old or not entry.new or (entry.role is Role.MODULE and entry not in entries.account.imported):
+        return entries.account.doubts.get(entry, "it is on one side only")
     if (pairing := entries.pairing(entry)) and pairing.required:
         return f"no call fits both versions: it now requires {pairing.required[0]}"
     owner, home = entries.base.owner(entry.old), entries.head.owner(entry.new)
@@ -56,15 +56,21 @@ def job_for(
         "dropped": list(pairing.dropped) if pairing else [],
         "globals": _shared_variables(entries, entry.old, new) if entry.old and entry.role is Role.FUNCTION else [],
         "is_private": entries.is_private(entry),
-        "is_heir": entry in entries.heirs,
-        # Where a name is put together from parts, the rest of it is an input worth trying.
-        "constants": sorted(
-            {part for name in entries.unsettled_members for part in (name, name.lstrip("_").partition("_")[2])}
-        )[:20],
+        "is_heir": entry in entries.account.heirs,
+        "members": sorted(entries.account.members.get(entry, ())),
+        # What other modules did on import can be seen only by a process that has loaded nothing else.
+        "needs_a_first_import": bool(entries.account.imported.get(entry)),
+        "constants": _looked_up_names(entries, entry),
         "is_reshaped": bool(owner and owner.short_name in rules["reshaped"]),
         "is_proved": False,
         "seconds": seconds,
     }
+
+
+def _looked_up_names(entries: Entries, entry: Entry) -> list[str]:
+    """Where a name is put together from parts, the rest of it is an input worth trying."""
+    names = entries.account.looked_up.get(entry, set()) | entries.unsettled_members
+    return sorted({part for name in names for part in (name, name.lstrip("_").partition("_")[2])})[:20]
 
 
 def _shared_variables(entries: Entries, old: Symbol, new: Symbol) -> list[str]:

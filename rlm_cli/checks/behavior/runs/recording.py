@@ -44,7 +44,6 @@ class Call(NamedTuple):
     given: list[bytes]
     after: bytes
     steps: int
-    marks: list[str]
 
 
 @dataclass
@@ -105,11 +104,6 @@ class Recorder:
         """A close look at a few tests, with the clock and chance fixed."""
         plan = Plan.of_cases(cases, _PATIENCE, 0)
         return self._run(program, plan, hash_seed=hash_seed, is_replay=True, spare=2.0, calls=400, most_rows=800)
-
-    def search(self, program: Program, wanted: Sequence[Collection[str]]) -> Recording:
-        """The whole suite, until a passing test has run one of each set of statements."""
-        first = self._by_relevance(program)
-        return self._run(program, Plan(6 * _PATIENCE), first=first, wanted=[sorted(marks) for marks in wanted])
 
     def _run(self, program: Program, plan: Plan, hash_seed: int = 0, **options: Any) -> Recording:
         workspace = self._context.workspace

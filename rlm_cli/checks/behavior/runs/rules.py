@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.program import Program
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
@@ -25,10 +24,12 @@ def comparison_rules(entries: Entries, places: Places, unproved: Iterable[Entry]
     renames = {
         places.label(entries.base, old): places.label(entries.head, new)
         for old, new in change.pairs.forward.items()
-        if old.path.endswith(".py") and not is_test_code(old.path) and (old.name != new.name)
+        if old.name != new.name and old.path in entries.base.product
     }
     modules = {old.rstrip(":"): new.rstrip(":") for old, new in renames.items() if old.endswith(":")}
-    members = [(old, new) for old, new in change.pairs.forward.items() if old.owner and not is_test_code(old.path)]
+    members = [
+        (old, new) for old, new in change.pairs.forward.items() if old.owner and old.path in entries.base.product
+    ]
     before, after = (_stored_attributes(program) for program in entries.sides)
     edited = [entry for entry in unproved if entry.role is Role.FUNCTION and entry.pair]
     mentions = Counter(word for entry in edited for word in changed_words(entries, entry))
@@ -54,7 +55,7 @@ def comparison_rules(entries: Entries, places: Places, unproved: Iterable[Entry]
 
 def _changed_trees(program: Program) -> list[tuple[str, ast.Module]]:
     paths = (file.old_path if program.is_base else file.new_path for file in program.change.python_files)
-    return [(path, program.module(path).tree) for path in paths if path and not is_test_code(path)]
+    return [(path, program.module(path).tree) for path in paths if path and path in program.product]
 
 
 def _stored_attributes(program: Program) -> set[str]:

@@ -1,0 +1,133 @@
+"""Finds the code that may reach a symbol without spelling its name, as `getattr(self, "do_" + verb)` does."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+
+from rlm_cli.change.mentions import Mention, spelling
+from rlm_cli.change.program import Origin, Program
+from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.syntax import dotted_name
+
+_BY_NAME = ("getattr", "hasattr")
+_LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
+_OWN_CLASS = ("cls", "self.__class__", "type(self)")
+_ANYTHING = ".*"
+
+
+def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) -> list[Mention]:
+    """The places that compute names in the symbol's module or class, or list all of them.
+
+    For a member of a class, `family` is that class with its ancestors and descendants.
+    """
+    name, classes = symbol.short_name, set(family)
+    found = [] if symbol.owner else list(_in_own_globals(program, symbol))
+    for path in _files_to_search(program, symbol, classes):
+        for mention, target, pattern in _lookups_in(program, path):
+            # A telling prefix or suffix is enough, whatever it is looked up in.
+            if re.fullmatch(pattern, name) and (pattern != _ANYTHING or _is_its_home(mention, target, symbol, classes)):
+                found.append(mention)
+    return found
+
+
+def _in_own_globals(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    for word in ("globals", "eval", "exec", "locals", "vars", "dir"):
+        for mention in (
+            spelling(program, symbol.path, word) if f"{word}(".encode() in program.texts[symbol.path] else ()
+        ):
+            if not (call := mention.call) or not isinstance(mention.node, ast.Name):
+                continue
+            if word in ("eval", "exec"):
+                yield from [mention] if len(call.args) == 1 and not call.keywords else []
+            elif not call.args and (word == "globals" or not mention.function):
+                yield from [mention] if re.fullmatch(_key_pattern(mention), symbol.short_name) else []
+    if b"modules[" in program.texts[symbol.path]:
+        own = spelling(program, symbol.path, "__name__")
+        yield from (
+            mention
+            for mention in own
+            if isinstance(mention.node, ast.Name) and isinstance(mention.around, ast.Subscript)
+        )
+
+
+def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> Iterator[str]:
+    homes = [holder.short_name for holder in classes] or [symbol.module.rpartition(".")[2]]
+    prefix = re.match(r"_*[^_]+_", symbol.short_name)
+    words = [word.encode() for word in (*homes, *([prefix[0]] if prefix else []))]
+    for path, text in program.product.items():
+        is_related = path == symbol.path or any(word in text for word in words)
+        if is_related and re.search(rb"attr\(|dir\(|vars\(|getmembers|__dict__", text):
+            yield path
+
+
+def _lookups_in(program: Program, path: str) -> Iterator[tuple[Mention, ast.expr, str]]:
+    """Each with the object that is searched, and a regular expression for the names that may be asked for."""
+    for word in (*_BY_NAME, *_LISTS_MEMBERS):
+        for mention in spelling(program, path, word):
+            arguments = mention.call.args if mention.call else []
+            if isinstance(mention.node, ast.Attribute) and word == "__dict__":
+                yield mention, mention.node.value, _key_pattern(mention)
+            elif word in _LISTS_MEMBERS and arguments:
+                yield mention, arguments[0], _key_pattern(mention)
+            elif len(arguments) > 1:
+                yield mention, arguments[0], _pattern(arguments[1], mention)
+
+
+def _is_its_home(mention: Mention, target: ast.expr, symbol: Symbol, classes: set[Symbol]) -> bool:
+    program, written, meaning = mention.program, ast.unparse(target), mention.meaning_of(target)
+    if not symbol.owner:
+        return bool(
+            meaning
+            and meaning.origin is Origin.MODULE
+            and program.imported(meaning.name, symbol.short_name, mention.path).symbol == symbol
+        )
+    if written == "self" or written in _OWN_CLASS:
+        # An instance's own dictionary does not hold what its class defines.
+        is_own_dictionary = written == "self" and mention.word in ("vars", "__dict__")
+        return program.owner(mention.holder) in classes and not is_own_dictionary
+    parameters = ast.walk(mention.function.args) if mention.function else ()
+    declared = [each.annotation for each in parameters if isinstance(each, ast.arg) and each.arg == written]
+    made = [target.func] if isinstance(target, ast.Call) else []
+    return any((found := mention.meaning_of(node)) and found.symbol in classes for node in (target, *declared, *made))
+
+
+def _key_pattern(namespace: Mention) -> str:
+    """For `globals()` or `x.__dict__`, the names that the subscript around it may ask for."""
+    whole = namespace.parent if namespace.call else namespace
+    around = whole and whole.around
+    return _pattern(around.slice, namespace) if isinstance(around, ast.Subscript) else _ANYTHING
+
+
+def _pattern(node: ast.expr, place: Mention, depth: int = 0) -> str:
+    """`"do_" + verb` gives `do_.*`. A local variable is followed to what it is given."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return re.escape(text)
+        case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))):
+            return _ANYTHING.join(map(re.escape, re.split(r"%(?:\(\w+\))?\w", text)))
+        case ast.Call(func=ast.Attribute(value=ast.Constant(value=str(text)), attr="format")):
+            return _ANYTHING.join(map(re.escape, re.split(r"\{[^}]*\}", text)))
+        case ast.BinOp(op=ast.Add()) | ast.JoinedStr():
+            parts = node.values if isinstance(node, ast.JoinedStr) else [node.left, node.right]
+            return re.sub(r"(\.\*)+", _ANYTHING, "".join(_pattern(part, place, depth) for part in parts))
+        case ast.Name() if depth < 3 and (sources := _sources_of(node.id, place)):
+            choices = {_pattern(source, place, depth + 1) for source in sources}
+            return _ANYTHING if _ANYTHING in choices else f"(?:{'|'.join(sorted(choices))})"
+    return _ANYTHING
+
+
+def _sources_of(name: str, place: Mention) -> list[ast.expr]:
+    """Every value that a local variable is given. Empty if any of them is not written out."""
+    sources, bindings = [], 0
+    for node in ast.walk(place.function) if place.function else ():
+        is_bound = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == name
+        bindings += is_bound or (isinstance(node, ast.arg) and node.arg == name)
+        match node:
+            case ast.Assign(targets=[target]) if dotted_name(target) == name:
+                sources.append([node.value])
+            case (
+                ast.For(iter=ast.Tuple(elts=items) | ast.List(elts=items))
+                | ast.comprehension(iter=ast.Tuple(elts=items) | ast.List(elts=items))
+            ):
+                sources += [items] if dotted_name(node.target) == name else []
+    return [value for values in sources for value in values] if len(sources) == bindings else []

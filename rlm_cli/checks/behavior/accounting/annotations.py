@@ -1,0 +1,70 @@
+"""Annotations by what they mean, so that `Optional[List[int]]` equals `list[int] | None`."""
+
+import ast
+from collections.abc import Hashable
+
+from rlm_cli.change.program import Program
+from rlm_cli.change.scopes import annotations_in, parameters_of
+from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.syntax import FUNCTIONS, parse, tokens
+
+_BUILTIN_GENERICS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}
+_MODULES_OF_TYPES = ("typing", "typing_extensions", "collections.abc")
+
+
+def declared_types(program: Program, symbol: Symbol) -> list[Hashable]:
+    """What `typing.get_type_hints` would give for a function or a variable."""
+    found: list[Hashable] = []
+    for node in program.definitions(symbol):
+        found += [tuple(tokens(part)) for part in getattr(node, "type_params", ())]
+        written = annotations_in(node)
+        if isinstance(node, FUNCTIONS) and written:
+            written = [*(parameter.annotation for parameter in parameters_of(node.args)), node.returns]
+        found += [part and meaning_of_type(program, symbol.path, part) for part in written]
+    return found
+
+
+def annotations_as_text(program: Program, symbol: Symbol) -> list[bool]:
+    """For each annotation, whether `__annotations__` holds a string in place of the type."""
+    is_postponed = program.module(symbol.path).postpones_annotations
+    written = (part for node in program.definitions(symbol) for part in annotations_in(node))
+    return [is_postponed or isinstance(getattr(part, "value", None), str) for part in written]
+
+
+def meaning_of_type(program: Program, path: str, node: ast.AST, is_data: bool = False) -> Hashable:
+    """`is_data` is for the parts of `Literal` and `Annotated`, where a string names no type."""
+
+    def inner(part: ast.AST, is_data: bool = is_data) -> Hashable:
+        return meaning_of_type(program, path, part, is_data)
+
+    match node:
+        case ast.Constant(value=str(text)) if not is_data:
+            tree = parse(text.strip().encode(errors="replace"))
+            return inner(tree.body[0].value) if tree and tree.body and isinstance(tree.body[0], ast.Expr) else text
+        case ast.Constant():
+            return repr(node.value)
+        case ast.Name(id=name) if program.is_undefined(path, name):
+            return "undefined", program.change.renamed_words.get(name, name) if program.is_base else name
+        case ast.Name() | ast.Attribute() if meaning := program.resolve_expression(path, node):
+            module, _, short = meaning.name.rpartition(".")
+            if module not in _MODULES_OF_TYPES:
+                return meaning.key
+            return ("builtin", short.lower()) if short in _BUILTIN_GENERICS else short
+        case ast.BinOp(op=ast.BitOr()):
+            return _union(inner(node.left), inner(node.right))
+        case ast.Subscript():
+            generic, parts = inner(node.value), node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            if generic in ("Optional", "Union"):
+                return _union(*map(inner, parts), *["None"] * (generic == "Optional"))
+            first_data = {"Literal": 0, "Annotated": 1}.get(str(generic), len(parts))
+            return generic, tuple(inner(part, is_data or index >= first_data) for index, part in enumerate(parts))
+    own = [value for _, value in ast.iter_fields(node) if isinstance(value, str)]
+    return (
+        type(node).__name__,
+        *own,
+        *(inner(part, is_data or isinstance(node, ast.Call)) for part in ast.iter_child_nodes(node)),
+    )
+
+
+def _union(*parts: Hashable) -> frozenset[Hashable]:
+    return frozenset(member for part in parts for member in (part if isinstance(part, frozenset) else [part]))

@@ -1,0 +1,137 @@
+"""A module as the steps that importing it takes, each with a key that is equal on both sides if the step is."""
+
+import ast
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from rlm_cli.change.imports import Import
+from rlm_cli.change.program import Program, builds_exports, is_for_type_checkers
+from rlm_cli.change.scopes import annotations_in, assigned_in, evaluated_outside, free_names
+from rlm_cli.change.symbols import Symbol, assigned_names
+from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, is_text, tokens
+
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+
+
+class StepKind(Enum):
+    DEFINITION = auto()
+    IMPORT = auto()
+    # Any other statement. One with blocks is a single step, in which definitions count by name only.
+    STATEMENT = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    kind: StepKind
+    key: Hashable
+    node: ast.stmt
+    # What it defines. For other steps, the module or class whose body it stands in.
+    symbol: Symbol
+    imports: tuple[Import, ...] = ()
+    # For each name that it reads, how often its scope has bound that name so far.
+    sees: Mapping[str, int] = field(default_factory=dict)
+
+
+def steps_of(program: Program, path: str) -> list[Step]:
+    """In the order in which they run. The steps of a class's body follow the class."""
+    return program.once(
+        ("steps", path), lambda: list(_steps(program, program.symbols(path)[""], program.module(path).tree.body))
+    )
+
+
+def running(block: list[ast.stmt]) -> list[ast.stmt]:
+    """The statements of a block without those that do nothing when it runs."""
+    chosen = (part for node in block for part in (running(node.orelse) if is_for_type_checkers(node) else [node]))
+    return [node for node in chosen if not is_text(node) and not isinstance(node, ast.Pass)]
+
+
+def is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def inner_statements(node: ast.AST) -> Iterator[ast.stmt]:
+    """The statements in the blocks of an `if`, `try`, `for` or the like, one level down."""
+    for child in (child for block in BLOCKS for child in running(getattr(node, block, []))):
+        yield from [child] if isinstance(child, ast.stmt) else inner_statements(child)
+
+
+def _steps(program: Program, scope: Symbol, body: list[ast.stmt]) -> Iterator[Step]:
+    bound: Counter[str] = Counter()
+    for node in running(body):
+        sees = {name: bound[name] for name in _names_read(program, scope, node)}
+        if isinstance(node, ast.Import | ast.ImportFrom) and not scope.qualname:
+            for item in program.module(scope.path).imports_in(node):
+                yield Step(StepKind.IMPORT, _source_key(program, scope.path, item), node, scope, (item,))
+        elif defined := _defined_by(program, scope, node):
+            if scope.qualname or not builds_exports(node):
+                yield from (Step(StepKind.DEFINITION, program.key(each), node, each, sees=sees) for each in defined)
+            if isinstance(node, ast.ClassDef):
+                yield from _steps(program, defined[0], node.body)
+        elif not builds_exports(node):
+            key = (scope.qualname and program.key(scope), *_outline(program, scope, node))
+            yield Step(StepKind.STATEMENT, key, node, scope, tuple(_imports_inside(program, scope.path, node)), sees)
+            for inner in _classes_inside(node):
+                yield from (
+                    step for each in _defined_by(program, scope, inner) for step in _steps(program, each, inner.body)
+                )
+        bound.update(assigned_in([node]))
+
+
+def _defined_by(program: Program, scope: Symbol, node: ast.stmt) -> list[Symbol]:
+    names = [node.name] if isinstance(node, DEFINITIONS) else list(assigned_names(node))
+    symbols = program.symbols(scope.path)
+    return list(filter(None, (symbols.get(f"{scope.qualname}.{name}".lstrip(".")) for name in names)))
+
+
+def _names_read(program: Program, scope: Symbol, node: ast.stmt) -> set[str]:
+    annotations = [] if program.module(scope.path).postpones_annotations else annotations_in(node)
+    parts = evaluated_outside(node) if isinstance(node, DEFINITIONS) else [node]
+    return {name for part in (*parts, *annotations) for name in free_names(part)}
+
+
+def _classes_inside(node: ast.stmt) -> Iterator[ast.ClassDef]:
+    for inner in inner_statements(node):
+        yield from (
+            [inner]
+            if isinstance(inner, ast.ClassDef)
+            else []
+            if isinstance(inner, FUNCTIONS)
+            else _classes_inside(inner)
+        )
+
+
+def _imports_inside(program: Program, path: str, node: ast.stmt) -> Iterator[Import]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield from program.module(path).imports_in(node)
+    elif not isinstance(node, FUNCTIONS) and not is_main_guard(node):
+        yield from (item for inner in inner_statements(node) for item in _imports_inside(program, path, inner))
+
+
+def _source_key(program: Program, path: str, item: Import) -> Hashable:
+    """What an import loads, whatever that is called on this side."""
+    is_submodule = item.name is not None and program.path_of(item.target, path) is not None
+    return program.imported(item.target if is_submodule else item.module, None, path).key
+
+
+def _outline(program: Program, scope: Symbol, node: object) -> Iterator[Hashable]:
+    """The statement with each name replaced by what it means, so that following a rename or a move changes nothing."""
+    path, words = scope.path, program.change.renamed_words if program.is_base else {}
+    if isinstance(node, list):
+        yield from ("[", *(word for part in running(node) for word in _outline(program, scope, part)), "]")
+    elif isinstance(node, ast.stmt) and (defined := _defined_by(program, scope, node)):
+        yield from map(program.key, defined)
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        for item in program.module(path).imports_in(node):
+            imported = program.imported(item.module, item.name, path)
+            yield _source_key(program, path, item), imported.key, words.get(item.bound_as, item.bound_as)
+    elif isinstance(node, ast.Name | ast.Attribute) and (meaning := program.resolve_expression(path, node)):
+        is_local = isinstance(node, ast.Name) and program.is_undefined(path, node.id)
+        yield words.get(node.id, node.id) if is_local and isinstance(node, ast.Name) else meaning.key
+    elif isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
+        yield type(node).__name__
+        for name, value in ast.iter_fields(node):
+            yield from [words.get(value, value)] if name == "attr" else _outline(program, scope, value)
+    else:
+        yield from tokens(node)

@@ -1,0 +1,215 @@
+"""Finds the code that may read what a definition says about itself: its name, docstring, annotations or parameters."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from rlm_cli.change.computed_names import lookups_of
+from rlm_cli.change.imports import names_in
+from rlm_cli.change.mentions import Mention, everywhere, mentions_of
+from rlm_cli.change.program import Origin, Program
+from rlm_cli.change.references import family_of
+from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.syntax import FUNCTIONS, dotted_name
+from rlm_cli.checks.behavior.decorators import decorator_names, handling_by, handling_of
+from rlm_cli.checks.behavior.libraries import has_library_base, is_from_a_library
+
+_SIGNATURE = ("signature", "getfullargspec")
+_WRITTEN_ANNOTATIONS = ("__annotations__", "__dataclass_fields__", "get_annotations", "fields", *_SIGNATURE)
+# These tell of much else too. Without the second word nearby, they are not used for annotations.
+_ONLY_BESIDE = {"fields": b".type", "signature": b"annotation", "getfullargspec": b"annotation"}
+_INSPECTING_MODULES = (
+    "inspect",
+    "typing",
+    "typing_extensions",
+    "dataclasses",
+    "attr",
+    "attrs",
+    "annotationlib",
+    "pydoc",
+)
+_OWN_CLASS = ("self", "cls", "type(self)", "self.__class__")
+CONSTRUCTORS = ("__init__", "__new__")
+
+
+class Trait(Enum):
+    """Each value holds the attributes and functions that read it."""
+
+    NAME = ("__name__", "__qualname__")
+    DOCSTRING = ("__doc__", "getdoc", "help", "render_doc")
+    ANNOTATIONS = ("get_type_hints", *_WRITTEN_ANNOTATIONS)
+    # Whether an annotation is a type or a string. Libraries are taken to cope with both.
+    ANNOTATIONS_AS_WRITTEN = _WRITTEN_ANNOTATIONS
+    PARAMETERS = (*_SIGNATURE, "co_varnames", "co_argcount", "__defaults__", "__kwdefaults__")
+
+
+@dataclass(frozen=True)
+class Inspection:
+    # Who may read the trait, in words.
+    reader: str
+    # The repository's code that may show the difference when it is run.
+    observers: tuple[Symbol, ...] = ()
+
+
+def inspection_of(program: Program, symbol: Symbol, trait: Trait) -> Inspection | None:
+    """None if nothing can be reading this trait of the symbol."""
+    owner = program.owner(symbol)
+    # Fields are read through their class, and so is the signature of a constructor.
+    is_through_class = symbol.kind is SymbolKind.VARIABLE or (
+        symbol.short_name in CONSTRUCTORS and trait is not Trait.DOCSTRING
+    )
+    for subject in (symbol, *([owner] if owner and is_through_class else [])):
+        if readers := [
+            place.holder for place, target in _readings(program, trait) if _may_read(place, target, subject, trait)
+        ]:
+            users = [mention.holder for mention in mentions_of(program, subject)] if subject.qualname else []
+            return Inspection(readers[0].qualname or readers[0].module, tuple(dict.fromkeys([*readers, *users])))
+        if reader := _outside_reader(program, subject, symbol, trait):
+            return Inspection(reader)
+    return None
+
+
+def uses_as_value(program: Program, symbol: Symbol) -> list[Mention]:
+    """The places that hand a function or class on, so that code which does not name it may call or inspect it."""
+    nodes = [node for node in program.definitions(symbol) if isinstance(node, FUNCTIONS)]
+    if any(name.endswith("property") for node in nodes for name in decorator_names(node)):
+        return []
+    computed = lookups_of(program, symbol, family_of(program, program.owner(symbol)))
+    return [*(mention for mention in mentions_of(program, symbol) if _is_handed_on(mention, symbol)), *computed]
+
+
+def _is_handed_on(mention: Mention, symbol: Symbol) -> bool:
+    node, around, call = mention.node, mention.around, mention.given_to
+    if mention.call or mention.is_in_annotation or mention.holder.short_name == "__all__":
+        return False
+    if isinstance(node, ast.Constant):
+        is_a_path = node.value != symbol.short_name
+        return is_a_path or bool(
+            call and (dotted_name(call.func) or "").endswith(("getattr", "attrgetter", "methodcaller"))
+        )
+    if not isinstance(getattr(node, "ctx", None), ast.Load):
+        return False
+    is_a_type_test = bool(call and dotted_name(call.func) in ("isinstance", "issubclass", "super"))
+    is_only_named = isinstance(
+        around, ast.ClassDef | ast.ExceptHandler | ast.Raise | ast.MatchClass | ast.Attribute | ast.Compare
+    )
+    return not (symbol.kind is SymbolKind.CLASS and (is_a_type_test or is_only_named))
+
+
+def _outside_reader(program: Program, subject: Symbol, symbol: Symbol, trait: Trait) -> str:
+    """A decorator, a base class or a callee that is handed the subject and may read the trait."""
+    if subject.kind not in (SymbolKind.CLASS, SymbolKind.FUNCTION, SymbolKind.METHOD):
+        return ""
+    trusts_libraries = trait is Trait.ANNOTATIONS_AS_WRITTEN
+    handling = handling_of(program, subject)
+    if not handling.words.isdisjoint(trait.value) or (handling.is_unknown and not trusts_libraries):
+        return "a decorator or a metaclass"
+    is_signature = trait in (Trait.ANNOTATIONS, Trait.PARAMETERS)
+    if trait is Trait.ANNOTATIONS and symbol.kind is SymbolKind.VARIABLE:
+        heirs = family_of(program, subject)
+        if any(has_library_base(program, heir) for heir in heirs if subject in program.lineage(heir)[0]):
+            return "a library's base class"
+    for mention in uses_as_value(program, subject) if is_signature or subject.is_function else ():
+        if call := mention.given_to:
+            is_read = not handling_by(program, mention.path, call.func).words.isdisjoint(trait.value)
+            if is_read or (is_signature and is_from_a_library(program, mention.path, call.func)):
+                return ast.unparse(call.func)
+    return ""
+
+
+def _readings(program: Program, trait: Trait) -> list[tuple[Mention, ast.expr | None]]:
+    """Every place that reads the trait, with what it reads it of. None stands for the module that the place is in."""
+
+    def find() -> Iterator[tuple[Mention, ast.expr | None]]:
+        for place in (place for word in trait.value for place in everywhere(program, word)):
+            word, node, text = place.word, place.node, program.texts[place.path]
+            if trait is not Trait.PARAMETERS and _ONLY_BESIDE.get(word, b"") not in text:
+                continue
+            if trait is Trait.NAME and not _is_used_as_a_key(place):
+                continue
+            if isinstance(node, ast.Constant):
+                is_attribute = str(node.value).startswith("__") and place.given_to and place.given_to.args
+                yield from [(place, place.given_to.args[0])] if is_attribute and place.given_to else []
+            elif place.call and place.call.args and _is_inspecting_function(place):
+                yield place, place.call.args[0]
+            elif (
+                word.startswith(("__", "co_"))
+                and isinstance(getattr(node, "ctx", None), ast.Load)
+                and not _is_copied(place)
+            ):
+                yield place, getattr(node, "value", None)
+
+    return program.once(("readings", trait), lambda: list(find()))
+
+
+def _is_inspecting_function(place: Mention) -> bool:
+    meaning = place.meaning_of(place.node)
+    return bool(meaning and (meaning.origin is Origin.BUILTIN or meaning.name.partition(".")[0] in _INSPECTING_MODULES))
+
+
+def _is_copied(place: Mention) -> bool:
+    """`wrapper.__doc__ = function.__doc__` only passes it on."""
+    return any(getattr(target, "attr", None) == place.word for target in getattr(place.statement, "targets", ()))
+
+
+def _is_used_as_a_key(place: Mention) -> bool:
+    """A name that is only shown, as in a repr or a message, is expected to follow a rename."""
+    if isinstance(place.node, ast.Name) or isinstance(place.statement, ast.Raise):
+        return False
+    for inner in place.outwards():
+        match inner.around:
+            case ast.Compare() | ast.Match() | ast.DictComp() | ast.Call(func=ast.Attribute(attr="get" | "setdefault")):
+                return True
+            case ast.Call(func=ast.Name(id="getattr" | "hasattr"), args=[_, key, *_]) | ast.Subscript(slice=key):
+                return key is inner.node
+            case ast.Assign(targets=[ast.Name(id=name)]) if place.function:
+                return any(_is_used_as_a_key_through(name, part) for part in ast.walk(place.function))
+            case ast.stmt():
+                return False
+    return False
+
+
+def _is_used_as_a_key_through(variable: str, node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id="getattr" | "hasattr"), args=[_, key, *_]) | ast.Subscript(slice=key):
+            return variable in names_in(key)
+        case ast.Call(func=ast.Attribute(attr="get"), args=[key, *_]) | ast.Compare(left=key):
+            return variable in names_in(key)
+    return False
+
+
+def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: Trait) -> bool:
+    program, is_class = place.program, subject.kind is SymbolKind.CLASS
+    is_global = subject.kind is SymbolKind.MODULE or (subject.kind is SymbolKind.VARIABLE and not subject.owner)
+    if target is None:
+        return place.path == subject.path and (is_global or (is_class and not place.function))
+    meaning = place.meaning_of(target)
+    if meaning and meaning.origin is Origin.MODULE:
+        return is_global and meaning.name == subject.module
+    if is_global or subject.kind is SymbolKind.VARIABLE:
+        return is_global and place.path == subject.path and "__name__" in names_in(target)
+    family = family_of(program, subject) if is_class else [subject]
+    if meaning and meaning.symbol and meaning.symbol.kind is not SymbolKind.VARIABLE:
+        return meaning.symbol in family
+    if meaning and meaning.origin in (Origin.EXTERNAL, Origin.BUILTIN):
+        return False
+    if ast.unparse(target) in _OWN_CLASS:
+        return program.owner(place.holder) in family
+    if getattr(target, "attr", None) == subject.short_name:
+        return True
+    return _may_be_handed(place, target, subject, family, trait)
+
+
+def _may_be_handed(place: Mention, target: ast.expr, subject: Symbol, family: list[Symbol], trait: Trait) -> bool:
+    """The place reads the trait of whatever it is given. A class also gets there through any of its instances."""
+    program = place.program
+    if subject.kind is SymbolKind.CLASS:
+        is_near = place.path == subject.path or any(each.short_name in place.holder.content for each in family)
+        if trait is Trait.NAME:
+            return is_near
+        if is_near or trait is not Trait.DOCSTRING or names_in(target) & {"type", "__class__"}:
+            return True
+    elif trait is Trait.NAME and names_in(target) & {"type", "__class__"}:
+        return False
+    return handling_of(program, subject).may_register or bool(uses_as_value(program, subject))

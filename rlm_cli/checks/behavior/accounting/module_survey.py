@@ -1,0 +1,179 @@
+"""Accounts for the edits to what a module does when it is imported, besides defining its symbols."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+
+from rlm_cli.change.mentions import everywhere
+from rlm_cli.change.program import Origin, Program, builds_exports, is_for_type_checkers
+from rlm_cli.change.scopes import assigned_in, free_names
+from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, is_text, tokens
+from rlm_cli.checks.behavior.accounting.account import Account, Entry
+from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, only_fills_variables
+from rlm_cli.checks.behavior.accounting.import_order import Numbered, described, import_difference, numbered
+from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, steps_of
+from rlm_cli.checks.behavior.accounting.inert import Inert
+
+
+class ModuleSurvey:
+    def __init__(self, base: Program, head: Program, account: Account) -> None:
+        self._base, self._head, self._account = base, head, account
+        self._sides, self._change = (base, head), head.change
+
+    def survey(self, module: Entry) -> None:
+        if not module.pair:
+            self._survey_one_sided(module)
+            return
+        paths = module.pair[0].path, module.pair[1].path
+        old, new = (numbered(steps_of(*side)) for side in zip(self._sides, paths, strict=True))
+        trees = [program.module(path).tree for program, path in zip(self._sides, paths, strict=True)]
+        if list(old) == list(new) and _at_import(trees[0]) == _at_import(trees[1]):
+            return
+        self._account.imported[module] = []
+        explained = self._survey_statements(module, old, new)
+        explained |= {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
+        self._survey_bindings(module, old, new)
+        self._survey_exports(module, paths)
+        if difference := import_difference(self._sides, paths, explained):
+            self._account.imported[module] = difference.modules
+            (self._account.doubt if difference.shows_in_variables else self._account.give_up)(module, difference.reason)
+        if module not in self._account.edited:
+            for kind in _inert_edits(trees, old, new):
+                self._account.excuse(paths[1], kind)
+
+    def _survey_one_sided(self, module: Entry) -> None:
+        """Nothing needs to import a new or deleted module by name: a framework may find it."""
+        side = 0 if module.old else 1
+        program, path = self._sides[side], module.symbol.path
+        reported = {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
+        for step in steps_of(program, path):
+            if step.key not in self._steps_in_changed_files[1 - side] and step.key not in reported:
+                is_loud = effect_of(program, step) >= (
+                    Effect.WRITES if step.kind is StepKind.STATEMENT else Effect.REGISTERS
+                )
+                if is_loud and not (step.kind is StepKind.STATEMENT and _fills_only_its_own(program, step)):
+                    self._account.give_up(
+                        module, f"it is {('gone', 'new')[side]}, and {described(step)} may have an effect"
+                    )
+        package = program.module(path).name.rpartition(".")[0].rpartition(".")[2]
+        for place in (place for word in ("iter_modules", "walk_packages") for place in everywhere(program, word)):
+            if package and (package.encode() in program.texts[place.path] or f"{package}/" in place.path):
+                self._account.give_up(
+                    module, f"it is {('gone', 'new')[side]}, and {place.holder.name} lists the modules of its package"
+                )
+        if module not in self._account.edited:
+            self._account.excuse(path, Inert.DEFINITION)
+
+    def _survey_statements(self, module: Entry, old: Numbered, new: Numbered) -> set[Hashable]:
+        """Statements that define nothing, and were written or deleted. Gives their keys."""
+        counts = self._steps_in_changed_files
+        edited = [
+            (program, step)
+            for program, own, other in ((self._base, old, new), (self._head, new, old))
+            for key, step in own.items()
+            if step.kind is StepKind.STATEMENT and key not in other
+            # One that moved to another file still runs, if that file is imported.
+            if counts[0][step.key] != counts[1][step.key] or module.symbol.path not in self._change.by_new_path
+        ]
+        for program, step in edited:
+            reason = f"{described(step)} runs when it is imported, and changed"
+            (self._account.doubt if only_fills_variables(program, step) else self._account.give_up)(module, reason)
+            for symbol in _variables_in(program, step):
+                entry = (
+                    Entry(symbol, self._change.new_self(symbol))
+                    if program.is_base
+                    else Entry(self._change.old_self(symbol), symbol)
+                )
+                if entry.pair:
+                    self._account.doubt(entry, "statements that use it when its module is imported changed")
+        return {step.key for _, step in edited}
+
+    def _survey_bindings(self, module: Entry, old: Numbered, new: Numbered) -> None:
+        """A step that now comes on the other side of an assignment to a name that it reads."""
+        for before, after in ((step, new[key]) for key, step in old.items() if key in new):
+            if names := sorted(name for name, times in before.sees.items() if after.sees.get(name, times) != times):
+                reason = (
+                    f"it reads {names[0]} while the module is imported, and another definition of that now comes first"
+                )
+                if after.kind is StepKind.DEFINITION:
+                    self._account.doubt(Entry(before.symbol, after.symbol), reason)
+                else:
+                    self._account.give_up(module, f"{described(after)}: {reason}")
+
+    def _survey_exports(self, module: Entry, paths: tuple[str, str]) -> None:
+        """What `import *` now gives is followed by name, as long as `__all__` is written out."""
+        modules = [program.module(path) for program, path in zip(self._sides, paths, strict=True)]
+        renamed = {
+            f"={old!r}": f"={new!r}" for old, new in self._change.renamed_words.items()
+        } | self._change.renamed_words
+        before, after = (list(tokens(each.export_statements)) for each in modules)
+        if [renamed.get(word, word) for word in before] == after:
+            return
+        for place in everywhere(self._head, "__all__"):
+            target = getattr(place.node, "value", None)
+            meaning = place.meaning_of(target) if isinstance(target, ast.expr) else None
+            is_of_this = (
+                meaning.name == modules[1].name
+                if meaning and meaning.origin is Origin.MODULE
+                else place.path == paths[1] or bool(target)
+            )
+            if is_of_this and place.statement and not builds_exports(place.statement):
+                self._account.give_up(module, f"its __all__ changed, and {place.holder.name} may read that")
+                self._account.observers.setdefault(module, []).append(place.holder)
+        if any(each.computes_exports for each in modules) and self._is_starred(paths[1]):
+            self._account.give_up(module, "its __all__ is computed and changed, and `import *` depends on that")
+
+    def _is_starred(self, path: str) -> bool:
+        head = self._head
+        importers = (other for other, text in head.product.items() if b"import *" in text)
+        return any(
+            head.path_of(item.module, other) == path
+            for other in importers
+            for item in head.module(other).imports.get("*", ())
+        )
+
+    def _key(self, entry: Entry) -> Hashable:
+        return (self._head if entry.new else self._base).key(entry.symbol)
+
+    @cached_property
+    def _steps_in_changed_files(self) -> list[Counter[Hashable]]:
+        files = [file for file in self._change.python_files if file.path.endswith(".py")]
+        paths = ([file.old_path for file in files], [file.new_path for file in files])
+        return [
+            Counter(step.key for path in own if path in program.product for step in steps_of(program, path))
+            for program, own in zip(self._sides, paths, strict=True)
+        ]
+
+
+def _variables_in(program: Program, step: Step) -> Iterator[Symbol]:
+    for name in (*free_names(step.node), *assigned_in([step.node])):
+        symbol = program.resolve(step.symbol.path, name).symbol
+        yield from [symbol] if symbol and symbol.kind is SymbolKind.VARIABLE else []
+
+
+def _fills_only_its_own(program: Program, step: Step) -> bool:
+    is_own = all(symbol.path == step.symbol.path for symbol in _variables_in(program, step))
+    return is_own and effect_of(program, step) is Effect.WRITES
+
+
+def _at_import(node: ast.AST) -> list[str]:
+    """Everything but the bodies of functions, and text."""
+    own = [value for name, value in ast.iter_fields(node) if name not in BLOCKS]
+    blocks = [] if isinstance(node, FUNCTIONS) else [getattr(node, block, []) for block in BLOCKS]
+    inner = (word for block in blocks for child in block if not is_text(child) for word in _at_import(child))
+    return [type(node).__name__, *tokens(own), *inner, "end"]
+
+
+def _inert_edits(trees: list[ast.Module], old: Numbered, new: Numbered) -> Iterator[Inert]:
+    def differ(is_wanted: Callable[[ast.stmt], object]) -> bool:
+        before, after = (
+            [part for part in ast.walk(tree) if isinstance(part, ast.stmt) and is_wanted(part)] for tree in trees
+        )
+        return list(tokens(before)) != list(tokens(after))
+
+    yield from [Inert.IMPORT] * differ(lambda node: isinstance(node, ast.Import | ast.ImportFrom))
+    yield from [Inert.EXPORTS] * differ(builds_exports)
+    yield from [Inert.UNRUN] * differ(is_for_type_checkers)
+    yield from [Inert.ORDER] * ([key for key in old if key in new] != [key for key in new if key in old])

@@ -1,0 +1,143 @@
+"""Finds code whose text is the same, but whose names or attributes now find something else."""
+
+import ast
+import posixpath
+from collections.abc import Iterator
+
+from rlm_cli.change.mentions import everywhere
+from rlm_cli.change.program import Origin, Program
+from rlm_cli.change.references import mentioners, readers_of, uses_of
+from rlm_cli.change.scopes import mangled
+from rlm_cli.change.symbols import Symbol, SymbolKind
+
+
+class StaleReaders:
+    def __init__(self, base: Program, head: Program) -> None:
+        self._base, self._head, self._change = base, head, head.change
+
+    def elsewhere(self) -> Iterator[tuple[Symbol, Symbol]]:
+        """The symbols and modules in untouched files that name something which moved."""
+        head, found = self._head, {}
+        for name, beside in sorted(self._names_that_moved()):
+            paths = (path for path in head.mentioning(name) if path in head.product)
+            found |= dict.fromkeys(head.symbols(path)[""] for path in paths if beside.encode() in head.texts[path])
+            found |= dict.fromkeys(mentioners(head, name, beside))
+        untouched = (symbol for symbol in found if symbol.path not in self._change.by_new_path)
+        return ((self._base.symbols(symbol.path)[symbol.qualname], symbol) for symbol in untouched)
+
+    def reads_otherwise(self, old: Symbol, new: Symbol) -> bool:
+        before, after = uses_of(self._base, old).meanings, uses_of(self._head, new).meanings
+        # An annotation that is now evaluated brings in names that were never looked up before.
+        is_undefined = any(
+            self._head.is_undefined(new.path, name) for name in after.keys() - before.keys() if name.isidentifier()
+        )
+        return is_undefined or any(after.get(name, meaning) != meaning for name, meaning in before.items())
+
+    def repointed(self, old_path: str, new_path: str) -> Iterator[str]:
+        """The names that a module has on both sides, with another meaning."""
+        old, new = self._base.module(old_path), self._head.module(new_path)
+        for name in sorted(old.bindings.keys() & new.bindings.keys() - {"*"}):
+            lines = [[(item.module, item.name) for item in module.imports.get(name, ())] for module in (old, new)]
+            if lines[0] != lines[1] and self._base.resolve(old_path, name) != self._head.resolve(new_path, name):
+                yield name
+
+    def readers_of_lost_attributes(self) -> Iterator[tuple[str, Symbol, Symbol]]:
+        """Each with the name of the attribute."""
+        change, base, head = self._change, self._base, self._head
+        for member in self._lost_members():
+            name, readers = member.short_name, ((old, change.new_self(old)) for old in readers_of(base, member))
+            yield from ((name, old, new) for old, new in readers if new and name in uses_of(head, new).attributes)
+        for name in sorted(self._attributes_no_longer_set()):
+            holders = (place.holder for place in everywhere(head, name) if isinstance(place.node, ast.Attribute))
+            yield from ((name, old, new) for new in holders if new.is_function and (old := change.old_self(new)))
+
+    def _old_paths(self) -> list[str]:
+        return [file.old_path for file in self._change.python_files if file.old_path in self._base.product]
+
+    def _lost_members(self) -> Iterator[Symbol]:
+        """Members that are no longer there under their name."""
+        for member in (symbol for path in self._old_paths() for symbol in self._base.symbols(path).values()):
+            home = (owner := self._base.owner(member)) and self._change.new_self(owner)
+            if (
+                home
+                and not member.short_name.endswith("__")
+                and f"{home.qualname}.{member.short_name}" not in self._head.symbols(home.path)
+            ):
+                yield member
+
+    def _attributes_no_longer_set(self) -> set[str]:
+        """Attributes of `self` that a class used to set, and that now nothing sets or defines."""
+        lost = set()
+        for path in self._old_paths():
+            new_path = self._change.new_path(path)
+            lost |= _set_on_self(self._base, path) - (_set_on_self(self._head, new_path) if new_path else set())
+        return {name for name in lost if not self._head.defines_attribute(name)}
+
+    def _names_that_moved(self) -> set[tuple[str, str]]:
+        """Names that other modules may import and that mean something else now, each with a word that those hold."""
+        names: set[tuple[str, str]] = set()
+        for file in self._change.python_files:
+            if not file.path.endswith(".py") or not (
+                file.old_path in self._base.product or file.path in self._head.product
+            ):
+                continue
+            if file.new_path != file.old_path:  # It may also hide another module, or stop hiding one.
+                names |= {(_stem(path), "") for path in (file.old_path, file.new_path) if path}
+            if file.old_path:
+                names |= self._names_of(file.old_path, file.new_path if file.new_path == file.old_path else None)
+        return names
+
+    def _names_of(self, path: str, new_path: str | None) -> set[tuple[str, str]]:
+        old, gone, changed = self._base.module(path), set(self._base.module(path).bindings), set()
+        if new_path:
+            new = self._head.module(new_path)
+            gone = {name for name in gone if name not in new.bindings or (old.exports(name) and not new.exports(name))}
+            changed = {(name, "") for name in self.repointed(path, new_path)}
+            changed |= {(name, "") for name in self._starred_otherwise(path)}
+            gained = (
+                name for name in new.bindings if new.exports(name) and not (name in old.bindings and old.exports(name))
+            )
+            changed |= {(name, "import *") for name in gained if name != "*"}
+        # Half the repository names `os`. Only those that name this module can have got it from here.
+        is_own = {name: self._base.resolve(path, name).origin is Origin.SYMBOL for name in gone - {"*"}}
+        return changed | {(name, "" if own else _stem(path)) for name, own in is_own.items()}
+
+    def _starred_otherwise(self, path: str) -> Iterator[str]:
+        """The names that a module passes on from `import *`, if those imports changed."""
+        stars = [
+            [item.module for item in program.module(path).imports.get("*", ())] for program in (self._base, self._head)
+        ]
+        for program, modules in zip((self._base, self._head), stars, strict=True) if stars[0] != stars[1] else ():
+            for source in filter(None, (program.path_of(module, path) for module in modules)):
+                names = (name for name in program.module(source).bindings if name != "*")
+                yield from (name for name in names if self._base.resolve(path, name) != self._head.resolve(path, name))
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))
+
+
+def _set_on_self(program: Program, path: str) -> set[str]:
+    """A private name counts under its mangled spelling too, which changes when its class is renamed."""
+    found = set()
+    for owner in (symbol for symbol in program.symbols(path).values() if symbol.kind is SymbolKind.CLASS):
+        parts = (part for node in program.definitions(owner) for part in ast.walk(node))
+        names = {
+            part.attr
+            for part in parts
+            if isinstance(part, ast.Attribute)
+            and isinstance(part.ctx, ast.Store)
+            and getattr(part.value, "id", "") == "self"
+        }
+        found |= names | {
+            mangled(name, owner.qualname)
+            for name in (
+                *names,
+                *(
+                    m.short_name
+                    for m in program.members(owner)
+                    if m.short_name.startswith("__") and not m.short_name.endswith("__")
+                ),
+            )
+        }
+    return found

@@ -1,0 +1,142 @@
+"""Differences that generated inputs cannot be expected to show. Only a proof rules them out."""
+
+import ast
+from collections.abc import Hashable, Iterator
+
+from rlm_cli.change.program import Meaning, Origin, Program
+from rlm_cli.change.references import uses_in, uses_of
+from rlm_cli.change.scopes import free_names, scope_of
+from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.syntax import FUNCTIONS, dotted_name, tokens
+from rlm_cli.checks.behavior.accounting.effects import is_constant_variable
+from rlm_cli.checks.behavior.decorators import (
+    CACHING,
+    decorator_meanings,
+    decorator_names,
+    handling_of,
+    opaque_decorators,
+)
+from rlm_cli.checks.behavior.entries import Entries, Entry, Role
+from rlm_cli.checks.behavior.libraries import is_plain, reads_the_surroundings
+from rlm_cli.checks.behavior.statements import changed_code
+
+
+def blind_spot(entries: Entries, entry: Entry) -> str:
+    """Empty if there is none."""
+    if not entry.pair:
+        return ""
+    sides = list(zip(entries.sides, entry.pair, strict=True))
+    found = (
+        *_other_variables(sides),
+        *_reassigned_names(sides),
+        *_registration(sides),
+        *_caching(sides),
+        *_binding(sides),
+        *_surroundings(entries, entry),
+    )
+    return next(iter(found), "")
+
+
+def _other_variables(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """Two variables can start out equal, and come apart through code that the search does not run."""
+    before, after = (
+        {_short_name(meaning): meaning for meaning in uses_of(*side).meanings.values() if _may_change(side[0], meaning)}
+        for side in sides
+    )
+    for name in sorted(before.keys() & after.keys()):
+        if before[name] != after[name]:
+            yield f"{name} can change while the program runs, and the two versions do not use the same {name}"
+
+
+def _reassigned_names(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """The search sees such a name only with its first value."""
+    before, after = (_reassigned_names_in(*side) for side in sides)
+    for key in sorted(before.keys() ^ after.keys(), key=str):
+        yield f"{(before | after)[key]} can be given another value, and only one version reads it when it is called"
+
+
+def _reassigned_names_in(program: Program, symbol: Symbol) -> dict[Hashable, str]:
+    """Those that a function's body reads, itself or through the functions that it names."""
+    found, functions = {}, [symbol] if symbol.is_function else []
+    for current in functions:
+        nodes = [node for node in program.definitions(current) if isinstance(node, FUNCTIONS)]
+        at_call = {name for node in nodes for name in scope_of(node).free}
+        at_import = {name for node in nodes for name in free_names(node)} - at_call
+        uses = uses_of(program, current)
+        for written, meaning in uses.meanings.items():
+            if meaning.symbol and not meaning.is_stable and written.partition(".")[0] not in at_import:
+                found[program.key(meaning.symbol)] = meaning.symbol.short_name
+        owner = program.owner(current)
+        methods = [member for member in program.members(owner) if member.short_name in uses.attributes] if owner else []
+        helpers = (each for each in (*uses.symbols, *methods) if each.is_function and each not in functions)
+        functions += list(helpers) if current == symbol or _is_one_sided(program, current) else []
+    return found
+
+
+def _is_one_sided(program: Program, symbol: Symbol) -> bool:
+    return (program.change.new_self if program.is_base else program.change.old_self)(symbol) is None
+
+
+def _short_name(meaning: Meaning) -> str:
+    return meaning.symbol.short_name if meaning.symbol else meaning.name.rpartition(".")[2]
+
+
+def _may_change(program: Program, meaning: Meaning) -> bool:
+    if meaning.symbol and meaning.symbol.kind is SymbolKind.VARIABLE:
+        return not is_constant_variable(program, meaning)
+    is_conditional = meaning.origin is Origin.UNSETTLED and not (
+        isinstance(meaning.key, tuple) and meaning.key[0] == "copy"
+    )
+    return bool(_short_name(meaning)) and not meaning.is_stable and not is_conditional
+
+
+def _registration(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """Calling a function does not show what its decorator told a registry."""
+    before, after = (
+        [
+            list(tokens(opaque_decorators(program, symbol.path, node)))
+            for node in program.definitions(symbol)
+            if isinstance(node, (*FUNCTIONS, ast.ClassDef))
+        ]
+        for program, symbol in sides
+    )
+    if before != after and any(handling_of(*side).may_register for side in sides):
+        yield "its decorators changed, and they may register it"
+
+
+def _caching(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """A cache gives old answers once anything that the function reads has changed."""
+    functions = [program.function(symbol) for program, symbol in sides]
+    if not functions[0] or not functions[1]:
+        return
+    caches = [bool(CACHING & decorator_meanings(p, s.path, f)) for (p, s), f in zip(sides, functions, strict=True) if f]
+    program, pending = sides[1][0], [sides[1][1]]
+    for symbol in pending if caches[0] != caches[1] else ():
+        meanings = uses_of(program, symbol).meanings.values()
+        if symbol.owner or any(
+            _may_change(program, m) or not (m.symbol or is_plain(m) or m.origin is Origin.MODULE) for m in meanings
+        ):
+            yield "its result is cached on one side only, and depends on more than its arguments"
+        pending += [m.symbol for m in meanings if m.symbol and m.symbol.is_function and m.symbol not in pending]
+
+
+def _binding(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """A static method is searched through its class, where a plain function does the same."""
+    before, after = (
+        (function := program.function(symbol)) and {"staticmethod", "classmethod"} & set(decorator_names(function))
+        for program, symbol in sides
+    )
+    if before and not after and sides[1][1].owner:
+        yield "a call on an instance now passes it that instance"
+
+
+def _surroundings(entries: Entries, entry: Entry) -> Iterator[str]:
+    assert entry.pair
+    for program, symbol, changed in zip(entries.sides, entry.pair, changed_code(entries, entry), strict=True):
+        nodes = program.definitions(symbol) if entry.role is Role.VALUE and entry in entries.edited else changed
+        local = uses_in(program, symbol.path, list(program.definitions(symbol))).meanings
+        for part in (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute)):
+            top, dot, rest = (dotted_name(part) or "").partition(".")
+            meaning = local.get(top)
+            if meaning and meaning.name and reads_the_surroundings(meaning.name + dot + rest):
+                yield f"the changed code reads {meaning.name + dot + rest}, which is the same for every input"

@@ -1,0 +1,95 @@
+"""What is known about code outside the repository. Whatever is not listed here may do anything."""
+
+import ast
+import builtins
+import importlib
+import sys
+
+from rlm_cli.change.program import Meaning, Origin, Program
+from rlm_cli.change.symbols import Symbol, SymbolKind
+
+# These compute values from their arguments. They neither keep a registry nor look at the machine.
+_PLAIN_MODULES = {
+    *("__future__", "abc", "array", "ast", "base64", "binascii", "bisect", "cmath", "collections", "contextlib"),
+    *("contextvars", "copy", "dataclasses", "datetime", "decimal", "enum", "errno", "fractions", "functools"),
+    *("hashlib", "heapq", "html", "inspect", "io", "itertools", "json", "keyword", "math", "numbers", "operator"),
+    *("re", "reprlib", "statistics", "string", "struct", "textwrap", "types", "typing", "typing_extensions"),
+    *("unicodedata", "weakref"),
+}
+_PLAIN_NAMES = {"logging.getLogger", "threading.Lock", "threading.RLock", "threading.local", "pathlib.Path"}
+_BUILTINS_WITH_EFFECTS = {
+    "open",
+    "input",
+    "print",
+    "exec",
+    "eval",
+    "setattr",
+    "delattr",
+    "next",
+    "__import__",
+    "globals",
+}
+# Their classes call only the members that they define themselves.
+_PLAIN_BASES = ("abc", "collections", "collections.abc", "enum", "io", "numbers", "typing")
+_SURROUNDINGS = ("os.environ", "os.getenv", "os.name", "os.cpu_count", "sys.argv", "sys.platform", "sys.version")
+_SURROUNDINGS += ("sys.flags", "platform.", "locale.get", "getpass.getuser", "socket.gethostname", "shutil.which")
+_DO_SOMETHING_ON_IMPORT = {"antigravity", "readline", "rlcompleter", "this"}
+
+
+def is_plain(meaning: Meaning) -> bool:
+    if meaning.origin is Origin.BUILTIN:
+        return meaning.name not in _BUILTINS_WITH_EFFECTS
+    is_listed = meaning.name in _PLAIN_NAMES or meaning.name.partition(".")[0] in _PLAIN_MODULES
+    return meaning.origin is Origin.EXTERNAL and is_listed
+
+
+def is_standard(name: str) -> bool:
+    top = name.partition(".")[0]
+    return (top in sys.stdlib_module_names or top in _PLAIN_MODULES) and top not in _DO_SOMETHING_ON_IMPORT
+
+
+def reads_the_surroundings(name: str) -> bool:
+    """Whether it gives a fact about the machine, which is the same for every generated input."""
+    return name.startswith(_SURROUNDINGS)
+
+
+def has_library_base(program: Program, owner: Symbol) -> bool:
+    """Whether the class has a base that may find its members by name or read its annotations."""
+    return any(_plain_base(name) is None for name in program.ancestry(owner)[1])
+
+
+def is_inherited_from_python(program: Program, owner: Symbol, name: str) -> bool:
+    """Whether a base such as `dict` has this member. An enum and a named tuple make use of every public one."""
+    bases = program.ancestry(owner)[1]
+    uses_every_member = any(base.startswith("enum.") or base.endswith(("NamedTuple", "TypedDict")) for base in bases)
+    is_defined = any(hasattr(known, name) for known in map(_plain_base, bases) if known is not None)
+    return is_defined or (uses_every_member and not name.startswith("_"))
+
+
+def is_from_a_library(program: Program, path: str, node: ast.expr, depth: int = 0) -> bool:
+    """Whether an expression starts from a third-party name, or from a variable that such an expression made."""
+    meaning = origin_of(program, path, node)
+    if meaning and meaning.symbol and meaning.symbol.kind is SymbolKind.VARIABLE and depth < 3:
+        values = (getattr(definition, "value", None) for definition in program.definitions(meaning.symbol))
+        return any(is_from_a_library(program, meaning.symbol.path, value, depth + 1) for value in values if value)
+    return bool(meaning and meaning.name and meaning.origin is not Origin.MODULE and not _is_pythons(meaning))
+
+
+def origin_of(program: Program, path: str, node: ast.expr) -> Meaning | None:
+    """What the longest dotted name at the start of an expression means."""
+    while not (meaning := program.resolve_expression(path, node)):
+        if not isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+            return None
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return meaning
+
+
+def _is_pythons(meaning: Meaning) -> bool:
+    return meaning.origin is Origin.BUILTIN or is_standard(meaning.name)
+
+
+def _plain_base(name: str) -> object:
+    module, _, short = name.replace("typing_extensions.", "typing.").rpartition(".")
+    if module:
+        return getattr(importlib.import_module(module), short, None) if module in _PLAIN_BASES else None
+    return getattr(builtins, short, None)
