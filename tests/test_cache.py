@@ -41,9 +41,10 @@ def compiled_pyright():
 
 
 def test_the_same_passing_change_again_starts_no_checker(shop, started):
-    first = reword(shop).verify(behavior_seconds=0.2)
+    # What an import depends on is not observed, so that check always runs.
+    first = reword(shop).verify(skip=["imports"], behavior_seconds=0.2)
     started.clear()
-    again = shop.verify(behavior_seconds=0.2)
+    again = shop.verify(skip=["imports"], behavior_seconds=0.2)
     assert [command for command in started if "describe.py" not in command] == []
     assert (again.verdict, again.findings, again.behavior) == (first.verdict, first.findings, first.behavior)
 
@@ -52,6 +53,14 @@ def test_a_kept_answer_is_not_given_under_other_settings(shop):
     shop.append("shop/cart.py", "import json\n")
     assert shop.verify("imports").passed
     assert not shop.verify("imports", no_new_imports=True).passed
+
+
+def test_an_import_that_worked_is_tried_again(shop, tmp_path):
+    (settings := tmp_path / "settings").touch()
+    shop.append("shop/cart.py", f"SETTINGS = open({str(settings)!r}).read()\n")
+    assert shop.verify("imports").passed
+    settings.unlink()
+    assert not shop.verify("imports").passed
 
 
 def test_no_cache_keeps_nothing(shop, stored):
@@ -103,7 +112,7 @@ def test_runs_at_once_agree(shop):
 
 
 def test_it_can_be_carried_to_another_clone_in_ci(shop, stored, tmp_path):
-    shop.commit({"tests/test_other.py": "def test_a(): ...\ndef test_b(): ...\n"})
+    shop.commit({"tests/test_other.py": "import time\ndef test_a(): ...\ndef test_b(): time.sleep(1.2)\n"})
     options = ("--only=tests", "--base=HEAD")
     variables = {"CI": "true", "RLM_ALL_TESTS": "false"}
     assert shop.append("shop/cart.py", "# Note\n").report(*options, **variables)["tests"]["run"] == 3

@@ -86,7 +86,8 @@ def snapshots(repo, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_snapshot_tests_are_selected_and_sharded(snapshots):
+def test_snapshot_tests_are_selected_and_sharded(snapshots, monkeypatch):
+    monkeypatch.setattr("rlm_cli.checks.tests.scope.SECONDS_TO_COMPARE", -60)
     assert snapshots.append("a.py", "# Note\n").verify("tests").tests.run == 4
     result = snapshots.edit("a.py", "one():\n    return 1", "one():\n    return 2 - 1").verify("tests")
     assert (outcome(result), result.tests.run) == (["passed"], 1)

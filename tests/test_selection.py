@@ -1,8 +1,13 @@
 """Each way that running only some tests could miss a break. A recorded run comes first, then the edit."""
 
+import socket
+
 import pytest
 from environments import make_environment, other_python, site_of
 from sample import detail, outcome
+from selecting import always_selecting  # noqa: F401
+
+from rlm_cli.checks.tests import scope
 
 IDLE = "def idle():\n    return 0\n"
 BYSTANDERS = {
@@ -135,6 +140,46 @@ BREAKS = {
             ),
         },
         ("texts/b.md", None, ""),
+    ),
+    "line number": (
+        in_library(ONE, "assert lib.one.__code__.co_firstlineno == 1"),
+        ("lib.py", "def", "# A note\ndef"),
+    ),
+    "import that a test module drops": (
+        {
+            "lib.py": "KINDS = []\n",
+            "kind.py": "import lib\nlib.KINDS.append(1)\n",
+            "tests/test_a.py": "import kind\ndef test(): ...\n",
+            "tests/test_v.py": victim("assert lib.KINDS"),
+        },
+        ("tests/test_a.py", "import kind", ""),
+    ),
+    "call at the top of a test module": (
+        in_library("KINDS = []\n", "assert not lib.KINDS") | {"tests/test_a.py": FIRST.format("KINDS")},
+        ("tests/test_a.py", "def", "ADDED = lib.KINDS.append(1)\ndef"),
+    ),
+    "new test that leaves something": (
+        in_library("KINDS = []\n", "assert not lib.KINDS"),
+        ("tests/test_a.py", None, FIRST.format("KINDS.append(1)")),
+    ),
+    "state from importing another test module": (
+        in_library("KINDS = []\ndef count():\n    return 0\n", "assert not lib.count()")
+        | {"tests/test_a.py": "import lib\nlib.KINDS.append(1)\ndef test(): ...\n"},
+        ("lib.py", "return 0", "return len(KINDS)"),
+    ),
+    "state that cannot be read": (
+        {
+            "lib.py": "import hashlib\nH = hashlib.md5()\ndef feed():\n    H.update(b'')\n",
+            "tests/test_a.py": FIRST.format("feed()"),
+            "tests/test_v.py": victim("assert lib.H.hexdigest().startswith('d41d')"),
+        },
+        ("lib.py", "b''", "b'1'"),
+    ),
+    "generator that an earlier test started": (
+        kept(
+            "def numbers():\n    yield 1\n    yield one()\nG = []\ndef get():\n    G.append(numbers())\n    return next(G[0])\n"
+        ),
+        ("lib.py", "yield one()", "yield 2"),
     ),
     "constant": (in_library("LIMIT = 1\n", "assert lib.LIMIT == 1"), TO_TWO),
     "default argument": (in_library("def f(n=1): return n\n", "assert lib.f.__defaults__ == (1,)"), TO_TWO),
@@ -329,6 +374,59 @@ def test_a_test_that_the_change_makes_skip_is_lost(repo):
         repo, {"lib.py": ONE, "tests/test_v.py": victim("lib.one() == 1 or pytest.skip()", "import lib, pytest\n")}
     )
     assert outcome(repo.edit(*TO_TWO).verify("tests")) == ["passed", "test-lost tests/test_v.py::test_victim"]
+
+
+@pytest.mark.parametrize(
+    "gate", ["pytestmark = pytest.mark.skipif(DOWN, reason='down')", "DOWN and pytest.skip(allow_module_level=True)"]
+)
+@pytest.mark.long_table
+def test_a_recorded_skip_is_not_believed(repo, tmp_path, gate):
+    service = tmp_path / "service"
+    head = f"import ctypes, lib, pytest\nDOWN = bool(ctypes.CDLL(None).access({bytes(service)!r}, 0))\n{gate}\n"
+    recorded(repo, {"lib.py": ONE, "tests/test_v.py": victim("assert lib.one() == 1", head)})
+    service.touch()
+    assert outcome(repo.edit(*TO_TWO).verify("tests")) == ["failed", "test-fails tests/test_v.py::test_victim"]
+    # Nor is a recorded pass at the base, which would make the test look lost.
+    assert repo.edit("lib.py", "2", "+1").verify("tests").passed
+    service.unlink()
+    assert outcome(repo.commit().edit("lib.py", "+1", "++1").verify("tests")) == ["passed"]
+
+
+@pytest.mark.parametrize(
+    "is_lenient",
+    [
+        "not os.path.exists(FLAG)",
+        "not os.listdir(os.path.dirname(FLAG))",
+        "os.system('test -e ' + FLAG)",
+        "not subprocess.getoutput('echo $STRICT')",
+    ],
+)
+@pytest.mark.long_table
+def test_a_pass_does_not_outlast_its_surroundings(repo, tmp_path, monkeypatch, is_lenient):
+    flag = tmp_path / "flags/strict"
+    flag.parent.mkdir()
+    head = f"import lib, os, subprocess\nFLAG = {str(flag)!r}\n"
+    files = {"lib.py": ONE, "tests/test_v.py": victim(f"assert {is_lenient} or lib.one() == 1", head)}
+    assert recorded(repo, files).edit(*TO_TWO).verify("tests").passed
+    flag.touch()
+    monkeypatch.setenv("STRICT", "1")
+    assert repo.verify("tests").verdict == "failed"
+
+
+@pytest.mark.slow
+def test_tests_that_share_a_connection_always_run(repo):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        opens = (
+            f"import socket, string\ndef test_opens(): string.s = socket.create_connection({server.getsockname()})\n"
+        )
+        files = {"lib.py": ONE, "tests/test_a.py": "def test_before(): ...\n", "tests/test_b.py": opens}
+        assert ran(recorded(repo, files).edit(*TO_TWO)) == (5, 6)
+
+
+def test_a_quick_suite_is_run_whole(warm, monkeypatch):
+    monkeypatch.setattr(scope, "SECONDS_TO_COMPARE", 60)
+    assert ran(warm.edit("README.md", "Shop", "A shop")) == (0, 5)
+    assert "quicker than choosing" in detail(warm.edit("lib.py", "1", "+1").verify("tests"), "tests-pass")
 
 
 def test_a_variable_or_an_ignored_file_that_tests_read(repo, monkeypatch):

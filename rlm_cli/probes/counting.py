@@ -17,14 +17,16 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-_COUNTS = "__rlm_calls__"
+COUNTS = "__rlm_calls__"
 # These translate or ship a function's bytecode, which then must not name anything of rlm's.
 _READS_BYTECODE = re.compile(rb"\b(numba|n?jit|cloudpickle|dill)\b")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
-# Beside functions, a test may depend on code that nothing counted, as in another process or read as text, and on
-# the whole environment.
-UNSEEN, ALL_VARIABLES = "!", "$"
+# Beside functions, a test may depend on something that nothing observed, such as another process, on the whole
+# environment, and on line numbers.
+UNSEEN, ALL_VARIABLES, LINES = "!", "$", "#"
+# Before the name of a variable: the test changes it, importing the test's file does, or the test may read it.
+WRITES, WRITES_AT_IMPORT, READS = ">", "^", "<"
 
 # By `key_of`. Whoever reads it also empties it.
 calls: dict[str, int] = defaultdict(int)
@@ -46,7 +48,7 @@ def is_counted(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
 
 
 def install(copy: str) -> None:
-    setattr(builtins, _COUNTS, calls)
+    setattr(builtins, COUNTS, calls)
     get_code = SourceFileLoader.get_code
 
     def load(loader: SourceFileLoader, fullname: str) -> Any:
@@ -94,5 +96,5 @@ def _add_counts(node: ast.AST, path: str) -> None:
         line, column = node.body[start].lineno, node.body[start].col_offset
         at: Any = {"lineno": line, "end_lineno": line, "col_offset": column, "end_col_offset": column}
         key: Any = ast.Constant(key_of(path, node.lineno), **at)
-        count = ast.Subscript(ast.Name(_COUNTS, ast.Load(), **at), key, ast.Store(), **at)
+        count = ast.Subscript(ast.Name(COUNTS, ast.Load(), **at), key, ast.Store(), **at)
         node.body.insert(start, ast.AugAssign(count, ast.Add(), ast.Constant(1, **at), **at))

@@ -32,13 +32,14 @@ _write, _dumps, _getpid = os.write, json.JSONEncoder().encode, os.getpid
 _log = os.open(PLAN["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 _pid = _getpid()
 _ids: dict[str, str] = {}
-# Set while tests run a second time, when their outcomes do not count.
-is_quiet = False
+# The chosen tests that are followed by one that is left out.
+before_a_gap: set[str] = set()
 # Ignored by default, so rlm can send it to a whole process group to ask where it is stuck.
 faulthandler.register(signal.SIGURG, os.open(PLAN["stacks"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
 
-# Options that stop early, skip tests, wait for a person or fail a run whose tests all pass.
-_OVERRIDES = {
+# These options stop early, leave tests out, wait for a person or fail a run whose tests all pass. They decide which
+# tests run and not how, so they are turned off in a plain run too.
+_ALWAYS = {
     "maxfail": PLAN["most_failures"],
     "lf": False,
     "failedfirst": False,
@@ -50,17 +51,15 @@ _OVERRIDES = {
     "trace": False,
     "looponfail": False,
     "testmon": False,
-    "no_cov": True,
     "cov_fail_under": 0,
     "continue_on_collection_errors": True,
-    "tbstyle": "native",
     "pastebin": None,
 }
 
 
 def emit(event: str, **facts: object) -> None:
     if _getpid() == _pid:
-        _write(_log, _dumps({"event": "alive"} if is_quiet else {"event": event, **facts}).encode() + b"\n")
+        _write(_log, _dumps({"event": event, **facts}).encode() + b"\n")
 
 
 @contextmanager
@@ -73,7 +72,13 @@ def own_faults() -> Generator[None, None, None]:
 
 
 def override(options: Any) -> None:
-    settings = dict(_OVERRIDES)
+    for name, value in (_ALWAYS if PLAN["is_plain"] else {**_ALWAYS, **_for_speed_and_steadiness(options)}).items():
+        if hasattr(options, name):
+            setattr(options, name, value)
+
+
+def _for_speed_and_steadiness(options: Any) -> dict[str, Any]:
+    settings: dict[str, Any] = {"no_cov": True, "tbstyle": "native"}
     if not PLAN["keep_shuffle"]:
         settings.update(
             randomly_seed=0, randomly_reorganize=False, random_order_enabled=False, random_order_bucket="none"
@@ -82,9 +87,7 @@ def override(options: Any) -> None:
         settings.update(numprocesses=0, dist="no", tx=[])
     if getattr(options, "hypothesis_seed", None) is None:
         settings["hypothesis_seed"] = "0"
-    for name, value in settings.items():
-        if hasattr(options, name):
-            setattr(options, name, value)
+    return settings
 
 
 def id_of(node: Any) -> str:
@@ -161,7 +164,7 @@ def pytest_load_initial_conftests(early_config: Any) -> Wrapper:
 @hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: Any) -> Wrapper:
     override(config.option)
-    if not hasattr(config, "workerinput"):
+    if not hasattr(config, "workerinput") and not PLAN["is_plain"]:
         config.option.basetemp = PLAN["basetemp"]
     outcome = yield
     if outcome.excinfo:
@@ -171,8 +174,21 @@ def pytest_cmdline_main(config: Any) -> Wrapper:
 @hookimpl(trylast=True)
 def pytest_configure(config: Any) -> None:
     override(config.option)  # Again, since a conftest may set options too.
+    # Even when it is turned off, pytest-cov tries to pause itself for a test that is marked no_cover.
+    if config.pluginmanager.has_plugin("_cov") and not PLAN["is_plain"]:
+        config.pluginmanager.unregister(name="_cov")
+    file = getattr(config, "inipath", None)
+    emit("config", python_files=config.getini("python_files"), file=file and failures.inside(str(file), COPY))
     if _Collection.wanted is not None:  # pytest stops if it does not find a test that an argument names.
         _Collection.wanted.update(os.path.abspath(arg.partition("::")[0]) for arg in config.args if "::" in arg)
+
+
+@hookimpl(tryfirst=True)
+def pytest_sessionstart(session: Any) -> None:
+    if PLAN["is_plain"] and not session.config.pluginmanager.has_plugin("dsession"):  # xdist's workers need both.
+        del os.environ["_RLM_PYTEST_PLAN"]
+        if sys.argv[1:3] == ["-p", __name__]:
+            del sys.argv[1:3]
 
 
 class _Collection:
@@ -224,6 +240,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> Wrapper:
     cases = [(id_of(item), *places.get(id(item), (id_of(item), 0)), _line_of(item)) for item in items]
     chosen = choosing.choose(cases, PLAN)
     emit("cases", cases=cases, chosen=[cases[index][0] for index, keep in enumerate(chosen) if keep])
+    before_a_gap.update(case[0] for case, keep, follows in zip(cases, chosen, chosen[1:]) if keep and not follows)
     items[:] = [item for index, item in enumerate(items) if chosen[index]]
 
 

@@ -1,44 +1,51 @@
-"""The pytest plugin that notes what each test depends on. PYTEST_DONT_REWRITE
+"""The pytest plugin that notes what each test depends on, and what it leaves behind. PYTEST_DONT_REWRITE
 
-A dependency is a key: a function, UNSEEN or ALL_VARIABLES. Files and variables are noted for the run as a whole.
+Each fact is a key: a function that was called, or one of the marks that counting.py lists. Files and variables are
+noted for the run as a whole.
 """
 
 from __future__ import annotations
 
 import importlib
-import inspect
 import json
 import os
+import random
+import re
 import sys
 import sysconfig
-from collections import Counter, defaultdict
-from collections.abc import Generator
-from contextlib import suppress
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-counting = importlib.import_module("_rlm_counting")
-shared_state = importlib.import_module("_rlm_shared_state")
 plugin: Any = importlib.import_module("_rlm_pytest_plugin")
+if TYPE_CHECKING:
+    from . import contents, counting, inputs, leftovers, mentions
+else:
+    # The overlay has this file alone. With a path it is a package, whose modules are the other probes.
+    __path__ = [plugin.PLAN["probes"]]
+    counting = importlib.import_module("_rlm_counting")
+    contents, inputs, leftovers, mentions = (
+        importlib.import_module(f"{__name__}.{name}") for name in ("contents", "inputs", "leftovers", "mentions")
+    )
 hookimpl = sys.modules["pytest"].hookimpl
 Wrapper = Generator[None, Any, None]
 
-COPY, WATCHED = plugin.COPY, frozenset(plugin.PLAN["watched"])
-UNSEEN, ALL_VARIABLES = counting.UNSEEN, counting.ALL_VARIABLES
+COPY, IS_COMPARED = plugin.COPY, plugin.PLAN["is_compared"]
 # Keys belong to a test, to all the tests of a file, or to this.
 EVERY_TEST = ""
 
-_STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
-# Libraries ask these about the machine when they are imported.
-_HARMLESS_PROGRAMS = {"git", "uname", "ldconfig", "gcc", "cc", "ld", "objdump", "file", "lscpu", "sysctl", "docker"}
-_GO_BETWEENS = {"linecache", "tokenize", "inspect", "pathlib", "io", "os", "glob", "codecs", "shutil", __name__}
-# These read source to load or quote it, and list folders to find it.
-_MACHINERY = {"importlib", "_frozen_importlib_external", "zipimport", "_pytest", "doctest", "traceback", "warnings"}
-_MACHINERY |= {"_py_warnings", "logging", "hypothesis", "exceptiongroup", "runpy", "_rlm_counting", "_rlm_failures"}
-# Links in the overlay lead into the copy too.
-_NEAR_THE_COPY = os.path.dirname(os.path.dirname(COPY))
+# A recorded run may spend this long looking for changes, and this share of its time on top. Past that it looks only
+# after several tests, and takes each of them to have made the changes.
+_FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.1
+# A look at every library and the disk takes longer, so a compared run makes this many, and then one for each file.
+_MOST_WIDE_LOOKS = 20
+_ABOUT_LINES = re.compile(r"lineno|traceback|format_exc|getsourcelines|co_lines")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
-_abspath, _getpid, _pid = os.path.abspath, os.getpid, os.getpid()
+# Bound now, because tests replace such things.
+_getpid, _pid, _cpu_seconds = os.getpid, os.getpid(), time.process_time
 
 
 class Notes:
@@ -47,15 +54,18 @@ class Notes:
         self.test = ""
         self.keys: dict[str, set[str]] = defaultdict(set)
         self.variables: dict[str, set[str]] = defaultdict(set)
-        self.files: dict[str, set[str]] = {name: set() for name in ("run", "read", "listed", "outside", "written")}
-        # Calls of the watched functions in each test.
-        self.watched: dict[str, dict[str, int]] = {}
-        self.failed: set[str] = set()
-        self.state: dict[str, dict[str, int]] | None = None
-        self.unsettled: list[str] = []
-        # Shared fixtures whose values the tests changed: the name of each, and the tests' file or EVERY_TEST.
-        self.altered: set[tuple[str, str]] = set()
-        self.kept: list[str] | None = None
+        # The fixtures and parameters of each test, and the words in the test modules that each file's tests can run.
+        self.given: dict[str, list[str]] = {}
+        self.words: dict[str, frozenset[str]] = {}
+        # For the end of a test or a file, a digest of every value that had changed since the last look.
+        self.left: dict[str, dict[str, str]] = {}
+        self.items: dict[str, list[Any]] = defaultdict(list)
+        self.file = ""
+        # The tests that have run since the last look for changes.
+        self.unexamined: list[str] = []
+        self.looks = 0
+        self.seconds_looking = 0.0
+        self.imports_going_on = 0
         self.is_controller = False
 
     def hand_over(self, owner: str) -> str:
@@ -63,120 +73,83 @@ class Notes:
         calls = counting.calls.copy()
         counting.calls.clear()
         self.keys[self.owner].update(calls)
-        for key in WATCHED.intersection(calls) if self.test else ():
-            counts = self.watched.setdefault(self.test, {})
-            counts[key] = counts.get(key, 0) + calls[key]
         previous, self.owner = self.owner, owner
         return previous
 
-    def add(self, key: str) -> None:
-        self.keys[self.owner].add(key)
+    def add_unseen(self, is_about_the_machine: bool = False) -> None:
+        if not self.is_controller and not (is_about_the_machine and self.owner == EVERY_TEST):
+            self.keys[self.owner].add(counting.UNSEEN)
+
+    def add_source(self, path: str) -> None:
+        if self.owner == EVERY_TEST:
+            outside.read.add(path)
+        else:  # The text is often kept for the other tests of the file.
+            self.keys[_file_of(self.owner)].add(counting.UNSEEN)
+
+    def add_variable(self, name: str | None) -> None:
+        if name is None:
+            self.keys[self.owner].add(counting.ALL_VARIABLES)
+        else:
+            self.variables[self.owner].add(name)
 
 
 notes = Notes()
+outside = inputs.Inputs(COPY, notes.add_unseen, notes.add_source, notes.add_variable)
+state = leftovers.Leftovers(COPY, plugin.PLAN["basetemp"])
 
 
-def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _LISTENERS:
-        with suppress(Exception):  # Tests replace parts of `os`, and must not fail for it.
-            _LISTENERS[event](*args)
+@contextmanager
+def _looking() -> Generator[None, None, None]:
+    """For rlm's own work. If that fails, as when a thread changes what it reads, nothing is known of any test."""
+    was_paused, outside.is_paused = outside.is_paused, True
+    try:
+        yield
+    except Exception as error:
+        notes.keys[EVERY_TEST].add(counting.UNSEEN)
+        notes.left[""] = {f"something that cannot be read ({error!r})": str(_pid)}
+    finally:
+        outside.is_paused = was_paused
 
 
-def _opened(file: Any, mode: Any = None, flags: int = 0) -> None:
-    if isinstance(file, int):
-        return
-    path = _abspath(os.fsdecode(file))
-    if flags & (os.O_WRONLY | os.O_RDWR):
-        notes.files["written"].add(path)
-    elif "/__pycache__/" in path:
-        return
-    elif not path.startswith(_NEAR_THE_COPY):
-        notes.files["outside"].add(path)
-    elif not path.endswith(".py"):
-        notes.files["read"].add(path)
-    elif path.startswith(COPY) and _caller() not in _MACHINERY:
-        # The text is often kept for the other tests of the file.
-        notes.files["read"].add(path) if notes.owner == EVERY_TEST else notes.keys[_file_of(notes.owner)].add(UNSEEN)
+def _note_leftovers(owners: list[str], mark: str, moment: str = "") -> None:
+    started, written, outside.lately_written = _cpu_seconds(), outside.lately_written, set()
+    is_wide = moment == notes.file or notes.looks < _MOST_WIDE_LOOKS
+    names, digests = state.look(written, is_wide)
+    for owner in owners:
+        notes.keys[owner].update(mark + name for name in names)
+    if digests:
+        notes.left.setdefault(moment, {}).update(digests)
+    notes.looks += bool(moment)
+    notes.seconds_looking += _cpu_seconds() - started
 
 
-def _listed(folder: Any = None) -> None:
-    if not isinstance(folder, int) and _caller() not in _MACHINERY:
-        notes.files["listed"].add(_abspath(os.fsdecode(folder or ".")))
-
-
-def _executed(code: Any) -> None:
-    if code.co_filename.endswith(".py") and id(code) not in counting.modules:
-        notes.files["run"].add(_abspath(code.co_filename))
-
-
-def _started(program: Any = "", *_: object) -> None:
-    is_harmless = isinstance(program, (str, bytes)) and os.path.basename(os.fsdecode(program)) in _HARMLESS_PROGRAMS
-    if not notes.is_controller and (notes.owner != EVERY_TEST or not is_harmless):
-        notes.add(UNSEEN)
-
-
-_LISTENERS: dict[str, Any] = {"open": _opened, "sqlite3.connect": _opened, "exec": _executed}
-_LISTENERS |= {"os.listdir": _listed, "os.scandir": _listed, **dict.fromkeys(_STARTS, _started)}
-
-
-def _caller() -> str:
-    frame: Any = sys._getframe(1)
-    while frame:
-        module = str(frame.f_globals.get("__name__"))
-        reads_data = module.startswith("importlib.resources") or frame.f_code.co_name == "get_data"
-        if module.partition(".")[0] not in _GO_BETWEENS and not reads_data:
-            return module.partition(".")[0]
-        frame = frame.f_back
-    return ""
+def _is_time_to_look(test: str) -> bool:
+    if IS_COMPARED:  # Both runs must look at the same moments: those at which a test that is left out would start.
+        return test in plugin.before_a_gap
+    return notes.seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * _cpu_seconds()
 
 
 def _file_of(test: str) -> str:
     return test.partition("::")[0]
 
 
-def _watch(holder: Any, name: str, note: Any) -> None:
-    real = getattr(holder, name)
-
-    def watched(*args: Any, **named: Any) -> Any:
-        with suppress(Exception):
-            note(*args)
-        return real(*args, **named)
-
-    setattr(holder, name, watched)
-
-
-def _has_children() -> bool:
-    """One that an earlier test started may be working for this one."""
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return False
-    except Exception:  # macOS has no such call before Python 3.13.
-        return any(UNSEEN in keys for keys in notes.keys.values())
-    return True
-
-
-def _state() -> dict[str, dict[str, int]]:
-    try:
-        return shared_state.snapshot(COPY)
-    except Exception:  # As when a thread is changing it.
-        return {"sys": {"(unreadable)": id(notes.state)}}
-
-
-def _hash(value: object) -> int | None:
-    with suppress(Exception):
-        return shared_state.Hasher().of(value)
-    return None
-
-
 def _execute(loader: SourceFileLoader, module: Any) -> None:
-    """A module that a test imports is compared with how its import left it."""
-    super(SourceFileLoader, loader).exec_module(module)
-    if notes.state and shared_state.file_of(module).startswith(COPY + os.sep):
-        with suppress(Exception):
-            notes.state.setdefault(
-                module.__name__, shared_state.of_module(module.__name__, module, shared_state.Hasher())
-            )
+    """A module is imported once for all tests, whichever comes first. Its variables are watched from then on."""
+    # A test that loads a file by its path has that module to itself.
+    is_shared = sys.modules.get(contents.name_of(module)) is module
+    is_own = state.is_of_the_project(module)
+    owner = notes.hand_over(EVERY_TEST if is_shared and is_own else notes.owner)
+    notes.imports_going_on += not is_own
+    try:
+        super(SourceFileLoader, loader).exec_module(module)
+    finally:
+        notes.imports_going_on -= not is_own
+        notes.hand_over(owner)
+    with _looking():
+        if is_shared and is_own:
+            state.add_module(contents.name_of(module), module)
+        elif IS_COMPARED and notes.test and not notes.imports_going_on:
+            state.add_new_libraries()
 
 
 @hookimpl(tryfirst=True)
@@ -185,24 +158,74 @@ def pytest_sessionstart(session: Any) -> None:
 
 
 @hookimpl(hookwrapper=True)
-def pytest_runtest_protocol(item: Any) -> Wrapper:
-    if notes.state is None:
-        notes.state = _state()
-    notes.hand_over(plugin.id_of(item))
-    notes.test = notes.owner
-    had_children = _has_children()
+def pytest_make_collect_report(collector: Any) -> Wrapper:
+    """Importing a test module can change things too, for the tests of every file."""
+    path = str(getattr(collector, "path", None) or collector.fspath)
+    is_module = isinstance(collector, sys.modules["pytest"].Module) and "collect" not in vars(collector)
+    if is_module:
+        with _looking():
+            if not state.test_files:
+                state.look(())
+                outside.lately_written.clear()
+            state.test_files.update([path] if type(collector).__name__ != "DoctestModule" else [""])
     yield
-    if had_children or _has_children():
-        notes.add(UNSEEN)
+    if is_module:
+        with _looking():
+            _note_leftovers([plugin.id_of(collector)], counting.WRITES_AT_IMPORT)
+
+
+@hookimpl(hookwrapper=True)
+def pytest_runtestloop(session: Any) -> Wrapper:
+    with _looking():
+        for item in session.items:
+            notes.items[_file_of(plugin.id_of(item))].append(item)
+        state.look(())
+        outside.lately_written.clear()
+        notes.seconds_looking = 0.0
+        if IS_COMPARED and session.items:
+            state.start_comparing()
+    yield
+
+
+@hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: Any, nextitem: Any) -> Wrapper:
+    test = plugin.id_of(item)
+    with _looking():
+        if notes.file != _file_of(test):
+            _enter_file(item)
+        notes.given[test] = list(getattr(item, "fixturenames", ()))
+        was_busy = outside.has_work_going_on()
+    notes.hand_over(test)
+    notes.test = test
+    yield
+    with _looking():
+        if was_busy or outside.has_work_going_on():
+            notes.add_unseen()
+        is_last = nextitem is None or _file_of(plugin.id_of(nextitem)) != notes.file
+        notes.unexamined.append(test)
+        if is_last or _is_time_to_look(test):
+            tests, notes.unexamined = notes.unexamined, []
+            _note_leftovers(tests, counting.WRITES, notes.file if is_last else test)
     notes.hand_over(EVERY_TEST)
     notes.test = ""
+
+
+def _enter_file(item: Any) -> None:
+    notes.file = _file_of(plugin.id_of(item))
+    specs = (getattr(other, "callspec", None) for other in notes.items[notes.file])
+    parameters = [pair for spec in specs if spec for pair in spec.params.items()]
+    state.enter(notes.file, getattr(item, "module", None), parameters)
+    files = {os.path.join(COPY, notes.file), *state.files_in_reach()}
+    notes.words[notes.file] = frozenset().union(*map(mentions.in_file, files))
 
 
 @hookimpl(hookwrapper=True)
 def pytest_fixture_setup(fixturedef: Any) -> Wrapper:
     """What a fixture does is done for every test that may share it, when it is set up and when it is torn down."""
     if fixturedef.scope == "function":
-        yield
+        outcome = yield
+        if fixturedef.argname == "tmp_path" and not outcome.excinfo:
+            state.private.add(outcome.get_result().name)
         return
     sharers = _file_of(notes.test) if fixturedef.scope in ("class", "module") else EVERY_TEST
     owners = [notes.hand_over(sharers)]
@@ -210,56 +233,10 @@ def pytest_fixture_setup(fixturedef: Any) -> Wrapper:
     fixturedef.addfinalizer(lambda: notes.hand_over(owners.pop()))
     outcome = yield
     fixturedef.addfinalizer(lambda: owners.append(notes.hand_over(sharers)))
-    # Plugins' own fixtures keep books all the time.
-    if not outcome.excinfo and shared_state.file_of(sys.modules.get(fixturedef.func.__module__)).startswith(COPY):
-        value = outcome.get_result()
-        before = _hash(value)
-        fixturedef.addfinalizer(lambda: _hash(value) == before or notes.altered.add((fixturedef.argname, sharers)))
+    if not outcome.excinfo:
+        with _looking():
+            state.add_fixture(fixturedef.argname, outcome.get_result(), is_for_one_file=sharers != EVERY_TEST)
     notes.hand_over(owners.pop())
-
-
-def pytest_runtest_logreport(report: Any) -> None:
-    if report.failed:
-        notes.failed.add(notes.test)
-
-
-@hookimpl(hookwrapper=True)
-def pytest_runtestloop(session: Any) -> Wrapper:
-    # A doctest clears its names when it has run.
-    doctests = [(item.dtest, dict(item.dtest.globs)) for item in session.items if WATCHED and hasattr(item, "dtest")]
-    outcome = yield
-    notes.unsettled = shared_state.differences(notes.state, _state()) if notes.state else []
-    _link_sharers(session.items)
-    if notes.watched and not outcome.excinfo and notes.failed <= set(plugin.PLAN["failing"]):
-        for doctest, names in doctests:
-            doctest.globs.update(names)
-        notes.kept = _repeat(session)
-
-
-def _link_sharers(items: list[Any]) -> None:
-    """Through a fixture that they change, each of its tests depends on all that the others call."""
-    for name, sharers in sorted(notes.altered):
-        notes.unsettled.append(f"the fixture {name}" + (f" in {sharers}" if sharers else ""))
-        users = (plugin.id_of(item) for item in items if name in getattr(item, "fixturenames", ()))
-        for test in (test for test in users if sharers in (EVERY_TEST, _file_of(test))):
-            notes.keys[sharers] |= notes.keys[test] - ({UNSEEN, ALL_VARIABLES} if sharers == EVERY_TEST else set())
-
-
-def _repeat(session: Any) -> list[str]:
-    """The watched functions that the same tests call less often the second time: something kept their results."""
-    global notes
-    first, notes, standing = notes, Notes(), session.testsfailed
-    items = [item for item in session.items if plugin.id_of(item) in first.watched]
-    notes.state, plugin.is_quiet = {}, True
-    try:
-        for item, following in zip(items, [*items[1:], None]):
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-    except BaseException:
-        notes.watched.clear()
-    second, notes, plugin.is_quiet = notes, first, False
-    session.testsfailed = standing
-    before, after = _totals(first), _totals(second)
-    return [key for key in before if after.get(key, 0) < before[key] or second.failed - first.failed]
 
 
 @hookimpl(hookwrapper=True)
@@ -267,41 +244,71 @@ def pytest_cmdline_main() -> Wrapper:
     yield
     if _getpid() == _pid:
         notes.hand_over(EVERY_TEST)
+        outside.is_paused = True
         with open(os.path.join(plugin.PLAN["traces"], str(_pid)), "w") as file:
             json.dump(_report(), file)
 
 
-def _totals(run: Notes) -> dict[str, int]:
-    return sum(map(Counter, run.watched.values()), Counter())
+def _note_readers(uncounted: set[str]) -> set[str]:
+    """Mark each test with the changing variables that its code names. Gives all the names that the tests' code has."""
+    named = mentions.by_function(counting.modules.values(), counting.COUNTS)
+    # A conftest names its fixtures, which does not give them to every test.
+    anywhere = set().union(*map(mentions.in_file, uncounted)).difference(*notes.given.values())
+    anywhere = anywhere.union(named[mentions.ANYWHERE], *map(mentions.quoted_in, uncounted))
+    marks = (counting.WRITES, counting.WRITES_AT_IMPORT)
+    changing = {key[1:] for keys in notes.keys.values() for key in keys if key.startswith(marks)}
+    unreadable, everything = state.unreadable(), set(anywhere)
+    wanted = changing | unreadable
+    relevant = {key: found for key, names in named.items() if (found := names & wanted)}
+    in_file = {file: (words | anywhere) & wanted for file, words in notes.words.items()}
+    for file, words in notes.words.items():
+        everything |= words
+        if any(map(_ABOUT_LINES.search, words)):
+            notes.keys[file].add(counting.LINES)
+    for test, given in notes.given.items():
+        keys = notes.keys[test] | notes.keys[_file_of(test)]
+        names = in_file.get(_file_of(test), set()).union(given, *(relevant[key] for key in keys & relevant.keys()))
+        notes.keys[test].update(counting.READS + name for name in (names | {leftovers.UNNAMED}) & changing)
+        if not unreadable.isdisjoint(names):
+            notes.keys[test].add(counting.UNSEEN)
+    called = set().union(*notes.keys.values()) if IS_COMPARED else set()
+    return everything.union(*(named[key] for key in called & named.keys())) if IS_COMPARED else set()
 
 
 def _report() -> dict[str, Any]:
-    def inside(paths: Any) -> list[str]:
-        real = (os.path.realpath(path) for path in paths if path.startswith(_NEAR_THE_COPY))
-        return sorted({path[len(COPY) + 1 :] for path in real if f"{path}/".startswith(COPY + os.sep)})
+    def inside(paths: Iterable[str]) -> set[str]:
+        real = (os.path.realpath(path) for path in paths if path.startswith(outside.near_the_copy))
+        return {path[len(COPY) + 1 :] for path in real if f"{path}/".startswith(COPY + os.sep)}
 
-    files = {name: set(paths) for name, paths in notes.files.items()}
-    loaded = {shared_state.file_of(module) for module in sys.modules.copy().values()} - {""}
-    outside = {path for path in (files["outside"] | loaded) - files["written"] if not path.startswith(_NEAR_THE_COPY)}
-    by_name = (names for owner, names in notes.variables.items() if ALL_VARIABLES not in notes.keys[owner])
+    def elsewhere(paths: set[str]) -> list[str]:
+        """What the tests made for themselves is no input."""
+        found = (path for path in paths if not path.startswith((outside.near_the_copy, plugin.PLAN["probes"])))
+        found = (path for path in found if not path.startswith(_STANDARD_LIBRARY) or "-packages/" in path)
+        found = (path for path in found if not outside.near_the_copy.startswith(path + os.sep))
+        return [path for path in found if {path, os.path.dirname(path)}.isdisjoint(outside.written)]
+
+    loaded = {contents.file_of(module) for module in sys.modules.copy().values()} - {""}
+    executed = (os.path.abspath(code.co_filename) for code in outside.executed if id(code) not in counting.modules)
+    run = inside(executed) | (inside(loaded) - counting.counted)
+    named = _note_readers({os.path.join(COPY, path) for path in run} - state.test_files)
+    by_name = (names for owner, names in notes.variables.items() if counting.ALL_VARIABLES not in notes.keys[owner])
     return {
         "keys": {owner: sorted(keys) for owner, keys in notes.keys.items()},
         "counted": sorted(counting.counted),
-        "run": sorted({*inside(files["run"]), *(set(inside(loaded)) - counting.counted)}),
-        "read": inside(files["read"] | files["written"]),
-        "listed": inside(files["listed"]),
-        "outside": [path for path in outside if not path.startswith(_STANDARD_LIBRARY) or "-packages/" in path],
+        "run": sorted(run),
+        "read": sorted(inside(outside.read | outside.written)),
+        "listed": sorted(inside(outside.listed)),
+        "sought": sorted(inside(outside.sought)),
+        "outside": elsewhere(outside.read | outside.listed | loaded),
+        "sought_outside": elsewhere(outside.sought),
         "variables": sorted(set().union(*by_name)),
-        "unsettled": notes.unsettled,
-        "kept": notes.kept if notes.watched else [],
+        "named": sorted(named),
+        "left": notes.left,
     }
 
 
+if IS_COMPARED:  # The two runs must draw the same numbers to leave the same state.
+    random.seed(0)
 counting.install(COPY)
 SourceFileLoader.exec_module = _execute  # pyright: ignore[reportAttributeAccessIssue]
-sys.addaudithook(_audit)
-_watch(type(os.environ), "__getitem__", lambda _, name: notes.variables[notes.owner].add(os.fsdecode(name)))
-_watch(type(os.environ), "__iter__", lambda _: notes.add(ALL_VARIABLES))
-# Source that was read once comes from a cache, and multiprocessing starts processes without an audit event.
-_watch(inspect, "findsource", lambda thing: _opened(inspect.getsourcefile(thing)))
-_watch(importlib.import_module("_posixsubprocess"), "fork_exec", lambda args, *_: _started(args[0]))
+outside.install()

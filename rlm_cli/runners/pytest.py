@@ -11,11 +11,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rlm_cli import probes
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.runners.failures import Failure, frames_in
 from rlm_cli.runners.pytest_args import PytestArgs
-from rlm_cli.runners.pytest_servers import PytestServers
+from rlm_cli.runners.pytest_servers import HASH_SEED, PytestServers
 from rlm_cli.runners.suite_run import Case, EventReader, Outcome, Result, SuiteRun
 from rlm_cli.runners.tracing import Tracing
 from rlm_cli.workspace.children import Finished, describe_exit
@@ -45,11 +46,9 @@ class Plan:
     # Stop after this many failures. 0 means never.
     most_failures: int = 0
     in_one_process: bool = False
-    # Note what each test depends on. Tests that call a watched function run twice, unless one fails that is not
-    # known to be `failing`.
+    # Note what each test depends on and, for a comparison with another run, the values that it leaves behind.
     is_recorded: bool = False
-    watched: frozenset[str] = frozenset()
-    failing: frozenset[str] = frozenset()
+    is_compared: bool = False
 
     @classmethod
     def of_cases(cls, cases: Sequence[Case], patience: float, attempt: int) -> "Plan":
@@ -57,8 +56,10 @@ class Plan:
 
 
 class PytestRunner:
-    def __init__(self, workspace: Workspace, args: PytestArgs, servers: PytestServers | None = None) -> None:
-        self.args = args
+    def __init__(
+        self, workspace: Workspace, args: PytestArgs, servers: PytestServers | None = None, is_plain: bool = False
+    ) -> None:
+        self.args, self.is_plain = args, is_plain
         self._servers = servers or PytestServers(workspace)
         self._workspace = workspace
         self._memo = Memo()
@@ -75,11 +76,16 @@ class PytestRunner:
         return self.run(side, plan, after=run) if run.hung and has_more and not run.cannot_start else run
 
     def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
-        return PytestRunner(self._workspace, self.args.replaced(arguments), self._servers)
+        return PytestRunner(self._workspace, self.args.replaced(arguments), self._servers, self.is_plain)
+
+    def plain(self) -> "PytestRunner":
+        """A runner that starts pytest as the user would: a new process, with the project's own options and seeds."""
+        return self._memo.once("plain", lambda: PytestRunner(self._workspace, self.args, self._servers, is_plain=True))
 
     def prepare(self, side: Snapshot) -> None:
         """Let pytest load while other work goes on."""
-        self._servers.start(self._workspace.copy(side, "tests"))
+        if not self.is_plain:
+            self._servers.start(self._workspace.copy(side, "tests"))
 
     def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: Plan) -> SuiteRun:
         """In one process, with another plugin that watches. It is not shared, and a crash or a hang ends it."""
@@ -125,8 +131,9 @@ class PytestRunner:
             "shard": plan.shard,
             "most_failures": plan.most_failures,
             "traces": str(folder / "traces"),
-            "watched": sorted(plan.watched),
-            "failing": sorted(plan.failing),
+            "probes": str(probes.path("recording").parent),
+            "is_plain": self.is_plain,
+            "is_compared": plan.is_compared,
         }
         (folder / "plan").write_text(json.dumps(request))
         env = {"_RLM_PYTEST_PLAN": str(folder / "plan"), **(extra or {})}
@@ -135,7 +142,14 @@ class PytestRunner:
             part for name in (PYTEST_PLUGIN, plugin, tracing and RECORDING_PLUGIN) if name for part in ("-p", name)
         ]
         watch = _Watch(folder, EventReader(copy.root), plan.patience)
-        finished = self._servers.run(copy, [*plugins, *args], env, folder, watch.is_stuck)
+        if self.is_plain:
+            env = copy.environment() | env
+            if HASH_SEED not in os.environ:
+                del env[HASH_SEED]
+            command = [copy.overlay.python, "-m", "pytest", *plugins, *args]
+            finished = self._workspace.children.run(command, cwd=copy.cwd, env=env, limit=watch.is_stuck)
+        else:
+            finished = self._servers.run(copy, [*plugins, *args], env, folder, watch.is_stuck)
         run, is_cut_short = watch.conclude(finished, copy.root)
         run.trace = tracing.result() if tracing else None
         return run, is_cut_short

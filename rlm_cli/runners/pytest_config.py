@@ -1,14 +1,23 @@
-"""Which files configure pytest."""
+"""Which files configure pytest, and which files it takes for test modules."""
 
+import os
 import posixpath
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import join
 from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.config.toml import read_toml_or_nothing, strings, table
+from rlm_cli.config.toml import read_toml_or_nothing, table
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.runners.pytest import Plan, PytestRunner
+from rlm_cli.runners.suite_run import PytestConfig
+from rlm_cli.workspace.cache import digest
 from rlm_cli.workspace.manifests import read_ini
+from rlm_cli.workspace.workspace import Workspace
 
 _PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+# In these, only one section is pytest's.
+SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
+_MAY_CONFIGURE = (".toml", ".ini", ".cfg", "conftest.py")
+_PATIENCE = 60.0
 
 
 def configures_pytest(change: CodeChange, path: str) -> bool:
@@ -16,12 +25,24 @@ def configures_pytest(change: CodeChange, path: str) -> bool:
     return posixpath.basename(path) in _PYTEST_FILES or _section(change.base, path) != _section(change.head, path)
 
 
-def test_file_patterns(side: Snapshot, project: str) -> list[str]:
-    """The project's own `python_files`."""
-    sections = [table(_section(side, join(project, name))) for name in ("pyproject.toml", "tox.ini", "setup.cfg")]
-    sections += [table(sections[0], "ini_options"), read_ini(side, join(project, "pytest.ini")).get("pytest", {})]
-    values = (section.get("python_files", "") for section in sections)
-    return [glob for value in values for glob in (value.split() if isinstance(value, str) else strings(value))]
+def ask_for_config(runner: PytestRunner, workspace: Workspace, side: Snapshot) -> PytestConfig:
+    """Ask pytest, which alone knows what file it reads. That takes a run, which is spared if nothing is set."""
+    paths = sorted(path for path in side.entries if path.endswith(_MAY_CONFIGURE))
+    options = (runner.args.options(), os.environ.get("PYTEST_ADDOPTS", ""))
+    if not any(options) and not any(b"python_files" in text for _, text in side.scan(paths)):
+        return PytestConfig([], None)
+    if not workspace.interpreter.has_pytest:
+        raise CannotCheckError("pytest is not installed, so it cannot say which files are tests")
+
+    def ask() -> PytestConfig | None:
+        return runner.run(side, Plan(_PATIENCE, only=(), files=())).config
+
+    # An option may name a file of any kind, so the answer to one with options is kept for that tree alone.
+    files = side.tree if any(options) else [(path, side.entries[path]) for path in paths]
+    answer = workspace.cache.once(
+        f"pytest-config/{digest(workspace.tools_digest, workspace.project, options, files)}", ask
+    )
+    return PytestConfig(*answer) if answer else PytestConfig([], None)
 
 
 def _section(side: Snapshot, path: str) -> object:

@@ -15,7 +15,7 @@ from rlm_cli.workspace.copies import Copy
 from rlm_cli.workspace.overlay import PYTEST_SERVER
 from rlm_cli.workspace.workspace import Workspace
 
-_HASH_SEED = "PYTHONHASHSEED"
+HASH_SEED = "PYTHONHASHSEED"
 
 
 class PytestServers:
@@ -40,7 +40,7 @@ class PytestServers:
         request = {"args": args, "env": env, "cwd": str(copy.cwd), "output": str(folder / "output")}
         (folder / "request").write_text(json.dumps(request))
         (folder / "output").touch()
-        return self.start(copy, env.get(_HASH_SEED)).run(folder, give_up)
+        return self.start(copy, env.get(HASH_SEED)).run(folder, give_up)
 
 
 class _Server:
@@ -50,7 +50,7 @@ class _Server:
         self._stack = workspace.lasting.enter_context(contextlib.ExitStack())
         self._complaints = self._stack.enter_context((workspace.new_folder() / "errors").open("w+b"))
         command = [copy.overlay.python, "-m", PYTEST_SERVER, copy.root]
-        env = copy.environment() | ({_HASH_SEED: hash_seed} if hash_seed else {})
+        env = copy.environment() | ({HASH_SEED: hash_seed} if hash_seed else {})
         streams = (subprocess.PIPE, subprocess.PIPE, self._complaints)
         self._child = self._stack.enter_context(self._children.started(command, cwd=copy.cwd, env=env, streams=streams))
         self._unread = b""

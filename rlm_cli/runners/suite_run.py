@@ -56,6 +56,14 @@ class Result:
         )
 
 
+class PytestConfig(NamedTuple):
+    """What pytest says of its own configuration."""
+
+    python_files: list[str]
+    # The path in the repository of the file that it was read from.
+    file: str | None
+
+
 @dataclass
 class SuiteRun:
     # Every test that was collected and that the project's own options select.
@@ -73,6 +81,7 @@ class SuiteRun:
     foreign: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     trace: Trace | None = None
+    config: PytestConfig | None = None
     # The tests whose results are those of an earlier run.
     recalled: frozenset[str] = frozenset()
 
@@ -129,6 +138,8 @@ class EventReader:
                 self.has_cases = True
                 self.run.cases = {case[0]: Case(*case) for case in event["cases"]}
                 self.run.chosen = list(dict.fromkeys(event["chosen"]))
+            case "config":
+                self.run.config = PytestConfig(event["python_files"], event["file"])
             case "begin":
                 self.running.append(id)
             case "end":

@@ -25,12 +25,15 @@ class Trace:
     run: set[str]
     read: set[str]
     listed: set[str]
+    # Paths that the tests only asked about, as whether they exist.
+    sought: set[str]
     outside: set[str]
+    sought_outside: set[str]
     variables: set[str]
-    # Variables that the tests left with other values than they found.
-    unsettled: set[str]
-    # Watched functions whose results were kept from test to test. None if that was not looked into.
-    kept: set[str] | None
+    # Only of a run that is to be compared: the names in the code that it ran, and for the end of some tests and of
+    # each file a digest of every value that had changed.
+    named: set[str]
+    left: dict[str, dict[str, str]]
     processes: int
 
 
@@ -63,11 +66,11 @@ class Tracing:
         keys: dict[str, set[str]] = defaultdict(set)
         for owner, names in (item for report in reports for item in report["keys"].items()):
             keys[owner].update(names)
-        names = ("counted", "run", "read", "listed", "outside", "variables", "unsettled")
+        names = ("counted", "run", "read", "listed", "sought", "outside", "sought_outside", "variables", "named")
         found = {name: {item for report in reports for item in report[name]} for name in names}
         found["read"].update(filter(self._may_have_been_read, self._data))
-        kept = [report["kept"] for report in reports]
-        return Trace(dict(keys), **found, kept=None if None in kept else set().union(*kept), processes=len(reports))
+        left = {test: values for report in reports for test, values in report["left"].items()}
+        return Trace(dict(keys), **found, left=left, processes=len(reports))
 
     def _may_have_been_read(self, path: str) -> bool:
         return _last_read(self._root / path) != self._times[path] if self._notes_reads else not is_prose(path)

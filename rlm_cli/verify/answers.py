@@ -13,15 +13,18 @@ from rlm_cli.workspace.cache import digest
 from rlm_cli.workspace.children import child_environment
 from rlm_cli.workspace.fingerprint import variable_digests
 
-# The tests check has its records instead, and a user's rule may look at anything.
-_RUNS_THE_PROJECT = ("imports", "behavior", "integrity")
+# The tests check has its records instead. Importing a module, running the base's tests and a user's rule may depend on
+# anything, and nothing observes what. The behavior check's verdict rests on runs that are cut off from the outside.
+_RUNS_THE_PROJECT = ("behavior",)
 _KEPT = ("types", "api", *_RUNS_THE_PROJECT)
+_KEPT_CONDITIONS = ("checks-not-silenced",)
 _ONLY_ABOUT_THE_RUN = ("only", "skip", "format", "report", "emit_tests", "jobs", "timeout", "fail_fast", "shard")
 
 
 def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
     cache, is_fresh = context.workspace.cache, bool(context.settings.why_everything_is_checked)
-    if not cache.is_on or constraint.check not in _KEPT or (is_fresh and constraint.check in _RUNS_THE_PROJECT):
+    is_kept = constraint.check in _KEPT or constraint.id in _KEPT_CONDITIONS
+    if not cache.is_on or not is_kept or (is_fresh and constraint.check in _RUNS_THE_PROJECT):
         return decide(context)
     variables = variable_digests(child_environment()) if constraint.check in _RUNS_THE_PROJECT else None
     name = f"answers/{digest(context.memo.once(__name__, lambda: _question(context)), constraint.id, variables)}"

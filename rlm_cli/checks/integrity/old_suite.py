@@ -17,7 +17,8 @@ from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.checks.integrity.additions import only_adds_tests, reaches_other_tests
 from rlm_cli.checks.integrity.carrying import Carrier
 from rlm_cli.checks.integrity.renames import Renames
-from rlm_cli.runners.pytest_config import configures_pytest, test_file_patterns
+from rlm_cli.runners.pytest_config import SHARED_FILES, configures_pytest
+from rlm_cli.runners.suite_run import PytestConfig
 
 _TEST_DATA = re.compile(
     r"(^|/)(test_?data|__snapshots__|snapshots|golden|cassettes|expected)/|\.(ambr|snap|golden)$|\.approved\."
@@ -33,17 +34,17 @@ class OldSuite:
     files: tuple[str, ...] | None
 
 
-def old_suite(change: CodeChange, project: str, has_other_arguments: bool) -> OldSuite | None:
+def old_suite(change: CodeChange, project: str, config: PytestConfig, has_other_arguments: bool) -> OldSuite | None:
     """None if no test of the base can have been weakened."""
     renames = Renames(change)
     carrier = Carrier(renames)
     edits: dict[str, bytes | None] = {}
     files: set[str] | None = None if has_other_arguments else set()
     for file in change.files:
-        restored = _restored(change, file, carrier, project)
+        restored = _restored(change, file, carrier, project, config)
         edits |= restored
         if restored and not only_adds_tests(change, file):
-            has_doctests_only = not _is_of_the_suite(change, file.path, project)
+            has_doctests_only = not _is_of_the_suite(file.path, project, config)
             is_alone = is_python(file.path) and (has_doctests_only or not reaches_other_tests(change, file))
             files = {*files, file.old_path or file.path, file.path} if files is not None and is_alone else None
     if files == set():
@@ -55,14 +56,17 @@ def old_suite(change: CodeChange, project: str, has_other_arguments: bool) -> Ol
     return OldSuite(side.with_files(aliases), None if files is None else tuple(sorted(files)))
 
 
-def _restored(change: CodeChange, file: ChangedFile, carrier: Carrier, project: str) -> dict[str, bytes | None]:
+def _restored(
+    change: CodeChange, file: ChangedFile, carrier: Carrier, project: str, config: PytestConfig
+) -> dict[str, bytes | None]:
     old, new = file.old_path, file.new_path
     before, after = old and change.base.read(old), new and change.head.read(new)
-    if any(path and configures_pytest(change, path) and not is_python(path) for path in (old, new)):
+    is_named_config = old and old == config.file and posixpath.basename(old) not in SHARED_FILES
+    if is_named_config or any(path and configures_pytest(change, path) and not is_python(path) for path in (old, new)):
         return {**({new: None} if new else {}), **({old: before or b""} if old else {})}
     path = old or file.path
     is_document = not is_python(path) and path.endswith((".txt", ".rst", ".md")) and _PROMPT in (before or b"")
-    if _is_of_the_suite(change, path, project) or is_document:
+    if _is_of_the_suite(path, project, config) or is_document:
         if old and before is None:  # A submodule, or a link to a folder.
             return {}
         text = (
@@ -71,7 +75,7 @@ def _restored(change: CodeChange, file: ChangedFile, carrier: Carrier, project: 
             else before
         )
         # A helper that became part of the product stays where the product needs it.
-        gone = {new: None} if new and (not old or _is_of_the_suite(change, new, project) or not is_python(new)) else {}
+        gone = {new: None} if new and (not old or _is_of_the_suite(new, project, config) or not is_python(new)) else {}
         return {**gone, **({old: text or b""} if old else {})}
     if new and is_python(new) and (text := _with_old_examples(change, new, carrier)):
         return {new: text}
@@ -107,9 +111,12 @@ def _documented(
     return (node for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module)))
 
 
-def _is_of_the_suite(change: CodeChange, path: str, project: str) -> bool:
-    name, inside = posixpath.basename(path), relative_to(path, project)
+def _is_of_the_suite(path: str, project: str, config: PytestConfig) -> bool:
+    inside = relative_to(path, project)
+    # As in pytest, a pattern with a slash is matched against the end of the path.
     is_named = is_python(path) and any(
-        fnmatchcase(name, glob) for glob in test_file_patterns(change.base, project) if glob != "*.py"
+        fnmatchcase(f"/{path}", f"*/{glob}") if "/" in glob else fnmatchcase(posixpath.basename(path), glob)
+        for glob in config.python_files
+        if glob != "*.py"
     )
     return is_test_code(path) or is_named or bool(_TEST_DATA.search(path) or _TEST_SUPPORT.match(inside))

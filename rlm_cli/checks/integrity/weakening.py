@@ -2,14 +2,18 @@
 
 import dataclasses
 
+from rlm_cli.change.paths import is_python, is_test_code
 from rlm_cli.checks.integrity.grading import severity_in, status_with
 from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Place, Status, count
 from rlm_cli.runners.case_identity import at_head, pair_cases, parameters_of
-from rlm_cli.runners.pytest import Plan
-from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.runners.pytest import Plan, PytestRunner
+from rlm_cli.runners.pytest_config import ask_for_config
+from rlm_cli.runners.pytest_edits import SuiteEdits
+from rlm_cli.runners.pytest_plain import passing_plainly
+from rlm_cli.runners.suite_run import Case, Outcome, PytestConfig, Result, SuiteRun, holds
 
 # A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
 PATIENCE = 30.0
@@ -18,19 +22,34 @@ _BASE_PATIENCE = 300.0
 
 def weakened_tests(context: Context) -> Answer:
     change, old_arguments = context.change, context.settings.base_pytest_args
-    suite = old_suite(change, context.workspace.project, old_arguments is not None)
+    runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
+    # With one file changed, either the code or the tests are as they were. Doctests need no configuration to be seen.
+    config = ask_for_config(runner, context.workspace, change.base) if change.files[1:] else PytestConfig([], None)
+    suite = old_suite(change, context.workspace.project, config, old_arguments is not None)
     if suite is None:
         return Answer("nothing that a test of the base depends on changed with the code", status=Status.SKIPPED)
     if not context.workspace.interpreter.has_pytest:
         raise CannotCheckError("pytest is not installed, so the base's tests could not be run")
-    runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
+    return _judge(context, runner, suite)
+
+
+def _judge(context: Context, runner: PytestRunner, suite: OldSuite) -> Answer:
+    change = context.change
     first = runner.run_past_a_hang(suite.side, Plan(PATIENCE, files=suite.files))
-    has_given_way = any(_gives_way(context, id, result) for id, result in (first.collectors | first.results).items())
-    if not (first.cannot_start or first.unfinished or has_given_way):
+    outcomes = {result.outcome for result in (first.collectors | first.results).values()}
+    is_clean = not (
+        first.cannot_start or first.unfinished or outcomes - {Outcome.PASSED, Outcome.SKIPPED, Outcome.XFAILED}
+    )
+    base_plan = Plan(_BASE_PATIENCE, files=suite.files)
+    if is_clean:  # Then only the tests that it skips or lacks need an outcome at the base.
+        base_plan = dataclasses.replace(base_plan, without=frozenset(first.with_outcome(Outcome.PASSED)))
+    base = runner.run_past_a_hang(change.base, base_plan)
+    if is_clean and not _failing(context, base, first):
         return Answer(f"the base's version of {count(len(first.results), 'test')} passes on the new code")
-    base = runner.run_past_a_hang(change.base, Plan(_BASE_PATIENCE, files=suite.files))
     if base.cannot_start:
         return Answer("pytest does not start at the base, so there was nothing to weaken", status=Status.SKIPPED)
+    if passing_plainly(runner, change.base, base, {*base.failing, *base.broken_collectors}, _BASE_PATIENCE):
+        return _judge(context, runner.plain(), suite)
     failing = _failing(context, base, first)
     slowest = max((base.results[id].seconds for id in failing), default=0)
     again = (
@@ -39,7 +58,7 @@ def weakened_tests(context: Context) -> Answer:
         else first
     )
     steady = {id: result for id, result in _failing(context, base, again).items() if id in failing}
-    findings = _findings(context, suite, base, steady)
+    findings = _findings(context, runner, suite, base, steady)
     gaps = (
         [f"{count(len(left), 'test')} of the base got no outcome on the new code"]
         if (left := again.unfinished) and not findings
@@ -62,32 +81,38 @@ def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Resul
             run.cases.values(), base.cases.values(), lambda id: at_head(context.change, id)
         ).items()
     }
-    found = {}
+    found, edits = {}, SuiteEdits(context.change)
     for id in base.with_outcome(Outcome.PASSED):
         twin = kept.get(id) or moved.get(id)
         result = run.results.get(twin.id) if twin else _of_its_holder(run, id)
-        if result and _gives_way(context, id, result):
+        if not (twin or result) and run.cases and _is_written_as_a_test(base.cases[id]):
+            result = Result(Outcome.SKIPPED, reason="it is not collected")
+        # The tests check reports a test that stops running as lost, unless an edit to the tests may explain that.
+        is_set_aside = result and result.outcome in (Outcome.SKIPPED, Outcome.XFAILED)
+        if result and (result.outcome.is_failure or (is_set_aside and edits.explain(base.cases[id]))):
             found[id] = result
     return found
 
 
-def _gives_way(context: Context, id: str, result: Result) -> bool:
-    """A test that skips counts only in an edited file. Elsewhere the tests check reports it as lost."""
-    is_skipped = result.outcome in (Outcome.SKIPPED, Outcome.XFAILED)
-    return result.outcome.is_failure or (is_skipped and id.partition("::")[0] in context.change.by_old_path)
+def _is_written_as_a_test(case: Case) -> bool:
+    """A doctest goes when the code that it documents does."""
+    return is_python(case.path) and is_test_code(case.path)
 
 
 def _of_its_holder(run: SuiteRun, id: str) -> Result | None:
     return run.cannot_start or next((found for holder, found in run.collectors.items() if holds(holder, id)), None)
 
 
-def _findings(context: Context, suite: OldSuite, base: SuiteRun, failing: dict[str, Result]) -> list[Finding]:
+def _findings(
+    context: Context, runner: PytestRunner, suite: OldSuite, base: SuiteRun, failing: dict[str, Result]
+) -> list[Finding]:
     if not failing:
         return []
     change = context.change
     ids = {id: at_head(change, base.cases[id].function) + parameters_of(base.cases[id]) for id in failing}
     files = suite.files and tuple(sorted({id.partition("::")[0] for id in ids.values()}))
-    head = context.pytest.run_past_a_hang(change.head, Plan(PATIENCE, files=files))
+    at_the_head = context.pytest.plain() if runner.is_plain else context.pytest
+    head = at_the_head.run_past_a_hang(change.head, Plan(PATIENCE, files=files))
     twins = pair_cases(head.cases.values(), base.cases.values(), lambda id: at_head(change, id))
     successors = {twin.id: head.cases[id] for id, twin in twins.items()}
     findings = []

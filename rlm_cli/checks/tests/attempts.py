@@ -4,16 +4,30 @@ import dataclasses
 
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.comparison import Comparison
-from rlm_cli.checks.tests.scope import Scope, doubt_about, likeliest, why_not_select
+from rlm_cli.checks.tests.doubts import doubt_about
+from rlm_cli.checks.tests.scope import Scope, likeliest, why_not_select
 from rlm_cli.config.settings import is_ci
 from rlm_cli.results import Severity
 from rlm_cli.runners.selection.archive import Archive
+from rlm_cli.runners.selection.predecessors import with_predecessors
 from rlm_cli.runners.selection.recall import Recollection, recall
 
 _DISTURBED = "some test fails when its calls are recorded"
 
 
 def compare_sides(context: Context) -> tuple[Answer, Answer]:
+    try:
+        return _compare_quickly(context)
+    except _FailsUnderRlmError as error:
+        plain = dataclasses.replace(context, pytest=context.pytest.plain())
+        return _Attempts(plain, None).everything(f"{error} passes only in plain pytest, so that was used")
+
+
+class _FailsUnderRlmError(Exception):
+    """The test that it names fails on both sides only because of how rlm runs pytest."""
+
+
+def _compare_quickly(context: Context) -> tuple[Answer, Answer]:
     settings = context.settings
     asked = settings.why_everything_is_checked or ("--shard" if settings.shard else "")
     if settings.no_cache or settings.shard or (asked and is_ci()):
@@ -36,7 +50,8 @@ class _Attempts:
         context = self._context
         known = recall(archive, context.change.head)
         self._failing = len(known.failing)
-        reason = asked or why_not_select(known)
+        selection = with_predecessors(known)
+        reason = asked or why_not_select(selection)
         first = likeliest(known, archive.last_failures) if context.settings.fail_fast else ()
         if first and (reason or len(first) < len(known.needed)):
             comparison = Comparison(context, Scope(known, archive, self._recalls_base, only=first, most_failures=1))
@@ -44,17 +59,20 @@ class _Attempts:
                 return self._conclude(comparison, is_kept=False)
         if reason:
             return self.everything(reason)
-        comparison = self._compare(Scope(known, archive, recalls_base=True))
+        comparison = self._compare(Scope(selection, archive, recalls_base=True))
         if self._has_failed(comparison):
             return self._conclude(comparison, is_kept=False)
         is_odd = comparison.is_unsteady or comparison.is_disturbed_by_recording()
-        if doubt := "a selected test is unsteady" if is_odd else doubt_about(known, comparison.head):
-            trace = comparison.head.trace
-            return self.everything(doubt, frozenset(trace.unsettled if trace else ()))
+        if (
+            doubt := "a selected test is unsteady"
+            if is_odd
+            else doubt_about(selection, comparison.sides, comparison.head)
+        ):
+            return self.everything(doubt)
         return self._conclude(comparison, is_kept=True)
 
-    def everything(self, reason: str, unsettled: frozenset[str] = frozenset()) -> tuple[Answer, Answer]:
-        scope = Scope(Recollection(reason), self._archive, self._recalls_base, unsettled=unsettled)
+    def everything(self, reason: str) -> tuple[Answer, Answer]:
+        scope = Scope(Recollection(reason), self._archive, self._recalls_base)
         comparison = self._compare(scope)
         if self._archive and comparison.is_disturbed_by_recording():
             self._archive.note_disturbance()
@@ -76,7 +94,10 @@ class _Attempts:
         return self._errors_are_final and is_sound and any(f.code != "collection-error" and f.test for f in errors)
 
     def _conclude(self, comparison: Comparison, is_kept: bool) -> tuple[Answer, Answer]:
+        if ids := comparison.failing_only_under_rlm():
+            raise _FailsUnderRlmError(ids[0])
         if self._archive:
             self._archive.note_failures(comparison.head.failing)
-            comparison.sides.keep_records(with_head=is_kept)
+            if is_kept:
+                comparison.sides.keep_record()
         return comparison.answers

@@ -6,13 +6,14 @@ from collections import Counter
 
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.evidence import about
-from rlm_cli.checks.tests.losses import SuiteEdits
 from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
 from rlm_cli.checks.tests.scope import Scope
 from rlm_cli.checks.tests.sides import Sides
+from rlm_cli.checks.tests.withheld import gaps_from_withholding
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
 from rlm_cli.runners.case_identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.runners.failures import Failure
+from rlm_cli.runners.pytest_edits import SuiteEdits
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
 from rlm_cli.workspace.cache import digest
 from rlm_cli.workspace.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
@@ -56,6 +57,13 @@ class Comparison:
         once = [suspect.head for suspect in self._suspects if suspect.head_failures == 1 < suspect.head_runs]
         return bool(once) and all(self.sides.fail_when_recorded(once) for _ in range(3))
 
+    def failing_only_under_rlm(self) -> list[str]:
+        """Of the tests and collectors that were excused for failing at the base, those that plain pytest passes."""
+        if not self._old_failures and not (self.head.bad_ending and self._base.bad_ending):
+            return []
+        ids = {self._twins[id].id if id in self._twins else at_base(self._change, id) for id in self._old_failures}
+        return self.sides.passing_plainly(self._base, ids)
+
     def _judge(self) -> tuple[Answer, Answer]:
         head = self.head
         if head.cannot_start:
@@ -87,7 +95,7 @@ class Comparison:
             broken = [at_base(self._change, id) for id in head.broken_collectors]
             without |= {id for id in base.cases if any(holds(holder, id) for holder in broken)}
         if not base or base.cases.keys() - without:
-            base = self.sides.run_base(frozenset(without), list(map(self._base_id, head.failing)))
+            base = self.sides.run_base(frozenset(without), head)
         # Alone, a test may fail only for want of the tests before it. That must not excuse its failure at the head.
         is_partial = len(base.results) - len(base.recalled) < len(base.cases)
         if (is_partial and not self.sides.failing_at_base.issuperset(base.failing)) or head.bad_ending:
@@ -271,6 +279,7 @@ class Comparison:
             self._gaps.append(head.bad_ending)
         if self._old_failures and (reason := why_the_base_is_not_itself(self._change, self._context.workspace)):
             self._gaps.append(f"{some_of(self._old_failures, 2)} may fail because of this change: {reason}")
+        self._gaps += gaps_from_withholding(self._context, head, self._old_failures)
         if strays := stray_modules(self._change, self._context.workspace, head.foreign):
             self._gaps.append(f"the tests imported {some_of(strays)} from outside the scratch copy")
         if not head.cases and not head.collectors:

@@ -3,17 +3,17 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.tests.scope import Scope
 from rlm_cli.runners.case_identity import at_base, pair_cases, parameters_of
 from rlm_cli.runners.pytest import Plan
+from rlm_cli.runners.pytest_plain import passing_plainly
 from rlm_cli.runners.selection.recall import Recollection, recall
 from rlm_cli.runners.selection.record import Record
-from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun
+from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
 
 # A test hangs when it runs for LEAST_SECONDS and for SLOWDOWN times as long as at the base.
 LEAST_SECONDS = 10.0
@@ -33,7 +33,7 @@ class Sides:
         self._base_patience = math.inf if context.settings.timeout else BASE_SECONDS
         self._attempts = context.memo.once(__name__, lambda: itertools.count(1))
         self._head_record: Record | None = None
-        self._base_records: list[Record] = []
+        self._head_plan = Plan(0)
         # Tests that are known to fail at the base when the whole suite runs.
         self.failing_at_base: set[str] = set()
         # What each unit that stalled at the head took at the base. None if it is new or fails there.
@@ -53,15 +53,14 @@ class Sides:
                 files=known.files_for(),
                 without=frozenset(known.results),
                 in_one_process=True,
-                watched=frozenset(known.callers),
-                failing=frozenset(known.failing),
+                is_compared=bool(known.edited),
             )
         if plan.files == ():
             return known.completed(SuiteRun(), ())
-        run = self._run_head(dataclasses.replace(plan, is_recorded=bool(scope.archive)))
+        self._head_plan = dataclasses.replace(plan, is_recorded=bool(scope.archive))
+        run = self._run_head(self._head_plan)
         if scope.archive:
-            unsettled = scope.unsettled | known.unsettled
-            self._head_record = scope.archive.add(self._change.head, run, plan.files, unsettled)
+            self._head_record = scope.archive.add(self._change.head, run, plan.files, known.whole)
         return known.completed(run, plan.files)
 
     def _run_head(self, plan: Plan) -> SuiteRun:
@@ -80,35 +79,52 @@ class Sides:
             if not stalled or len(hangs) >= (plan.most_failures or MOST_HANGS) or run.cannot_start:
                 return run
 
-    def run_base(self, without: frozenset[str], failing: Collection[str]) -> SuiteRun:
-        """All its tests, with outcomes for those not in `without`. `failing` are those that fail at the head."""
+    def run_as_recorded(self) -> SuiteRun | None:
+        """The tests that ran at the head, on the code of the recorded whole run. None if that is no longer kept."""
+        archive, known = self._scope.archive, self._scope.known
+        assert archive and known.whole
+        if not (side := archive.head_as_recorded(known.whole, known.edited)):
+            return None
+        plan = dataclasses.replace(self._head_plan, patience=self._patience, most_failures=0)
+        return self._pytest.run(side, plan)
+
+    def run_base(self, without: frozenset[str], head: SuiteRun) -> SuiteRun:
+        """All its tests, with outcomes for those not in `without`."""
         archive, base = self._scope.archive, self._change.base
         if not (archive and self._scope.recalls_base):
             return self.run_whole_base(without)
-        known = self._known_base
+        known = recall(archive, base)
         self.failing_at_base = known.failing
+        known = dataclasses.replace(known, results=self._still_known_at_base(known, head))
         files = None if known.reason else known.files_for(without)
         if files == ():
             return known.completed(SuiteRun(), ())
-        # A test that fails because it is recorded would fail on both sides, and be excused.
-        is_recorded = all(id in known.results for id in failing)
-        plan = Plan(self._base_patience, files=files, without=without.union(known.results), is_recorded=is_recorded)
-        run = self._pytest.run_past_a_hang(base, plan)
-        if is_recorded and (run.cannot_start or run.failing or run.broken_collectors):
-            run = self._pytest.run_past_a_hang(base, dataclasses.replace(plan, is_recorded=False))
-        # Nothing checked that these tests say as much alone as they would in the whole suite.
-        skipped = {id: result for id, result in run.results.items() if result.outcome is Outcome.SKIPPED}
-        if record := archive.add(base, dataclasses.replace(run, results=skipped, chosen=[]), files):
-            self._base_records.append(record)
-        return known.completed(run, files)
+        plan = Plan(self._base_patience, files=files, without=without.union(known.results))
+        return known.completed(self._pytest.run_past_a_hang(base, plan), files)
+
+    def _still_known_at_base(self, base: Recollection, head: SuiteRun) -> dict[str, Result]:
+        """A test that skips at the head may skip at the base by now, as when a database has gone down."""
+        skips = {id: head.results[id] for id in head.with_outcome(Outcome.SKIPPED, Outcome.XFAILED)}
+        skips = {id: result for id, result in skips.items() if id not in head.recalled}
+        holders = [id for id, result in head.collectors.items() if result.outcome is Outcome.SKIPPED]
+        known = {
+            id: result
+            for id, result in base.results.items()
+            if result.outcome is not Outcome.PASSED or not (id in skips or any(holds(holder, id) for holder in holders))
+        }
+        # One that skips as it did when recorded, with the same code on both sides, need not run there too.
+        unchanged = (id for id in skips if id in self._scope.known.set_aside and id in base.set_aside)
+        return known | {id: base.set_aside[id] for id in unchanged if base.set_aside[id].reason == skips[id].reason}
 
     def run_whole_base(self, without: frozenset[str]) -> SuiteRun:
         return self._pytest.run_past_a_hang(self._change.base, Plan(self._base_patience, without=without))
 
-    def keep_records(self, with_head: bool) -> None:
-        for record in filter(None, [*self._base_records, self._head_record if with_head else None]):
-            assert self._scope.archive
-            self._scope.archive.keep(record)
+    def passing_plainly(self, base: SuiteRun, ids: set[str]) -> list[str]:
+        return passing_plainly(self._pytest, self._change.base, base, ids, self._base_patience)
+
+    def keep_record(self) -> None:
+        if self._scope.archive and self._head_record:
+            self._scope.archive.keep(self._head_record)
 
     def fail_when_recorded(self, cases: Sequence[Case]) -> bool:
         plan = dataclasses.replace(Plan.of_cases(cases, self._patience, next(self._attempts)), is_recorded=True)
@@ -116,11 +132,6 @@ class Sides:
 
     def collect_head(self) -> SuiteRun:
         return self._pytest.run(self._change.head, Plan(self._patience, only=()))
-
-    @cached_property
-    def _known_base(self) -> Recollection:
-        assert self._scope.archive
-        return recall(self._scope.archive, self._change.base)
 
     def collect_base(self) -> SuiteRun:
         return self._pytest.run(self._change.base, Plan(self._base_patience, only=()))

@@ -36,7 +36,7 @@ class Archive:
         return sorted(self._names, key=lambda record: -record.created)
 
     def add(
-        self, side: Snapshot, run: SuiteRun, files: Collection[str] | None, unsettled: Collection[str] = ()
+        self, side: Snapshot, run: SuiteRun, files: Collection[str] | None, extends: Record | None = None
     ) -> Record | None:
         """For this verification alone, until it is kept. None if the run is not whole enough to go by."""
         if not run.trace or run.cannot_start or run.bad_ending or run.hung or run.unfinished:
@@ -48,7 +48,7 @@ class Archive:
             files=files,
             carried=self.workspace.carried_stamps(side),
             variables=self.variables,
-            unsettled=unsettled,
+            extends=extends and extends.created,
             scratch=str(self.workspace.scratch),
         )
         self.records.insert(0, record)
@@ -87,6 +87,16 @@ class Archive:
             return self.change.repository.read_blobs([entry.id])[0]
         except GitError:
             return None
+
+    def head_as_recorded(self, record: Record, paths: Collection[str]) -> Snapshot | None:
+        """The head with those files as the record ran them. None if one is no longer in the cache."""
+        old, base, head = self.entries(record) or {}, self.change.base, self.change.head
+        # The base has a copy already, and serves if it differs in nothing else.
+        others = {path for path, _ in base.entries.items() ^ head.entries.items()}.difference(paths)
+        if not others and all(base.entries.get(path) == old.get(path) for path in paths):
+            return base
+        sources = {path: self.source(old[path]) for path in paths if path in old}
+        return None if None in sources.values() else head.with_files(dict.fromkeys(paths) | sources)
 
     @property
     def last_failures(self) -> list[str]:

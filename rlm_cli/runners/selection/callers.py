@@ -30,6 +30,7 @@ def callers_of(archive: Archive, side: Snapshot, lines: Mapping[str, Collection[
             if keys.isdisjoint(record.shared):
                 # A test that calls an edited function may now get further.
                 tests = record.tests_with(keys | difference.functions.keys()) | record.failing
+                tests |= record.set_aside.keys() - record.reusable.keys()
                 files = {id.partition("::")[0] for id in tests} | difference.test_files
                 known = (case for path in files - difference.test_files for case in record.cases.get(path, ()))
                 return Callers(frozenset(files), frozenset(case.id for case in known if case.id not in tests))

@@ -1,14 +1,15 @@
 """What of a recorded run no longer holds for a side."""
 
+import os
 import posixpath
 import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from rlm_cli.change.paths import ancestors, is_test_module
+from rlm_cli.change.paths import ancestors, is_test_module, is_within
 from rlm_cli.change.snapshot import Entry, Snapshot
 from rlm_cli.change.syntax import parse
-from rlm_cli.probes.counting import ALL_VARIABLES, UNSEEN, key_of
+from rlm_cli.probes.counting import ALL_VARIABLES, LINES, UNSEEN, key_of
 from rlm_cli.runners.compiler import complaints
 from rlm_cli.runners.selection.archive import Archive
 from rlm_cli.runners.selection.record import Record
@@ -28,13 +29,15 @@ class EverythingError(Exception):
 @dataclass
 class Difference:
     # The record's keys whose tests must run again.
-    keys: set[str] = field(default_factory=set)
+    keys: set[str] = field(default_factory=lambda: {UNSEEN})
     # For those that are functions, their keys on the side.
     functions: dict[str, str] = field(default_factory=dict)
     # Test modules to collect and run again.
     test_files: set[str] = field(default_factory=set)
     # Whether pytest may now collect other files.
     changes_files: bool = False
+    # The files of code that the tests run, and that now do something else.
+    edited: set[str] = field(default_factory=set)
 
 
 class Differences:
@@ -46,14 +49,14 @@ class Differences:
         old, new, found = self._archive.entries(record), self._side.entries, Difference()
         if old is None:
             raise EverythingError("the recorded run is no longer in the cache")
+        if UNSEEN in record.shared:
+            raise EverythingError("all tests depend on something that cannot be observed, such as a process")
         self._compare_surroundings(record, found)
         for path in sorted({path for path, _ in old.items() ^ new.items()}, key=lambda path: path.endswith(".py")):
             self._compare_file(record, path, old.get(path), new.get(path), found)
         edited = sorted({key.rpartition(":")[0] for key in found.functions.values()})
         for path in complaints(self._workspace, self._side, edited):
             raise EverythingError(f"{path} does not compile cleanly")
-        if UNSEEN in found.keys.intersection(record.shared):
-            raise EverythingError("a process is started at import or by a session fixture")
         return found
 
     def _compare_surroundings(self, record: Record, found: Difference) -> None:
@@ -65,34 +68,42 @@ class Differences:
         for path, stamp in record.outside.items():
             if self._stamp(path) != stamp:
                 raise EverythingError(f"{path} changed")
+        for path in (path for path, existed in record.exists_outside.items() if os.path.exists(path) != existed):
+            raise EverythingError(f"{path} was {'removed' if record.exists_outside[path] else 'added'}")
         carried = self._workspace.carried_stamps(self._side)
         for path in sorted({path for path, _ in record.carried.items() ^ carried.items()}):
             is_data = path in carried and path in record.carried and not path.endswith(".py")
-            if not is_data or path in record.read:
+            if not is_data or path in record.read or path in record.sought:
                 raise EverythingError(f"the ignored file {path} changed")
 
     def _compare_file(self, record: Record, path: str, old: Entry | None, new: Entry | None, found: Difference) -> None:
-        if path in record.read or _SETS_UP.search(path):
+        is_sought = path in record.sought and not (old and new and path.endswith(".py"))
+        if path in record.read or is_sought or _SETS_UP.search(path):
             raise EverythingError(f"the tests read {path}")
         if not all(entry.is_file for entry in (old, new) if entry) or (old and new and old.mode != new.mode):
             raise EverythingError(f"the link, submodule or mode of {path} changed")
         is_test = is_test_module(path) and path.endswith(".py") and posixpath.basename(path) != "conftest.py"
         if not (old and new):
             is_listed = not set(ancestors(posixpath.dirname(path))).isdisjoint(record.listed)
-            # Code that reads one text of a folder may ask whether another exists.
-            is_data = any(is_prose(read) and posixpath.dirname(read) == posixpath.dirname(path) for read in record.read)
-            if is_listed or not (is_test or (new and is_prose(path) and not is_data)):
+            sought_folders = set(ancestors(posixpath.dirname(path))).intersection(record.sought)
+            is_listed = is_listed or not all(self._is_a_folder_throughout(record, folder) for folder in sought_folders)
+            if is_listed or not (is_test or (new and is_prose(path))):
                 raise EverythingError(f"{path} was {'added' if new else 'removed'}")
             found.changes_files = True
-        if path.endswith(".py") or not (old and new):
-            found.keys.add(UNSEEN)
         has_run = path in record.run or path in record.counted
+        if has_run:
+            found.keys.add(LINES)
         if is_test and path not in record.counted and (has_run or not old):
             self._compare_test_module(path, self._edit(path, old, new), found)
+            found.edited.add(path)
         elif has_run:
             self._compare_module(record, path, self._edit(path, old, new), found)
         if is_test:
             found.test_files.add(path)
+
+    def _is_a_folder_throughout(self, record: Record, folder: str) -> bool:
+        sides = (self._archive.entries(record) or {}, self._side.entries)
+        return all(any(is_within(path, folder) for path in entries) for entries in sides)
 
     def _compare_test_module(self, path: str, edit: SourceEdit, found: Difference) -> None:
         if edit.has_effects:
@@ -116,8 +127,7 @@ class Differences:
         for key, function in zip(keys, edit.functions, strict=True):
             if key in record.shared:
                 raise EverythingError(f"{function.name} runs at import or in a session fixture")
-            if key in record.callers and function.writes_shared_state:
-                raise EverythingError(f"{function.name} writes to a variable or a cache that tests share")
+            found.edited.add(path)
             found.keys.add(key)
             found.functions[key] = key_of(path, function.new_line)
 

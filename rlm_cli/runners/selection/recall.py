@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,8 +29,13 @@ class Recollection:
     failing: set[str] = field(default_factory=set)
     # Each changed function, with the tests that called it.
     callers: dict[str, set[str]] = field(default_factory=dict)
-    # Variables that the suite is known to change without harm.
-    unsettled: set[str] = field(default_factory=set)
+    # Tests that were skipped or expected to fail, and that nothing has changed for. They run all the same.
+    set_aside: dict[str, Result] = field(default_factory=dict)
+    # The whole run that all this rests on, and the files of code that have been edited since.
+    whole: Record | None = None
+    edited: set[str] = field(default_factory=set)
+    # Test files that must be imported, although their tests need not run.
+    imported: set[str] = field(default_factory=set)
     seconds: dict[str, float] = field(default_factory=dict)
     processes: int = 1
 
@@ -40,7 +46,7 @@ class Recollection:
     def files_for(self, without: Collection[str] = ()) -> tuple[str, ...] | None:
         """What to collect to learn all but the outcomes of those tests. None means every file."""
         paths = {case.path for id, case in self.needed.items() if id not in without}
-        return tuple(sorted(paths | self.unlisted)) if self.knows_files else None
+        return tuple(sorted(paths | self.unlisted | self.imported)) if self.knows_files else None
 
     def completed(self, run: SuiteRun, files: Collection[str] | None) -> SuiteRun:
         """A run of those files, with what is known of the others and of the tests that it left out."""
@@ -65,21 +71,25 @@ def recall(archive: Archive, side: Snapshot) -> Recollection:
     differences, usable, reason = Differences(archive, side), dict[Record, Difference](), ""
     for record in archive.records:
         try:
-            if record.files is None:
+            if record.extends is None:
                 usable[record] = differences.since(record)
         except EverythingError as why:
             reason = reason or str(why)
     if not usable:
         return Recollection(reason or "no run is recorded for this environment and these arguments")
     main = max(usable, key=lambda record: len(_still_true(record, usable[record])))
-    lister = next((record for record in (main, *usable) if not usable[record].changes_files), main)
-    gatherer = _Gatherer(lister, usable[lister], main)
-    for record in dict.fromkeys([main, *archive.records]):
-        if (record in usable or record.files is not None) and gatherer.can_use(record):
-            with contextlib.suppress(EverythingError):
-                if gatherer.use(record, usable.get(record) or differences.since(record)):
-                    archive.renew(record)
-    archive.renew(lister)
+    gatherer = _Gatherer(main, usable[main])
+    gatherer.use(main, usable[main])
+    archive.renew(main)
+    # A run of some tests was only checked against the one whole run that it extends.
+    for record in (record for record in archive.records if record.extends == main.created):
+        with contextlib.suppress(EverythingError):
+            if gatherer.can_use(record) and gatherer.use(record, differences.since(record)):
+                archive.renew(record)
+    # A later failure outranks a pass, whatever caused it.
+    for record in (record for record in usable if record.created > main.created):
+        for id in record.failing - _touched(record, usable[record]):
+            gatherer.known.results.pop(id, None)
     return gatherer.known
 
 
@@ -94,42 +104,37 @@ def _touched(record: Record, difference: Difference) -> set[str]:
 
 
 class _Gatherer:
-    def __init__(self, lister: Record, difference: Difference, main: Record) -> None:
-        unlisted = difference.test_files | {id.partition("::")[0] for id in lister.broken}
+    """Puts together what a whole run, and the runs of some tests that extend it, say of a side."""
+
+    def __init__(self, whole: Record, difference: Difference) -> None:
+        unlisted = difference.test_files | whole.unsure_files
+        # What a skipped folder holds is only known by collecting everything.
+        has_unsure_folder = any(not posixpath.splitext(path)[1] for path in whole.unsure_files)
         self.known = Recollection(
-            cases={path: cases for path, cases in lister.cases.items() if path not in unlisted},
+            cases={path: cases for path, cases in whole.cases.items() if path not in unlisted},
             unlisted=unlisted,
-            knows_files=not difference.changes_files,
-            collectors={id: Result(Outcome.SKIPPED, reason=reason) for id, reason in lister.skipped.items()},
-            seconds={id: seconds for id, _, _, seconds in main.outcomes},
-            processes=main.processes,
+            knows_files=not difference.changes_files and not has_unsure_folder,
+            collectors={id: Result(Outcome.SKIPPED, reason=reason) for id, reason in whole.skipped.items()},
+            failing=whole.failing - _touched(whole, difference),
+            whole=whole,
+            edited=difference.edited,
+            seconds={id: seconds for id, _, _, seconds in whole.outcomes},
+            processes=whole.processes,
         )
-        self._main = main
-        # When each test last failed, in the records that are used. Only a later run can clear it.
-        self._failed: dict[str, float] = {}
+        self._has_unsure_folder = has_unsure_folder
 
     def can_use(self, record: Record) -> bool:
         """A change can break a test that does not call it. So a record's passes are not taken without its failures."""
-        known = self.known
-        if record is self._main:
-            return True
-        if not record.failing.isdisjoint(known.results):
-            return False
-        lacking = (case.id for path in record.cases for case in known.cases.get(path, ()))
-        has_results = any(id in record.reusable and id not in known.results for id in lacking)
-        return has_results or any(map(record.collected, known.unlisted))
+        return record.failing.isdisjoint(self.known.results)
 
     def use(self, record: Record, difference: Difference) -> bool:
         """Whether it added anything."""
-        known = self.known
+        known, touched = self.known, _touched(record, difference)
         listed = {path for path in known.unlisted - difference.test_files if record.collected(path)}
-        results = {
-            id: result
-            for id, result in _still_true(record, difference).items()
-            if id not in known.results and record.created > self._failed.get(id, 0)
-        }
-        if not (results or listed or record is self._main):
-            return False
+        results = {id: r for id, r in record.reusable.items() if id not in touched and id not in known.results}
+        known.set_aside |= {id: result for id, result in record.set_aside.items() if id not in touched}
+        if record.files is None and not difference.changes_files and not self._has_unsure_folder:
+            known.knows_files = True
         for path in listed:
             known.cases[path] = record.cases.get(path, [])
             known.collectors = {id: result for id, result in known.collectors.items() if not holds(path, id)}
@@ -139,10 +144,6 @@ class _Gatherer:
         known.unlisted -= listed
         known.results |= results
         known.foreign |= record.foreign
-        known.unsettled.update(record.unsettled)
         for old, new in difference.functions.items():
             known.callers.setdefault(new, set()).update(record.tests_with([old]))
-        self._failed |= {id: max(record.created, self._failed.get(id, 0)) for id in record.failing}
-        if record.is_of_every_test:
-            known.failing |= record.failing - _touched(record, difference)
-        return True
+        return bool(results or listed)

@@ -2,24 +2,26 @@
 
 import itertools
 import os
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from rlm_cli.probes.counting import READS, WRITES, WRITES_AT_IMPORT
 from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
 from rlm_cli.runners.tracing import Trace
 from rlm_cli.workspace.fingerprint import file_stamp
 
-_REUSABLE = (Outcome.PASSED, Outcome.SKIPPED, Outcome.XFAILED)
+_SET_ASIDE = (Outcome.SKIPPED, Outcome.XFAILED)
 _NEVER_THE_SAME = ("/proc/", "/sys/", "/dev/")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Record:
     created: float
+    # For a run of some tests: when the whole run was made whose other tests it was checked to leave as they were.
+    extends: float | None
     tree: str
     carried: dict[str, str]
     # The files that were collected. None means all.
@@ -38,10 +40,13 @@ class Record:
     run: list[str]
     read: list[str]
     listed: list[str]
+    sought: list[str]
     outside: dict[str, str]
+    exists_outside: dict[str, bool]
     variables: dict[str, str]
     variables_read: list[str]
-    unsettled: list[str]
+    # For each variable, the test files that change it when they are imported.
+    writing_files: dict[str, list[str]]
     processes: int
     foreign: dict[str, str]
 
@@ -58,24 +63,54 @@ class Record:
         return {
             id: Result(Outcome(outcome), (), reason, seconds)
             for id, outcome, reason, seconds in self.outcomes
-            if outcome in _REUSABLE
+            if outcome == Outcome.PASSED or (outcome == Outcome.SKIPPED and is_for_lack_of_a_module(reason))
         }
 
     @cached_property
+    def set_aside(self) -> dict[str, Result]:
+        """The tests that were skipped or were expected to fail."""
+        found = (entry for entry in self.outcomes if entry[1] in _SET_ASIDE)
+        return {id: Result(Outcome(outcome), (), reason, seconds) for id, outcome, reason, seconds in found}
+
+    @cached_property
     def failing(self) -> set[str]:
-        return {id for id, outcome, *_ in self.outcomes if outcome not in _REUSABLE}
+        return {id for id, outcome, *_ in self.outcomes if outcome not in (Outcome.PASSED, *_SET_ASIDE)}
+
+    @cached_property
+    def writers(self) -> dict[str, set[str]]:
+        """For each variable, the tests that leave it changed."""
+        names = (key.removeprefix(WRITES) for key in self.callers if key.startswith(WRITES))
+        suspects = {name: self.tests_with([WRITES + name]) for name in names}
+        # A change is often only known to lie among several tests. It takes one that can reach the variable.
+        return {name: tests & self.tests_with([READS + name]) or tests for name, tests in suspects.items()}
+
+    def variables_read_by(self, tests: set[str]) -> set[str]:
+        """Of those that some test changes."""
+        names = self.writers.keys() | self.writing_files.keys()
+        return {name for name in names if not tests.isdisjoint(self.tests_with([READS + name]))}
+
+    @cached_property
+    def unsure_files(self) -> set[str]:
+        """The files that were not collected in full, and might be another time."""
+        skipped = (id for id, reason in self.skipped.items() if not is_for_lack_of_a_module(reason))
+        return {id.partition("::")[0] for id in (*self.broken, *skipped)}
 
     @property
     def is_of_every_test(self) -> bool:
         return self.files is None and len(self.outcomes) == len(self.listing)
 
     def collected(self, path: str) -> bool:
-        is_broken = any(holds(path, id) or holds(id, path) for id in self.broken)
-        return (self.files is None or path in self.files) and not is_broken
+        is_unsure = any(holds(path, id) or holds(id, path) for id in self.unsure_files)
+        return (self.files is None or path in self.files) and not is_unsure
 
     def tests_with(self, keys: Iterable[str]) -> set[str]:
         spans = (span.partition("-") for key in keys for span in self.callers.get(key, "").split())
         return {self.outcomes[place][0] for first, _, last in spans for place in range(int(first), int(last) + 1)}
+
+
+def is_for_lack_of_a_module(reason: str) -> bool:
+    """Whether a skip is one of `importorskip`. Its cause is the only one that a record is known to depend on."""
+    return reason.startswith("could not import ") and "No module named" in reason
 
 
 def record_of(
@@ -86,19 +121,21 @@ def record_of(
     files: Collection[str] | None,
     carried: dict[str, str],
     variables: Mapping[str, str],
-    unsettled: Collection[str],
+    extends: float | None,
     scratch: str,
 ) -> Record:
     places = defaultdict(list)
     for place, id in enumerate(run.results):
         for key in trace.keys.get(id, set()) | trace.keys.get(id.partition("::")[0], set()):
             places[key].append(place)
-    # What tests made for themselves and removed again is no input.
-    temporary = os.path.realpath(tempfile.gettempdir()) + os.sep
-    stamps = {path: file_stamp(path) for path in trace.outside if not path.startswith((scratch, *_NEVER_THE_SAME))}
-    outside = {p: stamp for p, stamp in stamps.items() if os.path.isfile(p) or not (stamp or p.startswith(temporary))}
+    writing_files = defaultdict(list)
+    for path, key in ((path, key) for path, keys in trace.keys.items() for key in keys):
+        if key.startswith(WRITES_AT_IMPORT):
+            writing_files[key.removeprefix(WRITES_AT_IMPORT)].append(path)
+    passing = (scratch, *_NEVER_THE_SAME)
     return Record(
         created=time.time(),
+        extends=extends,
         tree=tree,
         carried=carried,
         files=None if files is None else sorted(files),
@@ -112,10 +149,12 @@ def record_of(
         run=sorted(trace.run),
         read=sorted(trace.read),
         listed=sorted(trace.listed),
-        outside=outside,
+        sought=sorted(trace.sought),
+        outside={path: file_stamp(path) for path in trace.outside if not path.startswith(passing)},
+        exists_outside={path: os.path.exists(path) for path in trace.sought_outside if not path.startswith(passing)},
         variables=dict(variables),
         variables_read=sorted(trace.variables),
-        unsettled=sorted({*trace.unsettled, *unsettled}),
+        writing_files=dict(writing_files),
         processes=trace.processes,
         foreign={name: file for name, file in run.foreign.items() if file in trace.outside},
     )

@@ -3,19 +3,17 @@
 import ast
 import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeGuard
 
 from rlm_cli.change.syntax import FUNCTIONS, Function, source_lines, tokens
 from rlm_cli.probes.counting import is_counted
 
-_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "popitem", "remove", "discard"}
-_MUTATORS |= {"clear", "sort", "reverse", "appendleft", "popleft", "cache_clear"}
 _LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
-_KEEPS_RESULTS = re.compile(r"(a?lru_|ttl_)?cached?|memoized?")
-# Decorators and bases that note nothing anywhere.
+# Calls, decorators and bases that note nothing anywhere. The empty name stands for a literal.
 _REGISTERS_NOTHING = {"pytest", "fixture", "mock", "patch", "dataclass", "dataclasses", "contextmanager", "contextlib"}
-_REGISTERS_NOTHING |= {"functools", "typing", "enum", "Enum", "NamedTuple", "TypedDict", "Protocol", *dir(builtins)}
+_REGISTERS_NOTHING |= {"functools", "typing", "enum", "Enum", "NamedTuple", "TypedDict", "Protocol", "Path", ""}
+_REGISTERS_NOTHING |= set(dir(builtins)) - {"setattr", "delattr", "exec", "eval", "open", "__import__"}
 _DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
@@ -23,8 +21,6 @@ class EditedFunction(NamedTuple):
     name: str
     old_line: int
     new_line: int
-    # Either version changes a variable of a module or a class, or a cache, which tests that never call it may read.
-    writes_shared_state: bool
 
 
 class SourceEdit(NamedTuple):
@@ -50,22 +46,18 @@ class _Comparer:
         self._old_lines, self._new_lines = old_lines, new_lines
         self.edited: list[EditedFunction] = []
 
-    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt], is_inner: bool = False) -> bool:
+    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
         """Whether they are alike but for what happens inside their functions, which is noted."""
         (before, old_functions), (after, new_functions) = _shell(old), _shell(new)
         pairs = zip(old_functions, new_functions, strict=True)
-        return before == after and all(self._is_same_from_outside(*pair, is_inner) for pair in pairs)
+        return before == after and all(self._is_same_from_outside(*pair) for pair in pairs)
 
-    def _is_same_from_outside(self, old: Function, new: Function, is_inner: bool) -> bool:
+    def _is_same_from_outside(self, old: Function, new: Function) -> bool:
         if self._old_lines[old.lineno - 1 : old.end_lineno] == self._new_lines[new.lineno - 1 : new.end_lineno]:
             return True
-        if self.is_same_block(old.body, new.body, is_inner=True):
+        if self.is_same_block(old.body, new.body):
             return True
-        writes = _writes_shared_state(old) or _writes_shared_state(new)
-        if writes and is_inner:
-            return False  # The variable may be of the function around it, and lives as long as what that made.
-        is_kept = any(_KEEPS_RESULTS.fullmatch(word) for word in tokens(old.decorator_list))
-        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno, writes or is_kept))
+        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno))
         # Calling a generator enters none of its code.
         return is_counted(old) and is_counted(new) and _yields(old) == _yields(new)
 
@@ -106,7 +98,8 @@ def _effects(tree: ast.Module) -> list[str]:
     def is_inert(node: ast.stmt) -> bool:
         if isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            return all(isinstance(target, ast.Name) for target in targets)
+            callees = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
+            return all(isinstance(target, ast.Name) for target in targets) and _register_nothing(callees)
         if isinstance(node, ast.ClassDef):
             return all(map(is_inert, node.body))
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -122,8 +115,11 @@ def _registrations(node: ast.stmt) -> list[object]:
     if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or re.search(r"^[tT]est|Tests?$|TestCase$", node.name):
         return []
     parts = [*node.decorator_list, *getattr(node, "bases", ()), *getattr(node, "keywords", ())]
-    roots = {re.split(r"\W", ast.unparse(part))[0] for part in parts}
-    return [] if roots <= _REGISTERS_NOTHING else [node.name, parts]
+    return [] if _register_nothing(parts) else [node.name, parts]
+
+
+def _register_nothing(parts: Iterable[ast.AST]) -> bool:
+    return all(re.split(r"\W", ast.unparse(part))[0] in _REGISTERS_NOTHING for part in parts)
 
 
 def _own_nodes(function: Function) -> Iterator[ast.AST]:
@@ -136,29 +132,3 @@ def _own_nodes(function: Function) -> Iterator[ast.AST]:
 
 def _yields(function: Function) -> bool:
     return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function))
-
-
-def _writes_shared_state(function: Function) -> bool:
-    nodes = list(ast.walk(function))
-    own = {node.arg for node in nodes if isinstance(node, ast.arg)} - {"cls"} | {"self"}
-    own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    own |= {node.name for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef))}
-
-    def is_shared(node: ast.expr) -> bool:
-        while isinstance(node, ast.Attribute | ast.Subscript):
-            if getattr(node, "attr", "") == "__class__":
-                return True
-            node = node.value
-        if isinstance(node, ast.Call):
-            return getattr(node.func, "id", "") in ("type", "globals")
-        return isinstance(node, ast.Name) and node.id not in own
-
-    def writes(node: ast.AST) -> bool:
-        if isinstance(node, ast.Attribute | ast.Subscript):
-            is_written = not isinstance(node.ctx, ast.Load) or getattr(node, "attr", "") in _MUTATORS
-            return is_written and is_shared(node.value)
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("setattr", "delattr"):
-            return any(map(is_shared, node.args[:1]))
-        return isinstance(node, ast.Global) or (isinstance(node, ast.Nonlocal) and node in function.body)
-
-    return any(map(writes, nodes))

@@ -1,0 +1,244 @@
+"""Reads what an object holds without running any of the project's code: no property, no __eq__ and no __iter__."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+PLAIN_TYPE_IDS = frozenset(map(id, (int, str, bytes, bool, float, complex, type(None))))
+
+# The kinds of object, by what can change in them.
+FIXED, VISIBLE, HIDDEN = "nothing", "its references", "memory that only its C code can read"
+
+# The hidden state of an object that can no longer change, such as a closed file.
+SETTLED = "settled"
+
+# Types written in C whose whole state the garbage collector sees. Any type that is in neither table is HIDDEN.
+_VISIBLE_TYPES = {"object", "dict", "list", "set", "deque", "OrderedDict", "defaultdict", "cell", "partial", "function"}
+_VISIBLE_TYPES |= {"_lru_cache_wrapper", "SimpleNamespace", "_local", "AST"}
+# These cannot change, or keep nothing that lasts from one test to the next.
+_FIXED_TYPES = {"property", "staticmethod", "classmethod", "mappingproxy", "member_descriptor", "getset_descriptor"}
+_FIXED_TYPES |= {"method_descriptor", "wrapper_descriptor", "classmethod_descriptor", "_tuplegetter", "_abc_data"}
+_FIXED_TYPES |= {"lock", "RLock", "Struct", "itemgetter", "attrgetter", "methodcaller", "ellipsis", "ufunc", "slice"}
+_FIXED_TYPES |= {"NotImplementedType", "dict_keys", "dict_values", "dict_items", "PyCapsule", "Scanner", "Encoder"}
+_FIXED_TYPES |= {"TypeVar", "ParamSpec", "TypeVarTuple", "TypeAliasType", "ContextVar", "timezone"}
+_FIXED_TYPES |= {"ZoneInfo", "cython_function_or_method", "_ArrayFunctionDispatcher", "traceback", "frame"}
+_FIXED_TYPES |= {"SchemaValidator", "SchemaSerializer", "PydanticUndefinedType", "tzinfo", "NoDefaultType"}
+_FIXED_TYPES |= {"_lru_list_elem"}
+# What id() and the default hash give, which differs from one process to the next.
+_ADDRESSES = range(2**42, 2**47)
+_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
+_class_dictionary: Any = vars(type)["__dict__"].__get__
+_bases: Any = vars(type)["__mro__"].__get__
+_flags: Any = vars(type)["__flags__"].__get__
+_class_name: Any = vars(type)["__qualname__"].__get__
+_urandom = os.urandom
+
+
+class UnreadableError(Exception):
+    """There is no way to tell whether this object has changed."""
+
+
+def _class_variables(kind: type) -> Any:
+    found = _class_dictionary(kind)
+    # Some built-in types are only completed when one of their attributes is first looked up.
+    return kind.__dict__ if found is None else found
+
+
+def _once_for_each_class(function: Callable[[type], Any]) -> Callable[[type], Any]:
+    """Like functools.cache, which would ask the class's metaclass for a hash."""
+    known: dict[int, tuple[Any, type]] = {}
+
+    def cached(kind: type) -> Any:
+        if id(kind) not in known:
+            known[id(kind)] = function(kind), kind
+        return known[id(kind)][0]
+
+    return cached
+
+
+def variables(value: Any) -> Any:
+    """The dictionary in which a module, a class or an instance keeps its attributes, or an empty one."""
+    if issubclass(type(value), type):
+        return gc.get_referents(_class_variables(value))[0]
+    slot = _dictionary_slot(type(value))
+    found = slot.__get__(value) if slot else None
+    return found if type(found) is dict else {}
+
+
+def file_of(module: object) -> str:
+    file = variables(module).get("__file__")
+    return file if isinstance(file, str) else ""
+
+
+def home_of(kind: type) -> str:
+    """The name of the module that defines a class."""
+    name = _class_variables(kind).get("__module__")
+    return name if type(name) is str else ""
+
+
+def name_of(value: Any) -> str:
+    """The full name of a module or a class."""
+    if issubclass(type(value), type):
+        return f"{home_of(value)}.{_class_name(value)}"
+    return str(variables(value).get("__name__"))
+
+
+def references(value: Any) -> list[Any]:
+    """The objects that this one holds. A function's module is not among them."""
+    kind = type(value)
+    if kind is dict:
+        return [*value, *value.values()]
+    if kind is FunctionType:
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, value.__dict__, *(value.__closure__ or ())]
+    if "iterdump" in _native_members(kind):  # An SQLite connection holds only cursors and compiled statements.
+        return []
+    # Python makes an instance's dictionary on demand, which must not look like a change later.
+    own = variables(value)
+    return [*gc.get_referents(value), *(dict.keys(value) if issubclass(kind, dict) else ()), *([own] if own else ())]
+
+
+@_once_for_each_class
+def nature_of(kind: type) -> str:
+    native = _native_base(kind)
+    if native.__name__ in _VISIBLE_TYPES or issubclass(native, BaseException):
+        return VISIBLE
+    if native.__name__ in _FIXED_TYPES or _compares_by_value(native):
+        return FIXED if kind is native else VISIBLE
+    return HIDDEN
+
+
+def hidden_state(value: Any) -> Any:
+    """What an object of the HIDDEN kind holds, asked of the C type that it is built on."""
+    native, own = _native_base(type(value)), _native_members(type(value))
+    try:
+        if "iterdump" in own:  # An SQLite connection.
+            return _database_state(native, value)
+        if "getvalue" in own:
+            return SETTLED if value.closed else ascii((native.tell(value), native.getvalue(value)))
+        if "readable" in own:  # What is written to a file is compared on the disk.
+            return _position_in(native, value)
+        if "gi_frame" in own:
+            return _rest_of(value) if value.gi_frame else SETTLED
+        if native.__name__ in ("count", "Context"):  # A counter and a decimal context print all that they hold.
+            return native.__repr__(value)
+        if native is bytearray:
+            return zlib.crc32(value)
+        method = next(name for name in ("tobytes", "getstate", "__reduce__", "__getstate__") if name in own)
+        state = getattr(native, method)(value)
+        if method == "tobytes":
+            return f"{zlib.crc32(state)} {getattr(value, 'shape', '')}"
+        return hash(state) if method == "getstate" else [state]
+    except Exception as error:
+        raise UnreadableError from error
+
+
+def _rest_of(generator: Any) -> str:
+    """A test that resumes a generator makes no call that is counted, so the code is a part of the state."""
+    code = generator.gi_code
+    constants = [value for value in code.co_consts if type(value) is not CodeType and ".py:" not in repr(value)]
+    return _short(ascii((generator.gi_frame.f_lasti, code.co_code, code.co_names, constants)))
+
+
+def _position_in(native: Any, stream: Any) -> Any:
+    try:
+        return SETTLED if native.writable(stream) or not native.seekable(stream) else native.tell(stream)
+    except ValueError:  # It is closed.
+        return SETTLED
+
+
+class Digester:
+    """Gives equal values the same digest in every process, whichever copy of the project they come from."""
+
+    def __init__(self, copy: str, is_ignored: Callable[[type], bool]) -> None:
+        self._copy, self._is_ignored = copy, is_ignored
+        # Each digest is kept with its object, so that the id is not used again.
+        self._known: dict[int, tuple[str, Any]] = {}
+
+    def of(self, value: Any) -> str:
+        try:
+            return self._digest(value)
+        except Exception:  # What cannot be read equals nothing.
+            return _urandom(8).hex()
+
+    def _digest(self, value: Any) -> str:
+        kind = type(value)
+        if kind is str or kind is bytes:
+            text = value if kind is str else value.decode("latin-1")
+            return _short(kind.__name__ + text.replace(self._copy, ""))
+        if id(kind) in PLAIN_TYPE_IDS:
+            return repr(value) if kind is not int else "an address" if value in _ADDRESSES else hex(value)
+        if issubclass(kind, (type, ModuleType)):
+            return name_of(value)
+        if kind is CodeType:  # Calls are counted, so an edit to the code itself is known already.
+            return value.co_name
+        if self._is_ignored(kind):
+            return name_of(kind)
+        if id(value) not in self._known:
+            self._known[id(value)] = "cycle", value
+            parts = [self._digest(part) for part in references(value)]
+            if issubclass(kind, (set, frozenset)):
+                parts.sort()
+            self._known[id(value)] = _short(" ".join([name_of(kind), self._own_part(value), *parts])), value
+        return self._known[id(value)][0]
+
+    def _own_part(self, value: Any) -> str:
+        native = _native_base(type(value))
+        if nature_of(type(value)) is HIDDEN:
+            try:
+                return self._digest(hidden_state(value))
+            except UnreadableError:  # The tests that can use such an object always run.
+                return ""
+        is_value = _compares_by_value(native) and native not in (tuple, frozenset) and "__repr__" in vars(native)
+        # The text of a bound method or an alias would call the project's own __repr__.
+        return native.__repr__(value) if is_value and not gc.get_referents(value)[2:] and not callable(value) else ""
+
+
+@_once_for_each_class
+def _dictionary_slot(kind: type) -> Any:
+    slots = (_class_variables(base).get("__dict__") for base in _bases(kind))
+    # A proxy may have a property of this name.
+    return next((slot for slot in slots if type(slot).__name__ in ("getset_descriptor", "member_descriptor")), None)
+
+
+@_once_for_each_class
+def _native_base(kind: type) -> Any:
+    """The nearest base class that is written in C."""
+    for base in _bases(kind):
+        is_built_in = not _flags(base) & _HEAP_TYPE or _flags(base) & _IMMUTABLE_TYPE
+        is_native = is_built_in or type(_class_variables(base).get("__new__")) is type(len)
+        if is_native and _class_name(base) != "Generic":
+            return base
+    return object
+
+
+@_once_for_each_class
+def _native_members(kind: type) -> set[str]:
+    return {name for base in _bases(_native_base(kind))[:-1] for name in _class_variables(base)}
+
+
+def _compares_by_value(native: Any) -> bool:
+    """A type may only define its own equality and hash if its objects cannot change."""
+    return native.__hash__ is not None and native.__hash__ is not object.__hash__ and native.__eq__ is not object.__eq__
+
+
+def _database_state(native: Any, connection: Any) -> Any:
+    try:
+        if sys.version_info >= (3, 11) and hasattr(native, "serialize"):
+            has_pages = native.execute(connection, "select 1 from sqlite_master").fetchone()
+            return zlib.crc32(native.serialize(connection)) if has_pages else 0
+        return zlib.crc32("".join(native.iterdump(connection)).encode())
+    except connection.ProgrammingError as error:
+        if "closed" in str(error):
+            return SETTLED
+        raise
+
+
+def _short(text: str) -> str:
+    data = text.encode(errors="replace")
+    return f"{zlib.crc32(data):x}.{zlib.adler32(data):x}"
