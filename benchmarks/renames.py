@@ -87,8 +87,8 @@ def candidates(repo: Path, package: Path, chance: random.Random) -> Iterator[Tas
         path, text = str(file.relative_to(repo)), file.read_text()
         if file in plain:
             yield Task("module", f"rename {module} to {file.stem}_next", path, None, f"{file.stem}_next")
-            home = str((package / "parts/__init__.py").relative_to(repo))
-            yield Task("move-module", f"move {module} to {package.name}.parts.{file.stem}", path, None, "", home)
+            home = str((package / "pieces/__init__.py").relative_to(repo))
+            yield Task("move-module", f"move {module} to {package.name}.pieces.{file.stem}", path, None, "", home)
         for kind, owner, name, node in definitions(ast.parse(text).body, ""):
             if words[name] < 2 or name.startswith("__"):
                 continue

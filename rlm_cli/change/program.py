@@ -137,6 +137,10 @@ class Program:
             self._kept[key] = compute()
         return self._kept[key]
 
+    @cached_property
+    def as_type_checked(self) -> "Program":
+        return self if self._as_type_checked else Program(self.change, self.side, self.is_base, as_type_checked=True)
+
     def module(self, path: str) -> Module:
         if path not in self._modules:
             tree = self.change.tree(self.side, path) or ast.Module([], [])

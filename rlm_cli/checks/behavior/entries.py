@@ -43,6 +43,16 @@ class Entries:
         )
         return pair_parameters(old.args, new.args) if old and new else None
 
+    def is_followed_by_every_call(self, entry: Entry) -> bool:
+        """Whether its parameters were only renamed, and every call is written out and uses none of the old names."""
+        pairing, function = self.pairing(entry), self.head.function(entry.symbol)
+        if not pairing or not function or pairing.dropped or not pairing.keeps_calls or function.args.kwarg:
+            return False
+        if entry in self.account.doubts or entry.symbol.short_name.startswith("__"):
+            return False
+        calls = (place.call for place in mentions_of(self.head, entry.symbol) if place.call)
+        return all(word.arg and word.arg not in pairing.renamed for call in calls for word in call.keywords)
+
     def readers(self, entry: Entry) -> list[Entry]:
         """The symbols that exist on both sides and may use the entry."""
         symbols = readers_of(self.head, entry.new) if entry.new and entry.new.qualname else []

@@ -45,6 +45,7 @@ class Proofs:
     def __init__(self, entries: Entries, workspace: Workspace, seconds: float) -> None:
         self._entries, self._workspace, self._seconds = entries, workspace, seconds
         self.tried: dict[Entry, Tried] = {}
+        self._unseen: dict[Entry, bool] = {}
         self._changed: dict[tuple[bool, Symbol], set[Entry]] = defaultdict(set)
         self._by_name: dict[str, set[Entry]] = defaultdict(set)
         for entry in entries.edited:
@@ -97,8 +98,10 @@ class Proofs:
         return f"it uses {needs[0]}, which changed" if needs else tried.reason
 
     def is_unseen_by_callers(self, entry: Entry) -> bool:
-        pairing = self._entries.pairing(entry)
-        return pairing is None or pairing.is_unseen_by_callers
+        if entry not in self._unseen:
+            pairing, is_followed = self._entries.pairing(entry), self._entries.is_followed_by_every_call
+            self._unseen[entry] = pairing is None or pairing.is_unseen_by_callers or is_followed(entry)
+        return self._unseen[entry]
 
     def _attempts(self, entry: Entry) -> list[Attempt]:
         tried = self.tried[entry] = Tried(reason=self._entries.account.doubts.get(entry, ""))

@@ -65,6 +65,9 @@ class Cases:
             yield steps(name(self._subject["label"]))
         for variable in self._job.get("variables", ()):
             yield steps(name(variable))
+        if (bound := self._job["bound"]) is not None:
+            made = f"{{k: v for k, v in globals().items() if k not in {bound} and not k.startswith('__')}}"
+            yield steps(("code", made, ()))
         if self._form in ("value", "module"):
             return
         for base in self._subject.get("lost_bases", ()):

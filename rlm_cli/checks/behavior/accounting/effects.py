@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from rlm_cli.change.imports import Import, names_in
-from rlm_cli.change.mentions import everywhere, mentions_of
+from rlm_cli.change.mentions import Mention, everywhere, mentions_of
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.scopes import evaluated_outside
 from rlm_cli.change.symbols import Symbol, SymbolKind, assigned_names
@@ -58,6 +58,13 @@ def only_fills_variables(program: Program, step: Step) -> bool:
         and all(_is_pure(program, path, callee) or _is_filler(program, path, callee) for callee in calls)
         and not any(_is_outside(origin_of(program, path, part)) for part in _outermost(step.node))
     )
+
+
+def reaches_outside(program: Program, place: Mention) -> bool:
+    """Whether the top-level statement around a place names a library, or a part of Python that has effects."""
+    statement = [each.node for each in place.outwards()][-2]
+    used = filter(None, (origin_of(program, place.path, part) for part in _outermost(statement)))
+    return any(_is_outside(each) and each.name not in ("globals", "setattr", "delattr") for each in used)
 
 
 def is_constant_variable(program: Program, meaning: Meaning) -> bool:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
+from rlm_cli.change.imports import Import
 from rlm_cli.change.mentions import everywhere
 from rlm_cli.change.program import Program
 from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of
@@ -54,7 +55,7 @@ def import_difference(
         and not _drops_a_submodule(own)
     ):
         return None
-    loads = [_Load(program, path) for program, path in zip(sides, paths, strict=True)]
+    loads = [_load(program, path) for program, path in zip(sides, paths, strict=True)]
     whole = [numbered(load.steps) for load in loads]
     old, new = (_with_effects(program, steps, _differing(whole)) for program, steps in zip(sides, whole, strict=True))
     differences = [*_one_sided(old, new, whole, explained), *_crossings(old, new)]
@@ -64,6 +65,20 @@ def import_difference(
         return None
     modules = [*loads[1].paths, *filter(None, map(sides[0].change.new_path, loads[0].paths))]
     return ImportDifference(reason, effect is Effect.WRITES, list(dict.fromkeys(modules)))
+
+
+def loads_nothing_new(program: Program, importer: str, item: Import) -> bool:
+    """Whether an import inside a function does no more than look up a name, once its own module has been imported."""
+    if (source := program.path_of(item.module, importer)) is None:
+        return False
+    done, asked = (_load(program, path) for path in (importer, source))
+    new = (step for step in asked.steps if step.symbol.path not in done.paths)
+    # A library may not be installed.
+    return all(effect_of(program, step) <= (Effect.NONE if step.imports else Effect.READS) for step in new)
+
+
+def _load(program: Program, path: str) -> "_Load":
+    return program.once(("load", path), lambda: _Load(program, path))
 
 
 def described(step: Step) -> str:

@@ -52,7 +52,7 @@ class Inspection:
     observers: tuple[Symbol, ...] = ()
 
 
-def inspection_of(program: Program, symbol: Symbol, trait: Trait) -> Inspection | None:
+def inspection_of(program: Program, symbol: Symbol, trait: Trait, old_name: str) -> Inspection | None:
     """None if nothing can be reading this trait of the symbol."""
     owner = program.owner(symbol)
     # Fields are read through their class, and so is the signature of a constructor.
@@ -60,8 +60,11 @@ def inspection_of(program: Program, symbol: Symbol, trait: Trait) -> Inspection 
         symbol.short_name in CONSTRUCTORS and trait is not Trait.DOCSTRING
     )
     for subject in (symbol, *([owner] if owner and is_through_class else [])):
+        readings = (reading for reading in _readings(program, trait) if _may_read(*reading, subject, trait))
         if readers := [
-            place.holder for place, target in _readings(program, trait) if _may_read(place, target, subject, trait)
+            place.holder
+            for place, _ in readings
+            if trait is not Trait.NAME or _may_tell_apart(place, old_name, symbol.short_name)
         ]:
             users = [mention.holder for mention in mentions_of(program, subject)] if subject.qualname else []
             return Inspection(readers[0].qualname or readers[0].module, tuple(dict.fromkeys([*readers, *users])))
@@ -130,7 +133,11 @@ def _readings(program: Program, trait: Trait) -> list[tuple[Mention, ast.expr | 
                 continue
             if isinstance(node, ast.Constant):
                 is_attribute = str(node.value).startswith("__") and place.given_to and place.given_to.args
-                yield from [(place, place.given_to.args[0])] if is_attribute and place.given_to else []
+                yield from (
+                    [(place, place.given_to.args[0])]
+                    if is_attribute and place.given_to and not _is_copied(place)
+                    else []
+                )
             elif place.call and place.call.args and _is_inspecting_function(place):
                 yield place, place.call.args[0]
             elif (
@@ -150,7 +157,10 @@ def _is_inspecting_function(place: Mention) -> bool:
 
 def _is_copied(place: Mention) -> bool:
     """`wrapper.__doc__ = function.__doc__` only passes it on."""
-    return any(getattr(target, "attr", None) == place.word for target in getattr(place.statement, "targets", ()))
+    return any(
+        getattr(target, "attr", None) == (place.word or getattr(place.node, "value", ""))
+        for target in getattr(place.statement, "targets", ())
+    )
 
 
 def _is_used_as_a_key(place: Mention) -> bool:
@@ -168,6 +178,43 @@ def _is_used_as_a_key(place: Mention) -> bool:
             case ast.stmt():
                 return False
     return False
+
+
+def _may_tell_apart(place: Mention, old: str, new: str) -> bool:
+    """Whether a place that uses a name as a key may do something else for the new name than it did for the old."""
+    if isinstance(place.around, ast.Compare):
+        others = [
+            part
+            for side in (place.around.left, *place.around.comparators)
+            if side is not place.node
+            for part in ast.walk(side)
+        ]
+        if not any(isinstance(part, ast.Name | ast.Attribute) for part in others):
+            return any(getattr(part, "value", None) in (old, new) for part in others)
+    calls = (each.node for each in place.outwards() if isinstance(each.node, ast.Call))
+    if any(dotted_name(call.func) in ("getattr", "hasattr") for call in calls):
+        # Members such as `visit_Break` follow the name, unless one keeps the old spelling or had the new one already.
+        change = place.program.change
+        kept = (
+            symbol
+            for path in place.program.product
+            for word in (old, new)
+            if word.lower().encode() in place.program.texts[path].lower()
+            for symbol in place.program.symbols(path).values()
+        )
+        return any(
+            (twin := change.old_self(each))
+            and twin.short_name == each.short_name
+            and {old.lower(), new.lower()} & _parts_of(each.short_name.lower())
+            for each in kept
+        )
+    return True
+
+
+def _parts_of(name: str) -> set[str]:
+    """What is left of `visit_for_loop` without its first words, or without its last."""
+    cuts = [index for index, letter in enumerate(name) if letter == "_"]
+    return {name, *(name[index + 1 :] for index in cuts), *(name[:index] for index in cuts)}
 
 
 def _is_used_as_a_key_through(variable: str, node: ast.AST) -> bool:
@@ -203,13 +250,14 @@ def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: T
 
 def _may_be_handed(place: Mention, target: ast.expr, subject: Symbol, family: list[Symbol], trait: Trait) -> bool:
     """The place reads the trait of whatever it is given. A class also gets there through any of its instances."""
-    program = place.program
-    if subject.kind is SymbolKind.CLASS:
-        is_near = place.path == subject.path or any(each.short_name in place.holder.content for each in family)
-        if trait is Trait.NAME:
-            return is_near
-        if is_near or trait is not Trait.DOCSTRING or names_in(target) & {"type", "__class__"}:
-            return True
-    elif trait is Trait.NAME and names_in(target) & {"type", "__class__"}:
+    program, handed_on = place.program, uses_as_value(place.program, subject)
+    is_of_an_instance = bool(names_in(target) & {"type", "__class__"})
+    is_handed_on = bool(handed_on) or handling_of(program, subject).may_register
+    if subject.kind is SymbolKind.CLASS and trait not in (Trait.NAME, Trait.DOCSTRING):
+        return True
+    if not (is_handed_on or is_of_an_instance) or (is_of_an_instance and subject.kind is not SymbolKind.CLASS):
         return False
-    return handling_of(program, subject).may_register or bool(uses_as_value(program, subject))
+    # Nearly every project compares some names. Only code that deals with this one is taken to be given it.
+    is_near = place.path in {subject.path, *(mention.path for mention in handed_on)}
+    is_named = any(each.short_name in place.holder.content for each in family)
+    return trait is not Trait.NAME or is_near or is_named or handling_of(program, subject).is_kept

@@ -31,7 +31,7 @@ class ModuleSurvey:
         trees = [program.module(path).tree for program, path in zip(self._sides, paths, strict=True)]
         if list(old) == list(new) and _at_import(trees[0]) == _at_import(trees[1]):
             return
-        self._account.imported[module] = []
+        self._account.imported.setdefault(module, [])
         explained = self._survey_statements(module, old, new)
         explained |= {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
         self._survey_bindings(module, old, new)
@@ -57,9 +57,11 @@ class ModuleSurvey:
                     self._account.give_up(
                         module, f"it is {('gone', 'new')[side]}, and {described(step)} may have an effect"
                     )
-        package = program.module(path).name.rpartition(".")[0].rpartition(".")[2]
+        top = program.module(path).name.partition(".")[0]
         for place in (place for word in ("iter_modules", "walk_packages") for place in everywhere(program, word)):
-            if package and (package.encode() in program.texts[place.path] or f"{package}/" in place.path):
+            package = program.module(path).name.rpartition(".")[0].rpartition(".")[2]
+            is_near = package.encode() in program.texts[place.path] or f"{package}/" in place.path
+            if package and is_near and program.module(place.path).name.partition(".")[0] == top:
                 self._account.give_up(
                     module, f"it is {('gone', 'new')[side]}, and {place.holder.name} lists the modules of its package"
                 )

@@ -4,9 +4,10 @@ import ast
 import posixpath
 from collections.abc import Iterator
 
-from rlm_cli.change.mentions import everywhere
+from rlm_cli.change.mentions import everywhere, spelling
 from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import mentioners, readers_of, uses_of
+from rlm_cli.change.receivers import is_of_another_class
+from rlm_cli.change.references import family_of, mentioners, readers_of, uses_of
 from rlm_cli.change.scopes import mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
 
@@ -45,8 +46,16 @@ class StaleReaders:
         """Each with the name of the attribute."""
         change, base, head = self._change, self._base, self._head
         for member in self._lost_members():
-            name, readers = member.short_name, ((old, change.new_self(old)) for old in readers_of(base, member))
-            yield from ((name, old, new) for old, new in readers if new and name in uses_of(head, new).attributes)
+            name, family = member.short_name, family_of(base, base.owner(member))
+            for old, new in ((old, change.new_self(old)) for old in readers_of(base, member)):
+                places = [
+                    place
+                    for place in spelling(base, old.path, name)
+                    if place.holder == old and not isinstance(place.node, ast.Name)
+                ]
+                is_unrelated = places and all(is_of_another_class(place, family) for place in places)
+                if new and name in uses_of(head, new).attributes and not is_unrelated:
+                    yield name, old, new
         for name in sorted(self._attributes_no_longer_set()):
             holders = (place.holder for place in everywhere(head, name) if isinstance(place.node, ast.Attribute))
             yield from ((name, old, new) for new in holders if new.is_function and (old := change.old_self(new)))

@@ -13,6 +13,7 @@ from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import is_text, tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry, role_of
 from rlm_cli.checks.behavior.accounting.class_survey import header_of, survey_fields, survey_member
+from rlm_cli.checks.behavior.accounting.effects import reaches_outside
 from rlm_cli.checks.behavior.accounting.inert import Inert
 from rlm_cli.checks.behavior.accounting.module_survey import ModuleSurvey
 from rlm_cli.checks.behavior.accounting.scripts import is_script, only_follows_renames
@@ -165,9 +166,14 @@ class Survey:
             if only_listings and place.word in ("getattr", "hasattr", "dir", "getmembers", "eval", "exec"):
                 continue
             if (reader := self._entry_of(program, place.holder)).pair:
-                is_loose = reader.symbol.kind in (SymbolKind.MODULE, SymbolKind.CLASS)
                 reason = f"it may look up {symbol.short_name} by a computed name, and that {edit}"
-                (self.account.give_up if is_loose else self.account.doubt)(reader, reason)
+                is_loose = reader.symbol.kind in (SymbolKind.MODULE, SymbolKind.CLASS)
+                if is_loose and (reader.symbol.qualname or reaches_outside(program, place)):
+                    self.account.give_up(reader, reason)
+                else:
+                    self.account.doubt(reader, reason)
+                if not reader.symbol.qualname:
+                    self.account.imported.setdefault(reader, [])
                 self.account.looked_up.setdefault(reader, set()).add(symbol.short_name)
 
     def _survey_reexports(self, module: Entry, old_path: str, new_path: str) -> None:

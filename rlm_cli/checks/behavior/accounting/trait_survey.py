@@ -1,6 +1,7 @@
 """Accounts for the edits that calling a function cannot show: to its name, docstring, annotations and signature."""
 
 import ast
+import re
 
 from rlm_cli.change.mentions import mentions_of
 from rlm_cli.change.program import Program
@@ -43,7 +44,7 @@ def survey_traits(base: Program, head: Program, entry: Entry, account: Account) 
         Trait.PARAMETERS: pairing and (pairing.added or not pairing.is_unseen_by_callers),
     }
     for trait in (trait for trait in Trait if differs[trait]):
-        if inspection := inspection_of(head, new, trait):
+        if inspection := inspection_of(head, new, trait, old.short_name):
             account.give_up(entry, f"{_EDITS[trait]}, and {inspection.reader} may read that")
             account.observers.setdefault(entry, []).extend(inspection.observers)
         elif trait in _EXCUSES:
@@ -87,7 +88,12 @@ def _caller_outside(head: Program, symbol: Symbol, has_own_callers: bool, breaks
 def _docstrings(program: Program, symbol: Symbol) -> list[str]:
     nodes = program.definitions(symbol) if symbol.qualname else [program.module(symbol.path).tree]
     firsts = (node.body[0] for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module)) and node.body)
-    return [ast.dump(first) for first in firsts if is_text(first)]
+    words = program.change.renamed_words if program.is_base else {}
+    return [
+        re.sub(r"\w+", lambda word: words.get(word[0], word[0]), ast.unparse(first))
+        for first in firsts
+        if is_text(first)
+    ]
 
 
 def _decorates_annotated_code(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

@@ -11,6 +11,7 @@ from rlm_cli.checks.behavior.proof.builtins import RESULT_KINDS, STR_METHODS, ca
 from rlm_cli.checks.behavior.proof.flow import Jump
 from rlm_cli.checks.behavior.proof.machine import Machine
 from rlm_cli.checks.behavior.proof.operators import by_kind
+from rlm_cli.checks.behavior.proof.renamed import members_meant, renamed_keywords
 from rlm_cli.checks.behavior.proof.terms import Kind, NoProofError, Term
 
 _MOST_DEPTH = 4
@@ -29,12 +30,19 @@ class _Arguments:
     def are_positional(self) -> bool:
         return not any(self.labels)
 
+    def in_new_words(self, m: Machine, callees: list[Symbol]) -> "_Arguments":
+        """With the keywords that the head uses for the same parameters."""
+        renamed = {} if self.are_positional else renamed_keywords(m.program, callees)
+        return _Arguments(tuple(renamed.get(label, label) for label in self.labels), self.values)
+
 
 def call(m: Machine, node: ast.Call) -> Term:
     if meaning := static_meaning(m, node.func):
         return _call_global(m, meaning, node)
     if not isinstance(node.func, ast.Attribute):
-        return _opaque(m, None, m.evaluate(node.func), _arguments(m, node))
+        callee = m.narrow(m.evaluate(node.func))
+        is_global = callee.op == "opaque" and not callee.args and callee.detail[0] == "global"
+        return _opaque(m, callee.detail[1] if is_global else None, callee, _arguments(m, node))
     holder, name = m.narrow(m.evaluate(node.func.value)), node.func.attr
     if m.method.is_deep and (result := _call_own_method(m, holder, name, node)):
         return result
@@ -48,7 +56,8 @@ def call(m: Machine, node: ast.Call) -> Term:
             return m.terms.opaque(("str", name), holder, *arguments.values, kind=kind)
         return _opaque(m, ("str", name), holder, arguments)
     method = read_attribute(m, holder, name)
-    return _opaque(m, m.attribute_name(holder, name), method, _arguments(m, node))
+    callees = members_meant(m.program, m.frame.symbol, name) if node.keywords and m.program.is_base else []
+    return _opaque(m, m.attribute_name(holder, name), method, _arguments(m, node).in_new_words(m, callees))
 
 
 def read_attribute(m: Machine, holder: Term, name: str) -> Term:
@@ -92,7 +101,7 @@ def _call_global(m: Machine, meaning: Meaning, node: ast.Call) -> Term:
         and _can_inline(m, symbol, node, skipped=0)
     ):
         return _inline(m, symbol, _arguments(m, node))
-    callee, arguments = m.load_global(meaning), _arguments(m, node)
+    callee, arguments = m.load_global(meaning), _arguments(m, node).in_new_words(m, [symbol] if symbol else [])
     if not (name and arguments.are_positional):
         return _opaque(m, meaning.key, callee, arguments)
 
@@ -135,9 +144,7 @@ def _super(m: Machine) -> Term:
     if not owner or not frame.first_parameter or frame.parent:
         raise NoProofError("it calls super() outside a method's own body")
     m.reliance.symbols.add((m.program.is_base, owner))
-    proxy = m.effect(("super", m.program.key(owner)), m.load(frame.first_parameter))
-    m.instances[proxy] = owner
-    return proxy
+    return m.effect(("super", m.program.key(owner)), m.load(frame.first_parameter))
 
 
 def _opaque(m: Machine, hint: object, callee: Term, arguments: _Arguments, kind: Kind | None = None) -> Term:

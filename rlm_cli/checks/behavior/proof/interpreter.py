@@ -3,8 +3,10 @@
 import ast
 from collections.abc import Sequence
 
+from rlm_cli.change.program import Origin
 from rlm_cli.change.references import uses_in, uses_of
 from rlm_cli.change.scopes import assigned_in
+from rlm_cli.checks.behavior.accounting.import_order import loads_nothing_new
 from rlm_cli.checks.behavior.proof import expressions
 from rlm_cli.checks.behavior.proof.calls import read_attribute
 from rlm_cli.checks.behavior.proof.closures import make_function, verbatim
@@ -140,10 +142,15 @@ class Interpreter(Machine):
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         own, whole = uses_in(self.program, self.path, [node]), uses_of(self.program, self.frame.symbol)
         for item in self.program.module(self.path).imports_in(node):
+            meaning = own.meanings[item.bound_as]
+            is_fixed = meaning.origin is Origin.SYMBOL and meaning.is_stable and meaning.is_certain
+            if is_fixed and not self.is_catching and loads_nothing_new(self.program, self.path, item):
+                self.store(item.bound_as, self.load_global(meaning))
+                continue
             loaded = self.program.imported(item.module, None, self.path).key if item.name is None else None
             # What the function goes on to take from the module is part of what it imports.
             taken = {name: meaning for name, meaning in whole.meanings.items() if name.startswith(f"{item.bound_as}.")}
-            meanings = [own.meanings[item.bound_as], *(taken[name] for name in sorted(taken))]
+            meanings = [meaning, *(taken[name] for name in sorted(taken))]
             self.reliance.symbols |= {(self.program.is_base, meaning.symbol) for meaning in meanings if meaning.symbol}
             self.store(item.bound_as, self.effect(("import", loaded, *(meaning.key for meaning in meanings))))
 

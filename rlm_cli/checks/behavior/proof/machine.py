@@ -12,6 +12,7 @@ from rlm_cli.change.scopes import Scope, mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.proof.flow import Flow, State, Variable
 from rlm_cli.checks.behavior.proof.regions import Regions
+from rlm_cli.checks.behavior.proof.renamed import renamed_members
 from rlm_cli.checks.behavior.proof.terms import Kind, NoProofError, Term, Terms
 
 _SEES_FRAMES = ("locals", "globals", "eval", "exec", "breakpoint", "_getframe", "currentframe", "extract_stack")
@@ -62,8 +63,6 @@ class Machine(Flow, ABC):
         self.frame = Frame(0, Scope(), symbol)
         # The instance, and its class, when the code is a method.
         self.receiver: tuple[Term, Symbol] | None = None
-        # Other values that are known, or declared, to be of a class of the repository.
-        self.instances: dict[Term, Symbol] = {}
         # The exception that an enclosing `except` handles.
         self.handled: Term | None = None
         self.inlining: list[Symbol] = [symbol]
@@ -176,7 +175,8 @@ class Machine(Flow, ABC):
         if member := self.member_of_receiver(holder, name):
             self.reliance.symbols.add((self.program.is_base, member))
             return self.program.key(member)[1].rpartition(".")[2], mangled_for or None
-        if renamed := self._renamed_everywhere(holder, name):
+        if renamed := renamed_members(self.program, self.frame.symbol, name):
+            self.reliance.assumptions.add("objects are of the classes that the code declares or makes")
             self.reliance.symbols |= {(self.program.is_base, member) for member in renamed}
             return self.program.key(renamed[0])[1].rpartition(".")[2], mangled_for or None
         self.reliance.attributes.add(name)
@@ -193,21 +193,6 @@ class Machine(Flow, ABC):
         if len(found) != 1 or (has_others and found[0].owner != lineage[0].qualname):
             return None
         return found[0] if self.program.count(_DEFINES_A_MEMBER, name) == 1 else None
-
-    def _renamed_everywhere(self, holder: Term, name: str) -> list[Symbol]:
-        """Every member of this name, if the holder's class has one, and the change renames them all alike."""
-        program = self.program
-        owner = self.receiver[1] if self.receiver and holder is self.receiver[0] else self.instances.get(holder)
-        if owner is None:
-            return []
-        renamed = [pair for pair in program.change.pairs.forward.items() if pair[0].short_name != pair[1].short_name]
-        own, other = (0, 1) if program.is_base else (1, 0)
-        pairs = [pair for pair in renamed if pair[own].owner and pair[other].owner and pair[own].short_name == name]
-        members, others = [pair[own] for pair in pairs], {pair[other].short_name for pair in pairs}
-        if len(others) != 1 or not any(program.owner(member) in program.lineage(owner)[0] for member in members):
-            return []
-        is_every = program.count(_DEFINES_A_MEMBER, name) == sum(len(member.spans) for member in members)
-        return members if is_every and not program.count(_DEFINES_A_MEMBER, others.pop()) else []
 
     def _bound_part(self, value: Term) -> Term:
         if Kind.UNBOUND not in value.kinds or value.op != "choice":

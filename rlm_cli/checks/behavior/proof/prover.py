@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rlm_cli.change.program import Program
 from rlm_cli.change.scopes import defaults_of, evaluated_outside, parameters_of, scope_of
 from rlm_cli.change.signatures import Pairing, pair_parameters
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import FUNCTIONS, Function, tokens
 from rlm_cli.checks.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.checks.behavior.proof.calls import is_constant
@@ -133,7 +133,6 @@ class _Comparison:
         ):
             m = self._machine(side)
             m.fields, m.declared = fields, self._declared
-            m.instances = self._instances(side, node, values) if self._method.is_deep else {}
             with m.collecting() as exits:
                 call_function(m, node, values)
                 cut = self._terms.either(*(exit.state.guard for exit in exits if exit.jump is Jump.CUT))
@@ -162,19 +161,6 @@ class _Comparison:
                 values[0][name] = terms.choice(omitted, defaults[0][name], given)
                 values[1][new_name] = terms.choice(omitted, defaults[1][new_name], given)
         return values
-
-    def _instances(self, side: int, function: Function, values: Mapping[str, Term]) -> dict[Term, Symbol]:
-        """The parameters that are annotated with a class, if the function uses a member that was renamed."""
-        program, symbol, found = self._sides[side], self._symbols[side], {}
-        renamed = program.change.renamed_words.keys()
-        if any(token in renamed for token in self._symbols[0].content):
-            for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
-                meaning = parameter.annotation and program.resolve_expression(symbol.path, parameter.annotation)
-                if meaning and meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS:
-                    found[values[parameter.arg]] = meaning.symbol
-                    if not program.is_base:
-                        self._reliance.assumptions.add(f"{parameter.arg} is an instance of {meaning.symbol.qualname}")
-        return found
 
     def _kinds(self, old: Function, new: Function, pairing: Pairing) -> dict[str, Kinds]:
         if not self._method.is_deep:

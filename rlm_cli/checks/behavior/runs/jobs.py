@@ -57,6 +57,9 @@ def job_for(
         "globals": _shared_variables(entries, entry.old, new) if entry.old and entry.role is Role.FUNCTION else [],
         "is_private": entries.is_private(entry),
         "is_heir": entry in entries.account.heirs,
+        "bound": _bound_names(entries, entry)
+        if entry in entries.account.looked_up and entry.role is Role.MODULE
+        else None,
         "members": sorted(entries.account.members.get(entry, ())),
         # What other modules did on import can be seen only by a process that has loaded nothing else.
         "needs_a_first_import": bool(entries.account.imported.get(entry)),
@@ -65,6 +68,12 @@ def job_for(
         "is_proved": False,
         "seconds": seconds,
     }
+
+
+def _bound_names(entries: Entries, module: Entry) -> list[str]:
+    """Whatever else the module holds after its import, it made by a computed name."""
+    sides = zip(entries.sides, module.pair or (), strict=False)
+    return sorted({name for program, symbol in sides for name in program.module(symbol.path).bindings})
 
 
 def _looked_up_names(entries: Entries, entry: Entry) -> list[str]:

@@ -1,0 +1,67 @@
+"""Lets a proof follow renamed members and parameters, where the code shows whose they are."""
+
+import ast
+
+from rlm_cli.change.mentions import spelling
+from rlm_cli.change.program import Program
+from rlm_cli.change.receivers import receiver_of
+from rlm_cli.change.references import family_of
+from rlm_cli.change.signatures import pair_parameters
+from rlm_cli.change.symbols import Symbol
+
+
+def renamed_members(program: Program, reader: Symbol, name: str) -> list[Symbol]:
+    """The members that `.name` may mean in the reader, if it can mean no other and all are renamed alike."""
+    change = program.change
+    if name not in (change.renamed_words if program.is_base else change.renamed_words.values()):
+        return []
+    members = members_meant(program, reader, name)
+    twins = [(change.new_self if program.is_base else change.old_self)(member) for member in members]
+    other_names = {twin and twin.short_name for twin in twins}
+    if len(other_names) != 1 or other_names & {None, name}:
+        return []
+    # No member of the family may have had the other name already.
+    other = other_names.pop()
+    classes = {each for member in members for each in family_of(program, program.owner(member))}
+    return [] if any(f"{each.qualname}.{other}" in program.symbols(each.path) for each in classes) else members
+
+
+def renamed_keywords(program: Program, functions: list[Symbol]) -> dict[str, str]:
+    """The head's name for each parameter of the base, if all the functions that a call may reach rename it alike."""
+    found = []
+    for old in functions if program.is_base else ():
+        new = program.change.new_self(old)
+        head = program.once("head", lambda: Program(program.change, program.change.head, is_base=False))
+        before, after = program.function(old), new and head.function(new)
+        found.append(pair_parameters(before.args, after.args).renamed if before and after else {})
+    return found[0] if found and all(each == found[0] for each in found) else {}
+
+
+def members_meant(program: Program, reader: Symbol, name: str) -> list[Symbol]:
+    """Every member that `.name` may mean in the reader. Empty if it may mean something outside the repository."""
+    places = [
+        p for p in spelling(program, reader.path, name) if isinstance(p.node, ast.Attribute) and p.holder == reader
+    ]
+    found: dict[Symbol, None] = {}
+    for place in places:
+        classes = receiver_of(place)
+        members = [
+            [
+                m
+                for each in family_of(program, owner)
+                if (m := program.symbols(each.path).get(f"{each.qualname}.{name}"))
+            ]
+            for owner in classes or ()
+            if isinstance(owner, Symbol)
+        ]
+        if not classes or len(members) < len(classes) or not all(members):
+            return _only_namesake(program, name)
+        found |= dict.fromkeys(member for some in members for member in some)
+    return list(found)
+
+
+def _only_namesake(program: Program, name: str) -> list[Symbol]:
+    """A private name is not one that the repository's code would use on a library's object."""
+    paths = (path for path in program.mentioning(name) if path in program.product) if name.startswith("_") else ()
+    found = [symbol for path in paths for symbol in program.symbols(path).values() if symbol.short_name == name]
+    return found if len(found) == 1 and found[0].owner and not name.startswith("__") else []
