@@ -64,19 +64,23 @@ def test_tests_that_work_with_coverage(shop, with_plugins, condition, is_plain):
     assert ("plain pytest" in detail(result, "tests-pass")) == is_plain
 
 
-def test_a_test_that_lacks_a_withheld_variable_leaves_the_result_open(shop, monkeypatch):
+@pytest.mark.parametrize("condition", ["os.environ['OPENAI_API_KEY']", "os.getenv('openai_api_key'.upper())"])
+@pytest.mark.long_table
+def test_a_test_that_lacks_a_withheld_variable_leaves_the_result_open(shop, monkeypatch, condition):
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
-    result = needing(shop, "os.environ['OPENAI_API_KEY']").break_total().verify("tests")
+    result = needing(shop, condition).break_total().verify("tests")
     assert result.verdict == "inconclusive"
     assert "rlm keeps OPENAI_API_KEY from the tests" in detail(result, "tests-pass")
 
 
 @pytest.mark.slow
-def test_so_does_one_that_lacks_an_ignored_file(shop):
-    needing(shop, "open('build/rates').read()", {".gitignore": "build/\n", "build/rates": "1"}).break_total()
-    result = shop.verify("tests")
+@pytest.mark.parametrize("path", ["build/rates", "../beside/rates", "empty"])
+def test_so_does_one_that_lacks_a_file(shop, path):
+    needing(shop, f"os.stat({path!r})", {".gitignore": "build/\n", "build/rates": "1", "../beside/rates": "1"})
+    (shop.path / "empty").mkdir()
+    result = shop.break_total().verify("tests")
     assert result.verdict == "inconclusive"
-    assert "does not copy the ignored build/rates" in detail(result, "tests-pass")
+    assert f"lacks {path}" in detail(result, "tests-pass")
 
 
 CHECK = "from shop.cart import total\ndef test():\n    assert total([1]) == 1\n"

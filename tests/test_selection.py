@@ -181,6 +181,17 @@ BREAKS = {
         ),
         ("lib.py", "yield one()", "yield 2"),
     ),
+    "lambda in a cached result": (
+        kept("import functools\n@functools.cache\ndef make():\n    return lambda: 3 - 2\n", "make()()"),
+        ("lib.py", "3", "4"),
+    ),
+    "class in a cached result": (
+        kept(
+            "import functools\n@functools.cache\ndef make():\n    class C:\n        n = 3 - 2\n    return C\n",
+            "make().n",
+        ),
+        ("lib.py", "3", "4"),
+    ),
     "constant": (in_library("LIMIT = 1\n", "assert lib.LIMIT == 1"), TO_TWO),
     "default argument": (in_library("def f(n=1): return n\n", "assert lib.f.__defaults__ == (1,)"), TO_TWO),
     "decorator's argument": (

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from .counting import COUNTS
 
 PLAIN_TYPE_IDS = frozenset(map(id, (int, str, bytes, bool, float, complex, type(None))))
 
@@ -32,6 +35,7 @@ _FIXED_TYPES |= {"SchemaValidator", "SchemaSerializer", "PydanticUndefinedType",
 _FIXED_TYPES |= {"_lru_list_elem"}
 # What id() and the default hash give, which differs from one process to the next.
 _ADDRESSES = range(2**42, 2**47)
+_KEY = re.compile(r"'.*\.py:\d+'")
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 _class_dictionary: Any = vars(type)["__dict__"].__get__
 _bases: Any = vars(type)["__mro__"].__get__
@@ -140,9 +144,20 @@ def hidden_state(value: Any) -> Any:
 
 def _rest_of(generator: Any) -> str:
     """A test that resumes a generator makes no call that is counted, so the code is a part of the state."""
-    code = generator.gi_code
-    constants = [value for value in code.co_consts if type(value) is not CodeType and ".py:" not in repr(value)]
-    return _short(ascii((generator.gi_frame.f_lasti, code.co_code, code.co_names, constants)))
+    return f"{generator.gi_frame.f_lasti} {_instructions(generator.gi_code)}"
+
+
+def _instructions(code: CodeType) -> str:
+    """What the code does, wherever it lies. The key that a function counts its calls under holds a line number."""
+    constants = [_instructions(value) if type(value) is CodeType else ascii(value) for value in code.co_consts]
+    return _short(ascii((code.co_code, code.co_names, [text for text in constants if not _KEY.fullmatch(text)])))
+
+
+def _is_defined_once(kind: type) -> bool:
+    """A class that a function makes is a value like any other."""
+    home = variables(sys.modules.get(home_of(kind)))
+    is_made = "<locals>" in _class_name(kind) or _class_name(kind).partition(".")[0] not in home
+    return not (is_made and _flags(kind) & _HEAP_TYPE and not _flags(kind) & _IMMUTABLE_TYPE)
 
 
 def _position_in(native: Any, stream: Any) -> Any:
@@ -173,15 +188,17 @@ class Digester:
             return _short(kind.__name__ + text.replace(self._copy, ""))
         if id(kind) in PLAIN_TYPE_IDS:
             return repr(value) if kind is not int else "an address" if value in _ADDRESSES else hex(value)
-        if issubclass(kind, (type, ModuleType)):
+        if issubclass(kind, ModuleType) or (issubclass(kind, type) and _is_defined_once(value)):
             return name_of(value)
-        if kind is CodeType:  # Calls are counted, so an edit to the code itself is known already.
-            return value.co_name
+        if kind is CodeType:
+            # An edit to a function whose calls are counted is known already. One to a lambda inside it is not.
+            return value.co_name if COUNTS in value.co_names else _instructions(value)
         if self._is_ignored(kind):
             return name_of(kind)
         if id(value) not in self._known:
             self._known[id(value)] = "cycle", value
-            parts = [self._digest(part) for part in references(value)]
+            held = [{**variables(value)}, _bases(value)[1:]] if issubclass(kind, type) else references(value)
+            parts = [self._digest(part) for part in held]
             if issubclass(kind, (set, frozenset)):
                 parts.sort()
             self._known[id(value)] = _short(" ".join([name_of(kind), self._own_part(value), *parts])), value
@@ -189,6 +206,10 @@ class Digester:
 
     def _own_part(self, value: Any) -> str:
         native = _native_base(type(value))
+        if native is FunctionType:
+            return f"{value.__module__}.{value.__qualname__}"
+        if native is type:
+            return name_of(value)
         if nature_of(type(value)) is HIDDEN:
             try:
                 return self._digest(hidden_state(value))
@@ -196,7 +217,7 @@ class Digester:
                 return ""
         is_value = _compares_by_value(native) and native not in (tuple, frozenset) and "__repr__" in vars(native)
         # The text of a bound method or an alias would call the project's own __repr__.
-        return native.__repr__(value) if is_value and not gc.get_referents(value)[2:] and not callable(value) else ""
+        return native.__repr__(value) if is_value and native.__module__ != "types" and not callable(value) else ""
 
 
 @_once_for_each_class

@@ -1,15 +1,19 @@
-"""What the user's own pytest would have and rlm's runs lack: some variables, and some ignored files."""
+"""What the user's own pytest would have and rlm's runs lack: some variables, and files outside git."""
 
+import dataclasses
 import os
 import re
 
 from rlm_cli.change.ignoring import ignored
-from rlm_cli.change.paths import join
 from rlm_cli.checks.protocol import Context
+from rlm_cli.keys import KEY_VARIABLES
+from rlm_cli.results import some_of
 from rlm_cli.runners.failures import Failure
+from rlm_cli.runners.pytest import Plan
 from rlm_cli.runners.suite_run import Result, SuiteRun
 from rlm_cli.workspace.children import child_environment
 
+_PATIENCE = 60.0
 _QUOTED = re.compile(r"""['"]([^'"\n]{1,300})['"]""")
 
 
@@ -19,7 +23,18 @@ def gaps_from_withholding(context: Context, run: SuiteRun, old_failures: list[st
     for id in old_failures:
         if reason := _what_is_withheld(context, results[id]):
             return [f"{id} fails on both sides, maybe only because {reason}"]
+    # A client library may fail for want of its key without naming it.
+    keys, cases = os.environ.keys() & KEY_VARIABLES, [run.cases[id] for id in old_failures if id in run.cases]
+    if keys and cases:
+        plan = dataclasses.replace(Plan.of_cases(cases, _PATIENCE, 0), is_recorded=True)
+        trace = context.pytest.run(context.change.head, plan).trace
+        for name in sorted(keys & trace.variables) if trace else ():
+            return [f"{some_of(old_failures, 1)} fails on both sides, maybe only because {_about_variable(name)}"]
     return []
+
+
+def _about_variable(name: str) -> str:
+    return f"rlm keeps {name} from the tests. Set a stand-in for it in a conftest, or deselect the test"
 
 
 def _what_is_withheld(context: Context, result: Result) -> str:
@@ -29,13 +44,14 @@ def _what_is_withheld(context: Context, result: Result) -> str:
         text = "\n".join([failure.text, *_failing_lines(context, failure)])
         for name in sorted(os.environ.keys() - child_environment().keys()):
             if re.search(rf"\b{re.escape(name)}\b", text):
-                return f"rlm keeps {name} from the tests. Set a stand-in for it in a conftest, or deselect the test"
+                return _about_variable(name)
         named = {*_QUOTED.findall(text), *([failure.missing.replace(".", "/") + ".py"] if failure.missing else [])}
-        for path in sorted({join(folder, name) for name in named for folder in ("", workspace.project)}):
-            is_in_the_repository = path and not path.startswith(("/", "../")) and path.isprintable()
-            is_tracked = path in context.change.base.entries or path in head.entries
-            if is_in_the_repository and not is_tracked and _is_left_out(context, path):
-                return f"rlm does not copy the ignored {path}. List it under `carry`"
+        copy = workspace.copy(head, "tests")
+        places = {os.path.normpath(folder / name) for name in named for folder in (copy.root, copy.cwd)}
+        for path in sorted(os.path.relpath(place, copy.root) for place in places if place.isprintable()):
+            is_lacking = os.path.exists(context.change.repository.root / path) and not os.path.lexists(copy.root / path)
+            if is_lacking and (cure := _how_to_get(context, path)):
+                return f"the copy that the tests run in lacks {path}. {cure}"
     return ""
 
 
@@ -46,8 +62,14 @@ def _failing_lines(context: Context, failure: Failure) -> list[str]:
     ]
 
 
-def _is_left_out(context: Context, path: str) -> bool:
-    change = context.change
-    copy = context.workspace.copy(change.head, "tests").root
-    is_there = os.path.exists(change.repository.root / path) and not os.path.lexists(copy / path)
-    return is_there and bool(ignored(change.repository, [path]))
+def _how_to_get(context: Context, path: str) -> str:
+    """Empty for a file that git could hold, since then the change itself decides whether it is there."""
+    repository = context.change.repository
+    if path.startswith("../"):
+        return "Give the tests its absolute path, as in a variable"
+    if path.startswith(".git/"):
+        return "Deselect the test"
+    if ignored(repository, [path]):
+        return "List it under `carry`"
+    is_empty = (repository.root / path).is_dir() and not os.listdir(repository.root / path)
+    return "Commit a file in that folder" if is_empty else ""
