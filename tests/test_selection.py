@@ -192,6 +192,14 @@ BREAKS = {
         ),
         ("lib.py", "3", "4"),
     ),
+    "one among many tests that leave something": (
+        {
+            "lib.py": "LOG, KINDS = [], []\ndef note():\n    LOG.append(1)\ndef add():\n    KINDS.append(1)\ndef count():\n    return len(KINDS) * 0\n",
+            "tests/test_a.py": FIRST.format("add()") + "".join(f"def test_{n}(): lib.note()\n" for n in range(40)),
+            "tests/test_v.py": victim("assert not lib.count()"),
+        },
+        ("lib.py", "* 0", "* 1"),
+    ),
     "constant": (in_library("LIMIT = 1\n", "assert lib.LIMIT == 1"), TO_TWO),
     "default argument": (in_library("def f(n=1): return n\n", "assert lib.f.__defaults__ == (1,)"), TO_TWO),
     "decorator's argument": (

@@ -97,7 +97,8 @@ class Leftovers:
 
     def files_in_reach(self) -> list[str]:
         """The test modules whose code the current file's tests can run."""
-        return [contents.file_of(module) for module in self._file.modules]
+        files = (contents.file_of(module).removeprefix(self._copy + os.sep) for module in self._file.modules)
+        return sorted({self._file_name, *files})
 
     def unreadable(self) -> set[str]:
         variables = self._unreadable | self._file.unreadable() | self._project.unreadable()
@@ -109,7 +110,9 @@ class Leftovers:
         shared, local = self._project.changes() + self._process_changes(), self._file.changes()
         shared = [change for change in shared if not self._is_a_private_generator(change)]
         files = [path for path in written if not self._is_private(path)]
-        names = {_visible_name(variable) for change in shared + local for variable in change.reached_by}
+        names = {name for change in shared if not self._is_an_import_of_tests(change) for name in _names_of(change)}
+        # Many test modules have a variable of the same name, so these go by their files too.
+        names |= {f"{file}::{name}" for change in local for name in _names_of(change) for file in self.files_in_reach()}
         if any(_stamp(path) or path.startswith(self._copy) for path in files):
             names.add(UNNAMED)
         if not self._libraries:
@@ -153,6 +156,12 @@ class Leftovers:
     def _is_library(self, name: str) -> bool:
         is_forgetful = name.startswith(_RUNNER) or name.partition(".")[0] in _FORGETFUL
         return name in self._modules and not is_forgetful and not self.is_of_the_project(sys.modules.get(name))
+
+    def _is_an_import_of_tests(self, change: Change) -> bool:
+        """Importing a test module makes it, and each package above it, an attribute of its parent."""
+        values = change.value if type(change.value) is list and len(change.value) == 1 else ()
+        paths = (contents.file_of(value).removesuffix("__init__.py") for value in values if type(value) is ModuleType)
+        return any(path and file.startswith(path) for path in paths for file in self.test_files)
 
     def _is_a_private_generator(self, change: Change) -> bool:
         """A library's own source of random numbers is seeded by chance, so no test can rely on its state."""
@@ -215,9 +224,9 @@ def _process_state() -> dict[Variable, Any]:
     return state
 
 
-def _visible_name(variable: Variable) -> str:
+def _names_of(change: Change) -> set[str]:
     """Python calls special methods without any code naming them."""
-    return UNNAMED if variable.name.startswith("__") and variable.name.endswith("__") else variable.name
+    return {UNNAMED if name.startswith("__") and name.endswith("__") else name for _, name in change.reached_by}
 
 
 def _is_the_runners(kind: type) -> bool:

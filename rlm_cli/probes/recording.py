@@ -40,7 +40,7 @@ EVERY_TEST = ""
 # A recorded run may spend this long looking for changes, and this share of its time on top. Past that it looks only
 # after several tests, and takes each of them to have made the changes.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.1
-# A look at every library and the disk takes longer, so a compared run makes this many, and then one for each file.
+# A look at every library and the disk takes longer, so a compared run makes this many, and one at its end.
 _MOST_WIDE_LOOKS = 20
 _ABOUT_LINES = re.compile(r"lineno|traceback|format_exc|getsourcelines|co_lines")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
@@ -54,8 +54,9 @@ class Notes:
         self.test = ""
         self.keys: dict[str, set[str]] = defaultdict(set)
         self.variables: dict[str, set[str]] = defaultdict(set)
-        # The fixtures and parameters of each test, and the words in the test modules that each file's tests can run.
+        # Each test's fixtures and parameters. For each file, the test modules that it can run, and their words.
         self.given: dict[str, list[str]] = {}
+        self.in_reach: dict[str, list[str]] = {}
         self.words: dict[str, frozenset[str]] = {}
         # For the end of a test or a file, a digest of every value that had changed since the last look.
         self.left: dict[str, dict[str, str]] = {}
@@ -111,10 +112,9 @@ def _looking() -> Generator[None, None, None]:
         outside.is_paused = was_paused
 
 
-def _note_leftovers(owners: list[str], mark: str, moment: str = "") -> None:
+def _note_leftovers(owners: list[str], mark: str, moment: str = "", is_the_end: bool = False) -> None:
     started, written, outside.lately_written = _cpu_seconds(), outside.lately_written, set()
-    is_wide = moment == notes.file or notes.looks < _MOST_WIDE_LOOKS
-    names, digests = state.look(written, is_wide)
+    names, digests = state.look(written, is_the_end or notes.looks < _MOST_WIDE_LOOKS)
     for owner in owners:
         notes.keys[owner].update(mark + name for name in names)
     if digests:
@@ -169,7 +169,7 @@ def pytest_make_collect_report(collector: Any) -> Wrapper:
                 outside.lately_written.clear()
             state.test_files.update([path] if type(collector).__name__ != "DoctestModule" else [""])
     yield
-    if is_module:
+    if is_module and not IS_COMPARED:
         with _looking():
             _note_leftovers([plugin.id_of(collector)], counting.WRITES_AT_IMPORT)
 
@@ -205,7 +205,7 @@ def pytest_runtest_protocol(item: Any, nextitem: Any) -> Wrapper:
         notes.unexamined.append(test)
         if is_last or _is_time_to_look(test):
             tests, notes.unexamined = notes.unexamined, []
-            _note_leftovers(tests, counting.WRITES, notes.file if is_last else test)
+            _note_leftovers(tests, counting.WRITES, notes.file if is_last else test, nextitem is None)
     notes.hand_over(EVERY_TEST)
     notes.test = ""
 
@@ -215,8 +215,8 @@ def _enter_file(item: Any) -> None:
     specs = (getattr(other, "callspec", None) for other in notes.items[notes.file])
     parameters = [pair for spec in specs if spec for pair in spec.params.items()]
     state.enter(notes.file, getattr(item, "module", None), parameters)
-    files = {os.path.join(COPY, notes.file), *state.files_in_reach()}
-    notes.words[notes.file] = frozenset().union(*map(mentions.in_file, files))
+    files = notes.in_reach[notes.file] = state.files_in_reach()
+    notes.words[notes.file] = frozenset().union(*(mentions.in_file(os.path.join(COPY, file)) for file in files))
 
 
 @hookimpl(hookwrapper=True)
@@ -258,7 +258,7 @@ def _note_readers(uncounted: set[str]) -> set[str]:
     marks = (counting.WRITES, counting.WRITES_AT_IMPORT)
     changing = {key[1:] for keys in notes.keys.values() for key in keys if key.startswith(marks)}
     unreadable, everything = state.unreadable(), set(anywhere)
-    wanted = changing | unreadable
+    wanted = {name.rpartition("::")[2] for name in changing} | unreadable
     relevant = {key: found for key, names in named.items() if (found := names & wanted)}
     in_file = {file: (words | anywhere) & wanted for file, words in notes.words.items()}
     for file, words in notes.words.items():
@@ -268,7 +268,9 @@ def _note_readers(uncounted: set[str]) -> set[str]:
     for test, given in notes.given.items():
         keys = notes.keys[test] | notes.keys[_file_of(test)]
         names = in_file.get(_file_of(test), set()).union(given, *(relevant[key] for key in keys & relevant.keys()))
-        notes.keys[test].update(counting.READS + name for name in (names | {leftovers.UNNAMED}) & changing)
+        readable = names | {leftovers.UNNAMED}
+        readable |= {f"{file}::{name}" for file in notes.in_reach.get(_file_of(test), ()) for name in readable}
+        notes.keys[test].update(counting.READS + name for name in readable & changing)
         if not unreadable.isdisjoint(names):
             notes.keys[test].add(counting.UNSEEN)
     called = set().union(*notes.keys.values()) if IS_COMPARED else set()

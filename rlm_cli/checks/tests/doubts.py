@@ -84,11 +84,15 @@ def _about_reads(known: Recollection, run: SuiteRun, before: Trace, after: Trace
     """The earlier tests were chosen by what the recorded code names, and the new code may name more."""
     assert known.whole
     ran, collected = set(run.chosen), {case.path for case in known.needed.values()} | known.unlisted | known.imported
-    for name in sorted(after.named - before.named):
+    new_names, files_run = after.named - before.named, {"", *(id.partition("::")[0] for id in ran)}
+    for name in sorted(known.whole.writers.keys() | known.whole.writing_files.keys()):
+        file, _, short_name = name.rpartition("::")
+        if short_name not in new_names or file not in files_run:
+            continue
         writers = known.whole.writers.get(name, set()) & run.recalled
         files = set(known.whole.writing_files.get(name, ())) - collected if known.knows_files else None
         if files or (writers and not _all_come_later(known, writers, ran)):
-            return f"the selected tests now use {name}, which other tests change"
+            return f"the selected tests now use {short_name}, which other tests change"
     return ""
 
 

@@ -82,12 +82,15 @@ class Record:
         names = (key.removeprefix(WRITES) for key in self.callers if key.startswith(WRITES))
         suspects = {name: self.tests_with([WRITES + name]) for name in names}
         # A change is often only known to lie among several tests. It takes one that can reach the variable.
-        return {name: tests & self.tests_with([READS + name]) or tests for name, tests in suspects.items()}
+        return {name: tests & self.readers_of(name) or tests for name, tests in suspects.items()}
+
+    def readers_of(self, variable: str) -> set[str]:
+        return self.tests_with([READS + variable])
 
     def variables_read_by(self, tests: set[str]) -> set[str]:
         """Of those that some test changes."""
         names = self.writers.keys() | self.writing_files.keys()
-        return {name for name in names if not tests.isdisjoint(self.tests_with([READS + name]))}
+        return {name for name in names if not tests.isdisjoint(self.readers_of(name))}
 
     @cached_property
     def unsure_files(self) -> set[str]:
