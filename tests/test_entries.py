@@ -293,6 +293,13 @@ def test_a_moved_function_is_compared_with_its_new_self(repo):
     assert summary(repo) == ("passed", {"shop.units.RATE": "proved", "shop.units.cents": "proved"})
 
 
+def test_a_renamed_parameter_is_passed_by_its_new_name(repo):
+    repo.commit({"cut.py": "def cut(text: str, width: int = 3):\n    return text[:width]\n"}).edit(
+        "cut.py", "width", "most"
+    )
+    assert summary(repo) == ("passed", {"cut.cut": "proved"})
+
+
 def test_a_move_next_to_another_value_of_the_same_name_is_found(repo):
     repo.commit({**PACKAGE, "shop/units.py": "RATE = 1000\n"})
     repo.append("shop/units.py", "\n\ndef cents(n: int):\n    return n * RATE\n")

@@ -33,6 +33,7 @@ _MOST_READERS = 8
 _MOST_READERS_OF_A_REFACTORING = 100
 _MOST_LEVELS = 4
 _MOST_RECORDING_SECONDS = 60
+_SECONDS_AFTER_A_PLAIN_PROOF = 0.5
 
 
 @dataclass
@@ -189,6 +190,7 @@ class Ladder:
         jobs = [
             job_for(entries, places, entry, self._all_goals(entry), self.proofs.hints(entry), rules, self._seconds)
             | {"is_proved": entry in standing, "variables": self._other_variables(entry, places)}
+            | ({} if entry in searched else {"seconds": min(self._seconds, _SECONDS_AFTER_A_PLAIN_PROOF)})
             for entry in chosen
         ]
         # New tests show new inputs, but the head's objects and keywords may mean nothing at the base.

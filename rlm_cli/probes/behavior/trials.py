@@ -45,7 +45,9 @@ class Trials:
     def for_head(self, case: Node) -> Node:
         """The same input in the head's words."""
         job, rules = self.job, self._rules
-        is_changed = rules["names"] or rules["keywords"] or job["dropped"] or job["base"] != job["head"]
+        is_changed = (
+            rules["names"] or rules["keywords"] or job["renamed"] or job["dropped"] or job["base"] != job["head"]
+        )
         return rewritten(case, self._translated) if is_changed else case
 
     def _translated(self, node: Node) -> Node:

@@ -77,9 +77,10 @@ def _bound_names(entries: Entries, module: Entry) -> list[str]:
 
 
 def _looked_up_names(entries: Entries, entry: Entry) -> list[str]:
-    """Where a name is put together from parts, the rest of it is an input worth trying."""
-    names = entries.account.looked_up.get(entry, set()) | entries.unsettled_members
-    return sorted({part for name in names for part in (name, name.lstrip("_").partition("_")[2])})[:20]
+    """Where a name is put together from parts, each part is an input worth trying. No caller passes a private name."""
+    names = entries.account.looked_up.get(entry, set())
+    rests = {name.lstrip("_").partition("_")[2] for name in names} | {name.rpartition("_")[0] for name in names}
+    return sorted(part for part in names | rests if not part.startswith("_"))[:20]
 
 
 def _shared_variables(entries: Entries, old: Symbol, new: Symbol) -> list[str]:

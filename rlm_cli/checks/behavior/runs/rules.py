@@ -98,10 +98,11 @@ def _classes_using(entries: Entries, attributes: set[str]) -> list[str]:
 
 
 def _renamed_keywords(entries: Entries, places: Places) -> dict[str, dict[str, str]]:
-    """By class: inputs of other functions call its constructor."""
+    """By class for a constructor, and by name for another method. The inputs of other functions call them."""
     found = {}
     for entry in entries.edited:
         pairing, owner = entries.pairing(entry), entry.new and entries.head.owner(entry.new)
-        if pairing and pairing.renamed and owner and entry.symbol.short_name == "__init__":
-            found[places.label(entries.head, owner)] = pairing.renamed
+        if pairing and pairing.renamed and owner:
+            name = entry.symbol.short_name
+            found[places.label(entries.head, owner) if name == "__init__" else name] = pairing.renamed
     return found
