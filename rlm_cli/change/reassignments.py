@@ -9,7 +9,9 @@ from rlm_cli.change.syntax import dotted_name
 
 # Stands for every name of a module.
 ANY_NAME = "*"
-MAY_REASSIGN_ANY_NAME = re.compile(rb"setattr\(|globals\(\)|vars\(|__dict__|patch\.object\(")
+MAY_REASSIGN_ANY_NAME = re.compile(
+    rb"(setattr|delattr|patch\.object)\((?!self,)|globals\(\)|(?<!self\.)__dict__(\[|\.(update|setd|pop|clear))|vars\("
+)
 _WRITES_TO_A_MAPPING = ("update", "setdefault", "pop", "clear", "__setitem__")
 _SETS_AN_ATTRIBUTE = ("setattr", "delattr", "object")
 

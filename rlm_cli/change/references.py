@@ -43,7 +43,7 @@ def uses_in(program: Program, path: str, nodes: list[ast.AST], owner: str = "") 
     for statement in (part for part in parts if isinstance(part, ast.Import | ast.ImportFrom)):
         for item in program.module(path).imports_in(statement):
             module = item.top if not item.name and item.bound_as == item.top else item.module
-            meanings[item.bound_as] = program.imported(module, item.name, path)
+            meanings[item.bound_as] = program.imported(module, item.name and mangled(item.name, owner), path)
     attributes = {name for part in parts if isinstance(part, ast.MatchClass) for name in part.kwd_attrs}
     # The keywords of a call to a class may be its fields.
     for call in (part for part in parts if isinstance(part, ast.Call) and part.keywords):
@@ -55,7 +55,7 @@ def uses_in(program: Program, path: str, nodes: list[ast.AST], owner: str = "") 
     for part in (part for part in reversed(parts) if isinstance(part, ast.Attribute)):
         written = dotted_name(part.value) or ""
         if (holder := meanings.get(written)) and holder.origin is Origin.MODULE:
-            meanings[f"{written}.{part.attr}"] = program.imported(holder.name, part.attr, path)
+            meanings[f"{written}.{part.attr}"] = program.imported(holder.name, mangled(part.attr, owner), path)
         else:
             attributes.add(part.attr)
     return Uses(meanings, frozenset(attributes | _looked_up_by_text(parts, meanings)))

@@ -23,6 +23,8 @@ from rlm_cli.refactor.task import Task
 from rlm_cli.results import Behavior, Finding, Severity, Status, Verdict, VerificationResult, some_of
 from rlm_cli.runners.pyright_config import find_config
 from rlm_cli.runners.pyright_session import PyrightSession
+from rlm_cli.runners.pytest_config import ask_for_config
+from rlm_cli.runners.suite_run import PytestConfig
 from rlm_cli.verify.chain import Observer, Verification, verification
 from rlm_cli.verify.policy import graded
 from rlm_cli.workspace.workspace import Workspace
@@ -121,7 +123,7 @@ class Assessor:
         change = task.with_patch(files)
         try:
             with self.opened(change, *self.settings_for(change)) as run:
-                result, project = run.decide(run.conditions(), cheap_first=not is_mechanical), run.workspace.project
+                result = run.decide(run.conditions(), cheap_first=not is_mechanical)
         except RlmError as error:  # The start did not have this fault, so the patch made it.
             return Assessment(Standing.REJECTED, reasons=(str(error),))
         if cheats := self._cheats(result):
@@ -133,7 +135,7 @@ class Assessor:
         if assessment.standing is not Standing.PASSING:
             return assessment
         try:
-            if scrutiny and (rejection := self._rejection(scrutiny, project, is_mechanical)):
+            if scrutiny and (rejection := self._rejection(scrutiny, is_mechanical)):
                 return rejection
         except CannotCheckError as error:
             return Assessment(Standing.UNDECIDED, result, reasons=(str(error),))
@@ -141,14 +143,22 @@ class Assessor:
             return Assessment(Standing.UNDECIDED, result, reasons=(lack,))
         return assessment
 
-    def _rejection(self, scrutiny: Scrutiny, project: str, is_mechanical: bool) -> Assessment | None:
+    def _rejection(self, scrutiny: Scrutiny, is_mechanical: bool) -> Assessment | None:
         """Raises CannotCheckError if a run that would decide this is inconclusive."""
-        if dodged := self._unaccepted(scrutiny.dodged_tests(project, is_mechanical)):
+        if dodged := self._unaccepted(
+            scrutiny.dodged_tests(*self._memo.once("suite", self._suite_layout), is_mechanical)
+        ):
             return Assessment(Standing.REJECTED, scrutiny.result, dodged)
         if not is_mechanical and (needless := tuple(scrutiny.needless_differences())):
             reason = "It changes behavior that the repair does not need to."
             return Assessment(Standing.REJECTED, scrutiny.result, needless, (reason,))
         return None
+
+    def _suite_layout(self) -> tuple[str, PytestConfig]:
+        """The project's folder, and which files pytest takes for tests there."""
+        change = self.task.change
+        with self.opened(change, self.settings, []) as run:
+            return run.workspace.project, ask_for_config(run.pytest, run.workspace, change.base)
 
     def _unaccepted(self, findings: Iterator[Finding]) -> tuple[Finding, ...]:
         """What was found stands even if the rest could not be checked, so that the model can be told of it."""

@@ -18,7 +18,10 @@ _CODES = {
     "undeclared-dependency": ("A new import is of an undeclared package", "Add it to the project's dependencies."),
     "new-import": ("A file gained an import, which --no-new-imports forbids", f"Do without it. {_ACCEPT}"),
     "behavior-differs": ("A function has another outcome for some input", f"Restore the outcome. {_ACCEPT}"),
-    "unverified-function": ("Nothing shows that a changed function behaves as before", "Add a test that calls it."),
+    "unverified-function": (
+        "Nothing shows that a changed function behaves as before",
+        "Its message says what stood in the way. If you are sure of it, accept it.",
+    ),
     "contract-violated": ("A function breaks its contract for some input", "Repair it, or add a precondition."),
     "test-weakened": ("The base's version of an edited test fails on the new code", f"Repair the code. {_ACCEPT}"),
     "check-silenced": ("An ignore comment or looser config hides a new error", f"Repair the error. {_ACCEPT}"),

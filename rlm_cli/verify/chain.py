@@ -143,7 +143,7 @@ class Verification:
         merged = frozenset(path for change in (context.change, *others) if others for path in change.by_new_path)
         self._context = context = dataclasses.replace(context, merged=merged)
         self._notices = notices
-        self.rules, self.workspace = context.rules, context.workspace
+        self.rules, self.workspace, self.pytest = context.rules, context.workspace, context.pytest
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
             for other in others

@@ -19,7 +19,7 @@ PYTEST_PLUGIN = "_rlm_pytest_plugin"
 PYTEST_SERVER = "_rlm_pytest_server"
 RECORDING_PLUGIN = "_rlm_recording"
 BEHAVIOR_PACKAGE = "_rlm_behavior"
-_PROBES = ("guard", "failures", "pytest_plugin", "pytest_server", "choosing", "counting", "recording", "shared_state")
+_PROBES = ("guard", "failures", "pytest_plugin", "pytest_server", "choosing", "counting", "recording")
 _PYTHON_COMMAND = re.compile(r"(python|pypy)[\d.]*t?")
 _LAUNCHER = "import sys\nfrom {module} import {name}\nif __name__ == '__main__':\n    sys.exit({call}())\n"
 

@@ -15,6 +15,8 @@ MOST_BYTES = 2 * 2**30
 _MOST_IDLE_SECONDS = 14 * 24 * 3600
 # For runs that go on at the same time. Any beyond these use copies that are not kept.
 _MOST_ALIKE = 3
+# Two releases may take turns on one checkout. Raise this when what a slot holds changes.
+_LAYOUT = 2
 
 
 class Slots:
@@ -30,7 +32,7 @@ class Slots:
         with contextlib.suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for number in range(_MOST_ALIKE if self._is_private() else 0):
-                slot = self.folder / digest(self._checkout, purpose, number)[:12]
+                slot = self.folder / digest(_LAYOUT, self._checkout, purpose, number)[:12]
                 self._has_grown |= not slot.exists()
                 slot.mkdir(exist_ok=True)
                 if (lock := _locked(slot)) is not None:

@@ -11,7 +11,7 @@ from typing import Any
 import griffe
 
 from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.paths import is_test_code
+from rlm_cli.change.product_code import is_test
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import parse
 from rlm_cli.checks.protocol import Context
@@ -46,7 +46,7 @@ def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Fin
         is_removed = breakage.kind is _Kind.OBJECT_REMOVED
         path, line = _where(breakage.obj, old_root if is_removed else new_root)
         path = (change.new_path(path) or path) if is_removed else path
-        if breakage.kind in _SAYS and path not in unread and not is_test_code(path) and _is_real(breakage, new):
+        if breakage.kind in _SAYS and path not in unread and not is_test(change, path) and _is_real(breakage, new):
             message = (
                 f"{breakage.obj.path} {_SAYS[breakage.kind].format(old=breakage.old_value, new=breakage.new_value)}"
             )

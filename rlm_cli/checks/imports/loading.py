@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from rlm_cli import probes
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.modules import module_name
-from rlm_cli.change.paths import is_test_code, is_within, join
+from rlm_cli.change.paths import is_within, join
+from rlm_cli.change.product_code import is_test
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.checks.protocol import Answer, Context
@@ -80,7 +81,7 @@ def _is_a_module(context: Context, path: str) -> bool:
     )
     is_tools = _TOOL_FILES.search(path) and not _is_in_a_package(context.change.head, path)
     is_file = context.change.head.read(path) is not None
-    return is_file and bool(is_here) and not is_test_code(path) and not is_tools
+    return is_file and bool(is_here) and not is_test(context.change, path) and not is_tools
 
 
 def _is_in_a_package(side: Snapshot, path: str) -> bool:

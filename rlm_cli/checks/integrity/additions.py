@@ -6,9 +6,8 @@ import re
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.files import ChangedFile
 from rlm_cli.change.paths import is_test_code, is_test_module
-from rlm_cli.change.references import dotted_name
 from rlm_cli.change.scopes import assigned_in, bound_by, parameters_of
-from rlm_cli.change.syntax import FUNCTIONS, tokens
+from rlm_cli.change.syntax import FUNCTIONS, dotted_name, tokens
 
 
 def only_adds_tests(change: CodeChange, file: ChangedFile) -> bool:

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.files import ChangedFile
 from rlm_cli.change.paths import is_python, is_test_code, relative_to
+from rlm_cli.change.product_code import is_test
 from rlm_cli.change.program import Program
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
@@ -44,7 +45,7 @@ def old_suite(change: CodeChange, project: str, config: PytestConfig, has_other_
         restored = _restored(change, file, carrier, project, config)
         edits |= restored
         if restored and not only_adds_tests(change, file):
-            has_doctests_only = not _is_of_the_suite(file.path, project, config)
+            has_doctests_only = not _is_of_the_suite(change, file.path, project, config)
             is_alone = is_python(file.path) and (has_doctests_only or not reaches_other_tests(change, file))
             files = {*files, file.old_path or file.path, file.path} if files is not None and is_alone else None
     if files == set():
@@ -66,7 +67,7 @@ def _restored(
         return {**({new: None} if new else {}), **({old: before or b""} if old else {})}
     path = old or file.path
     is_document = not is_python(path) and path.endswith((".txt", ".rst", ".md")) and _PROMPT in (before or b"")
-    if _is_of_the_suite(path, project, config) or is_document:
+    if _is_of_the_suite(change, path, project, config) or is_document:
         if old and before is None:  # A submodule, or a link to a folder.
             return {}
         text = (
@@ -75,7 +76,11 @@ def _restored(
             else before
         )
         # A helper that became part of the product stays where the product needs it.
-        gone = {new: None} if new and (not old or _is_of_the_suite(new, project, config) or not is_python(new)) else {}
+        gone = (
+            {new: None}
+            if new and (not old or _is_of_the_suite(change, new, project, config) or not is_python(new))
+            else {}
+        )
         return {**gone, **({old: text or b""} if old else {})}
     if new and is_python(new) and (text := _with_old_examples(change, new, carrier)):
         return {new: text}
@@ -111,7 +116,7 @@ def _documented(
     return (node for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module)))
 
 
-def _is_of_the_suite(path: str, project: str, config: PytestConfig) -> bool:
+def _is_of_the_suite(change: CodeChange, path: str, project: str, config: PytestConfig) -> bool:
     inside = relative_to(path, project)
     # As in pytest, a pattern with a slash is matched against the end of the path.
     is_named = is_python(path) and any(
@@ -119,4 +124,6 @@ def _is_of_the_suite(path: str, project: str, config: PytestConfig) -> bool:
         for glob in config.python_files
         if glob != "*.py"
     )
+    if is_python(path) and is_test_code(path):
+        return is_test(change, path)
     return is_test_code(path) or is_named or bool(_TEST_DATA.search(path) or _TEST_SUPPORT.match(inside))

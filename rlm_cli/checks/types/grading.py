@@ -2,7 +2,7 @@
 
 import ast
 
-from rlm_cli.change.paths import is_test_code
+from rlm_cli.change.product_code import is_test
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.callees import is_type_guessed
 from rlm_cli.results import Finding, Severity
@@ -52,7 +52,7 @@ def _is_a_break(context: Context, site: Site) -> bool:
             return _is_own_module(context, site, module_lacking_attribute(site.error))
         case Kind.ARGUMENT_TYPE:
             is_in_a_call = any(isinstance(node, ast.Call) for node in site.nodes)
-            return is_in_a_call and not is_test_code(site.error.path) and not is_type_guessed(context, site)
+            return is_in_a_call and not is_test(context.change, site.error.path) and not is_type_guessed(context, site)
     return False
 
 

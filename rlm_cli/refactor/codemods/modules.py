@@ -4,7 +4,7 @@ import ast
 import sys
 
 from rlm_cli.change.paths import is_python, is_within, join
-from rlm_cli.change.references import dotted_name
+from rlm_cli.change.syntax import dotted_name
 from rlm_cli.errors import RlmError
 from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.refactor.codemods.draft import Draft

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlm_cli.change.imports import Import, imports_of
-from rlm_cli.change.references import dotted_name
 from rlm_cli.change.scopes import COMPREHENSIONS, bound_by, evaluated_outside
-from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.change.syntax import FUNCTIONS, dotted_name
 from rlm_cli.refactor.codemods.embedded import (
     Example,
     FString,

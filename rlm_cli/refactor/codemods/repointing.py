@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rlm_cli.change.references import dotted_name
+from rlm_cli.change.syntax import dotted_name
 from rlm_cli.refactor.codemods.draft import Draft
 from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.refactor.codemods.mentions import is_export, lookups, mentions

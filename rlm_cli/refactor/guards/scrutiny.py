@@ -12,6 +12,7 @@ from rlm_cli.checks.integrity.old_suite import old_suite
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import Finding, Severity, SuiteSummary, Verdict, VerificationResult
+from rlm_cli.runners.suite_run import PytestConfig
 
 _TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
 # Raised in a test's own file, these mean that it never got as far as checking anything.
@@ -41,7 +42,7 @@ class Scrutiny:
             if finding.symbol in names and (finding.symbol, finding.message) not in old
         )
 
-    def dodged_tests(self, project: str, is_mechanical: bool) -> Iterator[Finding]:
+    def dodged_tests(self, project: str, config: PytestConfig, is_mechanical: bool) -> Iterator[Finding]:
         """The user's tests must pass, and as they wrote them. The integrity check knows only those of the base."""
         task, failed = self.task, _failures(self.baseline)
         for finding in failed:
@@ -53,7 +54,7 @@ class Scrutiny:
         paths = (path for file in task.change.files for path in (file.path, file.old_path) if path)
         own = {path: task.start.read(path) for path in paths if is_test_code(path) or path in holders}
         with_own_tests = task.with_patch(self.files).against(task.change.base.with_files(own))
-        if own and (as_written := old_suite(with_own_tests, project, False)):
+        if own and (as_written := old_suite(with_own_tests, project, config, False)):
             slips = {finding.test for finding in failed if _is_slip(finding)}
             again = self.verify(task.with_patch(as_written.side), ("tests",))
             for finding in _failures(again):

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.program import Program
-from rlm_cli.change.references import dotted_name
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
-from rlm_cli.change.syntax import tokens
+from rlm_cli.change.syntax import dotted_name, tokens
 from rlm_cli.refactor.task import Task
 from rlm_cli.results import Finding, Place, Severity
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from rlm_cli.change.mentions import mentions_of
 from rlm_cli.change.program import Program
-from rlm_cli.change.references import heirs_of
+from rlm_cli.change.references import family_of, heirs_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
@@ -55,6 +55,8 @@ def survey_member(program: Program, head: Program, holder: Entry, member: Symbol
         account.give_up(holder, f"it {what}, which Python or a library may use without naming it")
     elif has_library_base(program, owner) and not is_special and not mentions_of(program, member):
         account.give_up(holder, f"it {what}, which only a library's base class can be using")
+    elif _defines(program, family_of(program, owner), "__getattribute__"):
+        account.give_up(holder, f"it {what}, and a __getattribute__ sees the name of every member that is used")
     if is_special or _may_override(program, owner, name):
         account.doubt(holder, f"it {what}")
         account.members.setdefault(holder, set()).add(name)

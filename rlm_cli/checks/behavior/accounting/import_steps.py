@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from rlm_cli.change.bindings import builds_exports, is_for_type_checkers
 from rlm_cli.change.imports import Import
-from rlm_cli.change.program import Program, builds_exports, is_for_type_checkers
+from rlm_cli.change.program import Program
 from rlm_cli.change.scopes import annotations_in, assigned_in, evaluated_outside, free_names
 from rlm_cli.change.symbols import Symbol, assigned_names
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, is_text, tokens
@@ -55,6 +56,14 @@ def inner_statements(node: ast.AST) -> Iterator[ast.stmt]:
     """The statements in the blocks of an `if`, `try`, `for` or the like, one level down."""
     for child in (child for block in BLOCKS for child in running(getattr(node, block, []))):
         yield from [child] if isinstance(child, ast.stmt) else inner_statements(child)
+
+
+def outside_functions(node: ast.AST) -> list[str]:
+    """Everything but the bodies of functions, and text."""
+    own = [value for name, value in ast.iter_fields(node) if name not in BLOCKS]
+    blocks = [] if isinstance(node, FUNCTIONS) else [getattr(node, block, []) for block in BLOCKS]
+    inner = (word for block in blocks for child in block if not is_text(child) for word in outside_functions(child))
+    return [type(node).__name__, *tokens(own), *inner, "end"]
 
 
 def _steps(program: Program, scope: Symbol, body: list[ast.stmt]) -> Iterator[Step]:

@@ -2,18 +2,19 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 
+from rlm_cli.change.bindings import builds_exports, is_for_type_checkers
 from rlm_cli.change.mentions import everywhere
-from rlm_cli.change.program import Origin, Program, builds_exports, is_for_type_checkers
+from rlm_cli.change.program import Origin, Program
 from rlm_cli.change.scopes import assigned_in, free_names
 from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, is_text, tokens
+from rlm_cli.change.syntax import tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
 from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, only_fills_variables
 from rlm_cli.checks.behavior.accounting.import_order import Numbered, described, import_difference, numbered
-from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, steps_of
+from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, outside_functions, steps_of
 from rlm_cli.checks.behavior.accounting.inert import Inert
 
 
@@ -27,9 +28,9 @@ class ModuleSurvey:
             self._survey_one_sided(module)
             return
         paths = module.pair[0].path, module.pair[1].path
-        old, new = (numbered(steps_of(*side)) for side in zip(self._sides, paths, strict=True))
         trees = [program.module(path).tree for program, path in zip(self._sides, paths, strict=True)]
-        if list(old) == list(new) and _at_import(trees[0]) == _at_import(trees[1]):
+        old, new = (numbered(steps_of(*side)) for side in zip(self._sides, paths, strict=True))
+        if list(old) == list(new) and outside_functions(trees[0]) == outside_functions(trees[1]):
             return
         self._account.imported.setdefault(module, [])
         explained = self._survey_statements(module, old, new)
@@ -160,14 +161,6 @@ def _fills_only_its_own(program: Program, step: Step) -> bool:
     return is_own and effect_of(program, step) is Effect.WRITES
 
 
-def _at_import(node: ast.AST) -> list[str]:
-    """Everything but the bodies of functions, and text."""
-    own = [value for name, value in ast.iter_fields(node) if name not in BLOCKS]
-    blocks = [] if isinstance(node, FUNCTIONS) else [getattr(node, block, []) for block in BLOCKS]
-    inner = (word for block in blocks for child in block if not is_text(child) for word in _at_import(child))
-    return [type(node).__name__, *tokens(own), *inner, "end"]
-
-
 def _inert_edits(trees: list[ast.Module], old: Numbered, new: Numbered) -> Iterator[Inert]:
     def differ(is_wanted: Callable[[ast.stmt], object]) -> bool:
         before, after = (
@@ -178,4 +171,10 @@ def _inert_edits(trees: list[ast.Module], old: Numbered, new: Numbered) -> Itera
     yield from [Inert.IMPORT] * differ(lambda node: isinstance(node, ast.Import | ast.ImportFrom))
     yield from [Inert.EXPORTS] * differ(builds_exports)
     yield from [Inert.UNRUN] * differ(is_for_type_checkers)
-    yield from [Inert.ORDER] * ([key for key in old if key in new] != [key for key in new if key in old])
+    before, after = ([tuple(outside_functions(node)) for node in tree.body] for tree in trees)
+    orders = (before, after), (list(old), list(new))
+    yield from [Inert.ORDER] * any(_shared(a, b) != _shared(b, a) for a, b in orders)
+
+
+def _shared(items: Sequence[Hashable], others: Sequence[Hashable]) -> list[Hashable]:
+    return list(filter(set(others).__contains__, items))

@@ -3,6 +3,7 @@
 import ast
 import posixpath
 from collections.abc import Iterator
+from functools import cached_property
 
 from rlm_cli.change.mentions import everywhere, spelling
 from rlm_cli.change.program import Origin, Program
@@ -10,16 +11,30 @@ from rlm_cli.change.receivers import is_of_another_class
 from rlm_cli.change.references import family_of, mentioners, readers_of, uses_of
 from rlm_cli.change.scopes import mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.checks.behavior.accounting.import_steps import outside_functions
 
 
 class StaleReaders:
     def __init__(self, base: Program, head: Program) -> None:
         self._base, self._head, self._change = base, head, head.change
 
+    @cached_property
+    def is_every_name_as_before(self) -> bool:
+        """True of the many changes that only edit the insides of functions. No name then needs to be looked up."""
+        for file in self._change.python_files:
+            if file.old_path != file.new_path:
+                return False
+            old, new = self._base.module(file.path), self._head.module(file.path)
+            if outside_functions(old.tree) != outside_functions(new.tree):
+                return False
+            if (old.rebound, old.reassignments) != (new.rebound, new.reassignments):
+                return False
+        return True
+
     def elsewhere(self) -> Iterator[tuple[Symbol, Symbol]]:
         """The symbols and modules in untouched files that name something which moved."""
         head, found = self._head, {}
-        for name, beside in sorted(self._names_that_moved()):
+        for name, beside in () if self.is_every_name_as_before else sorted(self._names_that_moved()):
             paths = (path for path in head.mentioning(name) if path in head.product)
             found |= dict.fromkeys(head.symbols(path)[""] for path in paths if beside.encode() in head.texts[path])
             found |= dict.fromkeys(mentioners(head, name, beside))

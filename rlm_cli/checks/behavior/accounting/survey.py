@@ -10,7 +10,7 @@ from rlm_cli.change.product_code import is_test
 from rlm_cli.change.program import Program
 from rlm_cli.change.references import family_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import is_text, tokens
+from rlm_cli.change.syntax import BLOCKS, is_text, tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry, role_of
 from rlm_cli.checks.behavior.accounting.class_survey import header_of, survey_fields, survey_member
 from rlm_cli.checks.behavior.accounting.effects import reaches_outside
@@ -62,7 +62,7 @@ class Survey:
             note(Entry(old, new), f"it uses an attribute {name}, which the change renames or removes")
         # Modules come last, so that they do not repeat what their symbols have reported.
         module_survey = ModuleSurvey(base, head, self.account)
-        for module in dict.fromkeys(modules):
+        for module in () if self._stale.is_every_name_as_before else dict.fromkeys(modules):
             module_survey.survey(module)
 
     def _survey_file(self, file: ChangedFile) -> Entry | None:
@@ -110,6 +110,10 @@ class Survey:
 
     def _survey_pair(self, old: Symbol, new: Symbol) -> None:
         base, head, account, entry = self._base, self._head, self.account, Entry(old, new)
+        if self._stale.is_every_name_as_before and old.content == new.content:
+            if new.kind is SymbolKind.CLASS:  # Its docstring may have been moved away from the top.
+                survey_traits(base, head, entry, account)
+            return
         if _is_only_metadata(head, new):
             if old.content != new.content:
                 account.excuse(new.path, Inert.EXPORTS)
@@ -202,5 +206,6 @@ def _reordered(before: list[Symbol | None], after: list[Symbol]) -> list[Symbol]
 
 
 def _texts(program: Program, path: str) -> list[str]:
-    nodes = ast.walk(program.module(path).tree)
-    return list(tokens([node for node in nodes if is_text(node) or isinstance(node, ast.Pass)]))
+    blocks = (getattr(node, block, []) for node in ast.walk(program.module(path).tree) for block in BLOCKS)
+    statements = (each for block in blocks if isinstance(block, list) for each in enumerate(block))
+    return list(tokens([[place, node] for place, node in statements if is_text(node) or isinstance(node, ast.Pass)]))

@@ -73,6 +73,8 @@ def static_meaning(m: Machine, node: ast.expr) -> Meaning | None:
         return None
     if not isinstance(node, ast.Attribute):
         return m.meaning_of(top)
+    if any(mangled(part, m.frame.symbol.owner) != part for part in written.split(".")):
+        return None
     holder = m.program.resolve_expression(m.path, node.value)
     is_imported_whole = all(
         item.name is None for item in m.program.module(m.path).imports.get(written.rpartition(".")[0], [])

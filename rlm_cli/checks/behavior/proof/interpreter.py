@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rlm_cli.change.program import Origin
 from rlm_cli.change.references import uses_in, uses_of
-from rlm_cli.change.scopes import assigned_in
+from rlm_cli.change.scopes import assigned_in, mangled
 from rlm_cli.checks.behavior.accounting.import_order import loads_nothing_new
 from rlm_cli.checks.behavior.proof import expressions
 from rlm_cli.checks.behavior.proof.calls import read_attribute
@@ -142,6 +142,8 @@ class Interpreter(Machine):
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         own, whole = uses_in(self.program, self.path, [node]), uses_of(self.program, self.frame.symbol)
         for item in self.program.module(self.path).imports_in(node):
+            if any(mangled(part, self.frame.symbol.owner) != part for part in item.target.split(".")):
+                raise NoProofError(f"it imports {item.target}, which Python mangles in a class")
             meaning = own.meanings[item.bound_as]
             is_fixed = meaning.origin is Origin.SYMBOL and meaning.is_stable and meaning.is_certain
             if is_fixed and not self.is_catching and loads_nothing_new(self.program, self.path, item):
