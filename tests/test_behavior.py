@@ -6,6 +6,8 @@ import pytest
 from environments import make_environment, other_python
 from sample import detail, outcome
 
+from rlm_cli.checks.behavior import ladder
+
 FEE = "def fee(total: int) -> int:\n    return 0 if total >= 5000 else 499\n"
 OPAQUE = "import sqlite3\n\n\ndef count(db: sqlite3.Connection):\n    return db.execute('select 1').fetchone()[0]\n"
 USES_OPAQUE = "import sqlite3\n\nfrom shop.db import count\n\n\ndef test_count():\n    assert count(sqlite3.connect(':memory:'))\n"
@@ -50,16 +52,28 @@ def test_no_evidence_makes_only_a_refactor_inconclusive(shop):
 @pytest.mark.slow
 def test_arguments_that_cannot_be_rebuilt_are_compared_inside_the_tests(shop):
     shop.commit({"shop/db.py": OPAQUE, "tests/test_db.py": USES_OPAQUE})
-    assert shop.edit("shop/db.py", "fetchone()", "fetchall()[0]").behavior()[1]["shop.db.count"].result == "agreed"
+    assert shop.edit("shop/db.py", "fetchone()", "fetchall()[0]").behavior()[1]["shop.db.count"].result == "unchecked"
     witness = shop.edit("shop/db.py", "select 1", "select 2").behavior()[1]["shop.db.count"].witness
     assert (witness.test, witness.before, witness.after) == ("tests/test_db.py::test_count", "1", "2")
 
 
-def test_a_passing_test_is_evidence_where_nothing_can_be_compared(shop):
+def test_a_passing_test_spares_a_note_and_does_not_pass_a_refactor(shop):
     shop.commit({"shop/db.py": OPAQUE, "tests/test_db.py": USES_OPAQUE})
     shop.edit("shop/db.py", "Connection)", "Connection, n)").edit("tests/test_db.py", "'))", "'), 1)")
+    assert outcome(shop.behavior(refactor=False)[0]) == ["passed"]
+    assert outcome(shop.behavior()[0]) == ["inconclusive", "unverified-function shop/db.py:4"]
+
+
+def test_readers_past_the_limit_leave_a_helper_unchecked(shop, monkeypatch):
+    monkeypatch.setattr(ladder, "_MOST_READERS_OF_A_REFACTORING", 1)
+    callers = "".join(f"def {name}(n: int):\n    return _half(n) * 0\n" for name in ("a", "b", "c"))
+    shop.commit({"shop/parts.py": f"def _half(n: int):\n    return n // 2\n{callers}"})
+    shop.edit("shop/parts.py", "n // 2", "n // 4").edit(
+        "shop/parts.py", "a(n: int):\n    return _half(n) * 0", "a(n: int):\n    return 0"
+    )
     result, entries = shop.behavior()
-    assert (outcome(result), entries["shop.db.count"].result) == (["passed"], "unchecked")
+    assert result.verdict == "inconclusive"
+    assert "went past the limit" in entries["shop.parts._half"].detail
 
 
 def test_recorded_objects_are_rebuilt_and_mutated(shop):

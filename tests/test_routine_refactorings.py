@@ -165,6 +165,42 @@ EDITS = {
         +def words(text: str):
         +    return re.findall("[a-z]+", text)
     """,
+    "class_moved": """
+        +from PKG.jobs import Job
+        -class Job:
+        -    def __init__(self, size: int):
+        -        self.size = size
+         def size_of(n: int):
+             return Job(n).size
+        ## jobs
+        +class Job:
+        +    def __init__(self, size: int):
+        +        self.size = size
+    """,
+    "fallback_for_an_old_python_dropped": """
+        -try:
+        -    from urllib.parse import quote
+        -except ImportError:
+        -    from urllib import quote
+        +from urllib.parse import quote
+         def escaped(text: str):
+             return quote(text)
+    """,
+    "method_renamed_beside_a_namesake": """
+         import io
+         class Feed:
+        -    def close(self):
+        +    def finish(self):
+                 return "done"
+         class Reader:
+             def __init__(self, feed: Feed):
+                 self.feed = feed
+             def stop(self):
+        -        return self.feed.close()
+        +        return self.feed.finish()
+         def release(file: io.BufferedReader):
+             file.close()
+    """,
     "pure_function_cached": """
          import functools
         +@functools.cache

@@ -173,13 +173,6 @@ AGREES = {
         -    raise ValueError("bad")
         +    raise ValueError(f"{n} is bad")
     """,
-    "endless": """
-         import itertools
-         def f(n: int):
-        -    while True:
-        -        yield n
-        +    yield from itertools.repeat(n)
-    """,
     "wrong_types": """
          def f(names):
         -    text = ""
@@ -242,6 +235,16 @@ UNCHECKED = {
              return n
         """,
         "none reached line 4",
+    ),
+    "endless": (
+        """
+         import itertools
+         def f(n: int):
+        -    while True:
+        -        yield n
+        +    yield from itertools.repeat(n)
+        """,
+        "too large to compare whole",
     ),
     "needs_a_connection": (
         """

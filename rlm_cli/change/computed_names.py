@@ -4,12 +4,15 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from rlm_cli.change.mentions import Mention, spelling
+from rlm_cli.change.mentions import Mention, everywhere, spelling
 from rlm_cli.change.program import Origin, Program
+from rlm_cli.change.receivers import classes_of
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import dotted_name
 
 _BY_NAME = ("getattr", "hasattr")
+_MAKE_A_LOOKUP = ("attrgetter", "methodcaller")
+_IMPORT_BY_NAME = ("import_module", "__import__")
 _LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
 _OWN_CLASS = ("cls", "self.__class__", "type(self)")
 _ANYTHING = ".*"
@@ -30,18 +33,31 @@ def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) 
     return found
 
 
+def imports_by_name(program: Program, module: str) -> list[Mention]:
+    """The calls such as `import_module("shop.pay_" + method)` that may load a module, and the strings that spell it."""
+    calls = (place for word in _IMPORT_BY_NAME for place in everywhere(program, word))
+    found = [p for p in calls if p.call and p.call.args and _may_name(_pattern(p.call.args[0], p), module)]
+    texts = everywhere(program, module.rpartition(".")[2]) if "." in module else ()
+    return found + [place for place in texts if getattr(place.node, "value", None) == module]
+
+
+def _may_name(pattern: str, module: str) -> bool:
+    """A name that is wholly unknown is taken to come from outside the project."""
+    is_telling = re.search(r"\w\w", pattern)
+    return bool(is_telling and any(re.fullmatch(pattern, name) for name in (module, module[module.rfind(".") :])))
+
+
 def _in_own_globals(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    text = program.side.read(symbol.path) or b""
     for word in ("globals", "eval", "exec", "locals", "vars", "dir"):
-        for mention in (
-            spelling(program, symbol.path, word) if f"{word}(".encode() in program.texts[symbol.path] else ()
-        ):
+        for mention in spelling(program, symbol.path, word) if f"{word}(".encode() in text else ():
             if not (call := mention.call) or not isinstance(mention.node, ast.Name):
                 continue
             if word in ("eval", "exec"):
                 yield from [mention] if len(call.args) == 1 and not call.keywords else []
             elif not call.args and (word == "globals" or not mention.function):
                 yield from [mention] if re.fullmatch(_key_pattern(mention), symbol.short_name) else []
-    if b"modules[" in program.texts[symbol.path]:
+    if b"modules[" in text:
         own = spelling(program, symbol.path, "__name__")
         yield from (
             mention
@@ -56,19 +72,21 @@ def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> 
     words = [word.encode() for word in (*homes, *([prefix[0]] if prefix else []))]
     for path, text in program.product.items():
         is_related = path == symbol.path or any(word in text for word in words)
-        if is_related and re.search(rb"attr\(|dir\(|vars\(|getmembers|__dict__", text):
+        if is_related and re.search(rb"attr\(|attrgetter|methodcaller|dir\(|vars\(|getmembers|__dict__", text):
             yield path
 
 
 def _lookups_in(program: Program, path: str) -> Iterator[tuple[Mention, ast.expr, str]]:
     """Each with the object that is searched, and a regular expression for the names that may be asked for."""
-    for word in (*_BY_NAME, *_LISTS_MEMBERS):
+    for word in (*_BY_NAME, *_MAKE_A_LOOKUP, *_LISTS_MEMBERS):
         for mention in spelling(program, path, word):
             arguments = mention.call.args if mention.call else []
             if isinstance(mention.node, ast.Attribute) and word == "__dict__":
                 yield mention, mention.node.value, _key_pattern(mention)
             elif word in _LISTS_MEMBERS and arguments:
                 yield mention, arguments[0], _key_pattern(mention)
+            elif word in _MAKE_A_LOOKUP and arguments:
+                yield mention, ast.Constant(None), _pattern(arguments[0], mention)
             elif len(arguments) > 1:
                 yield mention, arguments[0], _pattern(arguments[1], mention)
 
@@ -76,6 +94,9 @@ def _lookups_in(program: Program, path: str) -> Iterator[tuple[Mention, ast.expr
 def _is_its_home(mention: Mention, target: ast.expr, symbol: Symbol, classes: set[Symbol]) -> bool:
     program, written, meaning = mention.program, ast.unparse(target), mention.meaning_of(target)
     if not symbol.owner:
+        for source in [target, *(_sources_of(target.id, mention) if isinstance(target, ast.Name) else [])]:
+            if isinstance(source, ast.Call) and (dotted_name(source.func) or "").endswith(_IMPORT_BY_NAME):
+                return bool(source.args) and _may_name(_pattern(source.args[0], mention), symbol.module)
         return bool(
             meaning
             and meaning.origin is Origin.MODULE
@@ -85,10 +106,7 @@ def _is_its_home(mention: Mention, target: ast.expr, symbol: Symbol, classes: se
         # An instance's own dictionary does not hold what its class defines.
         is_own_dictionary = written == "self" and mention.word in ("vars", "__dict__")
         return program.owner(mention.holder) in classes and not is_own_dictionary
-    parameters = ast.walk(mention.function.args) if mention.function else ()
-    declared = [each.annotation for each in parameters if isinstance(each, ast.arg) and each.arg == written]
-    made = [target.func] if isinstance(target, ast.Call) else []
-    return any((found := mention.meaning_of(node)) and found.symbol in classes for node in (target, *declared, *made))
+    return not classes.isdisjoint(classes_of(target, mention) or ())
 
 
 def _key_pattern(namespace: Mention) -> str:

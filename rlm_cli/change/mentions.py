@@ -11,6 +11,8 @@ from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import FUNCTIONS, Function, dotted_name, is_text
 
 _DOTTED_PATH = re.compile(r"[\w.:]+")
+# The attributes that `"{0.total}".format(cart)` reads.
+_FORMAT_FIELD = re.compile(r"\{\w*\.([\w.]+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,10 @@ class Mention:
         slots = ("annotation", "returns")
         return any(getattr(each.around, slot, None) is each.node for each in self.outwards() for slot in slots)
 
+    @property
+    def is_in_decorator(self) -> bool:
+        return any(each.node in getattr(each.around, "decorator_list", ()) for each in self.outwards())
+
     def outwards(self) -> Iterator["Mention"]:
         current: Mention | None = self
         while current:
@@ -98,17 +104,29 @@ def spelling(program: Program, path: str, word: str) -> list[Mention]:
 
 
 def everywhere(program: Program, word: str) -> Iterator[Mention]:
-    paths = (path for path in program.mentioning(word) if path in program.product)
-    return (mention for path in paths for mention in spelling(program, path, word))
+    """Also under the aliases that imports give it."""
+    for path in (path for path in program.mentioning(word) if path in program.product):
+        imports = program.change.imports(program.side, path) if f"{word} as ".encode() in program.texts[path] else []
+        for alias in {word, *(item.bound_as for item in imports if item.name == word)}:
+            yield from spelling(program, path, alias)
 
 
 def mentions_of(program: Program, symbol: Symbol) -> list[Mention]:
     """Every place that may mean the symbol. One that cannot be shown to mean something else counts."""
-    found = []
-    for path in (path for path in program.mentioning(symbol.short_name) if path in program.product):
-        imports = program.change.imports(program.side, path) if not symbol.owner else []
-        for word in {symbol.short_name, *(item.bound_as for item in imports if item.name == symbol.short_name)}:
-            found += [mention for mention in spelling(program, path, word) if _may_mean(mention, symbol)]
+
+    def find() -> list[Mention]:
+        return [mention for mention in everywhere(program, symbol.short_name) if _may_mean(mention, symbol)]
+
+    return program.once(("mentions", symbol), find)
+
+
+def constructor_calls(program: Program, owner: Symbol) -> list[Mention]:
+    """The callees that make an instance: the class's name, and in its own methods `cls` or `type(self)`."""
+    found = [place for place in mentions_of(program, owner) if place.call]
+    for word in ("cls", "__class__", "type"):
+        own = (place for place in spelling(program, owner.path, word) if place.holder.owner == owner.qualname)
+        callees = (place.parent if word == "type" and place.call else place for place in own)
+        found += [place for place in callees if place and place.call and place.word != "type"]
     return found
 
 
@@ -140,6 +158,9 @@ def _index(program: Program, path: str) -> dict[str, list[Mention]]:
                 by_word[word].append(mention)
             case ast.Constant(value=str(text)) if _DOTTED_PATH.fullmatch(text):
                 by_word[re.split("[.:]", text)[-1]].append(mention)
+            case ast.Constant(value=str(text)):
+                for word in {word for chain in _FORMAT_FIELD.findall(text) for word in chain.split(".")}:
+                    by_word[word].append(mention)
             case ast.MatchClass(kwd_attrs=words):
                 for word in words:
                     by_word[word].append(mention)

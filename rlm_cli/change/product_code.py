@@ -10,9 +10,12 @@ from rlm_cli.change.paths import ancestors, is_test_code, is_test_module, join
 from rlm_cli.change.snapshot import Snapshot
 
 _HOLDS_TESTS = re.compile(
-    rb"^\s*(async\s+)?def\s+test|^\s*class\s+\w*Test|^\s*(import|from)\s+(pytest|unittest|doctest|hypothesis)\b", re.M
+    rb"^\s*(async\s+)?def\s+test|^\s*class\s+\w*Test|^\s*(import|from)\s+(pytest|unittest|doctest|hypothesis|django\.test)\b",
+    re.M,
 )
-_IMPORTS_A_TEST_NAME = re.compile(rb"^[ \t]*(from|import)\b[^\n]*(\b|_)(unit|conf)?tests?(\b|_)|^[ \t]+test_\w+,", re.M)
+_IMPORTS_A_TEST_NAME = re.compile(
+    rb"^[ \t]*(from|import)\b[^\n]*(\b|_)(unit|conf)?tests?(\b|_)|^[ \t]+(\w+_)?tests?(_\w+)?,?\r?$", re.M
+)
 
 
 def is_test(change: CodeChange, path: str) -> bool:
@@ -34,7 +37,7 @@ def _has_tests(change: CodeChange, side: Snapshot, path: str) -> bool:
             is_in_a_package = join(posixpath.dirname(folder), "__init__.py") in side.entries
             if not is_in_a_package or folder in _folders_with_test_modules(change, side):
                 return True
-    is_conventional = posixpath.basename(path) in ("conftest.py", "tests.py")
+    is_conventional = posixpath.basename(path) == "conftest.py" or not (side.read(path) or b"").strip()
     return is_test_module(path) and (is_conventional or bool(_HOLDS_TESTS.search(side.read(path) or b"")))
 
 

@@ -231,6 +231,8 @@ class Program:
         # A later `import *` binds it again.
         if (starred := self._starred(path, name, after=module.first_lines.get(name, 0))) and starred not in meanings:
             meanings.append(starred)
+        if symbol and self._is_hidden_by_a_submodule(path, name):
+            meanings.append(self.imported(f"{module.name}.{name}", None, path))
         is_rebound, is_certain = name in module.rebound or self.is_reassigned(module.name, name), name in module.certain
         if symbol and not meanings:
             is_stable = module.bindings[name] == 1 and not is_rebound
@@ -242,11 +244,19 @@ class Program:
             # An import keeps the value of that moment.
             key = ("copy", self._head_path(path), meanings[0].key)
             return Meaning(Origin.UNSETTLED, key, meanings[0].symbol, meanings[0].name, is_stable=False)
-        how = (module.bindings.get(name), *(meaning.key for meaning in meanings))
+        is_imported_last = bool(symbol and imports and imports[-1].line > symbol.spans[-1][0])
+        how = (module.bindings.get(name), is_imported_last, *(meaning.key for meaning in meanings))
         if symbol and (key := self.key(symbol))[0] == self._head_path(path):
             return self._unsettled(path, key[1], how, symbol)  # Under the name that it has at the head.
         symbol = symbol or next((meaning.symbol for meaning in meanings if meaning.symbol), None)
         return self._unsettled(path, name, how, symbol)
+
+    def _is_hidden_by_a_submodule(self, path: str, name: str) -> bool:
+        """Importing a package's submodule binds its name in the package."""
+        module = self.module(path)
+        imports = (item for items in module.imports.values() for item in items) if module.is_package else ()
+        lines = [item.line for item in imports if f"{item.module}.".startswith(f"{module.name}.{name}.")]
+        return bool(lines) and min(lines) > module.first_lines.get(name, 0)
 
     def _starred(self, path: str, name: str, after: int = 0) -> Meaning | None:
         """What the last `import *` that has the name gives, among those after a line."""

@@ -23,6 +23,11 @@ def receiver_of(place: Mention) -> Classes:
     return _classes_of(place.node.value, place, 0) if isinstance(place.node, ast.Attribute) else None
 
 
+def classes_of(node: ast.expr, place: Mention) -> Classes:
+    """`place` is any mention in the same scope."""
+    return _classes_of(node, place, 0)
+
+
 def is_of_another_class(place: Mention, family: list[Symbol]) -> bool:
     """Whether the object is known not to be an instance of any of these."""
     found, bases = receiver_of(place), {name for each in family for name in place.program.ancestry(each)[1]}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rlm_cli.change.computed_names import lookups_of
+from rlm_cli.change.mentions import constructor_calls
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.scopes import evaluated_outside, free_names, inner_annotations, mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
@@ -45,6 +46,11 @@ def uses_in(program: Program, path: str, nodes: list[ast.AST], owner: str = "") 
             module = item.top if not item.name and item.bound_as == item.top else item.module
             meanings[item.bound_as] = program.imported(module, item.name and mangled(item.name, owner), path)
     attributes = {name for part in parts if isinstance(part, ast.MatchClass) for name in part.kwd_attrs}
+    for part in parts:
+        match part:
+            case ast.Call(func=ast.Name(id="getattr" | "hasattr"), args=[holder, ast.Constant(value=str(name)), *_]):
+                if (module := program.resolve_expression(path, holder)) and module.origin is Origin.MODULE:
+                    meanings[f"{dotted_name(holder)}.{name}"] = program.imported(module.name, name, path)
     # The keywords of a call to a class may be its fields.
     for call in (part for part in parts if isinstance(part, ast.Call) and part.keywords):
         written = dotted_name(call.func) or ""
@@ -91,7 +97,6 @@ def mentioners(program: Program, word: str, beside: str = "") -> Iterator[Symbol
 def readers_of(program: Program, symbol: Symbol) -> list[Symbol]:
     """Members of classes are matched by name, except in a class that has an unrelated namesake."""
     owner = program.owner(symbol)
-    is_constructor = symbol.short_name in ("__init__", "__new__")
 
     def reads(reader: Symbol) -> bool:
         uses = uses_of(program, reader)
@@ -100,20 +105,18 @@ def readers_of(program: Program, symbol: Symbol) -> list[Symbol]:
         home = program.owner(reader)
         if home == owner and symbol.short_name in uses.meanings:
             return True
-        if is_constructor and any(owner in program.lineage(used)[0] for used in _classes_called_by(program, reader)):
-            return True
         if symbol.short_name not in uses.attributes:
             return False
         if home is None or f"{home.qualname}.{symbol.short_name}" not in program.symbols(home.path):
             return True
         return owner in program.lineage(home)[0] or home in program.lineage(owner)[0]
 
-    words = [heir.short_name for heir in heirs_of(program, owner)] + ["cls"] if owner and is_constructor else []
-    named = dict.fromkeys(reader for word in (symbol.short_name, *words) for reader in mentioners(program, word))
-    computing = (mention.holder for mention in lookups_of(program, symbol, family_of(program, owner)))
-    readers = [
-        reader for reader in dict.fromkeys([*filter(reads, named), *computing]) if reader.qualname and reader != symbol
-    ]
+    named = dict.fromkeys(mentioners(program, symbol.short_name))
+    places = lookups_of(program, symbol, family_of(program, owner))
+    if owner and symbol.short_name in ("__init__", "__new__"):
+        places += [place for heir in heirs_of(program, owner) for place in constructor_calls(program, heir)]
+    found = dict.fromkeys([*filter(reads, named), *(place.holder for place in places)])
+    readers = [reader for reader in found if reader.qualname and reader != symbol]
     return sorted(readers, key=lambda reader: (reader.path != symbol.path, reader.kind is SymbolKind.CLASS))
 
 
@@ -133,14 +136,3 @@ def heirs_of(program: Program, owner: Symbol) -> list[Symbol]:
         return family
 
     return program.once(("heirs", owner), find)
-
-
-def _classes_called_by(program: Program, reader: Symbol) -> Iterator[Symbol]:
-    meanings = uses_of(program, reader).meanings
-    nodes = (node for node in program.definitions(reader) if not isinstance(node, ast.ClassDef))
-    for call in (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Call)):
-        written = dotted_name(call.func) or ""
-        if (callee := meanings.get(written)) and callee.symbol and _is_class(callee):
-            yield callee.symbol
-        elif written == "cls" and (owner := program.owner(reader)):
-            yield owner

@@ -8,17 +8,19 @@ from rlm_cli.change.references import uses_in, uses_of
 from rlm_cli.change.scopes import free_names, scope_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, dotted_name, tokens
-from rlm_cli.checks.behavior.accounting.effects import is_constant_variable
+from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, is_constant_variable
+from rlm_cli.checks.behavior.accounting.import_steps import steps_of
 from rlm_cli.checks.behavior.decorators import (
     CACHING,
     decorator_meanings,
     decorator_names,
-    handling_of,
     opaque_decorators,
 )
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
 from rlm_cli.checks.behavior.libraries import is_plain, reads_the_surroundings
 from rlm_cli.checks.behavior.statements import changed_code
+
+_MOST_DEPTH = 3
 
 
 def blind_spot(entries: Entries, entry: Entry) -> str:
@@ -29,7 +31,9 @@ def blind_spot(entries: Entries, entry: Entry) -> str:
     found = (
         *_other_variables(sides),
         *_reassigned_names(sides),
-        *_registration(sides),
+        *_decoration(sides),
+        *_unrun_assignments(sides),
+        *_one_sided_variables(entries, entry),
         *_caching(sides),
         *_binding(sides),
         *_surroundings(entries, entry),
@@ -83,25 +87,64 @@ def _short_name(meaning: Meaning) -> str:
 
 def _may_change(program: Program, meaning: Meaning) -> bool:
     if meaning.symbol and meaning.symbol.kind is SymbolKind.VARIABLE:
-        return not is_constant_variable(program, meaning)
+        is_a_logger = "getLogger" in meaning.symbol.content and meaning.is_stable
+        return not is_constant_variable(program, meaning) and not is_a_logger
     is_conditional = meaning.origin is Origin.UNSETTLED and not (
         isinstance(meaning.key, tuple) and meaning.key[0] == "copy"
     )
     return bool(_short_name(meaning)) and not meaning.is_stable and not is_conditional
 
 
-def _registration(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
-    """Calling a function does not show what its decorator told a registry."""
-    before, after = (
-        [
-            list(tokens(opaque_decorators(program, symbol.path, node)))
-            for node in program.definitions(symbol)
-            if isinstance(node, (*FUNCTIONS, ast.ClassDef))
+def _decoration(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """A decorator may register or mark a function, or step in only when a call fails or is not allowed."""
+    before, after = (_decorators_and_keywords(*side) for side in sides)
+    if before != after:
+        yield "its decorators or class keywords changed, and calling it does not show all that they do"
+
+
+def _decorators_and_keywords(program: Program, symbol: Symbol) -> list[str]:
+    parts: list[ast.AST] = []
+    for node in (node for node in program.definitions(symbol) if isinstance(node, (*FUNCTIONS, ast.ClassDef))):
+        parts += opaque_decorators(program, symbol.path, node)
+        keywords = [
+            word for each in node.decorator_list for word in getattr(each, "keywords", ()) if word.arg == "typed"
         ]
+        parts += [word for word in (*keywords, *getattr(node, "keywords", ())) if "ABCMeta" not in tokens(word)]
+    words = program.change.renamed_words if program.is_base else {}
+    return [words.get(word, word) for word in tokens(parts)]
+
+
+def _unrun_assignments(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
+    """Importing a module runs one branch of each `if`, and comparing a value does not show what else making it did."""
+    if sides[0][1].kind is not SymbolKind.VARIABLE or sides[0][1].content == sides[1][1].content:
+        return
+    for program, symbol in sides:
+        steps = [step for step in steps_of(program, symbol.path) if step.symbol == symbol]
+        if len(steps) < len(program.definitions(symbol)):
+            yield "it is assigned under a condition, and that assignment may not have run"
+        if any(effect_of(program, step) >= Effect.REGISTERS for step in steps):
+            yield "the call that makes it may have an effect"
+
+
+def _one_sided_variables(entries: Entries, entry: Entry) -> Iterator[str]:
+    """A variable is made once and may be shared, where the code that it replaces ran every time."""
+    assert entry.pair
+    sides = list(zip(entries.sides, entry.pair, strict=True))
+    used = [
+        {
+            program.key(m.symbol): m
+            for m in uses_of(program, symbol).meanings.values()
+            if m.symbol and _may_change(program, m)
+        }
         for program, symbol in sides
-    )
-    if before != after and any(handling_of(*side).may_register for side in sides):
-        yield "its decorators changed, and they may register it"
+    ]
+    for (program, symbol), own, other in zip(sides, used, used[::-1], strict=True):
+        for variable in filter(None, (meaning.symbol for key, meaning in own.items() if key not in other)):
+            steps = (step for step in steps_of(program, variable.path) if step.symbol == variable)
+            values = (getattr(node, "value", None) for node in program.definitions(symbol))
+            is_shared = any(value and dotted_name(value) for value in values)
+            if is_shared or (_is_one_sided(program, variable) and any(effect_of(program, step) for step in steps)):
+                yield f"only one version uses {variable.short_name}, which is made once, when its module is imported"
 
 
 def _caching(sides: list[tuple[Program, Symbol]]) -> Iterator[str]:
@@ -134,9 +177,26 @@ def _surroundings(entries: Entries, entry: Entry) -> Iterator[str]:
     assert entry.pair
     for program, symbol, changed in zip(entries.sides, entry.pair, changed_code(entries, entry), strict=True):
         nodes = program.definitions(symbol) if entry.role is Role.VALUE and entry in entries.edited else changed
-        local = uses_in(program, symbol.path, list(program.definitions(symbol))).meanings
-        for part in (part for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute)):
-            top, dot, rest = (dotted_name(part) or "").partition(".")
-            meaning = local.get(top)
-            if meaning and meaning.name and reads_the_surroundings(meaning.name + dot + rest):
-                yield f"the changed code reads {meaning.name + dot + rest}, which is the same for every input"
+        # A value is made once, so all that goes into it counts. A function's statements count with what they name.
+        depth = _MOST_DEPTH if entry.role is Role.VALUE else 1
+        for name in _outside_names(program, symbol, list(nodes), depth):
+            if reads_the_surroundings(name):
+                yield f"the changed code reads {name}, which is the same for every input"
+
+
+def _outside_names(program: Program, symbol: Symbol, nodes: list[ast.AST], depth: int) -> Iterator[str]:
+    meanings = uses_in(program, symbol.path, list(program.definitions(symbol))).meanings
+    written = {
+        dotted_name(part) or ""
+        for node in nodes
+        for part in ast.walk(node)
+        if isinstance(part, ast.Name | ast.Attribute)
+    }
+    for name in sorted(written):
+        top, dot, rest = name.partition(".")
+        if (meaning := meanings.get(top)) and meaning.name:
+            yield meaning.name + dot + rest
+        used = (meaning := meanings.get(name)) and meaning.symbol
+        if used and depth and used.kind is not SymbolKind.CLASS:
+            inner = _outside_names(program, used, list(program.definitions(used)), depth - 1)
+            yield from (each for each in inner if each.startswith(("os.environ", "os.getenv")))

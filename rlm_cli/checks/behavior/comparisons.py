@@ -4,14 +4,17 @@ import ast
 from collections.abc import Iterator
 
 from rlm_cli.change.syntax import Function, tokens
-from rlm_cli.probes.behavior.instrument import boundary_mark, outcome_mark, site_of
+from rlm_cli.probes.behavior.instrument import boundary_mark, mark_of, outcome_mark, site_of
 
 # `a < b` and `a >= b` divide the numbers at the same place, and so do `b > a` and `b <= a`.
 _IS_MIRRORED = {ast.Lt: False, ast.GtE: False, ast.Gt: True, ast.LtE: True}
 
 
 def comparison_goals(path: str, own: list[Function], other: list[Function]) -> frozenset[str]:
-    """For one side: each of its own comparisons must hold and fail, and a new boundary must be met exactly."""
+    """For one side: each of its own comparisons must hold and fail, and a new boundary must be met exactly.
+
+    A lambda of its own has no statement to reach, so it must be called.
+    """
     shared = _words(own) & _words(other)
 
     def text(*nodes: ast.AST) -> tuple[str, ...]:
@@ -25,12 +28,17 @@ def comparison_goals(path: str, own: list[Function], other: list[Function]) -> f
         site = site_of(path, node)
         goals |= {outcome_mark(site, True), outcome_mark(site, False)}
         goals |= {boundary_mark(site, link) for link, pair in _boundaries(node) if text(*pair) not in known_boundaries}
-    return frozenset(goals)
+    known_lambdas = {text(node) for node in _parts(other) if isinstance(node, ast.Lambda)}
+    lambdas = (node for node in _parts(own) if isinstance(node, ast.Lambda) and text(node) not in known_lambdas)
+    return frozenset(goals | {mark_of(path, node.body) for node in lambdas})
+
+
+def _parts(functions: list[Function]) -> Iterator[ast.AST]:
+    return (part for function in functions for statement in function.body for part in ast.walk(statement))
 
 
 def _comparisons(functions: list[Function]) -> Iterator[ast.Compare]:
-    parts = (part for function in functions for statement in function.body for part in ast.walk(statement))
-    return (part for part in parts if isinstance(part, ast.Compare))
+    return (part for part in _parts(functions) if isinstance(part, ast.Compare))
 
 
 def _boundaries(node: ast.Compare) -> Iterator[tuple[int, tuple[ast.expr, ast.expr]]]:

@@ -78,9 +78,8 @@ class Conclusions:
             return replace(differing, detail="a function that reads it differs", is_borrowed=True)
         if gap := self._gap_in_readers(entry, untouched):
             return _unchecked(gap)
-        has_functions = entry.role is Role.VALUE and any("<Lambda" in symbol.content for symbol in entry.pair or ())
-        if has_functions and own.result is Behavior.AGREED and not evidence.readers:
-            return _unchecked("it holds functions, which cannot be compared by value")
+        if evidence.explored.tally.get("opaque") and own.result is Behavior.AGREED and not evidence.readers:
+            return _unchecked("it holds functions or a library's objects, which cannot be compared by value")
         return own
 
     def _through_readers(self, entry: Entry) -> Conclusion:
@@ -91,7 +90,7 @@ class Conclusions:
             if (found := self.of(reader)).witness and not found.is_contained:
                 detail = f"its {noun} {reader.symbol.name} differs"
                 return Conclusion(Behavior.DIFFERS, detail, found.witness, is_borrowed=True)
-        gap = self._entries.use_beyond_readers(entry, evidence.readers) or self._gap_in_readers(entry, evidence.readers)
+        gap = self._gap_in_readers(entry, evidence.readers) or self._entries.use_beyond_readers(entry, evidence.readers)
         is_proved = not gap and all(self._is_consumed(entry, reader) for reader in evidence.readers)
         own = (
             self._with_readers(entry)
@@ -180,6 +179,8 @@ class Conclusions:
             return explored.obstacle
         if explored.tally.get("too large") and (not agreed or entry.role in (Role.VALUE, Role.MODULE)):
             return "what it gives is too large to compare whole"
+        if not agreed and (explored.attempt or explored.tally.get("slow")):
+            return _why_none(entry, explored)
         if explored.tally.get("cut off"):
             return f"time ran out after {count(agreed, 'input')}; --behavior-seconds gives it more"
         if entry.role is Role.MODULE:

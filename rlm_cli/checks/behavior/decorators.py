@@ -22,6 +22,10 @@ _TRANSPARENT = {
     *("typing.final", "typing.override", "typing.no_type_check", "typing.overload"),
     *("typing_extensions.final", "typing_extensions.override"),
 }
+# These change what a function does, and neither register it nor read anything of it.
+_ONLY_WRAP = ("django.views.decorators.", "django.contrib.auth.decorators.", "django.db.transaction.atomic")
+_ONLY_WRAP += ("django.utils.decorators.", "django.utils.functional.", "functools.singledispatch")
+_CLICK = {f"click.{name}" for name in ("command", "group", "option", "argument", "pass_context", "pass_obj")}
 _HANDED_A_CLASS = ("__init_subclass__",)
 
 
@@ -102,7 +106,10 @@ def handling_by(program: Program, path: str, callee: ast.expr) -> Handling:
         return _handling_in(program, meaning.symbol)
     if isinstance(callee, ast.Attribute) and (method := _method_of_variable(program, path, callee)):
         return _handling_in(program, method)
-    return Handling() if meaning and meaning.name in _TRANSPARENT else _UNKNOWN
+    name = meaning.name if meaning else ""
+    if name in _CLICK:
+        return Handling(frozenset(["__name__", "__doc__"]))
+    return Handling() if name in _TRANSPARENT or name.startswith(_ONLY_WRAP) else _UNKNOWN
 
 
 def _callee(decorator: ast.expr) -> ast.expr:

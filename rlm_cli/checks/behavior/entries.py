@@ -6,16 +6,17 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.computed_names import lookups_of
 from rlm_cli.change.mentions import mentions_of
 from rlm_cli.change.program import Program
-from rlm_cli.change.references import family_of, readers_of
+from rlm_cli.change.references import family_of, heirs_of, readers_of
 from rlm_cli.change.signatures import Pairing, pair_parameters
 from rlm_cli.change.symbols import SymbolKind
 from rlm_cli.checks.behavior.accounting.account import Entry, Role
 from rlm_cli.checks.behavior.accounting.class_survey import overrides_or_is_overridden
+from rlm_cli.checks.behavior.accounting.outside_callers import has_library_heritage
 from rlm_cli.checks.behavior.accounting.survey import Survey, is_private_name
 from rlm_cli.checks.behavior.decorators import handling_of
-from rlm_cli.checks.behavior.libraries import has_library_base
 
 __all__ = ["Entries", "Entry", "Role"]
+_MOST_IMPORTERS = 3
 
 
 class Entries:
@@ -66,6 +67,18 @@ class Entries:
                 found += [caller for caller in callers if caller not in found]
         return [reader for reader in found if reader.pair and reader != entry]
 
+    def add_importers_that_run(self, function: Entry) -> None:
+        """A decorator or a hook does its work on import, so the variables of a module that uses it are compared too."""
+        head, symbol, owner = self.head, function.new, function.new and self.head.owner(function.new)
+        if owner and symbol and symbol.short_name in ("__init_subclass__", "__set_name__"):
+            paths = [heir.path for heir in heirs_of(head, owner)]
+        else:
+            paths = [place.path for place in mentions_of(head, symbol) if place.is_in_decorator] if symbol else []
+        for path in list(dict.fromkeys(paths))[:_MOST_IMPORTERS]:
+            module = head.symbols(path)[""]
+            if old := self.change.old_self(module):
+                self.account.imported.setdefault(Entry(old, module), [function.symbol.path])
+
     def is_private(self, entry: Entry) -> bool:
         """Whether it is meant only for its readers in the repository."""
         if not entry.pair or entry.role in (Role.CLASS, Role.MODULE) or entry in self.account.unanswerable:
@@ -78,10 +91,12 @@ class Entries:
         head, symbol, owner = self.head, entry.symbol, self.head.owner(entry.symbol)
         if overrides_or_is_overridden(head, symbol):
             return "it overrides a member or is overridden"
-        if owner and has_library_base(head, owner):
+        if owner and has_library_heritage(head, owner):
             return "a library's base class may use it"
         compared = {symbol, *(reader.new for reader in readers)}
-        for place in (*mentions_of(head, symbol), *lookups_of(head, symbol, family_of(head, owner))):
+        for place in lookups_of(head, symbol, family_of(head, owner)):
+            return f"{place.holder.name} may look it up by a computed name"
+        for place in mentions_of(head, symbol):
             is_new = place.holder.qualname and not self.change.old_self(place.holder)
             is_followed = (place.holder in compared or is_new) and place.holder.kind is not SymbolKind.CLASS
             if not is_followed or place.is_in_annotation:

@@ -74,6 +74,9 @@ class Ladder:
             wanting = [entry for entry in level if self._needs_readers(entry, entry in standing)]
             most = _MOST_READERS_OF_A_REFACTORING if self._context.settings.refactor else _MOST_READERS
             level = [reader for entry in wanting for reader in self._add_readers(entry, most * (depth < _MOST_LEVELS))]
+        standing = self.proofs.standing()
+        for entry in (entry for entry in self.entries.edited if entry not in standing and entry.role is Role.FUNCTION):
+            self.entries.add_importers_that_run(entry)
         self._run(list(dict.fromkeys([*self.evidence, *self.entries.account.imported])))
 
     @property

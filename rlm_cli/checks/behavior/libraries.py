@@ -33,6 +33,27 @@ _BUILTINS_WITH_EFFECTS = {
 _PLAIN_BASES = ("abc", "collections", "collections.abc", "enum", "io", "numbers", "typing")
 _SURROUNDINGS = ("os.environ", "os.getenv", "os.name", "os.cpu_count", "sys.argv", "sys.platform", "sys.version")
 _SURROUNDINGS += ("sys.flags", "platform.", "locale.get", "getpass.getuser", "socket.gethostname", "shutil.which")
+_ONLY_LOOK = (
+    "os.path.",
+    "os.fs",
+    "os.cpu_count",
+    "os.listdir",
+    "os.urandom",
+    "platform.",
+    "pathlib.",
+    "time.",
+    "uuid.",
+)
+_ONLY_LOOK += (
+    "importlib.metadata.",
+    "importlib.resources.",
+    "shutil.which",
+    "urllib.parse.",
+    "secrets.",
+    "open",
+    "next",
+)
+_ONLY_LOOK += ("sys.intern", "sys.version", "sys.platform", "gettext.", "globals", "eval", "ipaddress.", "zlib.")
 _DO_SOMETHING_ON_IMPORT = {"antigravity", "readline", "rlcompleter", "this"}
 
 
@@ -41,6 +62,16 @@ def is_plain(meaning: Meaning) -> bool:
         return meaning.name not in _BUILTINS_WITH_EFFECTS
     is_listed = meaning.name in _PLAIN_NAMES or meaning.name.partition(".")[0] in _PLAIN_MODULES
     return meaning.origin is Origin.EXTERNAL and is_listed
+
+
+def only_looks(name: str) -> bool:
+    """Whether a function of Python's library that is not plain still changes nothing."""
+    last = name.rpartition(".")[2]
+    return (
+        name.startswith(_ONLY_LOOK)
+        or last.lstrip("_")[:1].isupper()
+        or last.startswith(("get", "is", "find", "lookup"))
+    )
 
 
 def is_standard(name: str) -> bool:
@@ -54,8 +85,13 @@ def reads_the_surroundings(name: str) -> bool:
 
 
 def has_library_base(program: Program, owner: Symbol) -> bool:
-    """Whether the class has a base that may find its members by name or read its annotations."""
+    """Whether the class has a base that may find its members by name."""
     return any(_plain_base(name) is None for name in program.ancestry(owner)[1])
+
+
+def has_inspecting_base(program: Program, owner: Symbol) -> bool:
+    """Whether it has one that may also read docstrings and annotations. Django's classes read neither."""
+    return any(_plain_base(name) is None and not name.startswith("django.") for name in program.ancestry(owner)[1])
 
 
 def is_inherited_from_python(program: Program, owner: Symbol, name: str) -> bool:

@@ -24,6 +24,9 @@ _PROTOCOL = (
 # What shows that a class gained, lost or changed one of these.
 _USES = {
     "__slots__": ("setattr(a, 'anything', 1)", "__import__('weakref').ref(a)() is a"),
+    **{f"__{name}__": (f"{name}(a)",) for name in ("bool", "len", "str", "repr")},
+    "__iter__": ("list(a)",),
+    "__members__": ("list(type(a))",),
     "__match_args__": ("getattr(a, '__match_args__', ())",),
 }
 
@@ -223,12 +226,21 @@ class Cases:
         if roll < 0.55 and (fields := [parameter[0] for parameter in self._making if parameter[1] == "either"]):
             field = chance.choice(fields)
             return steps(call(("code", f"lambda a: setattr(a, {field!r}, a.{field})", ()), made))
-        use = chance.choice([*_PROTOCOL, *(use for member in self._job["members"] for use in _USES.get(member, ()))])
+        telling = [use for member in self._job["members"] for use in _USES.get(member, ())]
+        if roll > 0.8 and telling and self._subject["methods"]:
+            return self._use_after_other_calls(made, chance.choice(telling))
+        use = chance.choice([*_PROTOCOL, *telling])
         if not use.endswith((" b", "(b)")):
             return steps(call(("code", f"lambda a: {use}", ()), made))
         # Unequal things may have any hashes.
         other = made if "hash" in use or chance.random() < 0.5 else self._mutator.mutate(made, ())
         return steps(call(("code", f"lambda a, b: {use}", ()), made, other))
+
+    def _use_after_other_calls(self, made: Node, use: str) -> Node:
+        first, *others = (self._use_of(_SELF) for _ in range(self._chance.randint(1, 4)))
+        first = rewritten(first, lambda node: ("bind", RECEIVER, (made,)) if node == _SELF else node)
+        # As the entry, so that a difference in the earlier calls is left to their own methods.
+        return steps(first, *others, _entry(("code", f"lambda a: {use}", ()), ((), (), []), _SELF))
 
 
 def _entry(callee: Node, arguments: tuple[tuple[str, ...], tuple[str, ...], list[Node]], *leading: Node) -> Node:

@@ -111,7 +111,7 @@ class Explorer:
     def _learn(self, case: Node, trial: Trial) -> bool:
         status, first, last = trial.judgement.status, trial.old["steps"][-1], trial.new["steps"][-1]
         # Both tripping over a type shows only that the input was wrong.
-        is_empty = status == "agreed" and is_wrong_type(first) and self._job["kind"] == "function"
+        is_empty = status == "agreed" and is_wrong_type(first) and self._job["kind"] in ("function", "value")
         self.tally["unfit" if is_empty else status] += 1
         if status == "slow":
             self._cases.generator.is_tame = True
@@ -125,6 +125,8 @@ class Explorer:
                 self._different.add(frozenset(map(repr, case[2])))
             if self._job["kind"] == "value" and first.get("value") == last.get("value") and case[2][0][0] == "name":
                 self.tally["immutable"] = int(first["how"] == "returns" and is_immutable(first["value"]))
+            if self._job["kind"] == "value" and any(step.get("has_left_out") for step in (first, last)):
+                self.tally["opaque"] = 1
         is_near = any(
             not set(seen["hits"]).isdisjoint(self._job["goals"][side])
             for side, seen in (("base", trial.old), ("head", trial.new))

@@ -72,7 +72,7 @@ class Tracker:
         pass
 
 
-def mark_of(path: str, statement: ast.stmt) -> str:
+def mark_of(path: str, statement: ast.stmt | ast.expr) -> str:
     return f"{path}:{statement.lineno}:{statement.col_offset}"
 
 
@@ -182,6 +182,9 @@ class _Marker(ast.NodeTransformer):
             node.left, *node.comparators = [_tell("see", node, site, ast.Constant(n), part) for n, part in operands]
         elif isinstance(node, (ast.Return, ast.Yield)) and node.value and not self._depth:
             node.value = _tell("gives", node, node.value)
+        elif isinstance(node, ast.Lambda):
+            told = _tell("at", node.body, ast.Constant(mark_of(self._path, node.body)))
+            node.body = ast.copy_location(ast.BoolOp(ast.Or(), [told, node.body]), node.body)
         elif isinstance(node, (ast.For, ast.comprehension)):
             node.iter = _tell("order", node.iter, node.iter)
         elif isinstance(node, (ast.Starred, ast.YieldFrom)) and not isinstance(getattr(node, "ctx", None), ast.Store):

@@ -146,8 +146,9 @@ class Observer:
     def _attempt(self, step: dict[str, Any], run: Callable[[], Any]) -> Any:
         result = None
         try:
-            result = _driven(run(), step)
+            result, self._shaper.has_left_out = _driven(run(), step), False
             step.update(how="returns", value=self._shaper.shape(result, runs_code=True, most_rows=self._most_rows))
+            step["has_left_out"] = self._shaper.has_left_out and not isinstance(result, types.FunctionType)
         except Overrun:
             raise
         except Blocked:

@@ -43,6 +43,8 @@ class Shaper:
         self._most_rows = most_rows
         self._keys_deep = 0
         self.keeps_order = False
+        # Set when a value holds what a shape does not show: a closure, or a library's private state.
+        self.has_left_out = False
         self._own: dict[type, bool] = {}
 
     def text(self, text: str) -> str:
@@ -94,6 +96,7 @@ class Shaper:
         if issubclass(kind, (type, types.ModuleType)):
             return "name", name_of(value), None, []
         if issubclass(kind, _FUNCTIONS):
+            self.has_left_out |= "<" in value.__qualname__
             return "function", name_of(value) if "<" not in value.__qualname__ else "", None, []
         if issubclass(kind, enum.Enum):
             return "name", f"{name_of(kind)}.{value._name_ or value._value_}", None, []
@@ -122,6 +125,7 @@ class Shaper:
         )
         if self._keys_deep or not (self._is_own(kind) or kind.__module__.startswith("unittest.mock")):
             # What a library keeps to itself is often a cache.
+            self.has_left_out |= not self._keys_deep and any(name.startswith("_") for name in parts)
             parts = {name: part for name, part in parts.items() if not name.startswith("_")}
             is_told = kind.__repr__ is not object.__repr__ and not issubclass(kind, BaseException)
             if runs_code and is_told and base is None and kind is not types.SimpleNamespace:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from rlm_cli.change.program import Program
 from rlm_cli.change.scopes import annotations_in, parameters_of
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, parse, tokens
 
 _BUILTIN_GENERICS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}
@@ -13,8 +13,11 @@ _MODULES_OF_TYPES = ("typing", "typing_extensions", "collections.abc")
 
 
 def declared_types(program: Program, symbol: Symbol) -> list[Hashable]:
-    """What `typing.get_type_hints` would give for a function or a variable."""
+    """What `typing.get_type_hints` would give for a function or a variable. For a class, the names of its fields."""
     found: list[Hashable] = []
+    for member in program.members(symbol) if symbol.kind is SymbolKind.CLASS else ():
+        is_annotated = any(isinstance(node, ast.AnnAssign) for node in program.definitions(member))
+        found += [program.key(member)[1].rpartition(".")[2]] if is_annotated else []
     for node in program.definitions(symbol):
         found += [tuple(tokens(part)) for part in getattr(node, "type_params", ())]
         written = annotations_in(node)
@@ -22,6 +25,13 @@ def declared_types(program: Program, symbol: Symbol) -> list[Hashable]:
             written = [*(parameter.annotation for parameter in parameters_of(node.args)), node.returns]
         found += [part and meaning_of_type(program, symbol.path, part) for part in written]
     return found
+
+
+def annotations_as_spelled(program: Program, symbol: Symbol) -> list[str]:
+    """The generic types and operators that its annotations are written with."""
+    written = (part for node in program.definitions(symbol) for each in annotations_in(node) for part in ast.walk(each))
+    generics = (part for part in written if isinstance(part, ast.Subscript | ast.BinOp))
+    return [ast.unparse(part.value).rpartition(".")[2] if isinstance(part, ast.Subscript) else "|" for part in generics]
 
 
 def annotations_as_text(program: Program, symbol: Symbol) -> list[bool]:
@@ -66,5 +76,8 @@ def meaning_of_type(program: Program, path: str, node: ast.AST, is_data: bool = 
     )
 
 
-def _union(*parts: Hashable) -> frozenset[Hashable]:
-    return frozenset(member for part in parts for member in (part if isinstance(part, frozenset) else [part]))
+def _union(*parts: Hashable) -> Hashable:
+    """The order counts, since a parser takes the first type that fits. Only None may stand anywhere."""
+    nested = (part[1:] if isinstance(part, tuple) and part[0] == "Union" else [part] for part in parts)
+    members = dict.fromkeys(member for some in nested for member in some)
+    return "Union", *sorted(members, key=lambda member: member == "None")

@@ -3,15 +3,16 @@
 import ast
 from collections.abc import Hashable
 
-from rlm_cli.change.mentions import mentions_of
+from rlm_cli.change.mentions import Mention, mentions_of
 from rlm_cli.change.program import Program
 from rlm_cli.change.references import family_of, heirs_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
 from rlm_cli.checks.behavior.accounting.annotations import declared_types
+from rlm_cli.checks.behavior.accounting.outside_callers import duck_typed_user, has_library_heritage, overrides_pythons
 from rlm_cli.checks.behavior.decorators import handling_of
-from rlm_cli.checks.behavior.libraries import has_library_base, is_inherited_from_python
+from rlm_cli.checks.behavior.libraries import is_inherited_from_python
 
 # The special members that a run of a class puts to use.
 _EXERCISED = {
@@ -21,6 +22,8 @@ _EXERCISED = {
         *("copy", "slots", "match_args"),
     )
 }
+_UNUSED_SINCE_PYTHON_2 = {f"__{name}__" for name in ("nonzero", "unicode", "cmp", "div", "idiv", "rdiv", "getslice")}
+_LISTS_MEMBERS = {"vars", "dir", "__dict__", "getmembers", "items"}
 
 
 def header_of(program: Program, symbol: Symbol) -> list[list[str]]:
@@ -34,6 +37,9 @@ def survey_fields(base: Program, head: Program, holder: Entry, account: Account)
     old, new = _fields(base, holder.old), _fields(head, holder.new)
     if old != new:
         account.doubt(holder, "its fields changed")
+    is_matched = all("dataclass" in owner.content for owner in (holder.old, holder.new))
+    is_an_enum = any(base.startswith("enum.") for base in base.ancestry(holder.old)[1])
+    account.members.setdefault(holder, set()).update(["__match_args__"] * is_matched + ["__members__"] * is_an_enum)
     slots = [_member(program, owner, "__slots__") for program, owner in ((base, holder.old), (head, holder.new))]
     if slots[0] and slots[1] and slots[0].content != slots[1].content:
         account.doubt(holder, "its __slots__ changed")
@@ -51,12 +57,10 @@ def survey_member(program: Program, head: Program, holder: Entry, member: Symbol
         return
     what = f"{'lost' if program.is_base else 'gained'} {name}"
     is_special = name.startswith("_") and name.endswith("_")
-    if is_special and name not in _EXERCISED and name != "__doc__":
-        account.give_up(holder, f"it {what}, which Python or a library may use without naming it")
-    elif has_library_base(program, owner) and not is_special and not mentions_of(program, member):
-        account.give_up(holder, f"it {what}, which only a library's base class can be using")
-    elif _defines(program, family_of(program, owner), "__getattribute__"):
-        account.give_up(holder, f"it {what}, and a __getattribute__ sees the name of every member that is used")
+    if name in _UNUSED_SINCE_PYTHON_2 and not mentions_of(program, member):
+        return
+    if reason := _unseen_user(program, owner, member, is_special):
+        account.give_up(holder, f"it {what}, {reason}")
     if is_special or _may_override(program, owner, name):
         account.doubt(holder, f"it {what}")
         account.members.setdefault(holder, set()).add(name)
@@ -69,13 +73,62 @@ def survey_member(program: Program, head: Program, holder: Entry, member: Symbol
             account.heirs.add(Entry(before, heir))
 
 
+def _unseen_user(program: Program, owner: Symbol, member: Symbol, is_special: bool) -> str:
+    """Who may depend on a member being there without naming it, in a way that a run of the class would not show."""
+    change, name, family = program.change, member.short_name, family_of(program, owner)
+    twin = (change.new_self if program.is_base else change.old_self)(member)
+    if twin and twin.short_name == name and _is_still_inherited(program, owner, twin):
+        return ""
+    if is_special:
+        return "" if name in _EXERCISED or name == "__doc__" else "which Python or a library may use without naming it"
+    is_named = any(not isinstance(place.node, ast.Constant) for place in mentions_of(program, member))
+    is_a_setting = member.kind is SymbolKind.VARIABLE and owner.owner  # As in a nested `class Meta`.
+    if not is_named and (has_library_heritage(program, owner) or is_a_setting):
+        return "which only a library or a base class can be using"
+    if user := duck_typed_user(program, owner, name, is_named):
+        return f"and {user} is handed an instance"
+    words = handling_of(program, owner).words
+    if _defines(program, family, "__getattribute__") or words & _LISTS_MEMBERS:
+        return "and code that sees all its members may depend on that"
+    is_new = not twin and not program.is_base
+    if is_new and overrides_pythons(program, owner, name) and member.is_function:
+        return "which overrides a member of one of Python's classes"
+    if is_new and not name.startswith("_") and _defines(program, family, "__getattr__"):
+        return "which its __getattr__ used to answer for"
+    if is_new and any(_stores_on_self(place, family) for place in mentions_of(program, member)) and member.is_function:
+        return "which is also an attribute of its instances"
+    is_required = (
+        is_new
+        and "abstractmethod" in member.content
+        and not all(_member(program, heir, name) for heir in heirs_of(program, owner))
+    )
+    return (
+        "which other classes now must have, or need not" if is_required or "runtime_checkable" in owner.content else ""
+    )
+
+
+def _is_still_inherited(program: Program, owner: Symbol, twin: Symbol) -> bool:
+    """Whether a member only moved between a class and one of its ancestors."""
+    change = program.change
+    other = program.once(
+        "other side", lambda: Program(change, change.head if program.is_base else change.base, not program.is_base)
+    )
+    home = (change.new_self if program.is_base else change.old_self)(owner)
+    return bool(home and other.owner(twin) in other.lineage(home)[0])
+
+
+def _stores_on_self(place: Mention, family: list[Symbol]) -> bool:
+    is_store = isinstance(place.node, ast.Attribute) and isinstance(place.node.ctx, ast.Store)
+    return is_store and place.program.owner(place.holder) in family
+
+
 def overrides_or_is_overridden(program: Program, member: Symbol) -> bool:
     """Whether a call may reach it through a base class, or reach a subclass's version in its place."""
     owner, name = program.owner(member), member.short_name
     if not owner:
         return False
     relatives = [other for other in (*program.lineage(owner)[0], *heirs_of(program, owner)) if other != owner]
-    return _defines(program, relatives, name) or is_inherited_from_python(program, owner, name)
+    return _defines(program, relatives, name) or overrides_pythons(program, owner, name)
 
 
 def _fields(program: Program, owner: Symbol) -> list[Hashable]:
@@ -107,8 +160,8 @@ def _may_override(program: Program, owner: Symbol, name: str) -> bool:
     bases = [
         base for base in program.lineage(owner)[0][1:] if own in (None, name) or _other_name(program, base, name) != own
     ]
-    is_of_a_library = has_library_base(program, owner) and not name.startswith("_")
-    return _defines(program, bases, name) or is_inherited_from_python(program, owner, name) or is_of_a_library
+    is_of_a_library = has_library_heritage(program, owner) and not name.startswith("_")
+    return _defines(program, bases, name) or overrides_pythons(program, owner, name) or is_of_a_library
 
 
 def _heirs_with_namesake(program: Program, owner: Symbol, name: str) -> list[Symbol]:
@@ -118,6 +171,7 @@ def _heirs_with_namesake(program: Program, owner: Symbol, name: str) -> list[Sym
         heir
         for heir in heirs_of(program, owner)[1:]
         if _defines(program, [other for other in program.lineage(heir)[0] if other not in own], name)
+        or (is_inherited_from_python(program, heir, name) and not is_inherited_from_python(program, owner, name))
     ]
 
 

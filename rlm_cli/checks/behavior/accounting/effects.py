@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from rlm_cli.change.imports import Import, names_in
-from rlm_cli.change.mentions import Mention, everywhere, mentions_of
+from rlm_cli.change.mentions import Mention, everywhere
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.scopes import evaluated_outside
-from rlm_cli.change.symbols import Symbol, SymbolKind, assigned_names
+from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS
 from rlm_cli.checks.behavior.accounting.import_steps import DEFINITIONS, Step, StepKind, inner_statements, is_main_guard
 from rlm_cli.checks.behavior.decorators import handling_of, opaque_decorators
-from rlm_cli.checks.behavior.libraries import is_from_a_library, is_plain, is_standard, origin_of
+from rlm_cli.checks.behavior.libraries import is_from_a_library, is_plain, is_standard, only_looks, origin_of
 
 _FILLERS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "sort")
 _IMMUTABLE = (ast.Constant, ast.Tuple, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.expr_context)
@@ -60,6 +60,14 @@ def only_fills_variables(program: Program, step: Step) -> bool:
     )
 
 
+def only_chooses_an_import(program: Program, step: Step) -> bool:
+    """Whether it is a fallback for older Pythons, whose first choice is part of every Python that rlm supports."""
+    node = step.node
+    is_a_fallback = isinstance(node, ast.Try) or (isinstance(node, ast.If) and "version_info" in names_in(node.test))
+    is_only_imports = all(isinstance(inner, ast.Import | ast.ImportFrom) for inner in inner_statements(node))
+    return is_a_fallback and is_only_imports and bool(step.imports) and is_standard(step.imports[0].target)
+
+
 def reaches_outside(program: Program, place: Mention) -> bool:
     """Whether the top-level statement around a place names a library, or a part of Python that has effects."""
     statement = [each.node for each in place.outwards()][-2]
@@ -79,8 +87,10 @@ def _of_import(program: Program, path: str, item: Import) -> Effect:
     """The repository's own modules have steps of their own. A library that is never used is there for its effect."""
     if is_standard(item.target) or program.imported(item.module, None, path).origin is Origin.MODULE:
         return Effect.NONE
-    is_unused = item.name is None and item.bound_as not in program.once(
-        ("names", path), lambda: names_in(program.module(path).tree)
+    is_unused = (
+        item.name is None
+        and item.bound_as == item.top
+        and item.bound_as not in program.once(("names", path), lambda: names_in(program.module(path).tree))
     )
     return Effect.ANYTHING if is_unused and not item.optional else Effect.READS
 
@@ -99,21 +109,31 @@ def _of_statement(program: Program, scope: Symbol, node: ast.stmt) -> Effect:
     ]
     found = [_of_expression(program, path, part) for part in parts]
     found += [_of_statement(program, scope, inner) for inner in inner_statements(node)]
-    if isinstance(call := getattr(node, "value", None), ast.Call) and _is_thrown_away(program, scope, node):
-        is_harmless = not isinstance(node, ast.Expr) and _of_expression(program, path, call) is not Effect.READS
-        found += [] if is_harmless else [Effect.WRITES if _is_filler(program, path, call.func) else Effect.ANYTHING]
+    if isinstance(call := getattr(node, "value", None), ast.Call):
+        found.append(_of_call(program, path, call, is_result_kept=not isinstance(node, ast.Expr)))
     return max(found, default=Effect.NONE)
 
 
-def _is_thrown_away(program: Program, scope: Symbol, node: ast.stmt) -> bool:
-    """A call whose result nothing can want is made for its effect."""
-    names = list(assigned_names(node))
-    if not names or scope.qualname:
-        return isinstance(node, ast.Expr)
-    return all(
-        name.startswith("_") and not name.endswith("__") and not mentions_of(program, program.symbols(scope.path)[name])
-        for name in names
+def _of_call(program: Program, path: str, call: ast.Call, is_result_kept: bool) -> Effect:
+    """For a call that is a whole statement. Keeping its result does not make it harmless."""
+    if _is_filler(program, path, call.func):
+        return Effect.WRITES
+    meaning = origin_of(program, path, call.func)
+    if not is_result_kept or not meaning:
+        return Effect.NONE if is_result_kept else Effect.ANYTHING
+    if meaning.symbol:  # A method of a library's object, such as `parser.add_argument`.
+        is_foreign = meaning.symbol.kind is SymbolKind.VARIABLE and not _is_own_variable(program, path, call.func)
+        is_a_change = isinstance(call.func, ast.Attribute) and not only_looks(call.func.attr)
+        return Effect.REGISTERS if is_foreign and is_a_change else Effect.NONE
+    if not _is_outside(meaning) or only_looks(meaning.name):
+        return Effect.NONE
+    handed = (
+        origin_of(program, path, part) for argument in (*call.args, *call.keywords) for part in _outermost(argument)
     )
+    is_handed_code = any(each and each.symbol and each.symbol.kind is not SymbolKind.VARIABLE for each in handed)
+    if meaning.origin is Origin.BUILTIN or is_standard(meaning.name):
+        return Effect.ANYTHING
+    return Effect.REGISTERS if is_handed_code else Effect.NONE
 
 
 def _of_definition(

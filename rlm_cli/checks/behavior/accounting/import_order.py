@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from rlm_cli.change.imports import Import
 from rlm_cli.change.mentions import everywhere
 from rlm_cli.change.program import Program
+from rlm_cli.change.scopes import assigned_in
 from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of
 from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, steps_of
 
@@ -67,6 +68,20 @@ def import_difference(
     return ImportDifference(reason, effect is Effect.WRITES, list(dict.fromkeys(modules)))
 
 
+def new_circular_import(sides: tuple[Program, Program], paths: tuple[str, str]) -> str:
+    """A circle of imports may work from one end only, so each module that a new import loads is tried as the first."""
+    base, head = sides
+    known = {step.key for step in steps_of(base, paths[0])}
+    added = (item for step in steps_of(head, paths[1]) if step.key not in known for item in step.imports)
+    for first in dict.fromkeys(
+        filter(None, (head.path_of(name, paths[1]) for item in added for name in (item.module, item.target)))
+    ):
+        old_path = head.change.old_path(first)
+        if (failure := _load(head, first).failure) and not (old_path and _load(base, old_path).failure):
+            return f"if {head.module(first).name} is imported first, {failure}"
+    return ""
+
+
 def loads_nothing_new(program: Program, importer: str, item: Import) -> bool:
     """Whether an import inside a function does no more than look up a name, once its own module has been imported."""
     if (source := program.path_of(item.module, importer)) is None:
@@ -98,6 +113,9 @@ class _Load:
         self.paths: dict[str, None] = {}
         # Every module that is asked for, also outside the repository.
         self.names: set[str] = set()
+        # For each module that has started and not finished, the names that it has yet to bind.
+        self._unbound: dict[str, set[str]] = {}
+        self.failure = ""
         pending: list[Iterator[Step | str]] = [iter([*self._files(program.module(path).name, path), path])]
         while pending:
             item = next(pending[-1], None)
@@ -110,9 +128,18 @@ class _Load:
                 pending.append(self._work_of(item))
 
     def _work_of(self, path: str) -> Iterator[Step | str]:
-        for step in steps_of(self._program, path):
-            yield from (file for item in step.imports for file in self._files(item.target, path))
+        program = self._program
+        unbound = self._unbound[path] = set(program.module(path).certain)
+        for step in steps_of(program, path):
+            for item in step.imports:
+                yield from self._files(item.target, path)
+                is_missing = item.name in self._unbound.get(program.path_of(item.module, path) or "", ())
+                if is_missing and step.kind is StepKind.IMPORT and not program.path_of(item.target, path):
+                    self.failure = f"{step.symbol.name} imports {item.target} before that is defined"
             yield step
+            is_defined = step.kind is StepKind.DEFINITION
+            unbound -= {step.symbol.qualname} if is_defined else {*assigned_in([step.node])}
+        del self._unbound[path]
 
     def _files(self, dotted: str, importer: str) -> Iterator[str]:
         """A module's packages come before it."""

@@ -1,6 +1,7 @@
 """Finds the code that may read what a definition says about itself: its name, docstring, annotations or parameters."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -9,11 +10,12 @@ from rlm_cli.change.computed_names import lookups_of
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.mentions import Mention, everywhere, mentions_of
 from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import family_of
+from rlm_cli.change.references import family_of, heirs_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, dotted_name
+from rlm_cli.checks.behavior.accounting.name_readers import is_only_shown, may_tell_apart
 from rlm_cli.checks.behavior.decorators import decorator_names, handling_by, handling_of
-from rlm_cli.checks.behavior.libraries import has_library_base, is_from_a_library
+from rlm_cli.checks.behavior.libraries import has_inspecting_base, is_from_a_library
 
 _SIGNATURE = ("signature", "getfullargspec")
 _WRITTEN_ANNOTATIONS = ("__annotations__", "__dataclass_fields__", "get_annotations", "fields", *_SIGNATURE)
@@ -30,6 +32,7 @@ _INSPECTING_MODULES = (
     "pydoc",
 )
 _OWN_CLASS = ("self", "cls", "type(self)", "self.__class__")
+_NAMES_A_FUNCTION = re.compile(r"(\b|_)(f|fn|func|function|method|callback|wrapper|wrapped)$")
 CONSTRUCTORS = ("__init__", "__new__")
 
 
@@ -61,11 +64,7 @@ def inspection_of(program: Program, symbol: Symbol, trait: Trait, old_name: str)
     )
     for subject in (symbol, *([owner] if owner and is_through_class else [])):
         readings = (reading for reading in _readings(program, trait) if _may_read(*reading, subject, trait))
-        if readers := [
-            place.holder
-            for place, _ in readings
-            if trait is not Trait.NAME or _may_tell_apart(place, old_name, symbol.short_name)
-        ]:
+        if readers := [place.holder for place, _ in readings if _tells_apart(place, subject, trait, old_name)]:
             users = [mention.holder for mention in mentions_of(program, subject)] if subject.qualname else []
             return Inspection(readers[0].qualname or readers[0].module, tuple(dict.fromkeys([*readers, *users])))
         if reader := _outside_reader(program, subject, symbol, trait):
@@ -100,7 +99,9 @@ def _is_handed_on(mention: Mention, symbol: Symbol) -> bool:
     return not (symbol.kind is SymbolKind.CLASS and (is_a_type_test or is_only_named))
 
 
-def _outside_reader(program: Program, subject: Symbol, symbol: Symbol, trait: Trait) -> str:
+def _outside_reader(
+    program: Program, subject: Symbol, symbol: Symbol, trait: Trait, seen: tuple[Symbol, ...] = ()
+) -> str:
     """A decorator, a base class or a callee that is handed the subject and may read the trait."""
     if subject.kind not in (SymbolKind.CLASS, SymbolKind.FUNCTION, SymbolKind.METHOD):
         return ""
@@ -108,28 +109,52 @@ def _outside_reader(program: Program, subject: Symbol, symbol: Symbol, trait: Tr
     handling = handling_of(program, subject)
     if not handling.words.isdisjoint(trait.value) or (handling.is_unknown and not trusts_libraries):
         return "a decorator or a metaclass"
-    is_signature = trait in (Trait.ANNOTATIONS, Trait.PARAMETERS)
-    if trait is Trait.ANNOTATIONS and symbol.kind is SymbolKind.VARIABLE:
-        heirs = family_of(program, subject)
-        if any(has_library_base(program, heir) for heir in heirs if subject in program.lineage(heir)[0]):
-            return "a library's base class"
-    for mention in uses_as_value(program, subject) if is_signature or subject.is_function else ():
+    if reader := _inspecting_base(program, subject, symbol, trait):
+        return reader
+    is_read_by_libraries = trait in (Trait.ANNOTATIONS, Trait.PARAMETERS) or (
+        trait is Trait.DOCSTRING and subject.is_function
+    )
+    for mention in uses_as_value(program, subject) if is_read_by_libraries or subject.is_function else ():
         if call := mention.given_to:
             is_read = not handling_by(program, mention.path, call.func).words.isdisjoint(trait.value)
-            if is_read or (is_signature and is_from_a_library(program, mention.path, call.func)):
+            if is_read or (
+                is_read_by_libraries
+                and is_from_a_library(program, mention.path, call.func)
+                and not _only_routes(mention, call)
+            ):
                 return ast.unparse(call.func)
+    # Whoever reads an annotation that names a class may go on to read that class's fields.
+    for holder in (each.holder for each in mentions_of(program, subject) if each.is_in_annotation):
+        home = program.owner(holder) if holder.kind is SymbolKind.VARIABLE else holder
+        is_further = trait is Trait.ANNOTATIONS and subject.kind is SymbolKind.CLASS and home and home not in seen
+        if is_further and home and (reader := _outside_reader(program, home, holder, trait, (*seen, subject, home))):
+            return reader
     return ""
+
+
+def _only_routes(place: Mention, call: ast.Call) -> bool:
+    return bool((meaning := place.meaning_of(call.func)) and meaning.name.startswith("django.urls."))
+
+
+def _inspecting_base(program: Program, subject: Symbol, symbol: Symbol, trait: Trait) -> str:
+    """A library's base class may read a class's fields and docstring, and the docstring of a method that it calls."""
+    owner = subject if subject.kind is SymbolKind.CLASS else program.owner(subject)
+    is_of_the_class = trait is Trait.DOCSTRING or (trait is Trait.ANNOTATIONS and not symbol.is_function)
+    if not owner or not is_of_the_class or (symbol.is_function and mentions_of(program, symbol)):
+        return ""
+    is_read = any(has_inspecting_base(program, heir) for heir in heirs_of(program, owner))
+    return "a library's base class" if is_read else ""
 
 
 def _readings(program: Program, trait: Trait) -> list[tuple[Mention, ast.expr | None]]:
     """Every place that reads the trait, with what it reads it of. None stands for the module that the place is in."""
 
     def find() -> Iterator[tuple[Mention, ast.expr | None]]:
-        for place in (place for word in trait.value for place in everywhere(program, word)):
-            word, node, text = place.word, place.node, program.texts[place.path]
+        for word, place in ((each, place) for each in trait.value for place in everywhere(program, each)):
+            node, text = place.node, program.texts[place.path]
             if trait is not Trait.PARAMETERS and _ONLY_BESIDE.get(word, b"") not in text:
                 continue
-            if trait is Trait.NAME and not _is_used_as_a_key(place):
+            if trait is Trait.NAME and is_only_shown(place):
                 continue
             if isinstance(node, ast.Constant):
                 is_attribute = str(node.value).startswith("__") and place.given_to and place.given_to.args
@@ -156,74 +181,23 @@ def _is_inspecting_function(place: Mention) -> bool:
 
 
 def _is_copied(place: Mention) -> bool:
-    """`wrapper.__doc__ = function.__doc__` only passes it on."""
+    """`wrapper.__doc__ = function.__doc__` only passes it on, unless it picks one function by name."""
+    if (source := place.meaning_of(getattr(place.node, "value", None))) and source.symbol:
+        return False
     return any(
         getattr(target, "attr", None) == (place.word or getattr(place.node, "value", ""))
         for target in getattr(place.statement, "targets", ())
     )
 
 
-def _is_used_as_a_key(place: Mention) -> bool:
-    """A name that is only shown, as in a repr or a message, is expected to follow a rename."""
-    if isinstance(place.node, ast.Name) or isinstance(place.statement, ast.Raise):
-        return False
-    for inner in place.outwards():
-        match inner.around:
-            case ast.Compare() | ast.Match() | ast.DictComp() | ast.Call(func=ast.Attribute(attr="get" | "setdefault")):
-                return True
-            case ast.Call(func=ast.Name(id="getattr" | "hasattr"), args=[_, key, *_]) | ast.Subscript(slice=key):
-                return key is inner.node
-            case ast.Assign(targets=[ast.Name(id=name)]) if place.function:
-                return any(_is_used_as_a_key_through(name, part) for part in ast.walk(place.function))
-            case ast.stmt():
-                return False
-    return False
-
-
-def _may_tell_apart(place: Mention, old: str, new: str) -> bool:
-    """Whether a place that uses a name as a key may do something else for the new name than it did for the old."""
-    if isinstance(place.around, ast.Compare):
-        others = [
-            part
-            for side in (place.around.left, *place.around.comparators)
-            if side is not place.node
-            for part in ast.walk(side)
-        ]
-        if not any(isinstance(part, ast.Name | ast.Attribute) for part in others):
-            return any(getattr(part, "value", None) in (old, new) for part in others)
-    calls = (each.node for each in place.outwards() if isinstance(each.node, ast.Call))
-    if any(dotted_name(call.func) in ("getattr", "hasattr") for call in calls):
-        # Members such as `visit_Break` follow the name, unless one keeps the old spelling or had the new one already.
-        change = place.program.change
-        kept = (
-            symbol
-            for path in place.program.product
-            for word in (old, new)
-            if word.lower().encode() in place.program.texts[path].lower()
-            for symbol in place.program.symbols(path).values()
-        )
-        return any(
-            (twin := change.old_self(each))
-            and twin.short_name == each.short_name
-            and {old.lower(), new.lower()} & _parts_of(each.short_name.lower())
-            for each in kept
-        )
-    return True
-
-
-def _parts_of(name: str) -> set[str]:
-    """What is left of `visit_for_loop` without its first words, or without its last."""
-    cuts = [index for index, letter in enumerate(name) if letter == "_"]
-    return {name, *(name[index + 1 :] for index in cuts), *(name[:index] for index in cuts)}
-
-
-def _is_used_as_a_key_through(variable: str, node: ast.AST) -> bool:
-    match node:
-        case ast.Call(func=ast.Name(id="getattr" | "hasattr"), args=[_, key, *_]) | ast.Subscript(slice=key):
-            return variable in names_in(key)
-        case ast.Call(func=ast.Attribute(attr="get"), args=[key, *_]) | ast.Compare(left=key):
-            return variable in names_in(key)
-    return False
+def _tells_apart(place: Mention, subject: Symbol, trait: Trait, old_name: str) -> bool:
+    if trait is not Trait.NAME:
+        return True
+    program = place.program
+    family = family_of(program, subject) if subject.kind is SymbolKind.CLASS else [subject]
+    is_near = place.path in {subject.path, *(mention.path for mention in uses_as_value(program, subject))}
+    is_near |= any(each.short_name in place.holder.content for each in family) or handling_of(program, subject).is_kept
+    return may_tell_apart(place, old_name, subject.short_name, is_near)
 
 
 def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: Trait) -> bool:
@@ -245,19 +219,8 @@ def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: T
         return program.owner(place.holder) in family
     if getattr(target, "attr", None) == subject.short_name:
         return True
-    return _may_be_handed(place, target, subject, family, trait)
-
-
-def _may_be_handed(place: Mention, target: ast.expr, subject: Symbol, family: list[Symbol], trait: Trait) -> bool:
-    """The place reads the trait of whatever it is given. A class also gets there through any of its instances."""
-    program, handed_on = place.program, uses_as_value(place.program, subject)
-    is_of_an_instance = bool(names_in(target) & {"type", "__class__"})
-    is_handed_on = bool(handed_on) or handling_of(program, subject).may_register
-    if subject.kind is SymbolKind.CLASS and trait not in (Trait.NAME, Trait.DOCSTRING):
+    # The place reads the trait of whatever it is given. A class also gets there through its instances and its bases.
+    is_of_a_class = bool(names_in(target) & {"type", "__class__"})
+    if is_class and (is_of_a_class or not _NAMES_A_FUNCTION.search(ast.unparse(target))):
         return True
-    if not (is_handed_on or is_of_an_instance) or (is_of_an_instance and subject.kind is not SymbolKind.CLASS):
-        return False
-    # Nearly every project compares some names. Only code that deals with this one is taken to be given it.
-    is_near = place.path in {subject.path, *(mention.path for mention in handed_on)}
-    is_named = any(each.short_name in place.holder.content for each in family)
-    return trait is not Trait.NAME or is_near or is_named or handling_of(program, subject).is_kept
+    return not is_of_a_class and (bool(uses_as_value(program, subject)) or handling_of(program, subject).may_register)

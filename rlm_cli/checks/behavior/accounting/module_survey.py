@@ -6,14 +6,21 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 
 from rlm_cli.change.bindings import builds_exports, is_for_type_checkers
+from rlm_cli.change.computed_names import imports_by_name
 from rlm_cli.change.mentions import everywhere
 from rlm_cli.change.program import Origin, Program
 from rlm_cli.change.scopes import assigned_in, free_names
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
-from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, only_fills_variables
-from rlm_cli.checks.behavior.accounting.import_order import Numbered, described, import_difference, numbered
+from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, only_chooses_an_import, only_fills_variables
+from rlm_cli.checks.behavior.accounting.import_order import (
+    Numbered,
+    described,
+    import_difference,
+    new_circular_import,
+    numbered,
+)
 from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, outside_functions, steps_of
 from rlm_cli.checks.behavior.accounting.inert import Inert
 
@@ -28,6 +35,10 @@ class ModuleSurvey:
             self._survey_one_sided(module)
             return
         paths = module.pair[0].path, module.pair[1].path
+        for place in (
+            imports_by_name(self._head, module.pair[0].module) if module.pair[0].module != module.symbol.module else ()
+        ):
+            self._account.give_up(module, f"it was renamed, and {place.holder.name} may import it by its old name")
         trees = [program.module(path).tree for program, path in zip(self._sides, paths, strict=True)]
         old, new = (numbered(steps_of(*side)) for side in zip(self._sides, paths, strict=True))
         if list(old) == list(new) and outside_functions(trees[0]) == outside_functions(trees[1]):
@@ -37,6 +48,8 @@ class ModuleSurvey:
         explained |= {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
         self._survey_bindings(module, old, new)
         self._survey_exports(module, paths)
+        if failure := new_circular_import(self._sides, paths):
+            self._account.give_up(module, failure)
         if difference := import_difference(self._sides, paths, explained):
             self._account.imported[module] = difference.modules
             (self._account.doubt if difference.shows_in_variables else self._account.give_up)(module, difference.reason)
@@ -58,6 +71,8 @@ class ModuleSurvey:
                     self._account.give_up(
                         module, f"it is {('gone', 'new')[side]}, and {described(step)} may have an effect"
                     )
+        for place in imports_by_name(program, program.module(path).name) if not side else ():
+            self._account.give_up(module, f"it is gone, and {place.holder.name} may import it by name")
         top = program.module(path).name.partition(".")[0]
         for place in (place for word in ("iter_modules", "walk_packages") for place in everywhere(program, word)):
             package = program.module(path).name.rpartition(".")[0].rpartition(".")[2]
@@ -82,7 +97,8 @@ class ModuleSurvey:
         ]
         for program, step in edited:
             reason = f"{described(step)} runs when it is imported, and changed"
-            (self._account.doubt if only_fills_variables(program, step) else self._account.give_up)(module, reason)
+            is_answerable = only_fills_variables(program, step) or only_chooses_an_import(program, step)
+            (self._account.doubt if is_answerable else self._account.give_up)(module, reason)
             for symbol in _variables_in(program, step):
                 entry = (
                     Entry(symbol, self._change.new_self(symbol))

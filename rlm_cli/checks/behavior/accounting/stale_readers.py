@@ -5,13 +5,14 @@ import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 
-from rlm_cli.change.mentions import everywhere, spelling
+from rlm_cli.change.mentions import Mention, everywhere, spelling
 from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.receivers import is_of_another_class
+from rlm_cli.change.receivers import is_of_another_class, receiver_of
 from rlm_cli.change.references import family_of, mentioners, readers_of, uses_of
 from rlm_cli.change.scopes import mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.accounting.import_steps import outside_functions
+from rlm_cli.checks.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
 
 
 class StaleReaders:
@@ -50,44 +51,49 @@ class StaleReaders:
         return is_undefined or any(after.get(name, meaning) != meaning for name, meaning in before.items())
 
     def repointed(self, old_path: str, new_path: str) -> Iterator[str]:
-        """The names that a module has on both sides, with another meaning."""
+        """The names that a module offers on both sides, with another meaning."""
+        before, after = _offered_names(self._base, old_path), _offered_names(self._head, new_path)
         old, new = self._base.module(old_path), self._head.module(new_path)
-        for name in sorted(old.bindings.keys() & new.bindings.keys() - {"*"}):
+        for name in sorted(before & after):
             lines = [[(item.module, item.name) for item in module.imports.get(name, ())] for module in (old, new)]
-            if lines[0] != lines[1] and self._base.resolve(old_path, name) != self._head.resolve(new_path, name):
+            is_plain = lines[0] == lines[1] and old.bindings.get(name) == new.bindings.get(name) == 1
+            is_plain &= not old.is_package and not any("*" in module.imports for module in (old, new))
+            if not is_plain and self._base.resolve(old_path, name) != self._head.resolve(new_path, name):
                 yield name
 
-    def readers_of_lost_attributes(self) -> Iterator[tuple[str, Symbol, Symbol]]:
-        """Each with the name of the attribute."""
-        change, base, head = self._change, self._base, self._head
-        for member in self._lost_members():
-            name, family = member.short_name, family_of(base, base.owner(member))
-            for old, new in ((old, change.new_self(old)) for old in readers_of(base, member)):
-                places = [
-                    place
-                    for place in spelling(base, old.path, name)
-                    if place.holder == old and not isinstance(place.node, ast.Name)
-                ]
-                is_unrelated = places and all(is_of_another_class(place, family) for place in places)
-                if new and name in uses_of(head, new).attributes and not is_unrelated:
-                    yield name, old, new
+    def readers_of_lost_attributes(self) -> Iterator[tuple[str, Symbol, bool]]:
+        """Each name, a symbol of the head that still uses it, and whether running that symbol would show a break.
+
+        It would not if the object is of no known class, since the search then makes one up that has the attribute.
+        """
+        head = self._head
+        for member, home in self._lost_members():
+            name, family = member.short_name, family_of(head, home)
+            is_shared = name in COMMON_ATTRIBUTES or (member.is_function and head.defines_attribute(name))
+            for place in everywhere(head, name):
+                if _is_an_attribute(place) and not is_of_another_class(place, family):
+                    yield name, place.holder, is_shared or receiver_of(place) is not None
+            readers = (self._change.new_self(reader) for reader in readers_of(self._base, member))
+            for new in (new for new in readers if new and name in uses_of(head, new).attributes):
+                if not any(_is_an_attribute(place) and place.holder == new for place in spelling(head, new.path, name)):
+                    yield name, new, True
         for name in sorted(self._attributes_no_longer_set()):
-            holders = (place.holder for place in everywhere(head, name) if isinstance(place.node, ast.Attribute))
-            yield from ((name, old, new) for new in holders if new.is_function and (old := change.old_self(new)))
+            for place in filter(_is_an_attribute, everywhere(head, name)):
+                yield name, place.holder, not name.startswith("_") or receiver_of(place) is not None
 
     def _old_paths(self) -> list[str]:
         return [file.old_path for file in self._change.python_files if file.old_path in self._base.product]
 
-    def _lost_members(self) -> Iterator[Symbol]:
-        """Members that are no longer there under their name."""
+    def _lost_members(self) -> Iterator[tuple[Symbol, Symbol]]:
+        """Members that are no longer there under their name, each with what its class became."""
+        head = self._head
         for member in (symbol for path in self._old_paths() for symbol in self._base.symbols(path).values()):
             home = (owner := self._base.owner(member)) and self._change.new_self(owner)
-            if (
-                home
-                and not member.short_name.endswith("__")
-                and f"{home.qualname}.{member.short_name}" not in self._head.symbols(home.path)
-            ):
-                yield member
+            twin, name = self._change.new_self(member), member.short_name
+            if not home or name.endswith("__") or (twin and (twin.short_name, twin.owner) == (name, home.qualname)):
+                continue
+            if not any(f"{each.qualname}.{name}" in head.symbols(each.path) for each in head.lineage(home)[0]):
+                yield member, home
 
     def _attributes_no_longer_set(self) -> set[str]:
         """Attributes of `self` that a class used to set, and that now nothing sets or defines."""
@@ -117,7 +123,6 @@ class StaleReaders:
             new = self._head.module(new_path)
             gone = {name for name in gone if name not in new.bindings or (old.exports(name) and not new.exports(name))}
             changed = {(name, "") for name in self.repointed(path, new_path)}
-            changed |= {(name, "") for name in self._starred_otherwise(path)}
             gained = (
                 name for name in new.bindings if new.exports(name) and not (name in old.bindings and old.exports(name))
             )
@@ -126,15 +131,27 @@ class StaleReaders:
         is_own = {name: self._base.resolve(path, name).origin is Origin.SYMBOL for name in gone - {"*"}}
         return changed | {(name, "" if own else _stem(path)) for name, own in is_own.items()}
 
-    def _starred_otherwise(self, path: str) -> Iterator[str]:
-        """The names that a module passes on from `import *`, if those imports changed."""
-        stars = [
-            [item.module for item in program.module(path).imports.get("*", ())] for program in (self._base, self._head)
-        ]
-        for program, modules in zip((self._base, self._head), stars, strict=True) if stars[0] != stars[1] else ():
-            for source in filter(None, (program.path_of(module, path) for module in modules)):
-                names = (name for name in program.module(source).bindings if name != "*")
-                yield from (name for name in names if self._base.resolve(path, name) != self._head.resolve(path, name))
+
+def _offered_names(program: Program, path: str) -> set[str]:
+    """Those that it binds, and those that `import *` brings in from the repository."""
+    paths, names = [path], set()
+    for current in paths:
+        module = program.module(current)
+        names |= {name for name in module.bindings if current == path or module.exports(name)}
+        sources = (program.path_of(item.module, current) for item in module.imports.get("*", ()))
+        paths += [source for source in dict.fromkeys(sources) if source and source not in paths]
+    return names - {"*"}
+
+
+def _is_an_attribute(place: Mention) -> bool:
+    """Of an object as opposed to a module, in code or in a format string."""
+    if isinstance(place.node, ast.Constant):
+        return "{" in str(place.node.value)
+    return (
+        isinstance(place.node, ast.Attribute)
+        and isinstance(place.node.ctx, ast.Load)
+        and not place.meaning_of(place.node)
+    )
 
 
 def _stem(path: str) -> str:

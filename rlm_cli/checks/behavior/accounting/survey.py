@@ -3,19 +3,20 @@
 import ast
 
 from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.computed_names import lookups_of
+from rlm_cli.change.computed_names import imports_by_name, lookups_of
 from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.mentions import mentions_of
+from rlm_cli.change.mentions import Mention, everywhere, mentions_of
 from rlm_cli.change.product_code import is_test
 from rlm_cli.change.program import Program
 from rlm_cli.change.references import family_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import BLOCKS, is_text, tokens
+from rlm_cli.change.syntax import BLOCKS, dotted_name, is_text, tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry, role_of
 from rlm_cli.checks.behavior.accounting.class_survey import header_of, survey_fields, survey_member
 from rlm_cli.checks.behavior.accounting.effects import reaches_outside
 from rlm_cli.checks.behavior.accounting.inert import Inert
 from rlm_cli.checks.behavior.accounting.module_survey import ModuleSurvey
+from rlm_cli.checks.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
 from rlm_cli.checks.behavior.accounting.scripts import is_script, only_follows_renames
 from rlm_cli.checks.behavior.accounting.stale_readers import StaleReaders
 from rlm_cli.checks.behavior.accounting.trait_survey import survey_traits
@@ -52,14 +53,12 @@ class Survey:
                 self._survey_pair(old, new)
             else:
                 modules.append(Entry(old, new))
-        for name, old, new in self._stale.readers_of_lost_attributes():
-            # A public name may be that of some library's object.
-            note = (
-                self.account.give_up
-                if is_private_name(name) and not self._head.defines_attribute(name)
-                else self.account.doubt
-            )
-            note(Entry(old, new), f"it uses an attribute {name}, which the change renames or removes")
+                self._survey_reexports(modules[-1], old.path, new.path)
+        for name, reader, is_answerable in self._stale.readers_of_lost_attributes():
+            if (entry := self._entry_of(head, reader)).pair:
+                is_run = is_answerable and reader.kind not in (SymbolKind.MODULE, SymbolKind.CLASS)
+                reason = f"it uses an attribute {name}, which the change renames or removes"
+                (self.account.doubt if is_run else self.account.give_up)(entry, reason)
         # Modules come last, so that they do not repeat what their symbols have reported.
         module_survey = ModuleSurvey(base, head, self.account)
         for module in () if self._stale.is_every_name_as_before else dict.fromkeys(modules):
@@ -102,7 +101,8 @@ class Survey:
                 self._survey_one_sided(new, self._head)
         if module.old and module.new:
             survey_traits(self._base, self._head, module, self.account)
-            self._survey_reexports(module, module.old.path, module.new.path)
+            if not self._stale.is_every_name_as_before:
+                self._survey_reexports(module, module.old.path, module.new.path)
             for symbol in _reordered([pairs.forward.get(old) for old in olds], news):
                 self._survey_lookups(self._head, symbol, "is defined in another order", only_listings=True)
             if _texts(self._base, module.old.path) != _texts(self._head, module.new.path):
@@ -152,10 +152,12 @@ class Survey:
         handling = handling_of(program, symbol)
         if handling.is_unknown or (handling.is_kept and symbol.kind is not SymbolKind.CLASS):
             account.give_up(entry, f"it is {what}, and its decorator may register it")
-        elif symbol.kind is SymbolKind.CLASS and has_library_base(program, symbol) and not mentions_of(program, symbol):
+        elif symbol.kind is SymbolKind.CLASS and _is_for_a_library(program, symbol):
             account.give_up(entry, f"it is {what}, and only a library can be using it, through its base class")
         elif symbol.short_name in ("__getattr__", "__dir__", "__path__") and not owner:
             account.give_up(entry, f"it is {what}, and Python uses it without naming it")
+        elif _is_a_setting(program, symbol):
+            account.give_up(entry, f"it is {what}, in a module that is loaded by its name")
         else:
             account.excuse(symbol.path, Inert.DEFINITION)
 
@@ -164,6 +166,12 @@ class Survey:
         if (owner := program.owner(symbol)) and (holder := self._entry_of(program, owner)).pair:
             survey_member(program, self._head, holder, symbol, self.account)
         self._survey_lookups(program, symbol, "is on one side only")
+        for place in everywhere(self._head, symbol.short_name):
+            if (
+                _spells_for_a_lookup(place, symbol, program.is_base)
+                and (reader := self._entry_of(self._head, place.holder)).pair
+            ):
+                self.account.give_up(reader, f"it spells {symbol.short_name} in a string, and that is on one side only")
 
     def _survey_lookups(self, program: Program, symbol: Symbol, edit: str, only_listings: bool = False) -> None:
         for place in lookups_of(program, symbol, family_of(program, program.owner(symbol))):
@@ -183,10 +191,11 @@ class Survey:
     def _survey_reexports(self, module: Entry, old_path: str, new_path: str) -> None:
         for name in self._stale.repointed(old_path, new_path):
             old, new = self._base.resolve(old_path, name).symbol, self._head.resolve(new_path, name).symbol
-            if old and new and role_of(old) == role_of(new) and not is_private_name(name):
+            is_another = old and new and role_of(old) == role_of(new) and self._change.new_self(old) != new
+            if is_another and not is_private_name(name):
                 self.account.compare(Entry(old, new))
-            elif self._head.module(new_path).is_package:
-                self.account.give_up(module, f"{name} is now imported from somewhere else")
+            elif not is_private_name(name) and (old or new or self._head.module(new_path).is_package):
+                self.account.give_up(module, f"{name} now comes from somewhere else")
 
     def _entry_of(self, program: Program, symbol: Symbol) -> Entry:
         change = self._change
@@ -197,6 +206,46 @@ def _is_only_metadata(program: Program, symbol: Symbol) -> bool:
     """`__all__` counts as part of its module's import."""
     name = symbol.qualname
     return name == "__all__" or (name in _METADATA and not mentions_of(program, symbol))
+
+
+def _spells_for_a_lookup(place: Mention, symbol: Symbol, is_lost: bool) -> bool:
+    """A path such as "shop.app:main" that leads nowhere now, or a `hasattr` that may now get another answer."""
+    text = place.node.value if isinstance(place.node, ast.Constant) else None
+    if not isinstance(text, str):
+        return False
+    if symbol.owner:
+        call = place.given_to
+        is_asked = (
+            call
+            and dotted_name(call.func) in ("hasattr", "getattr")
+            and len(call.args) > 1
+            and call.args[1] is place.node
+        )
+        is_optional = call and (dotted_name(call.func) == "hasattr" or len(call.args) > 2)
+        return bool(
+            is_asked and is_optional and symbol.short_name not in COMMON_ATTRIBUTES and _was_spelled_before(place)
+        )
+    return (
+        is_lost and text.replace(":", ".") == symbol.name and place.program.is_undefined(symbol.path, symbol.short_name)
+    )
+
+
+def _was_spelled_before(place: Mention) -> bool:
+    old = place.program.change.old_self(place.holder)
+    return bool(old and f"={getattr(place.node, 'value', None)!r}" in old.content)
+
+
+def _is_for_a_library(program: Program, symbol: Symbol) -> bool:
+    is_public = not is_private_name(symbol.short_name)
+    return is_public and has_library_base(program, symbol) and not mentions_of(program, symbol)
+
+
+def _is_a_setting(program: Program, symbol: Symbol) -> bool:
+    """Whoever loads a module by its name reads variables that no code mentions."""
+    if symbol.kind is not SymbolKind.VARIABLE or symbol.owner or symbol.short_name.startswith("_"):
+        return False
+    is_loaded_by_name = "settings" in symbol.module.split(".") or bool(imports_by_name(program, symbol.module))
+    return is_loaded_by_name and not mentions_of(program, symbol)
 
 
 def _reordered(before: list[Symbol | None], after: list[Symbol]) -> list[Symbol]:

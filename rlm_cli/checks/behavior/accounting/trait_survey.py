@@ -3,18 +3,18 @@
 import ast
 import re
 
-from rlm_cli.change.mentions import mentions_of
+from rlm_cli.change.mentions import constructor_calls, everywhere, mentions_of
 from rlm_cli.change.program import Program
 from rlm_cli.change.scopes import inner_annotations
-from rlm_cli.change.signatures import pair_parameters
+from rlm_cli.change.signatures import Pairing, pair_parameters
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, is_text
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
-from rlm_cli.checks.behavior.accounting.annotations import annotations_as_text, declared_types
+from rlm_cli.checks.behavior.accounting.annotations import annotations_as_spelled, annotations_as_text, declared_types
 from rlm_cli.checks.behavior.accounting.class_survey import overrides_or_is_overridden
 from rlm_cli.checks.behavior.accounting.inert import Inert
 from rlm_cli.checks.behavior.accounting.introspection import CONSTRUCTORS, Trait, inspection_of, uses_as_value
-from rlm_cli.checks.behavior.libraries import has_library_base, is_inherited_from_python
+from rlm_cli.checks.behavior.accounting.outside_callers import duck_typed_user, has_library_heritage, overrides_pythons
 
 _EDITS = {
     Trait.NAME: "its name changed",
@@ -36,10 +36,14 @@ def survey_traits(base: Program, head: Program, entry: Entry, account: Account) 
     before, after = base.function(old), head.function(new)
     pairing = pair_parameters(before.args, after.args) if before and after else None
     is_written_alike = annotations_as_text(base, old) == annotations_as_text(head, new)
+    # `get_origin` tells `Optional[int]` from `int | None`.
+    is_spelled_otherwise = annotations_as_spelled(base, old) != annotations_as_spelled(head, new) and any(
+        any(everywhere(head, word)) for word in ("get_origin", "__origin__")
+    )
     differs = {
         Trait.NAME: old.short_name != new.short_name and new.kind is not SymbolKind.VARIABLE,
         Trait.DOCSTRING: _docstrings(base, old) != _docstrings(head, new),
-        Trait.ANNOTATIONS: declared_types(base, old) != declared_types(head, new),
+        Trait.ANNOTATIONS: declared_types(base, old) != declared_types(head, new) or is_spelled_otherwise,
         Trait.ANNOTATIONS_AS_WRITTEN: not is_written_alike,
         Trait.PARAMETERS: pairing and (pairing.added or not pairing.is_unseen_by_callers),
     }
@@ -50,22 +54,24 @@ def survey_traits(base: Program, head: Program, entry: Entry, account: Account) 
         elif trait in _EXCUSES:
             account.excuse(new.path, _EXCUSES[trait])
     if pairing and not pairing.is_unseen_by_callers:
-        _survey_unseen_callers(head, entry, bool(pairing.dropped) or not pairing.keeps_calls, account)
+        _survey_unseen_callers(head, entry, pairing, account)
     is_postponed = [program.module(symbol.path).postpones_annotations for program, symbol in ((base, old), (head, new))]
     if after and is_postponed[0] != is_postponed[1] and _decorates_annotated_code(after):
         account.doubt(entry, "the annotations inside it are strings on one side only")
 
 
-def _survey_unseen_callers(head: Program, entry: Entry, breaks_positional_calls: bool, account: Account) -> None:
+def _survey_unseen_callers(head: Program, entry: Entry, pairing: Pairing, account: Account) -> None:
     """Only a call that is written out in a function or a variable can be seen to follow a new signature."""
     symbol, name, owner = entry.symbol, entry.symbol.short_name, head.owner(entry.symbol)
     callee = owner if owner and name in CONSTRUCTORS else symbol
-    calls = [place for place in mentions_of(head, callee) if place.call]
+    calls = constructor_calls(head, callee) if callee == owner else [p for p in mentions_of(head, callee) if p.call]
     unseen = [place for place in calls if place.holder.kind in (SymbolKind.MODULE, SymbolKind.CLASS)]
     unseen += uses_as_value(head, callee)
+    breaks_positional_calls = bool(pairing.dropped) or not pairing.keeps_calls
+    keywords = {word.arg for place in unseen if (call := place.given_to or place.call) for word in call.keywords}
     if caller := _caller_outside(head, symbol, bool(calls), breaks_positional_calls):
         account.give_up(entry, f"its signature changed, and {caller} may call it")
-    elif unseen and breaks_positional_calls:
+    elif unseen and (breaks_positional_calls or keywords & pairing.renamed.keys()):
         account.give_up(
             entry, f"its signature changed, and {unseen[0].holder.name} uses it in a way that cannot be followed"
         )
@@ -77,12 +83,15 @@ def _caller_outside(head: Program, symbol: Symbol, has_own_callers: bool, breaks
     name, owner = symbol.short_name, head.owner(symbol)
     if name.startswith("__") and name.endswith("__") and name not in CONSTRUCTORS:
         return "Python" if breaks_positional_calls or name == "__call__" else ""
-    if not owner or (name in CONSTRUCTORS and not has_library_base(head, owner)):
+    if not owner:
         return ""
-    if is_inherited_from_python(head, owner, name) and name not in CONSTRUCTORS:
-        return "Python" if breaks_positional_calls else ""
+    if breaks_positional_calls and name not in CONSTRUCTORS:
+        if overrides_pythons(head, owner, name):
+            return "Python"
+        if user := duck_typed_user(head, owner, name, has_own_callers):
+            return user
     is_a_hook = not has_own_callers or (breaks_positional_calls and not name.startswith("_"))
-    return "a library's base class" if is_a_hook and has_library_base(head, owner) else ""
+    return "a library's base class" if is_a_hook and has_library_heritage(head, owner) else ""
 
 
 def _docstrings(program: Program, symbol: Symbol) -> list[str]:

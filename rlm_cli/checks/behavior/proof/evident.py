@@ -5,10 +5,10 @@ Nothing enforces `n: int`. If a caller passes `total / 2`, or something of no ev
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from rlm_cli.change.imports import names_in
-from rlm_cli.change.mentions import Mention, everywhere, mentions_of
+from rlm_cli.change.mentions import Mention, constructor_calls, everywhere, mentions_of
 from rlm_cli.change.program import Origin, Program
 from rlm_cli.change.references import heirs_of
 from rlm_cli.change.scopes import own_nodes, parameters_of, scope_of
@@ -16,7 +16,7 @@ from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import Function, dotted_name
 from rlm_cli.checks.behavior.accounting.introspection import uses_as_value
 from rlm_cli.checks.behavior.decorators import decorator_names
-from rlm_cli.checks.behavior.proof.declared import INTERCEPTORS, Kinds, annotated_kinds, field_kinds, parameter_kinds
+from rlm_cli.checks.behavior.proof.declared import INTERCEPTORS, Kinds, field_kinds, parameter_kinds
 from rlm_cli.checks.behavior.proof.terms import Kind
 
 _INT, _FLOAT, _STR, _BOOL = (frozenset([kind]) for kind in (Kind.INT, Kind.FLOAT, Kind.STR, Kind.BOOL))
@@ -24,6 +24,7 @@ _UNKNOWN = frozenset([Kind.UNKNOWN])
 _OF_CONSTANTS = {int: _INT, float: _FLOAT, str: _STR, bool: _BOOL, type(None): frozenset([Kind.NONE])}
 _OF_BUILTINS = {"len": _INT, "int": _INT, "ord": _INT, "float": _FLOAT, "str": _STR, "repr": _STR, "bool": _BOOL}
 _MOST_DEPTH = 12
+_MOST_OPEN_QUESTIONS = 4
 
 
 def catches_wrong_types(function: Function) -> bool:
@@ -38,12 +39,36 @@ def is_always_passed(program: Program, symbol: Symbol, name: str, kinds: Kinds) 
         return False
     positions = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
     positions = positions[1:] if owner and "staticmethod" not in decorator_names(function) else positions
-    callees = [symbol, *(heirs_of(program, owner) if owner and symbol.short_name == "__init__" else [])]
-    return not uses_as_value(program, symbol) and _calls_keep_to(program, callees, positions, name, kinds)
+    if symbol.short_name.startswith("__") and symbol.short_name.endswith("__") and symbol.short_name != "__init__":
+        return False  # Python calls it for an operator, with whatever stands beside that.
+
+    def find() -> bool:
+        calls = [place for place in mentions_of(program, symbol) if place.call]
+        if owner and symbol.short_name == "__init__":
+            calls += [place for heir in heirs_of(program, owner) for place in constructor_calls(program, heir)]
+        return not uses_as_value(program, symbol) and _calls_keep_to(calls, positions, name, kinds)
+
+    return _assumed_meanwhile(program, ("passed", symbol, name, kinds), find)
+
+
+def _assumed_meanwhile(program: Program, question: Hashable, find: Callable[[], bool]) -> bool:
+    """A function that passes its own parameter to itself keeps to its type if all other callers do."""
+    open_questions: set[Hashable] = program.once("open questions", set)
+    if question in open_questions or len(open_questions) > _MOST_OPEN_QUESTIONS:
+        return question in open_questions
+    open_questions.add(question)
+    try:
+        return find()
+    finally:
+        open_questions.remove(question)
 
 
 def is_always_stored(program: Program, owner: Symbol, name: str, kinds: Kinds) -> bool:
     """Whether a field only ever gets one of these types, and no subclass turns it into something else."""
+    return _assumed_meanwhile(program, ("stored", owner, name), lambda: _is_always_stored(program, owner, name, kinds))
+
+
+def _is_always_stored(program: Program, owner: Symbol, name: str, kinds: Kinds) -> bool:
     family = heirs_of(program, owner)
     if any(member.short_name in (name, *INTERCEPTORS) for heir in family[1:] for member in program.members(heir)):
         return False
@@ -58,16 +83,20 @@ def is_always_stored(program: Program, owner: Symbol, name: str, kinds: Kinds) -
         )
         if not is_of_another_class and not _stored_kinds(place, kinds) <= kinds:
             return False
-    if constructor := program.symbols(owner.path).get(f"{owner.qualname}.__init__"):
-        function = program.function(constructor)
-        declared = parameter_kinds(program, owner.path, function) if function else {}
-        return all(is_always_passed(program, constructor, *parameter) for parameter in declared.items())
+    if f"{owner.qualname}.__init__" in program.symbols(owner.path):
+        return True
     fields = [member.short_name for member in program.members(owner) if member.kind is SymbolKind.VARIABLE]
-    return _calls_keep_to(program, family, fields, name, kinds)
+    calls = [place for heir in family for place in constructor_calls(program, heir)]
+    copies = [
+        place
+        for place in everywhere(program, "replace")
+        if (m := place.meaning_of(place.node)) and m.name.endswith(".replace")
+    ]
+    return _calls_keep_to(calls, fields, name, kinds) and _calls_keep_to(copies, [], name, kinds)
 
 
-def _calls_keep_to(program: Program, callees: list[Symbol], positions: list[str], name: str, kinds: Kinds) -> bool:
-    for place in (place for callee in callees for place in mentions_of(program, callee)):
+def _calls_keep_to(calls: list[Mention], positions: list[str], name: str, kinds: Kinds) -> bool:
+    for place in calls:
         if not (call := place.call):
             continue
         if any(isinstance(part, ast.Starred) for part in call.args) or any(not word.arg for word in call.keywords):
@@ -130,17 +159,15 @@ def _kinds_of(node: ast.expr, place: Mention, depth: int) -> Kinds:
         case ast.Name() if place.function and node.id in scope_of(place.function).locals:
             return _of_local(node.id, place.function, place, depth)
         case ast.Attribute(value=ast.Name(id="self")) if owner := program.owner(place.holder):
-            return field_kinds(program, owner).get(node.attr, _UNKNOWN)
+            declared = field_kinds(program, owner).get(node.attr)
+            return declared if declared and is_always_stored(program, owner, node.attr, declared) else _UNKNOWN
         case ast.Call() if callee := place.meaning_of(node.func):
             if callee.origin is Origin.BUILTIN:
                 is_a_choice = (
                     callee.name in ("abs", "min", "max") and not node.keywords and inner(*node.args) <= _INT | _FLOAT
                 )
                 return inner(*node.args) if is_a_choice else _OF_BUILTINS.get(callee.name, _UNKNOWN)
-            function = callee.symbol and callee.is_stable and program.function(callee.symbol)
-            return (
-                function and callee.symbol and annotated_kinds(program, callee.symbol.path, function.returns)
-            ) or _UNKNOWN
+            return _of_result(program, callee.symbol, depth) if callee.symbol and callee.is_stable else _UNKNOWN
     meaning = place.meaning_of(node)
     values = (
         [getattr(each, "value", None) for each in program.definitions(meaning.symbol)]
@@ -150,9 +177,23 @@ def _kinds_of(node: ast.expr, place: Mention, depth: int) -> Kinds:
     return inner(values[0]) if values and values[0] and not names_in(values[0]) else _UNKNOWN
 
 
+def _of_result(program: Program, symbol: Symbol, depth: int) -> Kinds:
+    """By what the function returns, not by what it says that it does."""
+    function = program.function(symbol)
+    if not isinstance(function, ast.FunctionDef) or function.decorator_list or scope_of(function).is_generator:
+        return _UNKNOWN
+    inside = Mention(program, symbol.path, function, None)
+    results = (node.value or ast.Constant(None) for node in own_nodes(function.body) if isinstance(node, ast.Return))
+    found = frozenset(kind for result in results for kind in _kinds_of(result, inside, depth + 4))
+    return found if isinstance(function.body[-1], ast.Return) else _UNKNOWN
+
+
 def _of_local(name: str, function: Function, place: Mention, depth: int) -> Kinds:
     is_parameter = any(parameter.arg == name for parameter in parameters_of(function.args))
     found = parameter_kinds(place.program, place.path, function).get(name, _UNKNOWN) if is_parameter else frozenset()
+    is_own = place.program.function(place.holder) is function
+    if is_parameter and not (is_own and is_always_passed(place.program, place.holder, name, found)):
+        return _UNKNOWN
     nodes = list(own_nodes(function.body))
     bindings = sum(
         isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load) for node in nodes

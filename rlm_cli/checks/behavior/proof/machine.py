@@ -151,6 +151,8 @@ class Machine(Flow, ABC):
     def load_global(self, meaning: Meaning) -> Term:
         if meaning.name.rpartition(".")[2] in _SEES_FRAMES or meaning.name in _SEE_FRAMES_BY_NAME:
             raise NoProofError(f"it uses {meaning.name}, which sees frames")
+        if meaning == self.program.resolve(self.path, "__name__") and self.frame.symbol.is_function:
+            return self.terms.constant(self.frame.symbol.module)
         symbol = meaning.symbol
         if symbol and self.method.is_deep and (constant := self._constant(meaning, symbol)):
             self.reliance.assumptions.add(f"{symbol.qualname} keeps the value that its module gives it")

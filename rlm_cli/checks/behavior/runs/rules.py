@@ -27,6 +27,8 @@ def comparison_rules(entries: Entries, places: Places, unproved: Iterable[Entry]
         if old.name != new.name and old.path in entries.base.product
     }
     modules = {old.rstrip(":"): new.rstrip(":") for old, new in renames.items() if old.endswith(":")}
+    # The default repr spells out a class's module.
+    modules |= {old.replace(":", "."): new.replace(":", ".") for old, new in renames.items() if not old.endswith(":")}
     members = [
         (old, new) for old, new in change.pairs.forward.items() if old.owner and old.path in entries.base.product
     ]
