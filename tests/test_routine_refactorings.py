@@ -201,6 +201,24 @@ EDITS = {
          def release(file: io.BufferedReader):
              file.close()
     """,
+    "variable_inlined_into_a_test_that_always_holds": """
+         def band(text: str):
+        -    size = len(text)
+        -    if size <= 3:
+        +    if len(text) <= 3:
+                 return "short"
+        -    if 3 < size:
+        +    if 3 < len(text):
+                 return text.upper()
+    """,
+    "attributes_declared": """
+         class Stream:
+        +    is_coloured: bool
+             def __init__(self):
+                 self.is_coloured = False
+         def has_colour(stream):
+             return getattr(stream, "is_coloured", False)
+    """,
     "pure_function_cached": """
          import functools
         +@functools.cache

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from rlm_cli.change.mentions import Mention, everywhere, spelling
 from rlm_cli.change.program import Origin, Program
@@ -16,6 +17,7 @@ _IMPORT_BY_NAME = ("import_module", "__import__")
 _LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
 _OWN_CLASS = ("cls", "self.__class__", "type(self)")
 _ANYTHING = ".*"
+_MAY_LOOK_UP = re.compile(rb"attr\(|attrgetter|methodcaller|dir\(|vars\(|getmembers|__dict__")
 
 
 def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) -> list[Mention]:
@@ -26,7 +28,7 @@ def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) 
     name, classes = symbol.short_name, set(family)
     found = [] if symbol.owner else list(_in_own_globals(program, symbol))
     for path in _files_to_search(program, symbol, classes):
-        for mention, target, pattern in _lookups_in(program, path):
+        for mention, target, pattern in program.once(("lookups", path), partial(_lookups_in, program, path)):
             # A telling prefix or suffix is enough, whatever it is looked up in.
             if re.fullmatch(pattern, name) and (pattern != _ANYTHING or _is_its_home(mention, target, symbol, classes)):
                 found.append(mention)
@@ -70,25 +72,27 @@ def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> 
     homes = [holder.short_name for holder in classes] or [symbol.module.rpartition(".")[2]]
     prefix = re.match(r"_*[^_]+_", symbol.short_name)
     words = [word.encode() for word in (*homes, *([prefix[0]] if prefix else []))]
-    for path, text in program.product.items():
-        is_related = path == symbol.path or any(word in text for word in words)
-        if is_related and re.search(rb"attr\(|attrgetter|methodcaller|dir\(|vars\(|getmembers|__dict__", text):
-            yield path
+    searching = program.once(
+        "files with lookups", lambda: [p for p, text in program.product.items() if _MAY_LOOK_UP.search(text)]
+    )
+    return (path for path in searching if path == symbol.path or any(word in program.texts[path] for word in words))
 
 
-def _lookups_in(program: Program, path: str) -> Iterator[tuple[Mention, ast.expr, str]]:
+def _lookups_in(program: Program, path: str) -> list[tuple[Mention, ast.expr, str]]:
     """Each with the object that is searched, and a regular expression for the names that may be asked for."""
+    found = []
     for word in (*_BY_NAME, *_MAKE_A_LOOKUP, *_LISTS_MEMBERS):
         for mention in spelling(program, path, word):
             arguments = mention.call.args if mention.call else []
             if isinstance(mention.node, ast.Attribute) and word == "__dict__":
-                yield mention, mention.node.value, _key_pattern(mention)
+                found.append((mention, mention.node.value, _key_pattern(mention)))
             elif word in _LISTS_MEMBERS and arguments:
-                yield mention, arguments[0], _key_pattern(mention)
+                found.append((mention, arguments[0], _key_pattern(mention)))
             elif word in _MAKE_A_LOOKUP and arguments:
-                yield mention, ast.Constant(None), _pattern(arguments[0], mention)
+                found.append((mention, ast.Constant(None), _pattern(arguments[0], mention)))
             elif len(arguments) > 1:
-                yield mention, arguments[0], _pattern(arguments[1], mention)
+                found.append((mention, arguments[0], _pattern(arguments[1], mention)))
+    return found
 
 
 def _is_its_home(mention: Mention, target: ast.expr, symbol: Symbol, classes: set[Symbol]) -> bool:

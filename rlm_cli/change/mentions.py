@@ -5,7 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from rlm_cli.change.imports import Import
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import FUNCTIONS, Function, dotted_name, is_text
@@ -28,7 +30,7 @@ class Mention:
     def word(self) -> str:
         return getattr(self.node, "id", None) or getattr(self.node, "attr", "")
 
-    @property
+    @cached_property
     def holder(self) -> Symbol:
         """The innermost symbol around it, which is the module for a statement that defines nothing."""
         line = next((line for each in self.outwards() if (line := getattr(each.node, "lineno", 0))), 0)
@@ -80,12 +82,7 @@ class Mention:
         if written is None:
             return None
         top, *attributes = written.split(".")
-        statements = (
-            (part for part in ast.walk(function) if isinstance(part, ast.Import | ast.ImportFrom))
-            if (function := self.function)
-            else ()
-        )
-        items = (item for part in statements for item in program.module(self.path).imports_in(part))
+        items = program.once(("imports", self.function), lambda: _imports_inside(self))
         meaning = program.resolve(self.path, top)
         if item := next((item for item in items if item.bound_as == top), None):
             meaning = program.imported(
@@ -128,6 +125,12 @@ def constructor_calls(program: Program, owner: Symbol) -> list[Mention]:
         callees = (place.parent if word == "type" and place.call else place for place in own)
         found += [place for place in callees if place and place.call and place.word != "type"]
     return found
+
+
+def _imports_inside(place: Mention) -> list[Import]:
+    parts = ast.walk(place.function) if place.function else ()
+    statements = (part for part in parts if isinstance(part, ast.Import | ast.ImportFrom))
+    return [item for statement in statements for item in place.program.module(place.path).imports_in(statement)]
 
 
 def _may_mean(mention: Mention, symbol: Symbol) -> bool:

@@ -10,11 +10,11 @@ from rlm_cli.change.paths import ancestors, is_test_code, is_test_module, join
 from rlm_cli.change.snapshot import Snapshot
 
 _HOLDS_TESTS = re.compile(
-    rb"^\s*(async\s+)?def\s+test|^\s*class\s+\w*Test|^\s*(import|from)\s+(pytest|unittest|doctest|hypothesis|django\.test)\b",
-    re.M,
+    rb"\bdef\s+test|\bclass\s+\w*Test|\b(import|from)\s+(pytest|unittest|doctest|hypothesis|django\.test)\b"
 )
+# An import statement, or a line of a long one, with `test` in a name. Only files that have one are parsed.
 _IMPORTS_A_TEST_NAME = re.compile(
-    rb"^[ \t]*(from|import)\b[^\n]*(\b|_)(unit|conf)?tests?(\b|_)|^[ \t]+(\w+_)?tests?(_\w+)?,?\r?$", re.M
+    rb"\b(from|import)\b[^\n]*(\b|_)(unit|conf)?tests?(\b|_)|^[ \t]+(\w+_)?tests?(_\w+)?,?\r?$", re.M
 )
 
 

@@ -1,6 +1,7 @@
 """The outcomes that a search has to see of each comparison that a change wrote, altered or deleted."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 
 from rlm_cli.change.syntax import Function, tokens
@@ -8,6 +9,7 @@ from rlm_cli.probes.behavior.instrument import boundary_mark, mark_of, outcome_m
 
 # `a < b` and `a >= b` divide the numbers at the same place, and so do `b > a` and `b <= a`.
 _IS_MIRRORED = {ast.Lt: False, ast.GtE: False, ast.Gt: True, ast.LtE: True}
+Spellings = set[tuple[str, ...]]
 
 
 def comparison_goals(path: str, own: list[Function], other: list[Function]) -> frozenset[str]:
@@ -15,30 +17,47 @@ def comparison_goals(path: str, own: list[Function], other: list[Function]) -> f
 
     A lambda of its own has no statement to reach, so it must be called.
     """
-    shared = _words(own) & _words(other)
-
-    def text(*nodes: ast.AST) -> tuple[str, ...]:
-        """A name that only one side has may just have been renamed."""
-        return tuple(word if word in shared or not word.isidentifier() else "" for word in tokens(list(nodes)))
-
-    known = {text(node) for node in _comparisons(other)}
-    known_boundaries = {text(*pair) for node in _comparisons(other) for _, pair in _boundaries(node)}
-    goals = set()
-    for node in (node for node in _comparisons(own) if text(node) not in known):
+    shared = set(tokens(own)) & set(tokens(other))
+    mine, theirs = _Version(own, shared), _Version(other, shared)
+    known: Spellings = {text for node in (*theirs.comparisons, *theirs.lambdas) for text in theirs.spellings(node)}
+    known |= {text for node in theirs.comparisons for _, pair in _boundaries(node) for text in theirs.spellings(*pair)}
+    goals = {mark_of(path, node.body) for node in mine.lambdas if known.isdisjoint(mine.spellings(node))}
+    for node in (node for node in mine.comparisons if known.isdisjoint(mine.spellings(node))):
         site = site_of(path, node)
         goals |= {outcome_mark(site, True), outcome_mark(site, False)}
-        goals |= {boundary_mark(site, link) for link, pair in _boundaries(node) if text(*pair) not in known_boundaries}
-    known_lambdas = {text(node) for node in _parts(other) if isinstance(node, ast.Lambda)}
-    lambdas = (node for node in _parts(own) if isinstance(node, ast.Lambda) and text(node) not in known_lambdas)
-    return frozenset(goals | {mark_of(path, node.body) for node in lambdas})
+        links = (link for link, pair in _boundaries(node) if known.isdisjoint(mine.spellings(*pair)))
+        goals |= {boundary_mark(site, link) for link in links}
+    return frozenset(goals)
 
 
-def _parts(functions: list[Function]) -> Iterator[ast.AST]:
-    return (part for function in functions for statement in function.body for part in ast.walk(statement))
+class _Version:
+    def __init__(self, functions: list[Function], shared_words: set[str]) -> None:
+        parts = [part for function in functions for statement in function.body for part in ast.walk(statement)]
+        self.comparisons = [part for part in parts if isinstance(part, ast.Compare)]
+        self.lambdas = [part for part in parts if isinstance(part, ast.Lambda)]
+        self._shared_words = shared_words
+        stores = Counter(part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store))
+        self._temporaries = {
+            target.id: part.value
+            for part in parts
+            if isinstance(part, ast.Assign)
+            for target in part.targets
+            if isinstance(target, ast.Name) and stores[target.id] == 1
+        }
 
+    def spellings(self, *nodes: ast.AST) -> Spellings:
+        """A name that only this version has may have been renamed, and a variable may stand for what it is given."""
+        written = list(tokens(list(nodes)))
+        inlined: list[str] = []
+        for word in written:
+            if word in self._temporaries and inlined[-1] == "<Name":
+                inlined[-1:] = tokens(self._temporaries[word])
+            else:
+                inlined.append(word)
+        return {tuple(map(self._nameless, words)) for words in (written, inlined)}
 
-def _comparisons(functions: list[Function]) -> Iterator[ast.Compare]:
-    return (part for part in _parts(functions) if isinstance(part, ast.Compare))
+    def _nameless(self, word: str) -> str:
+        return word if word in self._shared_words or not word.isidentifier() else ""
 
 
 def _boundaries(node: ast.Compare) -> Iterator[tuple[int, tuple[ast.expr, ast.expr]]]:
@@ -47,7 +66,3 @@ def _boundaries(node: ast.Compare) -> Iterator[tuple[int, tuple[ast.expr, ast.ex
         if type(op) in _IS_MIRRORED:
             left, right = operands[link - 1], operands[link]
             yield link, (right, left) if _IS_MIRRORED[type(op)] else (left, right)
-
-
-def _words(functions: list[Function]) -> set[str]:
-    return set(tokens(functions))

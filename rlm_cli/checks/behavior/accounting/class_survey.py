@@ -122,6 +122,14 @@ def _stores_on_self(place: Mention, family: list[Symbol]) -> bool:
     return is_store and place.program.owner(place.holder) in family
 
 
+def is_only_declared(program: Program, member: Symbol) -> bool:
+    """`total: int` with no value makes no attribute, unless a decorator or a base class takes it for a field."""
+    is_bare = all(isinstance(node, ast.AnnAssign) and not node.value for node in program.definitions(member))
+    owner = program.owner(member)
+    is_read = owner and any(_fields(program, heir) for heir in heirs_of(program, owner))
+    return is_bare and member.kind is SymbolKind.VARIABLE and not is_read
+
+
 def overrides_or_is_overridden(program: Program, member: Symbol) -> bool:
     """Whether a call may reach it through a base class, or reach a subclass's version in its place."""
     owner, name = program.owner(member), member.short_name

@@ -11,6 +11,7 @@ from rlm_cli.change.imports import names_in
 from rlm_cli.change.mentions import Mention, everywhere, mentions_of
 from rlm_cli.change.program import Origin, Program
 from rlm_cli.change.references import family_of, heirs_of
+from rlm_cli.change.scopes import parameters_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import FUNCTIONS, dotted_name
 from rlm_cli.checks.behavior.accounting.name_readers import is_only_shown, may_tell_apart
@@ -67,7 +68,7 @@ def inspection_of(program: Program, symbol: Symbol, trait: Trait, old_name: str)
         if readers := [place.holder for place, _ in readings if _tells_apart(place, subject, trait, old_name)]:
             users = [mention.holder for mention in mentions_of(program, subject)] if subject.qualname else []
             return Inspection(readers[0].qualname or readers[0].module, tuple(dict.fromkeys([*readers, *users])))
-        if reader := _outside_reader(program, subject, symbol, trait):
+        if reader := _outside_reader(program, subject, symbol, trait, set()):
             return Inspection(reader)
     return None
 
@@ -99,12 +100,11 @@ def _is_handed_on(mention: Mention, symbol: Symbol) -> bool:
     return not (symbol.kind is SymbolKind.CLASS and (is_a_type_test or is_only_named))
 
 
-def _outside_reader(
-    program: Program, subject: Symbol, symbol: Symbol, trait: Trait, seen: tuple[Symbol, ...] = ()
-) -> str:
+def _outside_reader(program: Program, subject: Symbol, symbol: Symbol, trait: Trait, seen: set[Symbol]) -> str:
     """A decorator, a base class or a callee that is handed the subject and may read the trait."""
     if subject.kind not in (SymbolKind.CLASS, SymbolKind.FUNCTION, SymbolKind.METHOD):
         return ""
+    seen.add(subject)
     trusts_libraries = trait is Trait.ANNOTATIONS_AS_WRITTEN
     handling = handling_of(program, subject)
     if not handling.words.isdisjoint(trait.value) or (handling.is_unknown and not trusts_libraries):
@@ -127,7 +127,7 @@ def _outside_reader(
     for holder in (each.holder for each in mentions_of(program, subject) if each.is_in_annotation):
         home = program.owner(holder) if holder.kind is SymbolKind.VARIABLE else holder
         is_further = trait is Trait.ANNOTATIONS and subject.kind is SymbolKind.CLASS and home and home not in seen
-        if is_further and home and (reader := _outside_reader(program, home, holder, trait, (*seen, subject, home))):
+        if is_further and home and (reader := _outside_reader(program, home, holder, trait, seen)):
             return reader
     return ""
 
@@ -223,4 +223,20 @@ def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: T
     is_of_a_class = bool(names_in(target) & {"type", "__class__"})
     if is_class and (is_of_a_class or not _NAMES_A_FUNCTION.search(ast.unparse(target))):
         return True
-    return not is_of_a_class and (bool(uses_as_value(program, subject)) or handling_of(program, subject).may_register)
+    if is_class and trait is Trait.DOCSTRING:
+        return False
+    handed_on = uses_as_value(program, subject)
+    if trait is Trait.DOCSTRING and _is_a_parameter(place, target):
+        # Such a function reads what it is called with. `_outside_reader` sees to the calls that name the subject.
+        # Other calls can get it only from a table or a function that holds it, in a file that names that.
+        callers = {place.path, *(each.path for each in mentions_of(program, place.holder) if not each.is_in_decorator)}
+        holders = [each for each in handed_on if each.holder.kind is SymbolKind.VARIABLE or each.path in callers]
+        handed_on = [
+            each for each in holders if any(each.holder.short_name.encode() in program.texts[path] for path in callers)
+        ]
+    return not is_of_a_class and (bool(handed_on) or handling_of(program, subject).may_register)
+
+
+def _is_a_parameter(place: Mention, target: ast.expr) -> bool:
+    parameters = parameters_of(place.function.args) if place.function else []
+    return any(parameter.arg == dotted_name(target) for parameter in parameters)

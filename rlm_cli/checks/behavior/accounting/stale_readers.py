@@ -11,6 +11,7 @@ from rlm_cli.change.receivers import is_of_another_class, receiver_of
 from rlm_cli.change.references import family_of, mentioners, readers_of, uses_of
 from rlm_cli.change.scopes import mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.checks.behavior.accounting.class_survey import is_only_declared
 from rlm_cli.checks.behavior.accounting.import_steps import outside_functions
 from rlm_cli.checks.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
 
@@ -92,7 +93,8 @@ class StaleReaders:
             twin, name = self._change.new_self(member), member.short_name
             if not home or name.endswith("__") or (twin and (twin.short_name, twin.owner) == (name, home.qualname)):
                 continue
-            if not any(f"{each.qualname}.{name}" in head.symbols(each.path) for each in head.lineage(home)[0]):
+            is_inherited = any(f"{each.qualname}.{name}" in head.symbols(each.path) for each in head.lineage(home)[0])
+            if not is_inherited and not is_only_declared(self._base, member):
                 yield member, home
 
     def _attributes_no_longer_set(self) -> set[str]:

@@ -12,7 +12,7 @@ from rlm_cli.change.references import family_of
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.change.syntax import BLOCKS, dotted_name, is_text, tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry, role_of
-from rlm_cli.checks.behavior.accounting.class_survey import header_of, survey_fields, survey_member
+from rlm_cli.checks.behavior.accounting.class_survey import header_of, is_only_declared, survey_fields, survey_member
 from rlm_cli.checks.behavior.accounting.effects import reaches_outside
 from rlm_cli.checks.behavior.accounting.inert import Inert
 from rlm_cli.checks.behavior.accounting.module_survey import ModuleSurvey
@@ -143,6 +143,9 @@ class Survey:
         account, owner = self.account, program.owner(symbol)
         if _is_only_metadata(program, symbol):
             account.excuse(symbol.path, Inert.EXPORTS)
+            return
+        if owner and is_only_declared(program, symbol):
+            account.excuse(symbol.path, Inert.ANNOTATION)
             return
         (account.removed if program.is_base else account.added).append(symbol)
         if owner and not self._entry_of(program, owner).pair:
