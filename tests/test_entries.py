@@ -334,3 +334,23 @@ def test_a_fallback_that_an_import_overrides_is_followed_through_a_rename(repo, 
     repo.commit({"app.py": app.format("cents", "fast import cents"), **others})
     found, results = summary(repo.write({"app.py": app.format("pence", f"{source} import cents as pence")}))
     assert (found, results["app.price"]) == (verdict, "proved" if source == "fast" else "differs")
+
+
+SCRIPT = "#!/usr/bin/env python3\nfrom shop.money import cents\n\nprint(cents(2))\n"
+
+
+def test_a_script_without_a_suffix_is_unchecked_unless_it_only_follows_a_rename(repo):
+    repo.commit({**PACKAGE, "bin/price": SCRIPT})
+    for path in ("bin/price", "shop/__init__.py", "shop/money.py", "shop/cart.py"):
+        repo.edit(path, "cents", "pence")
+    assert summary(repo)[0] == "passed"
+    verdict, results = summary(repo.edit("bin/price", "(2)", "(3)"))
+    assert (verdict, [name for name in results if results[name] == "unchecked"]) == ("inconclusive", ["bin.price"])
+
+
+def test_a_module_that_imports_only_with_a_setting_is_not_agreed_on_what_its_tests_pass(shop, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "sample")
+    source = "import os\n\nTOKEN = os.environ['SHOP_TOKEN']\n\n\ndef is_adult(age: int):\n    return age >= 18\n"
+    test = "from shop.ages import is_adult\n\n\ndef test_ages():\n    assert is_adult(40) and not is_adult(4)\n"
+    shop.commit({"shop/ages.py": source, "tests/test_ages.py": test}).edit("shop/ages.py", ">=", ">")
+    assert summary(shop) == ("inconclusive", {"shop.ages.is_adult": "unchecked"})

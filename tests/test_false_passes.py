@@ -430,6 +430,18 @@ IMPORTS = {
         import sys
         seen = "plugins" in sys.path
     """,
+    "script_moved_to_another_file": """
+         from PKG import tool
+        -if __name__ == "__main__":
+        -    raise SystemExit(3)
+        ## tool
+         NAME = "tool"
+        +if __name__ == "__main__":
+        +    raise SystemExit(3)
+        ## probe
+        import runpy
+        seen = bool(runpy.run_path(m.__file__, run_name="__main__"))
+    """,
     "submodule_no_longer_imported": """
         -import xml.dom
         +import xml

@@ -21,7 +21,7 @@ from rlm_cli.checks.behavior.accounting.import_order import (
     new_circular_import,
     numbered,
 )
-from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, outside_functions, steps_of
+from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, is_main_guard, outside_functions, steps_of
 from rlm_cli.checks.behavior.accounting.inert import Inert
 
 
@@ -35,10 +35,9 @@ class ModuleSurvey:
             self._survey_one_sided(module)
             return
         paths = module.pair[0].path, module.pair[1].path
-        for place in (
-            imports_by_name(self._head, module.pair[0].module) if module.pair[0].module != module.symbol.module else ()
-        ):
-            self._account.give_up(module, f"it was renamed, and {place.holder.name} may import it by its old name")
+        if module.pair[0].module != module.symbol.module:
+            for place in imports_by_name(self._head, module.pair[0].module):
+                self._account.give_up(module, f"it was renamed, and {place.holder.name} may import it by its old name")
         trees = [program.module(path).tree for program, path in zip(self._sides, paths, strict=True)]
         old, new = (numbered(steps_of(*side)) for side in zip(self._sides, paths, strict=True))
         if list(old) == list(new) and outside_functions(trees[0]) == outside_functions(trees[1]):
@@ -58,42 +57,36 @@ class ModuleSurvey:
                 self._account.excuse(paths[1], kind)
 
     def _survey_one_sided(self, module: Entry) -> None:
+        if reason := next(self._unseen_uses(module), None):
+            self._account.give_up(module, f"it is {'gone' if module.old else 'new'}, and {reason}")
+        else:
+            self._account.excuse(module.symbol.path, Inert.DEFINITION)
+
+    def _unseen_uses(self, module: Entry) -> Iterator[str]:
         """Nothing needs to import a new or deleted module by name: a framework may find it."""
-        side = 0 if module.old else 1
-        program, path = self._sides[side], module.symbol.path
-        reported = {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
-        for step in steps_of(program, path):
-            if step.key not in self._steps_in_changed_files[1 - side] and step.key not in reported:
-                is_loud = effect_of(program, step) >= (
-                    Effect.WRITES if step.kind is StepKind.STATEMENT else Effect.REGISTERS
-                )
-                if is_loud and not (step.kind is StepKind.STATEMENT and _fills_only_its_own(program, step)):
-                    self._account.give_up(
-                        module, f"it is {('gone', 'new')[side]}, and {described(step)} may have an effect"
-                    )
-        for place in imports_by_name(program, program.module(path).name) if not side else ():
-            self._account.give_up(module, f"it is gone, and {place.holder.name} may import it by name")
-        top = program.module(path).name.partition(".")[0]
+        program, path, name = self._base if module.old else self._head, module.symbol.path, module.symbol.module
+        explained = {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
+        explained |= self._steps_in_changed_files[1 if module.old else 0].keys()
+        for step in (step for step in steps_of(program, path) if step.key not in explained):
+            is_a_statement = step.kind is StepKind.STATEMENT
+            is_loud = effect_of(program, step) >= (Effect.WRITES if is_a_statement else Effect.REGISTERS)
+            if is_loud and not (is_a_statement and _fills_only_its_own(program, step)):
+                yield f"{described(step)} may have an effect"
+        if module.old:
+            yield from (f"{place.holder.name} may import it by name" for place in imports_by_name(program, name))
+        top, package = name.partition(".")[0], name.rpartition(".")[0].rpartition(".")[2]
         for place in (place for word in ("iter_modules", "walk_packages") for place in everywhere(program, word)):
-            package = program.module(path).name.rpartition(".")[0].rpartition(".")[2]
             is_near = package.encode() in program.texts[place.path] or f"{package}/" in place.path
             if package and is_near and program.module(place.path).name.partition(".")[0] == top:
-                self._account.give_up(
-                    module, f"it is {('gone', 'new')[side]}, and {place.holder.name} lists the modules of its package"
-                )
-        if module not in self._account.edited:
-            self._account.excuse(path, Inert.DEFINITION)
+                yield f"{place.holder.name} lists the modules of its package"
 
     def _survey_statements(self, module: Entry, old: Numbered, new: Numbered) -> set[Hashable]:
         """Statements that define nothing, and were written or deleted. Gives their keys."""
-        counts = self._steps_in_changed_files
         edited = [
             (program, step)
             for program, own, other in ((self._base, old, new), (self._head, new, old))
             for key, step in own.items()
-            if step.kind is StepKind.STATEMENT and key not in other
-            # One that moved to another file still runs, if that file is imported.
-            if counts[0][step.key] != counts[1][step.key] or module.symbol.path not in self._change.by_new_path
+            if step.kind is StepKind.STATEMENT and key not in other and not self._has_moved(module, step)
         ]
         for program, step in edited:
             reason = f"{described(step)} runs when it is imported, and changed"
@@ -108,6 +101,11 @@ class ModuleSurvey:
                 if entry.pair:
                     self._account.doubt(entry, "statements that use it when its module is imported changed")
         return {step.key for _, step in edited}
+
+    def _has_moved(self, module: Entry, step: Step) -> bool:
+        """A statement that moved to another file still runs if that file is imported, unless it is for a script."""
+        before, after = (counts[step.key] for counts in self._steps_in_changed_files)
+        return before == after and module.symbol.path in self._change.by_new_path and not is_main_guard(step.node)
 
     def _survey_bindings(self, module: Entry, old: Numbered, new: Numbered) -> None:
         """A step that now comes on the other side of an assignment to a name that it reads."""
@@ -124,9 +122,8 @@ class ModuleSurvey:
     def _survey_exports(self, module: Entry, paths: tuple[str, str]) -> None:
         """What `import *` now gives is followed by name, as long as `__all__` is written out."""
         modules = [program.module(path) for program, path in zip(self._sides, paths, strict=True)]
-        renamed = {
-            f"={old!r}": f"={new!r}" for old, new in self._change.renamed_words.items()
-        } | self._change.renamed_words
+        words = self._change.renamed_words
+        renamed = words | {f"={old!r}": f"={new!r}" for old, new in words.items()}
         before, after = (list(tokens(each.export_statements)) for each in modules)
         if [renamed.get(word, word) for word in before] == after:
             return

@@ -11,6 +11,7 @@ from rlm_cli.change.receivers import is_of_another_class, receiver_of
 from rlm_cli.change.references import family_of, mentioners, readers_of, uses_of
 from rlm_cli.change.scopes import mangled
 from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.change.syntax import dotted_name
 from rlm_cli.checks.behavior.accounting.class_survey import is_only_declared
 from rlm_cli.checks.behavior.accounting.import_steps import outside_functions
 from rlm_cli.checks.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
@@ -165,22 +166,8 @@ def _set_on_self(program: Program, path: str) -> set[str]:
     found = set()
     for owner in (symbol for symbol in program.symbols(path).values() if symbol.kind is SymbolKind.CLASS):
         parts = (part for node in program.definitions(owner) for part in ast.walk(node))
-        names = {
-            part.attr
-            for part in parts
-            if isinstance(part, ast.Attribute)
-            and isinstance(part.ctx, ast.Store)
-            and getattr(part.value, "id", "") == "self"
-        }
-        found |= names | {
-            mangled(name, owner.qualname)
-            for name in (
-                *names,
-                *(
-                    m.short_name
-                    for m in program.members(owner)
-                    if m.short_name.startswith("__") and not m.short_name.endswith("__")
-                ),
-            )
-        }
+        stores = (part for part in parts if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store))
+        names = {part.attr for part in stores if dotted_name(part.value) == "self"}
+        spelled = names | {member.short_name for member in program.members(owner)}
+        found |= names | ({mangled(name, owner.qualname) for name in spelled} - spelled)
     return found
