@@ -6,7 +6,7 @@ import re
 from textwrap import dedent
 
 from rlm_cli.config.settings import Settings
-from rlm_cli.refactor.codemods import finish_renames, parse_request, rewrite
+from rlm_cli.codemods import finish_renames, parse_request, rewrite
 from rlm_cli.workspace.workspace import Workspace
 
 

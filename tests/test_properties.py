@@ -10,7 +10,7 @@ from rlm_cli.change.git import Repository
 from rlm_cli.change.patch import apply_patch, patch_message
 from rlm_cli.change.snapshot import of_commit
 from rlm_cli.config.settings import read_setting, split_contract
-from rlm_cli.refactor.codemods.request import Request, parse_request
+from rlm_cli.codemods.request import Request, parse_request
 from rlm_cli.refactor.edits.applying import apply_edits
 from rlm_cli.refactor.edits.reply import EditError, read_reply
 from rlm_cli.refactor.shelf import Shelf

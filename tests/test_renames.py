@@ -5,7 +5,7 @@ import pytest
 from rewriting import assert_becomes, contents, project, rewritten
 
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods import Request, family, parse_request
+from rlm_cli.codemods import Request, family, parse_request
 
 RENAMES = {}
 RENAMES["rename shop.cart.total to amount"] = '''

@@ -6,7 +6,7 @@ from enum import StrEnum
 from rlm_cli.budget.allocation import ComputeAllocation, Experience
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.llm.protocol import Usage
-from rlm_cli.refactor.codemods import Undecided
+from rlm_cli.codemods import Undecided
 from rlm_cli.results import ConditionResult, Constraint, VerificationResult
 
 

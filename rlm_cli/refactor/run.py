@@ -16,7 +16,7 @@ from rlm_cli.budget.pilot import Pilot
 from rlm_cli.config.loading import load_repair_settings
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.llm.protocol import ProviderError
-from rlm_cli.refactor import codemods
+from rlm_cli import codemods
 from rlm_cli.refactor.assessor import Assessment, Assessor, Standing
 from rlm_cli.refactor.attempt import FATES, WASTED, Attempt, Fate, value_of
 from rlm_cli.refactor.diffs import patch_as_text, patch_between

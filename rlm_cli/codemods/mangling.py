@@ -3,10 +3,10 @@
 import ast
 import re
 
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.inference import class_around
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.reading import Spot, is_docstring, last_name, whole_word
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.inference import class_around
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.reading import Spot, is_docstring, last_name, whole_word
 
 _CURE = "Choose a name that does not start with two underscores, or make this edit by hand."
 _SPELLED_OUT = re.compile(r"_([^\W_]\w*?)(__\w+)")

@@ -5,8 +5,8 @@ import posixpath
 
 from rlm_cli.change.paths import ancestors, is_test_code, join
 from rlm_cli.change.syntax import FUNCTIONS
-from rlm_cli.refactor.codemods.names import Foreign, Names, Own, Referent, assigned_value
-from rlm_cli.refactor.codemods.reading import Spot, last_name
+from rlm_cli.codemods.names import Foreign, Names, Own, Referent, assigned_value
+from rlm_cli.codemods.reading import Spot, last_name
 
 _LITERALS = (ast.JoinedStr, ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
 _CONTAINERS = ("dict", "list", "set", "frozenset", "tuple", "str", "bytes", "int", "float")

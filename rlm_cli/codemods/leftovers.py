@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterator
 
 from rlm_cli.change import snapshot
 from rlm_cli.change.snapshot import SUBMODULE, Snapshot
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.mentions import is_export, mentions
-from rlm_cli.refactor.codemods.names import DOCUMENTS, is_changelog
-from rlm_cli.refactor.codemods.reading import Reading, Spot, is_docstring, whole_word
-from rlm_cli.refactor.codemods.searching import text_files_holding
-from rlm_cli.refactor.codemods.source import Source, Span
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.mentions import is_export, mentions
+from rlm_cli.codemods.names import DOCUMENTS, is_changelog
+from rlm_cli.codemods.reading import Reading, Spot, is_docstring, whole_word
+from rlm_cli.codemods.searching import text_files_holding
+from rlm_cli.codemods.source import Source, Span
 from rlm_cli.results import Place
 
 # A data file may hold a word thousands of times.

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from rlm_cli.change.paths import is_test_code
-from rlm_cli.refactor.codemods.name_patterns import patterns_for
-from rlm_cli.refactor.codemods.names import Foreign, Names
+from rlm_cli.codemods.name_patterns import patterns_for
+from rlm_cli.codemods.names import Foreign, Names
 from rlm_cli.runners.pyright_program import typeshed
 from rlm_cli.workspace.workspace import Workspace
 

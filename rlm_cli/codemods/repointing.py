@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rlm_cli.change.syntax import dotted_name
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
-from rlm_cli.refactor.codemods.mentions import is_export, lookups, mentions
-from rlm_cli.refactor.codemods.names import Names, Own
-from rlm_cli.refactor.codemods.reading import DEFINITIONS, Reading, Spot
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.import_edits import ImportEdits, Wanted
+from rlm_cli.codemods.mentions import is_export, lookups, mentions
+from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.reading import DEFINITIONS, Reading, Spot
 
 
 @dataclass(frozen=True)

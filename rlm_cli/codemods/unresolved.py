@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.inference import holder_of
-from rlm_cli.refactor.codemods.names import Foreign, Names, Own
-from rlm_cli.refactor.codemods.reading import Spot, last_name, whole_word
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.inference import holder_of
+from rlm_cli.codemods.names import Foreign, Names, Own
+from rlm_cli.codemods.reading import Spot, last_name, whole_word
 
 _SHOW_ALL_GLOBALS = ("globals", "vars", "locals", "dir")
 _AS_A_VALUE = r"^(?![ \t]*(?:from|import|#))[^\n#]*\b{0}(?:\.__(?:dict|path)__|[ \t]*(?:[,)\]}}#]|\r?$| if | or ))"

@@ -3,13 +3,13 @@
 import ast
 import builtins
 
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.mentions import is_export, lookups, mentions
-from rlm_cli.refactor.codemods.names import Own, Referent
-from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name, whole_word
-from rlm_cli.refactor.codemods.source import Span
-from rlm_cli.refactor.codemods.unresolved import list_unbound_uses, list_unresolved_uses
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.mentions import is_export, lookups, mentions
+from rlm_cli.codemods.names import Own, Referent
+from rlm_cli.codemods.reading import Frame, Reading, Spot, last_name, whole_word
+from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.unresolved import list_unbound_uses, list_unresolved_uses
 
 CHOOSE_ANOTHER = "Choose another name."
 _NOT_VARIABLES = (ast.Attribute, ast.keyword, ast.MatchClass)

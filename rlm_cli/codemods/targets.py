@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from rlm_cli.change.modules import module_name
 from rlm_cli.change.symbols import Symbol, SymbolKind
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.inference import class_around
-from rlm_cli.refactor.codemods.names import Names, Own
-from rlm_cli.refactor.codemods.reading import Spot
+from rlm_cli.codemods.inference import class_around
+from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.reading import Spot
 from rlm_cli.results import some_of
 
 _KINDS = {

@@ -12,10 +12,10 @@ from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.syntax import parse
 from rlm_cli.errors import RlmError
 from rlm_cli.keys import redacted
-from rlm_cli.refactor.codemods.names import Names
-from rlm_cli.refactor.codemods.outcome import Undecided
-from rlm_cli.refactor.codemods.reading import Reading, Spot
-from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
+from rlm_cli.codemods.names import Names
+from rlm_cli.codemods.outcome import Undecided
+from rlm_cli.codemods.reading import Reading, Spot
+from rlm_cli.codemods.source import Lines, Span, UnreadableError
 from rlm_cli.results import Place
 
 # A minified file may be all one line.

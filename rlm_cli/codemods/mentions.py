@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rlm_cli.change.syntax import dotted_name
-from rlm_cli.refactor.codemods.embedded import inside_quotes
-from rlm_cli.refactor.codemods.names import DOCUMENTS, Names, Own, Referent
-from rlm_cli.refactor.codemods.reading import Reading, Spot, is_docstring, last_name, whole_word
-from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.codemods.embedded import inside_quotes
+from rlm_cli.codemods.names import DOCUMENTS, Names, Own, Referent
+from rlm_cli.codemods.reading import Reading, Spot, is_docstring, last_name, whole_word
+from rlm_cli.codemods.source import Span
 
 _DOTTED = re.compile(r"(?<![\w./\\-])\w+(?:[.:]\w+)*")
 _ROLE = re.compile(r"(:(func|class|meth|attr|data|const|exc|obj|mod):`([^`<]*<)?[~!.]*|\.\. [\w:]+:: +|::: +)$")

@@ -8,11 +8,11 @@ from functools import cached_property
 from rlm_cli.change.paths import is_python
 from rlm_cli.change.scopes import defaults_of
 from rlm_cli.change.syntax import FUNCTIONS
-from rlm_cli.refactor.codemods.inference import class_around, holder_of, is_class
-from rlm_cli.refactor.codemods.libraries import Libraries
-from rlm_cli.refactor.codemods.names import Foreign, Names, Referent
-from rlm_cli.refactor.codemods.reading import Spot, last_name
-from rlm_cli.refactor.codemods.source import UnreadableError
+from rlm_cli.codemods.inference import class_around, holder_of, is_class
+from rlm_cli.codemods.libraries import Libraries
+from rlm_cli.codemods.names import Foreign, Names, Referent
+from rlm_cli.codemods.reading import Spot, last_name
+from rlm_cli.codemods.source import UnreadableError
 from rlm_cli.runners.pyright_program import Position
 from rlm_cli.runners.pyright_server import declarations
 from rlm_cli.workspace.workspace import Workspace

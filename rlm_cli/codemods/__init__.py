@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from rlm_cli.refactor.codemods.outcome import Rewrite, Undecided
-from rlm_cli.refactor.codemods.request import Request, parse_request
+from rlm_cli.codemods.outcome import Rewrite, Undecided
+from rlm_cli.codemods.request import Request, parse_request
 
 if TYPE_CHECKING:
     from rlm_cli.change.code_change import CodeChange
@@ -14,13 +14,13 @@ __all__ = ["Request", "Rewrite", "Undecided", "finish_renames", "parse_request",
 
 def rewrite(request: Request, change: "CodeChange", workspace: "Workspace") -> Rewrite:
     """The head with the request carried out. Raises RlmError if that cannot be done safely."""
-    from rlm_cli.refactor.codemods.dispatch import carry_out
+    from rlm_cli.codemods.dispatch import carry_out
 
     return carry_out(request, change, workspace)
 
 
 def finish_renames(change: "CodeChange", workspace: "Workspace") -> Rewrite | None:
     """The head with what still uses an old name brought along. None if nothing does."""
-    from rlm_cli.refactor.codemods.finishing import finish
+    from rlm_cli.codemods.finishing import finish
 
     return finish(change, workspace)

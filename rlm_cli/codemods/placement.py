@@ -11,9 +11,9 @@ from rlm_cli.change.ignoring import ignored
 from rlm_cli.change.paths import ancestors, is_by_product, is_within, join
 from rlm_cli.change.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.names import Foreign, Names, Own
-from rlm_cli.refactor.codemods.reading import Reading, Spot
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.names import Foreign, Names, Own
+from rlm_cli.codemods.reading import Reading, Spot
 from rlm_cli.results import Place
 
 _OF_THE_FOLDER = ("__package__", "__path__")

@@ -10,7 +10,7 @@ from typing import Any
 from rlm_cli.change.imports import Import, imports_of
 from rlm_cli.change.scopes import COMPREHENSIONS, bound_by, evaluated_outside
 from rlm_cli.change.syntax import FUNCTIONS, dotted_name
-from rlm_cli.refactor.codemods.embedded import (
+from rlm_cli.codemods.embedded import (
     Example,
     FString,
     Locate,
@@ -20,7 +20,7 @@ from rlm_cli.refactor.codemods.embedded import (
     inside_quotes,
     locator,
 )
-from rlm_cli.refactor.codemods.source import Source, Span, UnreadableError
+from rlm_cli.codemods.source import Source, Span, UnreadableError
 
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _SCOPES = (*DEFINITIONS, ast.Lambda, *COMPREHENSIONS)

@@ -12,9 +12,9 @@ from rlm_cli.change.paths import is_python
 from rlm_cli.change.program import Meaning, Origin, Program
 from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
-from rlm_cli.refactor.codemods.reading import Frame, Reading, Spot, last_name
-from rlm_cli.refactor.codemods.searching import python_scripts
-from rlm_cli.refactor.codemods.source import Source
+from rlm_cli.codemods.reading import Frame, Reading, Spot, last_name
+from rlm_cli.codemods.searching import python_scripts
+from rlm_cli.codemods.source import Source
 
 DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
 _CONFIGS = (".toml", ".cfg", ".ini", ".yaml", ".yml")

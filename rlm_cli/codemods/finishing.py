@@ -13,22 +13,22 @@ from rlm_cli.change.snapshot import Snapshot
 from rlm_cli.change.symbols import Symbol
 from rlm_cli.change.syntax import FUNCTIONS, source_lines
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.dispatch import preconditions, with_parser
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
-from rlm_cli.refactor.codemods.inference import class_around
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.load_order import LoadOrder, is_only_for_types
-from rlm_cli.refactor.codemods.members import rename_global, rename_member
-from rlm_cli.refactor.codemods.mentions import is_export
-from rlm_cli.refactor.codemods.modules import relocate_module, root_of
-from rlm_cli.refactor.codemods.moves import imports_relatively
-from rlm_cli.refactor.codemods.names import Names
-from rlm_cli.refactor.codemods.outcome import Rewrite, Undecided
-from rlm_cli.refactor.codemods.parameters import ParameterRename, parameter_of
-from rlm_cli.refactor.codemods.reading import Reading, Spot
-from rlm_cli.refactor.codemods.repointing import Relocation, Repointer, as_wanted
-from rlm_cli.refactor.codemods.supplies import Need, Supplies
+from rlm_cli.codemods.dispatch import preconditions, with_parser
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.import_edits import ImportEdits, Wanted
+from rlm_cli.codemods.inference import class_around
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types
+from rlm_cli.codemods.members import rename_global, rename_member
+from rlm_cli.codemods.mentions import is_export
+from rlm_cli.codemods.modules import relocate_module, root_of
+from rlm_cli.codemods.moves import imports_relatively
+from rlm_cli.codemods.names import Names
+from rlm_cli.codemods.outcome import Rewrite, Undecided
+from rlm_cli.codemods.parameters import ParameterRename, parameter_of
+from rlm_cli.codemods.reading import Reading, Spot
+from rlm_cli.codemods.repointing import Relocation, Repointer, as_wanted
+from rlm_cli.codemods.supplies import Need, Supplies
 from rlm_cli.workspace.workspace import Workspace
 
 

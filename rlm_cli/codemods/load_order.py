@@ -6,8 +6,8 @@ from collections.abc import Container, Iterator
 from rlm_cli.change.bindings import is_for_type_checkers
 from rlm_cli.change.imports import Import
 from rlm_cli.change.syntax import BLOCKS, FUNCTIONS
-from rlm_cli.refactor.codemods.names import Names
-from rlm_cli.refactor.codemods.reading import Spot
+from rlm_cli.codemods.names import Names
+from rlm_cli.codemods.reading import Spot
 
 
 class LoadOrder:

@@ -1,8 +1,8 @@
 """Taking whole statements out of one file and putting them in another, with tidy gaps in both."""
 
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.reading import Reading, Spot
-from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.reading import Reading, Spot
+from rlm_cli.codemods.source import Span
 
 
 def cut(draft: Draft, statements: list[Spot]) -> str:

@@ -7,9 +7,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from rlm_cli.change.bindings import is_for_type_checkers
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.reading import Reading, Spot
-from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.reading import Reading, Spot
+from rlm_cli.codemods.source import Span
 
 _LINE_LENGTH = 88
 
@@ -114,7 +114,7 @@ class ImportEdits:
         wanted = [one for ones in replaced.values() for one in ones]
         written = self._statements(file, wanted, may_wrap=False)
         if len(replaced) < len(statement.node.names):
-            from rlm_cli.refactor.codemods.concrete import without_names
+            from rlm_cli.codemods.concrete import without_names
 
             text = self._draft.take(file, statement.span)
             text = re.sub(r"\r?\n\s*\.\.\. ", " ", text) if statement.is_in_example else text

@@ -9,10 +9,10 @@ from dataclasses import replace
 from rlm_cli.change.paths import is_test_code
 from rlm_cli.change.symbols import assigned_names
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.cutting import cut, paste, with_comments
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.found_by_name import is_wrapped
-from rlm_cli.refactor.codemods.import_edits import (
+from rlm_cli.codemods.cutting import cut, paste, with_comments
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.found_by_name import is_wrapped
+from rlm_cli.codemods.import_edits import (
     ImportEdits,
     Wanted,
     module_span,
@@ -20,16 +20,16 @@ from rlm_cli.refactor.codemods.import_edits import (
     spelled_from,
     whole_lines,
 )
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.load_order import LoadOrder, is_only_for_types, runs_on_load
-from rlm_cli.refactor.codemods.mentions import is_export, mentions
-from rlm_cli.refactor.codemods.modules import stem_for
-from rlm_cli.refactor.codemods.names import Names, Own
-from rlm_cli.refactor.codemods.placement import location_uses
-from rlm_cli.refactor.codemods.reading import DEFINITIONS, Reading, Spot
-from rlm_cli.refactor.codemods.repointing import Relocation, Repointer, as_wanted, is_handed_on
-from rlm_cli.refactor.codemods.supplies import Need, Supplies, circular
-from rlm_cli.refactor.codemods.unresolved import list_unresolved_uses
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types, runs_on_load
+from rlm_cli.codemods.mentions import is_export, mentions
+from rlm_cli.codemods.modules import stem_for
+from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.placement import location_uses
+from rlm_cli.codemods.reading import DEFINITIONS, Reading, Spot
+from rlm_cli.codemods.repointing import Relocation, Repointer, as_wanted, is_handed_on
+from rlm_cli.codemods.supplies import Need, Supplies, circular
+from rlm_cli.codemods.unresolved import list_unresolved_uses
 
 _BY_HAND = "Move it by hand, and run `rlm fix`."
 # What these give depends on the module that they are used in.
@@ -233,7 +233,7 @@ class Move:
         return any(self._order.circle(source, module) for module in (destination, *modules))
 
     def _unlist(self, text: Spot) -> None:
-        from rlm_cli.refactor.codemods.concrete import without_text
+        from rlm_cli.codemods.concrete import without_text
 
         if not (text.parent and isinstance(text.above, ast.List | ast.Tuple)):
             self._draft.refuse(text, f"`__all__` lists {self._name} in a form that cannot be edited", _BY_HAND)

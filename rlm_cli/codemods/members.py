@@ -4,17 +4,17 @@ import ast
 import re
 
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.family import Family, declared_members
-from rlm_cli.refactor.codemods.found_by_name import check_definition, check_member
-from rlm_cli.refactor.codemods.inference import class_around, holder_of
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.libraries import Libraries
-from rlm_cli.refactor.codemods.mangling import check_mangling, follow_class, follow_private_member
-from rlm_cli.refactor.codemods.mentions import lookups, mentions
-from rlm_cli.refactor.codemods.names import Foreign
-from rlm_cli.refactor.codemods.reading import DEFINITIONS, Spot, last_name
+from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.family import Family, declared_members
+from rlm_cli.codemods.found_by_name import check_definition, check_member
+from rlm_cli.codemods.inference import class_around, holder_of
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.libraries import Libraries
+from rlm_cli.codemods.mangling import check_mangling, follow_class, follow_private_member
+from rlm_cli.codemods.mentions import lookups, mentions
+from rlm_cli.codemods.names import Foreign
+from rlm_cli.codemods.reading import DEFINITIONS, Spot, last_name
 from rlm_cli.workspace.workspace import Workspace
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from rlm_cli.change.bindings import is_for_type_checkers
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.draft import Draft, where
-from rlm_cli.refactor.codemods.import_edits import ImportEdits, Wanted
-from rlm_cli.refactor.codemods.load_order import LoadOrder, function_around, is_only_for_types, runs_on_load
-from rlm_cli.refactor.codemods.reading import Reading, Spot
+from rlm_cli.codemods.draft import Draft, where
+from rlm_cli.codemods.import_edits import ImportEdits, Wanted
+from rlm_cli.codemods.load_order import LoadOrder, function_around, is_only_for_types, runs_on_load
+from rlm_cli.codemods.reading import Reading, Spot
 
 
 @dataclass(frozen=True)

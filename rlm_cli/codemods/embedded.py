@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.change.syntax import parse_anew
-from rlm_cli.refactor.codemods.source import Lines, Span, UnreadableError
+from rlm_cli.codemods.source import Lines, Span, UnreadableError
 
 Locate = Callable[[ast.AST], Span]
 _EXAMPLE = re.compile(r"^(?P<indent>[ \t]*)>>> .*\n?(?:(?P=indent)\.\.\.(?: .*|\r)?(?:\n|$))*", re.MULTILINE)
@@ -108,7 +108,7 @@ class FString:
 
     @cached_property
     def fields(self) -> dict[ast.FormattedValue, Field]:
-        from rlm_cli.refactor.codemods.concrete import fields_of
+        from rlm_cli.codemods.concrete import fields_of
 
         fields, values = fields_of(self._file, self._locate(self._node)), list(_formatted(self._node))
         if len(fields) != len(values):

@@ -8,22 +8,22 @@ from rlm_cli.change.code_change import CodeChange
 from rlm_cli.change.scopes import parameters_of
 from rlm_cli.change.syntax import FUNCTIONS
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER
-from rlm_cli.refactor.codemods.draft import Draft, where
-from rlm_cli.refactor.codemods.found_by_name import check_module, check_outside_users
-from rlm_cli.refactor.codemods.import_edits import package_of
-from rlm_cli.refactor.codemods.inference import class_around
-from rlm_cli.refactor.codemods.libraries import Libraries
-from rlm_cli.refactor.codemods.members import rename_global, rename_member
-from rlm_cli.refactor.codemods.modules import relocate_module
-from rlm_cli.refactor.codemods.moves import Move
-from rlm_cli.refactor.codemods.names import Names
-from rlm_cli.refactor.codemods.outcome import Rewrite
-from rlm_cli.refactor.codemods.parameters import ParameterRename, parameter_of
-from rlm_cli.refactor.codemods.placement import check_new_paths
-from rlm_cli.refactor.codemods.reading import Spot
-from rlm_cli.refactor.codemods.request import Request
-from rlm_cli.refactor.codemods.targets import Target, find_target, modules_named
+from rlm_cli.codemods.bindings import CHOOSE_ANOTHER
+from rlm_cli.codemods.draft import Draft, where
+from rlm_cli.codemods.found_by_name import check_module, check_outside_users
+from rlm_cli.codemods.import_edits import package_of
+from rlm_cli.codemods.inference import class_around
+from rlm_cli.codemods.libraries import Libraries
+from rlm_cli.codemods.members import rename_global, rename_member
+from rlm_cli.codemods.modules import relocate_module
+from rlm_cli.codemods.moves import Move
+from rlm_cli.codemods.names import Names
+from rlm_cli.codemods.outcome import Rewrite
+from rlm_cli.codemods.parameters import ParameterRename, parameter_of
+from rlm_cli.codemods.placement import check_new_paths
+from rlm_cli.codemods.reading import Spot
+from rlm_cli.codemods.request import Request
+from rlm_cli.codemods.targets import Target, find_target, modules_named
 from rlm_cli.results import ConditionResult, Constraint, Phase, Status, some_of
 from rlm_cli.workspace.workspace import Workspace
 

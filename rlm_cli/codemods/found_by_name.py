@@ -11,14 +11,14 @@ from rlm_cli.change.bindings import is_overload
 from rlm_cli.change.paths import is_test_code, is_test_module
 from rlm_cli.checks.behavior.decorators import is_transparent
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.family import Family
-from rlm_cli.refactor.codemods.inference import holder_of
-from rlm_cli.refactor.codemods.libraries import Libraries
-from rlm_cli.refactor.codemods.name_patterns import may_hold_pattern, patterns_for
-from rlm_cli.refactor.codemods.names import Foreign
-from rlm_cli.refactor.codemods.reading import DEFINITIONS, Spot, whole_word
-from rlm_cli.refactor.codemods.unresolved import has_computed_name
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.family import Family
+from rlm_cli.codemods.inference import holder_of
+from rlm_cli.codemods.libraries import Libraries
+from rlm_cli.codemods.name_patterns import may_hold_pattern, patterns_for
+from rlm_cli.codemods.names import Foreign
+from rlm_cli.codemods.reading import DEFINITIONS, Spot, whole_word
+from rlm_cli.codemods.unresolved import has_computed_name
 
 _KEEP_THE_PATTERN = "Keep the name, or make this edit by hand and run `rlm verify`."
 # These bases look up no member of their subclasses except those that they define themselves.

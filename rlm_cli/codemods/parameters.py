@@ -6,16 +6,16 @@ from functools import cached_property
 
 from rlm_cli.change.imports import names_in
 from rlm_cli.change.syntax import FUNCTIONS
-from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, rename_variable
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.family import Family, Verdict, declared_at
-from rlm_cli.refactor.codemods.found_by_name import is_wrapped
-from rlm_cli.refactor.codemods.inference import class_around, decorators_of, holder_of, is_class
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.mangling import check_mangling
-from rlm_cli.refactor.codemods.names import Foreign, assigned_value
-from rlm_cli.refactor.codemods.reading import Spot, is_docstring, last_name
-from rlm_cli.refactor.codemods.source import Span
+from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, rename_variable
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.family import Family, Verdict, declared_at
+from rlm_cli.codemods.found_by_name import is_wrapped
+from rlm_cli.codemods.inference import class_around, decorators_of, holder_of, is_class
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.mangling import check_mangling
+from rlm_cli.codemods.names import Foreign, assigned_value
+from rlm_cli.codemods.reading import Spot, is_docstring, last_name
+from rlm_cli.codemods.source import Span
 from rlm_cli.workspace.workspace import Workspace
 
 CONSTRUCTORS = ("__init__", "__new__")

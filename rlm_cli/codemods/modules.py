@@ -6,18 +6,18 @@ import sys
 from rlm_cli.change.paths import is_python, is_within, join
 from rlm_cli.change.syntax import dotted_name
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
-from rlm_cli.refactor.codemods.draft import Draft
-from rlm_cli.refactor.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
-from rlm_cli.refactor.codemods.leftovers import list_leftovers
-from rlm_cli.refactor.codemods.mangling import check_mangling
-from rlm_cli.refactor.codemods.mentions import is_export
-from rlm_cli.refactor.codemods.names import Names, Own
-from rlm_cli.refactor.codemods.placement import check_moved_files
-from rlm_cli.refactor.codemods.reading import Spot
-from rlm_cli.refactor.codemods.repointing import Relocation, Repointer
-from rlm_cli.refactor.codemods.source import Span
-from rlm_cli.refactor.codemods.unresolved import list_unresolved_uses
+from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.mangling import check_mangling
+from rlm_cli.codemods.mentions import is_export
+from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.placement import check_moved_files
+from rlm_cli.codemods.reading import Spot
+from rlm_cli.codemods.repointing import Relocation, Repointer
+from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.unresolved import list_unresolved_uses
 
 
 def root_of(names: Names, module: str) -> str:
