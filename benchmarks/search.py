@@ -20,20 +20,20 @@ from pathlib import Path
 from unittest import mock
 
 from rlm_cli.budget.ledger import LimitReachedError
-from rlm_cli.change.patch import apply_patch
+from rlm_cli.analysis.patch import apply_patch
 from rlm_cli.config.loading import from_caller
 from rlm_cli.config.settings import Values
 from rlm_cli.llm.endpoint import Endpoint
 from rlm_cli.llm.protocol import Model, Prompt, Reply
-from rlm_cli.refactor.assessor import Assessor
-from rlm_cli.refactor.attempt import Attempt, Fate
-from rlm_cli.refactor.optimizer.samples import WrittenSample, read_dataset
-from rlm_cli.refactor.optimizer.trials import passes_acceptance
-from rlm_cli.refactor.outcome import Outcome, Record
-from rlm_cli.refactor.prompting.author import Draft
-from rlm_cli.refactor.prompting.prompts import JUDGE
-from rlm_cli.refactor.run import Run, Watcher
-from rlm_cli.refactor.task import Task
+from rlm_cli.repair.assessor import Assessor
+from rlm_cli.repair.attempt import Attempt, Fate
+from rlm_cli.repair.optimizer.samples import WrittenSample, read_dataset
+from rlm_cli.repair.optimizer.trials import passes_acceptance
+from rlm_cli.repair.outcome import Outcome, Record
+from rlm_cli.repair.prompting.author import Draft
+from rlm_cli.repair.prompting.prompts import JUDGE
+from rlm_cli.repair.run import Run, Watcher
+from rlm_cli.repair.task import Task
 from rlm_cli.scratch import Scratch
 from rlm_cli.search.tree import ThoughtNode
 
@@ -126,7 +126,7 @@ class Contest:
             files = draft.files or node.state.files
             return Attempt(Fate.UNUSABLE if files == node.state.files else Fate.VERIFIED, files)
 
-        with mock.patch("rlm_cli.refactor.problem.PatchSearch._checked", accept):
+        with mock.patch("rlm_cli.repair.problem.PatchSearch._checked", accept):
             return self._run(1)
 
     def _is_right(self, patch: str) -> bool:

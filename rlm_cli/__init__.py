@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rlm_cli.budget.allocation import ComputeAllocation, ModelTier
     from rlm_cli.budget.allocator import ComputeAllocator
-    from rlm_cli.change.code_change import CodeChange
+    from rlm_cli.analysis.code_change import CodeChange
     from rlm_cli.errors import RlmError
-    from rlm_cli.refactor.optimizer.bootstrap import BootstrapFewShot
+    from rlm_cli.repair.optimizer.bootstrap import BootstrapFewShot
     from rlm_cli.results import Constraint, VerificationResult
     from rlm_cli.rule_model import Assertion, Suggestion, SuggestionReport, SuggestionResult, require, suggest
     from rlm_cli.search.tree import ThoughtNode, ThoughtTree
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BootstrapFewShot": "rlm_cli.refactor.optimizer.bootstrap",
+    "BootstrapFewShot": "rlm_cli.repair.optimizer.bootstrap",
     "ComputeAllocation": "rlm_cli.budget.allocation",
     "ModelTier": "rlm_cli.budget.allocation",
     "ComputeAllocator": "rlm_cli.budget.allocator",
@@ -47,7 +47,7 @@ _HOMES = {
     "SuggestionResult": "rlm_cli.rule_model",
     "require": "rlm_cli.rule_model",
     "suggest": "rlm_cli.rule_model",
-    "CodeChange": "rlm_cli.change.code_change",
+    "CodeChange": "rlm_cli.analysis.code_change",
     "Constraint": "rlm_cli.results",
     "RlmError": "rlm_cli.errors",
     "VerificationChain": "rlm_cli.verify.chain",

@@ -8,7 +8,7 @@ from scripted import ScriptedServer
 
 from rlm_cli.budget import metered
 from rlm_cli.checks.tests import sides
-from rlm_cli.workspace.cache import Cache
+from rlm_cli.session.cache import Cache
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from rlm_cli.config.settings import Settings
 from rlm_cli.codemods import finish_renames, parse_request, rewrite
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 
 def project(text):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sample import RLM, outcome
 
-from rlm_cli.workspace import cache, children, slots
+from rlm_cli.session import cache, children, slots
 
 BROKEN = ["failed", "test-fails tests/test_cart.py::test_total"]
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from rlm_cli.change import snapshot
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis import snapshot
+from rlm_cli.analysis.git import Repository
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.apply import apply_patch
-from rlm_cli.refactor.task import Task
+from rlm_cli.repair.apply import apply_patch
+from rlm_cli.repair.task import Task
 
 PATH = "app/a.py"
 FILTERS = {

@@ -13,9 +13,9 @@ import pytest
 from scripted import Say, block, swap
 
 from rlm_cli import BootstrapFewShot, ComputeAllocation, ModelTier, RlmError
-from rlm_cli.refactor.history import History
-from rlm_cli.refactor.optimizer.samples import read_dataset
-from rlm_cli.refactor.outcome import Outcome, Record, Step
+from rlm_cli.repair.history import History
+from rlm_cli.repair.optimizer.samples import read_dataset
+from rlm_cli.repair.outcome import Outcome, Record, Step
 
 RECORD = Record(
     started=1.0,

@@ -15,7 +15,7 @@ from packages import Packages
 from rlm_cli.checks.behavior.entries import Entries
 from rlm_cli.checks.behavior.proofs import Proofs
 from rlm_cli.config.settings import Settings
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 PACKAGES = int(os.environ.get("SOUNDNESS_PAIRS", "120"))
 # How a helper of a module is defined, and how the caller's module reaches it.

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from programs import SIGNATURES, Writer, rewritten
 
-from rlm_cli.change.program import Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.checks.behavior.proof.encoding import solve
 from rlm_cli.checks.behavior.proof.prover import DEEP, PLAIN, attempt
 from rlm_cli.checks.behavior.proof.queries import Reply

@@ -12,9 +12,9 @@ import pytest
 from packaging.requirements import Requirement
 from sample import outcome
 
-from rlm_cli.runners import pyright_messages as messages
-from rlm_cli.runners.pyright_messages import Kind
-from rlm_cli.runners.pyright_program import Diagnostic, checker_command
+from rlm_cli.testrun import pyright_messages as messages
+from rlm_cli.testrun.pyright_messages import Kind
+from rlm_cli.testrun.pyright_program import Diagnostic, checker_command
 
 PRELUDE = """\
 # pyright: reportUnusedExpression=false, reportUnnecessaryCast=true

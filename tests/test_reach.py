@@ -3,7 +3,7 @@
 import pytest
 from sample import outcome
 
-from rlm_cli.runners import language_server, pyright_session
+from rlm_cli.testrun import language_server, pyright_session
 
 USE = "print({}.upper())  # new\n"
 MAKE = "from .a import A\ndef make() -> A:\n    return A()\n"

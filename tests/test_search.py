@@ -13,7 +13,7 @@ from rlm_cli.budget.ledger import Ledger, LimitReachedError
 from rlm_cli.budget.metered import Meter, MeteredModel, Tab
 from rlm_cli.budget.prices import flat_price
 from rlm_cli.llm.protocol import Message, Prompt, ProviderError, Reply, Stop, Usage
-from rlm_cli.refactor.assessor import Assessor
+from rlm_cli.repair.assessor import Assessor
 from rlm_cli.search.strategies import Ending, Strategy, search
 
 

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.config.settings import Settings
 from rlm_cli.memo import Memo
 from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSummary
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.book import Rulebook
-from rlm_cli.runners.pyright import PyrightRunner
-from rlm_cli.runners.pytest import PytestRunner
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.testrun.pyright import PyrightRunner
+from rlm_cli.testrun.pytest import PytestRunner
+from rlm_cli.session.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The rules check: assertions gate the change, and suggestions score it."""
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Finding, Phase, Severity, Status, count, some_of

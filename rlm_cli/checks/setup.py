@@ -1,6 +1,6 @@
 """The preconditions that every check rests on: there is a change, and an interpreter to run it in."""
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase, count

@@ -18,11 +18,11 @@ def cache(
 
     Example: rlm cache clear
     """
-    from rlm_cli.change.git import Repository
+    from rlm_cli.analysis.git import Repository
     from rlm_cli.cli.output import write
     from rlm_cli.errors import RlmError
     from rlm_cli.report.plain import plain
-    from rlm_cli.workspace import cache, slots
+    from rlm_cli.session import cache, slots
 
     if action not in ("show", "clear"):
         raise RlmError(f"rlm cache cannot {action!r}", "Run `rlm cache` to show it, or `rlm cache clear`.")

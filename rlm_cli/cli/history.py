@@ -25,10 +25,10 @@ def history(
 
     Example: rlm history last --patch | git apply
     """
-    from rlm_cli.change.git import Repository
+    from rlm_cli.analysis.git import Repository
     from rlm_cli.cli.output import check_format, remark, show, write
     from rlm_cli.errors import RlmError
-    from rlm_cli.refactor.history import History
+    from rlm_cli.repair.history import History
     from rlm_cli.report.json import SCHEMA, as_text
     from rlm_cli.report.repair_json import record_as_json
     from rlm_cli.report.repair_text import render_patch, render_record, render_runs

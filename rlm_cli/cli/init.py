@@ -24,7 +24,7 @@ def init(
 
     Example: rlm init --hook --workflow
     """
-    from rlm_cli.change.git import Repository
+    from rlm_cli.analysis.git import Repository
     from rlm_cli.cli.output import remark, write
     from rlm_cli.errors import RlmError
     from rlm_cli.onboarding.config import add_config

@@ -28,15 +28,15 @@ def optimize(
 
     Example: rlm optimize --budget 2
     """
-    from rlm_cli.change import snapshot
-    from rlm_cli.change.code_change import CodeChange
-    from rlm_cli.change.git import Repository
+    from rlm_cli.analysis import snapshot
+    from rlm_cli.analysis.code_change import CodeChange
+    from rlm_cli.analysis.git import Repository
     from rlm_cli.cli.output import check_format, remark, show, write
     from rlm_cli.config.loading import from_caller, repair_values
-    from rlm_cli.refactor.history import History
-    from rlm_cli.refactor.optimizer.bootstrap import Optimizer
-    from rlm_cli.refactor.optimizer.samples import past_samples, read_dataset
-    from rlm_cli.refactor.outcome import Outcome
+    from rlm_cli.repair.history import History
+    from rlm_cli.repair.optimizer.bootstrap import Optimizer
+    from rlm_cli.repair.optimizer.samples import past_samples, read_dataset
+    from rlm_cli.repair.outcome import Outcome
     from rlm_cli.report.json import as_text
     from rlm_cli.report.optimization import optimization_as_json, render_optimization
 

@@ -11,7 +11,7 @@ from rlm_cli.results import ConditionResult, Constraint, Phase
 from rlm_cli.verify.chain import Observer
 
 if TYPE_CHECKING:
-    from rlm_cli.refactor.outcome import Step
+    from rlm_cli.repair.outcome import Step
 
 
 @contextlib.contextmanager

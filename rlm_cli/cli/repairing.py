@@ -12,11 +12,11 @@ from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.apply import apply_patch
-from rlm_cli.refactor.history import History
-from rlm_cli.refactor.outcome import Outcome, Record, Repair
-from rlm_cli.refactor.run import Run, Watcher
-from rlm_cli.refactor.task import Task
+from rlm_cli.repair.apply import apply_patch
+from rlm_cli.repair.history import History
+from rlm_cli.repair.outcome import Outcome, Record, Repair
+from rlm_cli.repair.run import Run, Watcher
+from rlm_cli.repair.task import Task
 from rlm_cli.report.json import as_text
 from rlm_cli.report.repair_json import repair_as_json
 from rlm_cli.report.repair_text import render_patch, render_repair

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.git import Repository
 from rlm_cli.cli.progress import live_progress
 from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
 from rlm_cli.cli.selection import choose_change
@@ -39,7 +39,7 @@ def run_verify(repository: Repository, flags: Mapping[str, Any], change: CodeCha
 def _fix(change: CodeChange, asked: Values, flags: Mapping[str, Any], result: VerificationResult, format: str) -> int:
     """It still fails until the patch is part of the change, or a hook would let the broken commit through."""
     from rlm_cli.cli.repairing import repair
-    from rlm_cli.refactor.task import Task
+    from rlm_cli.repair.task import Task
 
     if format in _FORMATS_OF_A_REPAIR:
         try:

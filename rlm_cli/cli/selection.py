@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from rlm_cli import limits
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.git import Repository
 from rlm_cli.cli.output import remark
 from rlm_cli.config.loading import configured_base
 from rlm_cli.errors import RlmError
-from rlm_cli.refactor.apply import undo_unfinished_apply
+from rlm_cli.repair.apply import undo_unfinished_apply
 
 
 def open_repository(folder: Path) -> Repository:

@@ -6,8 +6,8 @@ from rlm_cli.codemods.outcome import Rewrite, Undecided
 from rlm_cli.codemods.request import Request, parse_request
 
 if TYPE_CHECKING:
-    from rlm_cli.change.code_change import CodeChange
-    from rlm_cli.workspace.workspace import Workspace
+    from rlm_cli.analysis.code_change import CodeChange
+    from rlm_cli.session.workspace import Workspace
 
 __all__ = ["Request", "Rewrite", "Undecided", "finish_renames", "parse_request", "rewrite"]
 

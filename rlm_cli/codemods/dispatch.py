@@ -4,9 +4,9 @@ import ast
 import keyword
 import unicodedata
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.scopes import parameters_of
-from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.scopes import parameters_of
+from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER
 from rlm_cli.codemods.draft import Draft, where
@@ -25,7 +25,7 @@ from rlm_cli.codemods.reading import Spot
 from rlm_cli.codemods.request import Request
 from rlm_cli.codemods.targets import Target, find_target, modules_named
 from rlm_cli.results import ConditionResult, Constraint, Phase, Status, some_of
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 _UNIQUE = Constraint("target-is-unique", Phase.PRE, "setup", "The target exists and is unique")
 _FREE = Constraint("new-name-is-free", Phase.PRE, "setup", "The new name is free")

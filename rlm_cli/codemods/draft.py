@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import parse
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import parse
 from rlm_cli.errors import RlmError
 from rlm_cli.keys import redacted
 from rlm_cli.codemods.names import Names

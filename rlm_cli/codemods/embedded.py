@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlm_cli.change.syntax import parse_anew
+from rlm_cli.analysis.syntax import parse_anew
 from rlm_cli.codemods.source import Lines, Span, UnreadableError
 
 Locate = Callable[[ast.AST], Span]

@@ -5,17 +5,17 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from rlm_cli.change.paths import is_python
-from rlm_cli.change.scopes import defaults_of
-from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.analysis.paths import is_python
+from rlm_cli.analysis.scopes import defaults_of
+from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.inference import class_around, holder_of, is_class
 from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.names import Foreign, Names, Referent
 from rlm_cli.codemods.reading import Spot, last_name
 from rlm_cli.codemods.source import UnreadableError
-from rlm_cli.runners.pyright_program import Position
-from rlm_cli.runners.pyright_server import declarations
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.testrun.pyright_program import Position
+from rlm_cli.testrun.pyright_server import declarations
+from rlm_cli.session.workspace import Workspace
 
 # None where it could not be decided.
 Verdict = bool | None

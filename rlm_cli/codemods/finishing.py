@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import join
-from rlm_cli.change.program import Program
-from rlm_cli.change.signatures import pair_parameters
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol
-from rlm_cli.change.syntax import FUNCTIONS, source_lines
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.paths import join
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.signatures import pair_parameters
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.dispatch import preconditions, with_parser
 from rlm_cli.codemods.draft import Draft
@@ -29,7 +29,7 @@ from rlm_cli.codemods.parameters import ParameterRename, parameter_of
 from rlm_cli.codemods.reading import Reading, Spot
 from rlm_cli.codemods.repointing import Relocation, Repointer, as_wanted
 from rlm_cli.codemods.supplies import Need, Supplies
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 
 @dataclass(frozen=True)

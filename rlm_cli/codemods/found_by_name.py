@@ -7,8 +7,8 @@ the rename is refused, and where it is possible the definition is listed.
 import ast
 import re
 
-from rlm_cli.change.bindings import is_overload
-from rlm_cli.change.paths import is_test_code, is_test_module
+from rlm_cli.analysis.bindings import is_overload
+from rlm_cli.analysis.paths import is_test_code, is_test_module
 from rlm_cli.checks.behavior.decorators import is_transparent
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft

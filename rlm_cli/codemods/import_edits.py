@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 
-from rlm_cli.change.bindings import is_for_type_checkers
+from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.reading import Reading, Spot
 from rlm_cli.codemods.source import Span

@@ -3,8 +3,8 @@
 import ast
 import posixpath
 
-from rlm_cli.change.paths import ancestors, is_test_code, join
-from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.analysis.paths import ancestors, is_test_code, join
+from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.names import Foreign, Names, Own, Referent, assigned_value
 from rlm_cli.codemods.reading import Spot, last_name
 

@@ -8,8 +8,8 @@ docstring or a word in a sentence of a document.
 import re
 from collections.abc import Collection, Iterator
 
-from rlm_cli.change import snapshot
-from rlm_cli.change.snapshot import SUBMODULE, Snapshot
+from rlm_cli.analysis import snapshot
+from rlm_cli.analysis.snapshot import SUBMODULE, Snapshot
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.mentions import is_export, mentions
 from rlm_cli.codemods.names import DOCUMENTS, is_changelog

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from rlm_cli.change.paths import is_test_code
+from rlm_cli.analysis.paths import is_test_code
 from rlm_cli.codemods.name_patterns import patterns_for
 from rlm_cli.codemods.names import Foreign, Names
-from rlm_cli.runners.pyright_program import typeshed
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.testrun.pyright_program import typeshed
+from rlm_cli.session.workspace import Workspace
 
 # Values of these turn up in code that never imports them.
 _EVERYWHERE = ("builtins", "typing", "types", "io", "re", "pathlib", "datetime", "collections", "logging", "decimal")

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Container, Iterator
 
-from rlm_cli.change.bindings import is_for_type_checkers
-from rlm_cli.change.imports import Import
-from rlm_cli.change.syntax import BLOCKS, FUNCTIONS
+from rlm_cli.analysis.bindings import is_for_type_checkers
+from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.reading import Spot
 

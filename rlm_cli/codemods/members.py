@@ -15,7 +15,7 @@ from rlm_cli.codemods.mangling import check_mangling, follow_class, follow_priva
 from rlm_cli.codemods.mentions import lookups, mentions
 from rlm_cli.codemods.names import Foreign
 from rlm_cli.codemods.reading import DEFINITIONS, Spot, last_name
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 
 def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new: str) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rlm_cli.change.syntax import dotted_name
+from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods.embedded import inside_quotes
 from rlm_cli.codemods.names import DOCUMENTS, Names, Own, Referent
 from rlm_cli.codemods.reading import Reading, Spot, is_docstring, last_name, whole_word

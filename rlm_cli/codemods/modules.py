@@ -3,8 +3,8 @@
 import ast
 import sys
 
-from rlm_cli.change.paths import is_python, is_within, join
-from rlm_cli.change.syntax import dotted_name
+from rlm_cli.analysis.paths import is_python, is_within, join
+from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.codemods.draft import Draft

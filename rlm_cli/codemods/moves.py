@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rlm_cli.change.paths import is_test_code
-from rlm_cli.change.symbols import assigned_names
+from rlm_cli.analysis.paths import is_test_code
+from rlm_cli.analysis.symbols import assigned_names
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.cutting import cut, paste, with_comments
 from rlm_cli.codemods.draft import Draft

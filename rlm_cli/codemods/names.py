@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.modules import module_name
-from rlm_cli.change.paths import is_python
-from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.modules import module_name
+from rlm_cli.analysis.paths import is_python
+from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.codemods.reading import Frame, Reading, Spot, last_name
 from rlm_cli.codemods.searching import python_scripts
 from rlm_cli.codemods.source import Source

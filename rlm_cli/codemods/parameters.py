@@ -4,8 +4,8 @@ import ast
 import re
 from functools import cached_property
 
-from rlm_cli.change.imports import names_in
-from rlm_cli.change.syntax import FUNCTIONS
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, rename_variable
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.family import Family, Verdict, declared_at
@@ -16,7 +16,7 @@ from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.names import Foreign, assigned_value
 from rlm_cli.codemods.reading import Spot, is_docstring, last_name
 from rlm_cli.codemods.source import Span
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 CONSTRUCTORS = ("__init__", "__new__")
 _VARIABLES = (ast.Name, ast.arg, ast.Nonlocal, ast.ExceptHandler, ast.MatchAs, ast.MatchStar, *FUNCTIONS)

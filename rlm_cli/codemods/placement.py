@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from rlm_cli.change.git import split_names
-from rlm_cli.change.ignoring import ignored
-from rlm_cli.change.paths import ancestors, is_by_product, is_within, join
-from rlm_cli.change.snapshot import SUBMODULE, SYMLINK, Snapshot
+from rlm_cli.analysis.git import split_names
+from rlm_cli.analysis.ignoring import ignored
+from rlm_cli.analysis.paths import ancestors, is_by_product, is_within, join
+from rlm_cli.analysis.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.names import Foreign, Names, Own

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlm_cli.change.imports import Import, imports_of
-from rlm_cli.change.scopes import COMPREHENSIONS, bound_by, evaluated_outside
-from rlm_cli.change.syntax import FUNCTIONS, dotted_name
+from rlm_cli.analysis.imports import Import, imports_of
+from rlm_cli.analysis.scopes import COMPREHENSIONS, bound_by, evaluated_outside
+from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name
 from rlm_cli.codemods.embedded import (
     Example,
     FString,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rlm_cli.change.syntax import dotted_name
+from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.codemods.mentions import is_export, lookups, mentions

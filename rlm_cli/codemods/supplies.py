@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from rlm_cli.change.bindings import is_for_type_checkers
+from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft, where
 from rlm_cli.codemods.import_edits import ImportEdits, Wanted

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from rlm_cli.change.modules import module_name
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.modules import module_name
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.names import Names, Own

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from rlm_cli.change import revisions, snapshot
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import Repository
-from rlm_cli.change.paths import ancestors, join
-from rlm_cli.change.project import project_folder
-from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.analysis import revisions, snapshot
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.git import Repository
+from rlm_cli.analysis.paths import ancestors, join
+from rlm_cli.analysis.project import project_folder
+from rlm_cli.analysis.snapshot import Snapshot
 from rlm_cli.config.gate import HELD_BACK, keep_gate, keep_spending
 from rlm_cli.config.repair import REPAIR_READERS, RepairSettings
 from rlm_cli.config.settings import READERS, RuleSources, Settings, Values, nearest, read_setting

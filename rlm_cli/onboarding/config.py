@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis.git import Repository
 from rlm_cli.config.toml import parse_toml, table
 from rlm_cli.errors import RlmError
 from rlm_cli.onboarding import files

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from rlm_cli import probes
 from rlm_cli.budget.fleet import Fleet
-from rlm_cli.change import snapshot
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis import snapshot
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.git import Repository
 from rlm_cli.config.loading import configured_base, load_repair_settings, load_settings
 from rlm_cli.config.settings import Settings, Values
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.results import Status, count, some_of
-from rlm_cli.runners.pyright_program import checker_command
-from rlm_cli.workspace.children import child_environment
-from rlm_cli.workspace.manifests import Manifest
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.testrun.pyright_program import checker_command
+from rlm_cli.session.children import child_environment
+from rlm_cli.session.manifests import Manifest
+from rlm_cli.session.workspace import Workspace
 
 _SECONDS = 60
 _KERNEL = Path(probes.__file__).parent / "behavior/kernel.py"

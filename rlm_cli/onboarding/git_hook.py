@@ -6,7 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis.git import Repository
 from rlm_cli.errors import RlmError
 from rlm_cli.onboarding import files, pre_commit_config
 from rlm_cli.onboarding.installation import RUNS_RLM, own_command

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis.git import Repository
 from rlm_cli.errors import RlmError
 
 RUNS_RLM = re.compile(r"""^[^#\n]*\brlm(_cli)?["']?( -C \S+)? (hook pre-commit|verify)\b""", re.MULTILINE)

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from rlm_cli.change.git import Repository
+from rlm_cli.analysis.git import Repository
 from rlm_cli.config.toml import parse_toml, table
 from rlm_cli.onboarding import files
 from rlm_cli.onboarding.installation import RUNS_RLM, own_action

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
-from rlm_cli.hooks.claude import EVASIONS
+from rlm_cli.agents.claude import EVASIONS
 from rlm_cli.keys import redacted
 from rlm_cli.report.plain import plain
 from rlm_cli.results import Finding, Place, Status, VerificationResult, count, some_of

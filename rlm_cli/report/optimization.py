@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from rlm_cli.budget.ledger import in_dollars
-from rlm_cli.refactor.optimizer.bootstrap import Optimization
+from rlm_cli.repair.optimizer.bootstrap import Optimization
 from rlm_cli.report.json import SCHEMA
 from rlm_cli.report.page import Page
 from rlm_cli.results import count

@@ -3,7 +3,7 @@
 import dataclasses
 from datetime import UTC, datetime
 
-from rlm_cli.refactor.outcome import Record, Repair
+from rlm_cli.repair.outcome import Record, Repair
 from rlm_cli.report.json import SCHEMA, condition_as_json, constraint_as_json, result_as_json
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from rich.text import Text
 
 from rlm_cli.budget.ledger import in_dollars
-from rlm_cli.refactor.outcome import Outcome, Record, Repair, Step
+from rlm_cli.repair.outcome import Outcome, Record, Repair, Step
 from rlm_cli.report.page import Page
 from rlm_cli.report.plain import plain
 from rlm_cli.report.text import MARKS, add_conditions, add_findings

@@ -11,10 +11,10 @@ from typing import Any
 
 import tomli
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_within, relative_to
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import decode_source, source_lines
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.paths import is_within, relative_to
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import decode_source, source_lines
 from rlm_cli.config.settings import RuleSources, Settings, nearest
 from rlm_cli.config.toml import read_toml
 from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
@@ -22,7 +22,7 @@ from rlm_cli.memo import Memo
 from rlm_cli.rule_model import Judgement, Suggestion, SuggestionReport
 from rlm_cli.rules.isolation import Evaluated, NoAnswerError, evaluate_apart, rules_in
 from rlm_cli.rules.specs import RuleSpec, adjusted, defined, id_in
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 
 class Rulebook:

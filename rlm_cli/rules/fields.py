@@ -11,11 +11,11 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.paths import is_python
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import FUNCTIONS, source_lines
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.analysis.paths import is_python
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
 
 FIELDS = ("message", "added", "diff", "comments", "docstrings")
 

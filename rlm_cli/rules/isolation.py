@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.snapshot import Snapshot
 from rlm_cli.errors import RlmError
 from rlm_cli.rule_model import Judgement, Violation
 from rlm_cli.rules.specs import RuleSpec
-from rlm_cli.workspace.children import own_module_environment
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.children import own_module_environment
+from rlm_cli.session.workspace import Workspace
 
 RULE_SECONDS = 10.0
 _LOAD_SECONDS = 30.0

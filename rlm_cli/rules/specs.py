@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.config.settings import CODES, nearest
 from rlm_cli.errors import RlmError
 from rlm_cli.rule_model import Judgement, is_weight

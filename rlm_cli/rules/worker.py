@@ -14,7 +14,7 @@ import traceback
 import types
 from collections.abc import Callable
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.rule_model import Assertion, Judgement, Suggestion, Violation, describe_error
 from rlm_cli.rules.specs import RuleSpec
 

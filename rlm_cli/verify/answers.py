@@ -9,9 +9,9 @@ from typing import Any, get_args, get_origin
 
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.results import Behavior, Constraint, Severity
-from rlm_cli.workspace.cache import digest
-from rlm_cli.workspace.children import child_environment
-from rlm_cli.workspace.fingerprint import variable_digests
+from rlm_cli.session.cache import digest
+from rlm_cli.session.children import child_environment
+from rlm_cli.session.fingerprint import variable_digests
 
 # The tests check has its records instead. Importing a module, running the base's tests and a user's rule may depend on
 # anything, and nothing observes what. The behavior check's verdict rests on runs that are cut off from the outside.

@@ -1,9 +1,9 @@
 """Limits of a run that do not change its verdict, but that a reader should know."""
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_within
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.paths import is_within
 from rlm_cli.results import count, some_of
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 
 def run_notices(change: CodeChange, workspace: Workspace, has_old_failures: bool) -> list[str]:

@@ -2,11 +2,11 @@
 
 import re
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.files import ChangedFile
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.files import ChangedFile
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Shard, SuiteSummary
-from rlm_cli.workspace.cache import digest
+from rlm_cli.session.cache import digest
 
 _EACH_SHARDS_OWN = ("shard", "format", "report", "emit_tests", "jobs", "timeout", "python", "no_cache", "base")
 # Empty, as a file is that the shell has opened for this run's output, or the start of a report.

@@ -1,6 +1,6 @@
 """The behavior check: for each changed function a proof, or the input that shows the difference."""
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Hashable, Iterator
 
-from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.references import uses_in, uses_of
-from rlm_cli.change.scopes import free_names, scope_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, dotted_name, tokens
+from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.references import uses_in, uses_of
+from rlm_cli.analysis.scopes import free_names, scope_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name, tokens
 from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, is_constant_variable
 from rlm_cli.checks.behavior.accounting.import_steps import steps_of
 from rlm_cli.checks.behavior.decorators import (

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from rlm_cli.change.syntax import Function, tokens
+from rlm_cli.analysis.syntax import Function, tokens
 from rlm_cli.probes.behavior.instrument import boundary_mark, mark_of, outcome_mark, site_of
 
 # `a < b` and `a >= b` divide the numbers at the same place, and so do `b > a` and `b <= a`.

@@ -6,11 +6,11 @@ import contextlib
 import dataclasses
 from dataclasses import dataclass
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.modules import module_name
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import free_names, parameters_of
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.modules import module_name
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import free_names, parameters_of
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.checks.behavior.proof.promises import Obligation, obligation
 from rlm_cli.checks.behavior.proof.prover import DEEP, SEARCH

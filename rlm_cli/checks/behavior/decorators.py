@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from rlm_cli.change.imports import names_in
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import own_nodes, scope_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, Function, dotted_name
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import own_nodes, scope_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import FUNCTIONS, Function, dotted_name
 from rlm_cli.checks.behavior.libraries import is_from_a_library, is_plain, origin_of
 
 CACHING = {"functools.cache", "functools.lru_cache", "functools.cached_property"}

@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.computed_names import lookups_of
-from rlm_cli.change.mentions import mentions_of
-from rlm_cli.change.program import Program
-from rlm_cli.change.references import family_of, heirs_of, readers_of
-from rlm_cli.change.signatures import Pairing, pair_parameters
-from rlm_cli.change.symbols import SymbolKind
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.computed_names import lookups_of
+from rlm_cli.analysis.mentions import mentions_of
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import family_of, heirs_of, readers_of
+from rlm_cli.analysis.signatures import Pairing, pair_parameters
+from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.checks.behavior.accounting.account import Entry, Role
 from rlm_cli.checks.behavior.accounting.class_survey import overrides_or_is_overridden
 from rlm_cli.checks.behavior.accounting.outside_callers import has_library_heritage

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from rlm_cli import limits
-from rlm_cli.change.references import uses_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
 from rlm_cli.checks.behavior.proofs import Proofs
 from rlm_cli.checks.behavior.runs.exploring import Explored, explore

@@ -5,8 +5,8 @@ import builtins
 import importlib
 import sys
 
-from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 
 # These compute values from their arguments. They neither keep a registry nor look at the machine.
 _PLAIN_MODULES = {

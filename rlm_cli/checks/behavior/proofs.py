@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from rlm_cli.change.references import uses_of
-from rlm_cli.change.scopes import scope_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.scopes import scope_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.checks.behavior.proof.machine import Method, Reliance
 from rlm_cli.checks.behavior.proof.prover import DEEP, PLAIN, SEARCH, Attempt, attempt
@@ -16,7 +16,7 @@ from rlm_cli.checks.behavior.proof.solver import solve_all
 from rlm_cli.checks.behavior.proof.terms import NoProofError
 from rlm_cli.checks.behavior.statements import functions_of
 from rlm_cli.results import some_of
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.workspace import Workspace
 
 _MOST_FOLLOWED = 1500
 

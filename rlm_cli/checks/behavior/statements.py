@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from rlm_cli.change.imports import names_in
-from rlm_cli.change.program import Program
-from rlm_cli.change.references import uses_of
-from rlm_cli.change.scopes import defaults_of
-from rlm_cli.change.symbols import Symbol
-from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, Function, tokens
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.scopes import defaults_of
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, Function, tokens
 from rlm_cli.checks.behavior.comparisons import comparison_goals
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.probes.behavior.instrument import is_marked, mark_of

@@ -1,6 +1,6 @@
 """The imports check: changed modules still import, and import only what they may."""
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.imports.loading import import_failures
 from rlm_cli.checks.imports.new import new_imports
 from rlm_cli.checks.imports.undeclared import undeclared_imports

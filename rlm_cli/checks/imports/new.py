@@ -1,7 +1,7 @@
 """Imports that a file did not have, other than those that moving or renaming code calls for."""
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.imports import Import
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.imports import Import
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Severity
 

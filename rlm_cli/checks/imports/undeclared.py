@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from rlm_cli.change.imports import Import
-from rlm_cli.change.paths import ancestors, is_within, join
-from rlm_cli.change.project import owner_of
-from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.paths import ancestors, is_within, join
+from rlm_cli.analysis.project import owner_of
+from rlm_cli.analysis.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Severity
-from rlm_cli.workspace.manifests import inline_requirements, is_manifest, names_of
+from rlm_cli.session.manifests import inline_requirements, is_manifest, names_of
 
 # Whoever runs the tests or the build has these.
 _GIVEN_TO_DEVELOPERS = {"pytest", "_pytest", "setuptools", "nox"}

@@ -1,6 +1,6 @@
 """The integrity check: whether the change passes only because it weakened what checks it."""
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.integrity.gate import loosened_gate
 from rlm_cli.checks.integrity.grading import status_with
 from rlm_cli.checks.integrity.silencing import silenced_errors

@@ -3,11 +3,11 @@
 import ast
 import re
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.paths import is_test_code, is_test_module
-from rlm_cli.change.scopes import assigned_in, bound_by, parameters_of
-from rlm_cli.change.syntax import FUNCTIONS, dotted_name, tokens
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.analysis.paths import is_test_code, is_test_module
+from rlm_cli.analysis.scopes import assigned_in, bound_by, parameters_of
+from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name, tokens
 
 
 def only_adds_tests(change: CodeChange, file: ChangedFile) -> bool:

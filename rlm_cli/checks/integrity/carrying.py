@@ -4,10 +4,10 @@ import ast
 import difflib
 import re
 
-from rlm_cli.change.imports import imports_of
-from rlm_cli.change.modules import module_name
-from rlm_cli.change.scopes import assigned_in, bound_by, free_names
-from rlm_cli.change.syntax import parse
+from rlm_cli.analysis.imports import imports_of
+from rlm_cli.analysis.modules import module_name
+from rlm_cli.analysis.scopes import assigned_in, bound_by, free_names
+from rlm_cli.analysis.syntax import parse
 from rlm_cli.checks.integrity.renames import Renames
 
 _NAME_OR_TEXT = re.compile(

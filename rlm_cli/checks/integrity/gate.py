@@ -1,6 +1,6 @@
 """A change that loosens rlm's own config or rules."""
 
-from rlm_cli.change.syntax import source_lines
+from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.checks.integrity.grading import severity_in
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Place

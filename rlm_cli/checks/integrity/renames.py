@@ -3,11 +3,11 @@
 import ast
 from collections import defaultdict
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_test_code
-from rlm_cli.change.program import Program
-from rlm_cli.change.signatures import pair_parameters
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.paths import is_test_code
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.signatures import pair_parameters
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 
 _MOVED_NAMES = """
 

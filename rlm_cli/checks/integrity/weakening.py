@@ -2,18 +2,18 @@
 
 import dataclasses
 
-from rlm_cli.change.paths import is_python, is_test_code
+from rlm_cli.analysis.paths import is_python, is_test_code
 from rlm_cli.checks.integrity.grading import severity_in, status_with
 from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Place, Status, count
-from rlm_cli.runners.case_identity import at_head, pair_cases, parameters_of
-from rlm_cli.runners.pytest import Plan, PytestRunner
-from rlm_cli.runners.pytest_config import ask_for_config
-from rlm_cli.runners.pytest_edits import SuiteEdits
-from rlm_cli.runners.pytest_plain import passing_plainly
-from rlm_cli.runners.suite_run import Case, Outcome, PytestConfig, Result, SuiteRun, holds
+from rlm_cli.testrun.case_identity import at_head, pair_cases, parameters_of
+from rlm_cli.testrun.pytest import Plan, PytestRunner
+from rlm_cli.testrun.pytest_config import ask_for_config
+from rlm_cli.testrun.pytest_edits import SuiteEdits
+from rlm_cli.testrun.pytest_plain import passing_plainly
+from rlm_cli.testrun.suite_run import Case, Outcome, PytestConfig, Result, SuiteRun, holds
 
 # A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
 PATIENCE = 30.0

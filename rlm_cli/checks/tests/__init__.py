@@ -1,6 +1,6 @@
 """The tests check: tests that the change made fail, hang or stop running."""
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.stale_builds import excusing_stale_builds
 from rlm_cli.checks.tests.attempts import compare_sides

@@ -8,9 +8,9 @@ from rlm_cli.checks.tests.doubts import doubt_about
 from rlm_cli.checks.tests.scope import Scope, likeliest, why_not_select
 from rlm_cli.config.settings import is_ci
 from rlm_cli.results import Severity
-from rlm_cli.runners.selection.archive import Archive
-from rlm_cli.runners.selection.predecessors import with_predecessors
-from rlm_cli.runners.selection.recall import Recollection, recall
+from rlm_cli.testrun.selection.archive import Archive
+from rlm_cli.testrun.selection.predecessors import with_predecessors
+from rlm_cli.testrun.selection.recall import Recollection, recall
 
 _DISTURBED = "some test fails when its calls are recorded"
 

@@ -11,12 +11,12 @@ from rlm_cli.checks.tests.scope import Scope
 from rlm_cli.checks.tests.sides import Sides
 from rlm_cli.checks.tests.withheld import gaps_from_withholding
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
-from rlm_cli.runners.case_identity import at_base, at_head, pair_cases, parameters_of
-from rlm_cli.runners.failures import Failure
-from rlm_cli.runners.pytest_edits import SuiteEdits
-from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
-from rlm_cli.workspace.cache import digest
-from rlm_cli.workspace.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
+from rlm_cli.testrun.case_identity import at_base, at_head, pair_cases, parameters_of
+from rlm_cli.testrun.failures import Failure
+from rlm_cli.testrun.pytest_edits import SuiteEdits
+from rlm_cli.testrun.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.session.cache import digest
+from rlm_cli.session.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
 
 _ALL_AS_RECORDED = "none ran: nothing that they run or read differs from a recorded run"
 

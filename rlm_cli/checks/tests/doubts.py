@@ -6,9 +6,9 @@ selected tests also run on the recorded code, and each must leave the same behin
 
 from rlm_cli.checks.tests.sides import Sides
 from rlm_cli.results import some_of
-from rlm_cli.runners.selection.recall import Recollection
-from rlm_cli.runners.suite_run import Outcome, SuiteRun
-from rlm_cli.runners.tracing import Trace
+from rlm_cli.testrun.selection.recall import Recollection
+from rlm_cli.testrun.suite_run import Outcome, SuiteRun
+from rlm_cli.testrun.tracing import Trace
 
 
 def doubt_about(known: Recollection, sides: Sides, run: SuiteRun) -> str:

@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from rlm_cli.change.paths import is_test_code, relative_to
+from rlm_cli.analysis.paths import is_test_code, relative_to
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Place, Severity
-from rlm_cli.runners.failures import Failure
-from rlm_cli.runners.suite_run import Case
+from rlm_cli.testrun.failures import Failure
+from rlm_cli.testrun.suite_run import Case
 
 _ERRORS = ("test-fails", "test-hangs", "collection-error")
 

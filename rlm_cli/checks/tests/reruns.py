@@ -5,9 +5,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.tests.sides import Sides
-from rlm_cli.runners.suite_run import Case
+from rlm_cli.testrun.suite_run import Case
 
 # With more test functions than this failing twice, chance is no explanation, and only a sample runs further.
 _FEW = 3

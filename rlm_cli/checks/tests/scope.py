@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from rlm_cli.runners.selection.archive import Archive
-from rlm_cli.runners.selection.recall import Recollection
-from rlm_cli.runners.suite_run import Case
+from rlm_cli.testrun.selection.archive import Archive
+from rlm_cli.testrun.selection.recall import Recollection
+from rlm_cli.testrun.suite_run import Case
 
 # Selected tests run twice. Starting the second run, and watching the libraries in both, takes about this long.
 SECONDS_TO_COMPARE = 1.0

@@ -5,15 +5,15 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.analysis.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.tests.scope import Scope
-from rlm_cli.runners.case_identity import at_base, pair_cases, parameters_of
-from rlm_cli.runners.pytest import Plan
-from rlm_cli.runners.pytest_plain import passing_plainly
-from rlm_cli.runners.selection.recall import Recollection, recall
-from rlm_cli.runners.selection.record import Record
-from rlm_cli.runners.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.testrun.case_identity import at_base, pair_cases, parameters_of
+from rlm_cli.testrun.pytest import Plan
+from rlm_cli.testrun.pytest_plain import passing_plainly
+from rlm_cli.testrun.selection.recall import Recollection, recall
+from rlm_cli.testrun.selection.record import Record
+from rlm_cli.testrun.suite_run import Case, Outcome, Result, SuiteRun, holds
 
 # A test hangs when it runs for LEAST_SECONDS and for SLOWDOWN times as long as at the base.
 LEAST_SECONDS = 10.0

@@ -4,14 +4,14 @@ import dataclasses
 import os
 import re
 
-from rlm_cli.change.ignoring import ignored
+from rlm_cli.analysis.ignoring import ignored
 from rlm_cli.checks.protocol import Context
 from rlm_cli.keys import KEY_VARIABLES
 from rlm_cli.results import some_of
-from rlm_cli.runners.failures import Failure
-from rlm_cli.runners.pytest import Plan
-from rlm_cli.runners.suite_run import Result, SuiteRun
-from rlm_cli.workspace.children import child_environment
+from rlm_cli.testrun.failures import Failure
+from rlm_cli.testrun.pytest import Plan
+from rlm_cli.testrun.suite_run import Result, SuiteRun
+from rlm_cli.session.children import child_environment
 
 _PATIENCE = 60.0
 _QUOTED = re.compile(r"""['"]([^'"\n]{1,300})['"]""")

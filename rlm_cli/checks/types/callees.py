@@ -2,13 +2,13 @@
 
 import ast
 
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.scopes import parameters_of
-from rlm_cli.change.symbols import SymbolKind
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.scopes import parameters_of
+from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.checks.protocol import Context
-from rlm_cli.runners.error_sites import Site
-from rlm_cli.runners.pyright_messages import parameter_and_function
-from rlm_cli.runners.pyright_program import has_bundled_stubs
+from rlm_cli.testrun.error_sites import Site
+from rlm_cli.testrun.pyright_messages import parameter_and_function
+from rlm_cli.testrun.pyright_program import has_bundled_stubs
 
 
 def is_type_guessed(context: Context, site: Site) -> bool:

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import is_python, is_within
-from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.paths import is_python, is_within
+from rlm_cli.analysis.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.compiling import syntax_findings
 from rlm_cli.checks.types.focus import base_spans
@@ -15,9 +15,9 @@ from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.reach import Reach, lines_of
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.results import Finding, count
-from rlm_cli.runners.confirmation import ComparedErrors, confirm_new_errors
-from rlm_cli.runners.pyright_config import PyrightConfig, find_config, own_config
-from rlm_cli.runners.pyright_program import Diagnostic
+from rlm_cli.testrun.confirmation import ComparedErrors, confirm_new_errors
+from rlm_cli.testrun.pyright_config import PyrightConfig, find_config, own_config
+from rlm_cli.testrun.pyright_program import Diagnostic
 
 _STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")
 _SETS_RULES = re.compile(rb"^[ \t]*#\s*pyright:", re.MULTILINE)

@@ -1,9 +1,9 @@
 """Syntax errors that the change brought."""
 
-from rlm_cli.change.snapshot import Snapshot
+from rlm_cli.analysis.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Severity
-from rlm_cli.runners.compiler import Complaint, complaints
+from rlm_cli.testrun.compiler import Complaint, complaints
 
 
 def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:

@@ -2,14 +2,14 @@
 
 import ast
 
-from rlm_cli.change.product_code import is_test
+from rlm_cli.analysis.product_code import is_test
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.callees import is_type_guessed
 from rlm_cli.results import Finding, Severity
-from rlm_cli.runners.error_sites import Site
-from rlm_cli.runners.pyright_config import PyrightConfig
-from rlm_cli.runners.pyright_messages import Kind, module_lacking_attribute
-from rlm_cli.runners.pyright_program import Diagnostic
+from rlm_cli.testrun.error_sites import Site
+from rlm_cli.testrun.pyright_config import PyrightConfig
+from rlm_cli.testrun.pyright_messages import Kind, module_lacking_attribute
+from rlm_cli.testrun.pyright_program import Diagnostic
 
 
 def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding:

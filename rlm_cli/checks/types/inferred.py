@@ -7,11 +7,11 @@ import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import FUNCTIONS, source_lines, tokens
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import FUNCTIONS, source_lines, tokens
 from rlm_cli.checks.types.units import Export, Unit
-from rlm_cli.runners.pyright_program import Position
+from rlm_cli.testrun.pyright_program import Position
 
 # The declaration of the name at each position, as pyright prints it.
 Describe = Callable[[Snapshot, Sequence[Position]], list[str]]

@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.syntax import tokens
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.analysis.syntax import tokens
 from rlm_cli.checks.types.inferred import Describe, Inferred, infer
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.checks.types.units import Export, Kind, Unit

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.paths import ancestors
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import decode_source, source_lines
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.paths import ancestors
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import decode_source, source_lines
 from rlm_cli.checks.types.units import Unit, units_of
 
 # What follows `import`, and what stands before it on its line. It errs toward finding too much.

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, Function, tokens
+from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, Function, tokens
 
 _TYPE_IN_QUOTES = re.compile(r"[\w\s.,|*\[\]()'\"]{1,200}")
 _DESCRIBES_THE_MODULE = {"__all__", "__getattr__", "__path__"}

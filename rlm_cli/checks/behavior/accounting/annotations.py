@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Hashable
 
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import annotations_in, parameters_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, parse, tokens
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import annotations_in, parameters_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import FUNCTIONS, parse, tokens
 
 _BUILTIN_GENERICS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}
 _MODULES_OF_TYPES = ("typing", "typing_extensions", "collections.abc")

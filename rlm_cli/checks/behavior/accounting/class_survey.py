@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Hashable
 
-from rlm_cli.change.mentions import Mention, mentions_of
-from rlm_cli.change.program import Program
-from rlm_cli.change.references import family_of, heirs_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import tokens
+from rlm_cli.analysis.mentions import Mention, mentions_of
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import family_of, heirs_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
 from rlm_cli.checks.behavior.accounting.annotations import declared_types
 from rlm_cli.checks.behavior.accounting.outside_callers import duck_typed_user, has_library_heritage, overrides_pythons

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator
 from enum import IntEnum
 
-from rlm_cli.change.imports import Import, names_in
-from rlm_cli.change.mentions import Mention, everywhere
-from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.scopes import evaluated_outside
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import BLOCKS, FUNCTIONS
+from rlm_cli.analysis.imports import Import, names_in
+from rlm_cli.analysis.mentions import Mention, everywhere
+from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.scopes import evaluated_outside
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS
 from rlm_cli.checks.behavior.accounting.import_steps import DEFINITIONS, Step, StepKind, inner_statements, is_main_guard
 from rlm_cli.checks.behavior.decorators import handling_of, opaque_decorators
 from rlm_cli.checks.behavior.libraries import is_from_a_library, is_plain, is_standard, only_looks, origin_of

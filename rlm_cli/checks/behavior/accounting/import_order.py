@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
-from rlm_cli.change.imports import Import
-from rlm_cli.change.mentions import everywhere
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import assigned_in
+from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.mentions import everywhere
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import assigned_in
 from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of
 from rlm_cli.checks.behavior.accounting.import_steps import Step, StepKind, steps_of
 

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from rlm_cli.change.bindings import builds_exports, is_for_type_checkers
-from rlm_cli.change.imports import Import
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import annotations_in, assigned_in, evaluated_outside, free_names
-from rlm_cli.change.symbols import Symbol, assigned_names
-from rlm_cli.change.syntax import BLOCKS, FUNCTIONS, is_text, tokens
+from rlm_cli.analysis.bindings import builds_exports, is_for_type_checkers
+from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import annotations_in, assigned_in, evaluated_outside, free_names
+from rlm_cli.analysis.symbols import Symbol, assigned_names
+from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, is_text, tokens
 
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from rlm_cli.change.computed_names import lookups_of
-from rlm_cli.change.imports import names_in
-from rlm_cli.change.mentions import Mention, everywhere, mentions_of
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import family_of, heirs_of
-from rlm_cli.change.scopes import parameters_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, dotted_name
+from rlm_cli.analysis.computed_names import lookups_of
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.references import family_of, heirs_of
+from rlm_cli.analysis.scopes import parameters_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name
 from rlm_cli.checks.behavior.accounting.name_readers import is_only_shown, may_tell_apart
 from rlm_cli.checks.behavior.decorators import decorator_names, handling_by, handling_of
 from rlm_cli.checks.behavior.libraries import has_inspecting_base, is_from_a_library

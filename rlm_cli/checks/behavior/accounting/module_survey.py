@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 
-from rlm_cli.change.bindings import builds_exports, is_for_type_checkers
-from rlm_cli.change.computed_names import imports_by_name
-from rlm_cli.change.mentions import everywhere
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.scopes import assigned_in, free_names
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import tokens
+from rlm_cli.analysis.bindings import builds_exports, is_for_type_checkers
+from rlm_cli.analysis.computed_names import imports_by_name
+from rlm_cli.analysis.mentions import everywhere
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.scopes import assigned_in, free_names
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
 from rlm_cli.checks.behavior.accounting.effects import Effect, effect_of, only_chooses_an_import, only_fills_variables
 from rlm_cli.checks.behavior.accounting.import_order import (

@@ -2,10 +2,10 @@
 
 import ast
 
-from rlm_cli.change.imports import names_in
-from rlm_cli.change.mentions import Mention, everywhere
-from rlm_cli.change.program import Program
-from rlm_cli.change.syntax import dotted_name
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.mentions import Mention, everywhere
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.syntax import dotted_name
 
 _LOOKUPS = ("getattr", "hasattr")
 _TEXT_TESTS = ("startswith", "endswith")

@@ -3,10 +3,10 @@
 import io
 import types
 
-from rlm_cli.change.mentions import Mention, constructor_calls, spelling
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import heirs_of
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.analysis.mentions import Mention, constructor_calls, spelling
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.references import heirs_of
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.checks.behavior.libraries import has_library_base, is_from_a_library, is_inherited_from_python
 
 # Python's library takes any object with these for a file, a mapping or a generator.

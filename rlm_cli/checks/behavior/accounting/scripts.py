@@ -4,10 +4,10 @@ import ast
 import posixpath
 import re
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.snapshot import Snapshot
-from rlm_cli.change.syntax import is_text, tokens
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import is_text, tokens
 
 _SHEBANG = re.compile(rb"#![^\n]*\b(python[\d.]*|pypy[\d.]*|uv run)\b")
 

@@ -5,13 +5,13 @@ import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 
-from rlm_cli.change.mentions import Mention, everywhere, spelling
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.receivers import is_of_another_class, receiver_of
-from rlm_cli.change.references import family_of, mentioners, readers_of, uses_of
-from rlm_cli.change.scopes import mangled
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import dotted_name
+from rlm_cli.analysis.mentions import Mention, everywhere, spelling
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.receivers import is_of_another_class, receiver_of
+from rlm_cli.analysis.references import family_of, mentioners, readers_of, uses_of
+from rlm_cli.analysis.scopes import mangled
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.checks.behavior.accounting.class_survey import is_only_declared
 from rlm_cli.checks.behavior.accounting.import_steps import outside_functions
 from rlm_cli.checks.behavior.accounting.outside_callers import COMMON_ATTRIBUTES

@@ -2,15 +2,15 @@
 
 import ast
 
-from rlm_cli.change.code_change import CodeChange
-from rlm_cli.change.computed_names import imports_by_name, lookups_of
-from rlm_cli.change.files import ChangedFile
-from rlm_cli.change.mentions import Mention, everywhere, mentions_of
-from rlm_cli.change.product_code import is_test
-from rlm_cli.change.program import Program
-from rlm_cli.change.references import family_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import BLOCKS, dotted_name, is_text, tokens
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.computed_names import imports_by_name, lookups_of
+from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
+from rlm_cli.analysis.product_code import is_test
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import family_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import BLOCKS, dotted_name, is_text, tokens
 from rlm_cli.checks.behavior.accounting.account import Account, Entry, role_of
 from rlm_cli.checks.behavior.accounting.class_survey import header_of, is_only_declared, survey_fields, survey_member
 from rlm_cli.checks.behavior.accounting.effects import reaches_outside

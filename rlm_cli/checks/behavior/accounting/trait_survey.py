@@ -3,12 +3,12 @@
 import ast
 import re
 
-from rlm_cli.change.mentions import constructor_calls, everywhere, mentions_of
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import inner_annotations
-from rlm_cli.change.signatures import Pairing, pair_parameters
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, is_text
+from rlm_cli.analysis.mentions import constructor_calls, everywhere, mentions_of
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import inner_annotations
+from rlm_cli.analysis.signatures import Pairing, pair_parameters
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import FUNCTIONS, is_text
 from rlm_cli.checks.behavior.accounting.account import Account, Entry
 from rlm_cli.checks.behavior.accounting.annotations import annotations_as_spelled, annotations_as_text, declared_types
 from rlm_cli.checks.behavior.accounting.class_survey import overrides_or_is_overridden

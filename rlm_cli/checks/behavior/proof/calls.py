@@ -3,10 +3,10 @@
 import ast
 from dataclasses import dataclass
 
-from rlm_cli.change.program import Meaning, Origin
-from rlm_cli.change.scopes import defaults_of, free_names, mangled, parameters_of, scope_of
-from rlm_cli.change.symbols import Symbol
-from rlm_cli.change.syntax import dotted_name
+from rlm_cli.analysis.program import Meaning, Origin
+from rlm_cli.analysis.scopes import defaults_of, free_names, mangled, parameters_of, scope_of
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.checks.behavior.proof.builtins import RESULT_KINDS, STR_METHODS, call_builtin, non_negative
 from rlm_cli.checks.behavior.proof.flow import Jump
 from rlm_cli.checks.behavior.proof.machine import Machine

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Callable, Hashable
 
-from rlm_cli.change.references import uses_in
-from rlm_cli.change.scopes import annotations_in, defaults_of, free_names, mangled, parameters_of, scope_of
-from rlm_cli.change.syntax import Function, tokens
+from rlm_cli.analysis.references import uses_in
+from rlm_cli.analysis.scopes import annotations_in, defaults_of, free_names, mangled, parameters_of, scope_of
+from rlm_cli.analysis.syntax import Function, tokens
 from rlm_cli.checks.behavior.proof.flow import Jump
 from rlm_cli.checks.behavior.proof.loops import first_source, run_clauses
 from rlm_cli.checks.behavior.proof.machine import Machine

@@ -2,10 +2,10 @@
 
 import ast
 
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.scopes import assigned_in, defaults_of, parameters_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import FUNCTIONS, Function, dotted_name, parse
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.scopes import assigned_in, defaults_of, parameters_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import FUNCTIONS, Function, dotted_name, parse
 from rlm_cli.checks.behavior.proof.calls import is_constant
 from rlm_cli.checks.behavior.proof.terms import SCALARS, Kind
 

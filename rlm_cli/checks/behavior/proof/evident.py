@@ -7,13 +7,13 @@ Nothing enforces `n: int`. If a caller passes `total / 2`, or something of no ev
 import ast
 from collections.abc import Callable, Hashable, Iterator
 
-from rlm_cli.change.imports import names_in
-from rlm_cli.change.mentions import Mention, constructor_calls, everywhere, mentions_of
-from rlm_cli.change.program import Origin, Program
-from rlm_cli.change.references import heirs_of
-from rlm_cli.change.scopes import own_nodes, parameters_of, scope_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
-from rlm_cli.change.syntax import Function, dotted_name
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.mentions import Mention, constructor_calls, everywhere, mentions_of
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.references import heirs_of
+from rlm_cli.analysis.scopes import own_nodes, parameters_of, scope_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import Function, dotted_name
 from rlm_cli.checks.behavior.accounting.introspection import uses_as_value
 from rlm_cli.checks.behavior.decorators import decorator_names
 from rlm_cli.checks.behavior.proof.declared import INTERCEPTORS, Kinds, field_kinds, parameter_kinds

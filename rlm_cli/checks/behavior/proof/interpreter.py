@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Sequence
 
-from rlm_cli.change.program import Origin
-from rlm_cli.change.references import uses_in, uses_of
-from rlm_cli.change.scopes import assigned_in, mangled
+from rlm_cli.analysis.program import Origin
+from rlm_cli.analysis.references import uses_in, uses_of
+from rlm_cli.analysis.scopes import assigned_in, mangled
 from rlm_cli.checks.behavior.accounting.import_order import loads_nothing_new
 from rlm_cli.checks.behavior.proof import expressions
 from rlm_cli.checks.behavior.proof.calls import read_attribute

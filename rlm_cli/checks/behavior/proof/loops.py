@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rlm_cli.change.program import Origin
-from rlm_cli.change.scopes import assigned_in, scope_of
+from rlm_cli.analysis.program import Origin
+from rlm_cli.analysis.scopes import assigned_in, scope_of
 from rlm_cli.checks.behavior.proof.flow import Exit, Jump, Variable
 from rlm_cli.checks.behavior.proof.machine import Machine
 from rlm_cli.checks.behavior.proof.operators import known_int

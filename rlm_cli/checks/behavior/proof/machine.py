@@ -7,9 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from rlm_cli.change.program import Meaning, Origin, Program
-from rlm_cli.change.scopes import Scope, mangled
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.scopes import Scope, mangled
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.proof.flow import Flow, State, Variable
 from rlm_cli.checks.behavior.proof.regions import Regions
 from rlm_cli.checks.behavior.proof.renamed import renamed_members

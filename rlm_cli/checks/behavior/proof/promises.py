@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import parameters_of, scope_of
-from rlm_cli.change.symbols import Symbol
-from rlm_cli.change.syntax import Function, parse
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import parameters_of, scope_of
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import Function, parse
 from rlm_cli.checks.behavior.decorators import decorator_names
 from rlm_cli.checks.behavior.proof.declared import Kinds, described, field_kinds, parameter_kinds
 from rlm_cli.checks.behavior.proof.flow import Jump

@@ -5,11 +5,11 @@ import time
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import defaults_of, evaluated_outside, parameters_of, scope_of
-from rlm_cli.change.signatures import Pairing, pair_parameters
-from rlm_cli.change.symbols import Symbol
-from rlm_cli.change.syntax import FUNCTIONS, Function, tokens
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import defaults_of, evaluated_outside, parameters_of, scope_of
+from rlm_cli.analysis.signatures import Pairing, pair_parameters
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, Function, tokens
 from rlm_cli.checks.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.checks.behavior.proof.calls import is_constant
 from rlm_cli.checks.behavior.proof.closures import annotations_of, form_of

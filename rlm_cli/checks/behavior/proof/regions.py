@@ -9,7 +9,7 @@ import ast
 from collections import Counter
 from dataclasses import dataclass
 
-from rlm_cli.change.syntax import tokens
+from rlm_cli.analysis.syntax import tokens
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import ast
 
-from rlm_cli.change.mentions import spelling
-from rlm_cli.change.program import Program
-from rlm_cli.change.receivers import receiver_of
-from rlm_cli.change.references import family_of
-from rlm_cli.change.signatures import pair_parameters
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.analysis.mentions import spelling
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.receivers import receiver_of
+from rlm_cli.analysis.references import family_of
+from rlm_cli.analysis.signatures import pair_parameters
+from rlm_cli.analysis.symbols import Symbol
 
 
 def renamed_members(program: Program, reader: Symbol, name: str) -> list[Symbol]:

@@ -2,10 +2,10 @@
 
 import ast
 
-from rlm_cli.change.program import Program
-from rlm_cli.change.references import uses_of
-from rlm_cli.change.scopes import bound_by
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.scopes import bound_by
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.checks.behavior.proof.machine import Reliance
 
 _FIND_GLOBALS_BY_TEXT = ("eval", "exec", "globals", "vars", "dir")

@@ -12,8 +12,8 @@ from pathlib import Path
 from rlm_cli.checks.behavior.proof.queries import Query, Reply, Solution
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.probes.behavior.limits import limit_memory
-from rlm_cli.workspace.children import own_module_environment
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.children import own_module_environment
+from rlm_cli.session.workspace import Workspace
 
 _START_SECONDS = 60
 

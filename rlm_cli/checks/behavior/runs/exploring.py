@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlm_cli.change.program import Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.checks.behavior.entries import Entry
 from rlm_cli.checks.behavior.runs.places import masks_of, targets_in
 from rlm_cli.checks.behavior.statements import Marks
 from rlm_cli.checks.protocol import Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Witness
-from rlm_cli.workspace.overlay import BEHAVIOR_PACKAGE
+from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
 
 Job = dict[str, Any]
 _MOST_EXPLORERS = 4

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from rlm_cli.change.paths import is_python, is_test_code, is_test_module
+from rlm_cli.analysis.paths import is_python, is_test_code, is_test_module
 from rlm_cli.checks.behavior.entries import Entries, Entry
 from rlm_cli.checks.behavior.runs.places import target_of
 from rlm_cli.checks.behavior.runs.recording import Call, Recorder, Recording

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from rlm_cli.change.references import uses_of
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
 from rlm_cli.checks.behavior.runs.exploring import Job
 from rlm_cli.checks.behavior.runs.places import Places, target_of

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from rlm_cli.change.paths import ancestors, join, relative_to
-from rlm_cli.change.program import Program
-from rlm_cli.change.symbols import Symbol
+from rlm_cli.analysis.paths import ancestors, join, relative_to
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.checks.behavior.entries import Entry
 from rlm_cli.checks.behavior.statements import functions_of
-from rlm_cli.workspace.copies import Copy
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.session.copies import Copy
+from rlm_cli.session.workspace import Workspace
 
 
 class Places:

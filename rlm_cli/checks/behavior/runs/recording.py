@@ -12,19 +12,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlm_cli.change.paths import is_test_module, is_within
-from rlm_cli.change.program import Program
-from rlm_cli.change.scopes import defaults_of
+from rlm_cli.analysis.paths import is_test_module, is_within
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import defaults_of
 from rlm_cli.checks.behavior.entries import Entry
 from rlm_cli.checks.behavior.proof.calls import is_constant
 from rlm_cli.checks.behavior.runs.places import masks_of, target_of, targets_in
 from rlm_cli.checks.behavior.statements import functions_of
 from rlm_cli.checks.protocol import Context
-from rlm_cli.runners.pytest import Plan
-from rlm_cli.runners.selection.archive import Archive
-from rlm_cli.runners.selection.callers import Callers, callers_of
-from rlm_cli.runners.suite_run import Case
-from rlm_cli.workspace.overlay import BEHAVIOR_PACKAGE
+from rlm_cli.testrun.pytest import Plan
+from rlm_cli.testrun.selection.archive import Archive
+from rlm_cli.testrun.selection.callers import Callers, callers_of
+from rlm_cli.testrun.suite_run import Case
+from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
 
 _PATIENCE = 10.0
 # With more test files than this, only those that name the changed code are collected.

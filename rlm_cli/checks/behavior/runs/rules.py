@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from rlm_cli.change.program import Program
-from rlm_cli.change.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.checks.behavior.entries import Entries, Entry, Role
 from rlm_cli.checks.behavior.runs.places import Places
 from rlm_cli.checks.behavior.statements import changed_words

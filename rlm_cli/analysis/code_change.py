@@ -1,0 +1,237 @@
+"""A change: two snapshots, and what every check needs to know about their difference."""
+
+import ast
+import dataclasses
+import os
+import shlex
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rlm_cli.analysis import revisions, snapshot
+from rlm_cli.analysis.files import ChangedFile, LineMap, changed_files, map_lines
+from rlm_cli.analysis.git import Repository
+from rlm_cli.analysis.imports import Import, imports_of
+from rlm_cli.analysis.modules import module_name
+from rlm_cli.analysis.patch import apply_patch, patch_message
+from rlm_cli.analysis.paths import is_python, is_test_code
+from rlm_cli.analysis.renames import ChangedSymbol, SymbolPairs
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.symbols import Outline, Symbol, outline
+from rlm_cli.analysis.syntax import limit_passed, parse, source_lines
+from rlm_cli.errors import RlmError
+from rlm_cli.memo import Memo
+from rlm_cli.results import Place
+from rlm_cli.scratch import Scratch
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+_UNPARSED = "(unparsed)"
+
+
+@dataclass(frozen=True, eq=False)
+class CodeChange:
+    """Build one with `from_git` or `from_patch`. `files`, `symbols` and `message` are public."""
+
+    base: Snapshot
+    head: Snapshot
+    # Where the user is, relative to the repository.
+    folder: str
+    # One for each commit, newest first.
+    messages: tuple[str, ...] = ()
+    # The flags that select this change again, if the head is the working tree or not.
+    selection: str = ""
+    is_working_tree: bool = False
+    # The other parents of a merge in progress. What they already had is not this change's doing.
+    incoming: tuple[Snapshot, ...] = ()
+    # An interpreter to parse with when the syntax is newer than rlm's own.
+    python: Path | None = None
+    _memo: Memo = field(default_factory=Memo, init=False, repr=False)
+
+    @classmethod
+    def from_git(
+        cls, path: StrPath = ".", *, base: str | None = None, head: str | None = None, staged: bool = False
+    ) -> "CodeChange":
+        """The change that `rlm verify` takes in `path`, given the flags of the same names."""
+        return cls.between(Repository.find(Path(path)), base=base, head=head, staged=staged)
+
+    @classmethod
+    def from_patch(cls, patch: str | bytes, path: StrPath = ".", *, base: str | None = None) -> "CodeChange":
+        """A unified diff, applied in scratch space to `base` (default HEAD) of the repository at `path`."""
+        text = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
+        return cls.patched(Repository.find(Path(path)), text, base)
+
+    @classmethod
+    def between(
+        cls, repository: Repository, *, base: str | None = None, head: str | None = None, staged: bool = False
+    ) -> "CodeChange":
+        if staged and (base or head):
+            raise RlmError("--staged always compares HEAD with the index", "Leave out --base and --head.")
+        if head:
+            new = snapshot.of_commit(repository, revisions.resolve(repository, head, "--head"), head)
+        else:
+            new = snapshot.of_index(repository) if staged else snapshot.of_working_tree(repository)
+        merging = [] if head else revisions.incoming_commits(repository)
+        if staged or (new.commit is None and not base):
+            old = snapshot.of_commit(repository, new.commit, "HEAD" if new.commit else "an empty repository")
+        else:
+            ref = base or revisions.default_branch(repository)
+            heads = [new.commit or revisions.resolve(repository, ref, "--base"), *merging]
+            old = snapshot.of_commit(
+                repository, revisions.merge_base(repository, ref, heads), revisions.short_name(ref)
+            )
+        incoming = tuple(
+            snapshot.of_commit(repository, commit, "MERGE_HEAD")
+            for commit in merging
+            if not revisions.is_ancestor(repository, commit, old.commit or "")
+        )
+        has_commits = new.commit and old.commit != new.commit
+        messages = revisions.messages(repository, f"{old.commit}..{new.commit}") if has_commits else ()
+        flags = ["--staged"] * staged + ["--base", base] * bool(base) + ["--head", head] * bool(head)
+        return cls(old, new, repository.folder, messages, shlex.join(map(str, flags)), not (head or staged), incoming)
+
+    @classmethod
+    def patched(cls, repository: Repository, patch: bytes, base: str | None) -> "CodeChange":
+        commit = revisions.resolve(repository, base, "--base") if base else repository.commit("HEAD")
+        old = snapshot.of_commit(repository, commit, base or "HEAD")
+        selection = shlex.join(["--diff", "-", *(["--base", base] if base else [])])
+        new = apply_patch(old, patch, repository.folder)
+        return cls(old, new, repository.folder, tuple(filter(None, [patch_message(patch)])), selection)
+
+    @classmethod
+    def empty(cls, side: Snapshot, is_working_tree: bool = False) -> "CodeChange":
+        return cls(side, side, side.repository.folder, is_working_tree=is_working_tree)
+
+    def portable(self) -> tuple[Any, ...]:
+        """What `restored` needs, in another process and while this change lives."""
+        repository = self.repository
+        sides = [(side.tree, side.commit, side.label) for side in (self.base, self.head)]
+        return repository.root, repository.git_dir, repository.objects, sides, self.folder, self.messages, self.python
+
+    @classmethod
+    def restored(cls, portable: tuple[Any, ...]) -> "CodeChange":
+        root, git_dir, objects, sides, folder, messages, python = portable
+        repository = Repository(root, git_dir, Scratch(root))
+        repository.borrow(objects)
+        base, head = (Snapshot(repository, *side) for side in sides)
+        return cls(base, head, folder, messages, python=python)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For work on this change that several readers of it share."""
+        return self._memo.once(key, compute)
+
+    @property
+    def message(self) -> str:
+        return "\n\n".join(self.messages)
+
+    @cached_property
+    def files(self) -> tuple[ChangedFile, ...]:
+        return changed_files(self.base, self.head)
+
+    @cached_property
+    def symbols(self) -> tuple[ChangedSymbol, ...]:
+        return self.pairs.changes()
+
+    @property
+    def repository(self) -> Repository:
+        return self.head.repository
+
+    def parsed_by(self, python: Path) -> "CodeChange":
+        return self if python == self.python else dataclasses.replace(self, python=python)
+
+    def against(self, parent: Snapshot) -> "CodeChange":
+        return dataclasses.replace(self, base=parent, incoming=())
+
+    @cached_property
+    def python_files(self) -> tuple[ChangedFile, ...]:
+        files = tuple(file for file in self.files if is_python(file.path))
+        self.base.preload(file.old_path for file in files if file.old_path)
+        self.head.preload(file.new_path for file in files if file.new_path)
+        return files
+
+    @cached_property
+    def by_new_path(self) -> dict[str, ChangedFile]:
+        return {file.new_path: file for file in self.files if file.new_path}
+
+    @cached_property
+    def by_old_path(self) -> dict[str, ChangedFile]:
+        return {file.old_path: file for file in self.files if file.old_path}
+
+    def old_path(self, path: str) -> str | None:
+        return self.by_new_path[path].old_path if path in self.by_new_path else path
+
+    def new_path(self, path: str) -> str | None:
+        return self.by_old_path[path].new_path if path in self.by_old_path else path
+
+    def lines(self, path: str) -> LineMap:
+        """How the lines of a file at the head correspond to its lines at the base."""
+        file = self.by_new_path.get(path)
+        return self._memo.once(path, lambda: map_lines(self.base, self.head, file)) if file else LineMap()
+
+    @cached_property
+    def pairs(self) -> SymbolPairs:
+        files = self.python_files
+        old = {file.old_path: self.outline(self.base, file.old_path) for file in files if file.old_path}
+        new = {file.path: self.outline(self.head, file.path) for file in files if file.new_path}
+        paths = {file.old_path: file.path for file in files if file.old_path and file.new_path}
+        for old_path, new_path in paths.items():
+            # A file that stopped or started parsing did not thereby lose or gain all its symbols.
+            if self.is_unread(self.base, old_path) or self.is_unread(self.head, new_path):
+                old[old_path] = Outline({"": old[old_path].symbols[""]})
+                new[new_path] = Outline({"": new[new_path].symbols[""]})
+        return SymbolPairs(old, new, paths)
+
+    def new_self(self, symbol: Symbol) -> Symbol | None:
+        """What a symbol of the base became. None if it was removed."""
+        return self.pairs.forward.get(symbol) if symbol.path in self.by_old_path else symbol
+
+    def old_self(self, symbol: Symbol) -> Symbol | None:
+        return self.pairs.backward.get(symbol) if symbol.path in self.by_new_path else symbol
+
+    @cached_property
+    def renamed_words(self) -> dict[str, str]:
+        """The new spelling of each identifier and module name that the change renamed."""
+        words = {}
+        for old, new in self.pairs.forward.items():
+            before, after = (symbol.name.rpartition(".")[2] for symbol in (old, new))
+            if before != after:
+                words[before] = after
+        return words
+
+    @cached_property
+    def words_used_as_text(self) -> set[str]:
+        """Renamed names that were also string constants of the code. Replacing those is no mere rename."""
+        pairs = (pair for pair in self.pairs.forward.items() if pair[0].qualname != "__all__")
+        gone = {token for old, new in pairs if not is_test_code(old.path) for token in {*old.content} - {*new.content}}
+        return {word for word in self.renamed_words if f"={word!r}" in gone}
+
+    def tree(self, side: Snapshot, path: str) -> ast.Module | None:
+        source = side.read(path)
+        return None if source is None else parse(source, self.python)
+
+    def outline(self, side: Snapshot, path: str) -> Outline:
+        """A file's symbols. One that does not parse has only its module, with its text as content."""
+
+        def build() -> Outline:
+            unparsed = ast.Module([ast.Expr(ast.Name(_UNPARSED)), ast.Expr(ast.Constant(side.read(path)))], [])
+            return outline(self.tree(side, path) or unparsed, path, module_name(path, side))
+
+        return self._memo.once((side.tree, path), build)
+
+    def is_unread(self, side: Snapshot, path: str) -> bool:
+        return _UNPARSED in self.outline(side, path).symbols[""].content
+
+    def limit_passed(self, side: Snapshot, path: str) -> str:
+        """Why a file is too much to read. Empty if it is not."""
+        return limit_passed(side.read(path) or b"", self.python) if self.is_unread(side, path) else ""
+
+    def imports(self, side: Snapshot, path: str) -> list[Import]:
+        tree = self.tree(side, path)
+        is_package = os.path.basename(path).startswith("__init__.")
+        return list(imports_of(tree, module_name(path, side), is_package)) if tree else []
+
+    def place(self, path: str, line: int) -> Place:
+        lines = source_lines(self.head.read(path) or b"")
+        return Place(path, line, lines[line - 1].strip() if 0 < line <= len(lines) else "")

@@ -1,0 +1,155 @@
+"""Finds the code that may reach a symbol without spelling its name, as `getattr(self, "do_" + verb)` does."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from rlm_cli.analysis.mentions import Mention, everywhere, spelling
+from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.receivers import classes_of
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import dotted_name
+
+_BY_NAME = ("getattr", "hasattr")
+_MAKE_A_LOOKUP = ("attrgetter", "methodcaller")
+_IMPORT_BY_NAME = ("import_module", "__import__")
+_LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
+_OWN_CLASS = ("cls", "self.__class__", "type(self)")
+_ANYTHING = ".*"
+_MAY_LOOK_UP = re.compile(rb"attr\(|attrgetter|methodcaller|dir\(|vars\(|getmembers|__dict__")
+
+
+def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) -> list[Mention]:
+    """The places that compute names in the symbol's module or class, or list all of them.
+
+    For a member of a class, `family` is that class with its ancestors and descendants.
+    """
+    name, classes = symbol.short_name, set(family)
+    found = [] if symbol.owner else list(_in_own_globals(program, symbol))
+    for path in _files_to_search(program, symbol, classes):
+        for mention, target, pattern in program.once(("lookups", path), partial(_lookups_in, program, path)):
+            # A telling prefix or suffix is enough, whatever it is looked up in.
+            if re.fullmatch(pattern, name) and (pattern != _ANYTHING or _is_its_home(mention, target, symbol, classes)):
+                found.append(mention)
+    return found
+
+
+def imports_by_name(program: Program, module: str) -> list[Mention]:
+    """The calls such as `import_module("shop.pay_" + method)` that may load a module, and the strings that spell it."""
+    calls = (place for word in _IMPORT_BY_NAME for place in everywhere(program, word))
+    found = [p for p in calls if p.call and p.call.args and _may_name(_pattern(p.call.args[0], p), module)]
+    texts = everywhere(program, module.rpartition(".")[2]) if "." in module else ()
+    return found + [place for place in texts if getattr(place.node, "value", None) == module]
+
+
+def _may_name(pattern: str, module: str) -> bool:
+    """A name that is wholly unknown is taken to come from outside the project."""
+    is_telling = re.search(r"\w\w", pattern)
+    return bool(is_telling and any(re.fullmatch(pattern, name) for name in (module, module[module.rfind(".") :])))
+
+
+def _in_own_globals(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    text = program.side.read(symbol.path) or b""
+    for word in ("globals", "eval", "exec", "locals", "vars", "dir"):
+        for mention in spelling(program, symbol.path, word) if f"{word}(".encode() in text else ():
+            if not (call := mention.call) or not isinstance(mention.node, ast.Name):
+                continue
+            if word in ("eval", "exec"):
+                yield from [mention] if len(call.args) == 1 and not call.keywords else []
+            elif not call.args and (word == "globals" or not mention.function):
+                yield from [mention] if re.fullmatch(_key_pattern(mention), symbol.short_name) else []
+    if b"modules[" in text:
+        own = spelling(program, symbol.path, "__name__")
+        yield from (
+            mention
+            for mention in own
+            if isinstance(mention.node, ast.Name) and isinstance(mention.around, ast.Subscript)
+        )
+
+
+def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> Iterator[str]:
+    homes = [holder.short_name for holder in classes] or [symbol.module.rpartition(".")[2]]
+    prefix = re.match(r"_*[^_]+_", symbol.short_name)
+    words = [word.encode() for word in (*homes, *([prefix[0]] if prefix else []))]
+    searching = program.once(
+        "files with lookups", lambda: [p for p, text in program.product.items() if _MAY_LOOK_UP.search(text)]
+    )
+    return (path for path in searching if path == symbol.path or any(word in program.texts[path] for word in words))
+
+
+def _lookups_in(program: Program, path: str) -> list[tuple[Mention, ast.expr, str]]:
+    """Each with the object that is searched, and a regular expression for the names that may be asked for."""
+    found = []
+    for word in (*_BY_NAME, *_MAKE_A_LOOKUP, *_LISTS_MEMBERS):
+        for mention in spelling(program, path, word):
+            arguments = mention.call.args if mention.call else []
+            if isinstance(mention.node, ast.Attribute) and word == "__dict__":
+                found.append((mention, mention.node.value, _key_pattern(mention)))
+            elif word in _LISTS_MEMBERS and arguments:
+                found.append((mention, arguments[0], _key_pattern(mention)))
+            elif word in _MAKE_A_LOOKUP and arguments:
+                found.append((mention, ast.Constant(None), _pattern(arguments[0], mention)))
+            elif len(arguments) > 1:
+                found.append((mention, arguments[0], _pattern(arguments[1], mention)))
+    return found
+
+
+def _is_its_home(mention: Mention, target: ast.expr, symbol: Symbol, classes: set[Symbol]) -> bool:
+    program, written, meaning = mention.program, ast.unparse(target), mention.meaning_of(target)
+    if not symbol.owner:
+        for source in [target, *(_sources_of(target.id, mention) if isinstance(target, ast.Name) else [])]:
+            if isinstance(source, ast.Call) and (dotted_name(source.func) or "").endswith(_IMPORT_BY_NAME):
+                return bool(source.args) and _may_name(_pattern(source.args[0], mention), symbol.module)
+        return bool(
+            meaning
+            and meaning.origin is Origin.MODULE
+            and program.imported(meaning.name, symbol.short_name, mention.path).symbol == symbol
+        )
+    if written == "self" or written in _OWN_CLASS:
+        # An instance's own dictionary does not hold what its class defines.
+        is_own_dictionary = written == "self" and mention.word in ("vars", "__dict__")
+        return program.owner(mention.holder) in classes and not is_own_dictionary
+    return not classes.isdisjoint(classes_of(target, mention) or ())
+
+
+def _key_pattern(namespace: Mention) -> str:
+    """For `globals()` or `x.__dict__`, the names that the subscript around it may ask for."""
+    whole = namespace.parent if namespace.call else namespace
+    around = whole and whole.around
+    return _pattern(around.slice, namespace) if isinstance(around, ast.Subscript) else _ANYTHING
+
+
+def _pattern(node: ast.expr, place: Mention, depth: int = 0) -> str:
+    """`"do_" + verb` gives `do_.*`. A local variable is followed to what it is given."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return re.escape(text)
+        case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str(text))):
+            return _ANYTHING.join(map(re.escape, re.split(r"%(?:\(\w+\))?\w", text)))
+        case ast.Call(func=ast.Attribute(value=ast.Constant(value=str(text)), attr="format")):
+            return _ANYTHING.join(map(re.escape, re.split(r"\{[^}]*\}", text)))
+        case ast.BinOp(op=ast.Add()) | ast.JoinedStr():
+            parts = node.values if isinstance(node, ast.JoinedStr) else [node.left, node.right]
+            return re.sub(r"(\.\*)+", _ANYTHING, "".join(_pattern(part, place, depth) for part in parts))
+        case ast.Name() if depth < 3 and (sources := _sources_of(node.id, place)):
+            choices = {_pattern(source, place, depth + 1) for source in sources}
+            return _ANYTHING if _ANYTHING in choices else f"(?:{'|'.join(sorted(choices))})"
+    return _ANYTHING
+
+
+def _sources_of(name: str, place: Mention) -> list[ast.expr]:
+    """Every value that a local variable is given. Empty if any of them is not written out."""
+    sources, bindings = [], 0
+    for node in ast.walk(place.function) if place.function else ():
+        is_bound = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == name
+        bindings += is_bound or (isinstance(node, ast.arg) and node.arg == name)
+        match node:
+            case ast.Assign(targets=[target]) if dotted_name(target) == name:
+                sources.append([node.value])
+            case (
+                ast.For(iter=ast.Tuple(elts=items) | ast.List(elts=items))
+                | ast.comprehension(iter=ast.Tuple(elts=items) | ast.List(elts=items))
+            ):
+                sources += [items] if dotted_name(node.target) == name else []
+    return [value for values in sources for value in values] if len(sources) == bindings else []

@@ -1,0 +1,76 @@
+"""A verified patch as a worked example, and its task in a form that can be set up again."""
+
+import contextlib
+from difflib import SequenceMatcher
+
+from rlm_cli.analysis import snapshot
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import source_lines
+from rlm_cli.llm.protocol import estimate_tokens
+from rlm_cli.repair.attempt import Attempt
+from rlm_cli.repair.diffs import patch_as_text
+from rlm_cli.repair.edits.applying import apply_edits
+from rlm_cli.repair.edits.reply import EditError, read_reply
+from rlm_cli.repair.outcome import Example, Origin
+from rlm_cli.repair.prompting import prompts
+from rlm_cli.repair.prompting.briefing import Briefing
+from rlm_cli.repair.shelf import Piece, fenced
+
+_MOST_TOKENS = 1500
+_LARGEST_ORIGIN = 500_000
+
+
+def example_of(briefing: Briefing, start: Attempt, files: Snapshot) -> Example | None:
+    """The shortest way from the task to the patch, without the detours. None if it is too long to teach much."""
+    patch, shelf = briefing.task.patch_alone(files), briefing.shelf
+    written = briefing.pieces_of(patch)
+    code = shelf.text(start.files, [*briefing.focus(start).core, *written])
+    task = prompts.paragraphs(
+        f"The code as it is now:\n\n{code}", briefing.feedback(start, 200), briefing.instruction(start)
+    )
+    for reply in (_as_definitions(briefing, files, written), _as_replacements(patch)):
+        with contextlib.suppress(EditError):
+            is_true = apply_edits(start.files, read_reply(reply, start.files.entries).edits, shelf, []) == files
+            if is_true and estimate_tokens(task + reply) <= _MOST_TOKENS:
+                return Example(task, reply)
+    return None
+
+
+def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> Origin | None:
+    change = briefing.task.change
+    if not change.base.commit:
+        return None
+    commit = snapshot.of_commit(change.repository, change.base.commit, "")
+    steps = (change.against(commit), change)
+    if any(briefing.shelf.is_withheld(file.path) for step in steps for file in step.files):
+        return None
+    to_base, to_start = patch_as_text(commit, change.base), patch_as_text(change.base, change.head)
+    origin = Origin(change.base.commit, change.folder, to_base, to_start, pytest_args, briefing.criteria)
+    return origin if len(to_base + to_start) <= _LARGEST_ORIGIN else None
+
+
+def _as_definitions(briefing: Briefing, files: Snapshot, written: list[Piece]) -> str:
+    blocks = []
+    for path in dict.fromkeys(piece.path for piece in written):
+        lines, symbols = source_lines(files.read(path) or b""), briefing.shelf.symbols(files, path)
+        old = set(source_lines(briefing.task.start.read(path) or b""))
+        spans = (
+            span for piece in written if piece.path == path and piece.qualname for span in symbols[piece.qualname].spans
+        )
+        imports = "\n".join(line for line in lines if line.startswith(("import ", "from ")) and line not in old)
+        parts = [imports, *("\n".join(lines[first - 1 : last]) for first, last in spans)]
+        blocks.append(f"{path}\n" + fenced(["\n\n\n".join(filter(None, parts))], "python"))
+    return "\n\n".join(blocks)
+
+
+def _as_replacements(patch: CodeChange) -> str:
+    blocks = []
+    for file in patch.files:
+        old, new = (source_lines(side.read(file.path) or b"") for side in (patch.base, patch.head))
+        for group in SequenceMatcher(None, old, new).get_grouped_opcodes(1):
+            halves = old[group[0][1] : group[-1][2]], new[group[0][3] : group[-1][4]]
+            blocks.append(
+                "\n".join([file.path, "<<<<<<< SEARCH", *halves[0], "=======", *halves[1], ">>>>>>> REPLACE"])
+            )
+    return "\n\n".join(blocks)

@@ -1,0 +1,157 @@
+"""BootstrapFewShot: solve tasks, keep the best solutions as examples, and measure them on other tasks."""
+
+import hashlib
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rlm_cli.analysis.git import Repository
+from rlm_cli.config.loading import from_caller, load_repair_settings
+from rlm_cli.config.settings import Values
+from rlm_cli.errors import RlmError
+from rlm_cli.repair.history import History
+from rlm_cli.repair.optimizer.samples import Dataset, PastSample, Sample, read_dataset
+from rlm_cli.repair.optimizer.trials import Trial, run_trial
+from rlm_cli.repair.outcome import Example, Outcome
+
+Metric = Callable[[Sample, Trial], float]
+_HELD_OUT = 1 / 3
+# Of the budget. The rest is for measuring.
+_FOR_LEARNING = 0.5
+_SUGGESTION_WEIGHT = 0.3
+_STOPS = (Outcome.BUDGET_EXHAUSTED, Outcome.PROVIDER_ERROR, Outcome.INTERRUPTED)
+
+
+@dataclass(frozen=True)
+class ChosenExample:
+    name: str
+    score: float
+    example: Example = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Optimization:
+    # Best first.
+    examples: tuple[ChosenExample, ...]
+    learned_from: tuple[str, ...]
+    # The tasks that were run both without the examples and with them, and the metric's mean each way.
+    held_out: tuple[str, ...]
+    before: float | None
+    after: float | None
+    spent_usd: float
+    stored: bool
+    # What cut it short, if anything: an outcome of a run, and its message.
+    stopped_by: Outcome | None = None
+    notices: tuple[str, ...] = ()
+
+
+class BootstrapFewShot:
+    """Options left out come from RLM_* variables and the user's config. `repository` is where examples are used."""
+
+    def __init__(
+        self,
+        consider_suggestions: bool = True,
+        *,
+        max_examples: int = 3,
+        budget: float | None = None,
+        model: str | None = None,
+        base_url: str | None = None,
+        price: tuple[float, float] | None = None,
+        repository: str | os.PathLike[str] | None = ".",
+    ) -> None:
+        if max_examples < 1:
+            raise ValueError("max_examples must be 1 or more")
+        self.consider_suggestions = consider_suggestions
+        self._max_examples = max_examples
+        self._repository = repository
+        self._asked = from_caller({"budget": budget, "model": model, "base-url": base_url, "price": price})
+
+    def compile(self, dataset: Dataset, metric: Metric | None = None) -> Optimization:
+        """`metric(task, trial)` scores a run; by default 1 if it passed and otherwise 0."""
+        history = None if self._repository is None else Repository.find(Path(self._repository)).common_dir
+        optimizer = Optimizer(self._asked, metric, self.consider_suggestions, self._max_examples)
+        return optimizer.optimize(read_dataset(dataset), history)
+
+
+class Optimizer:
+    def __init__(
+        self,
+        asked: Values,
+        metric: Metric | None,
+        considers_suggestions: bool,
+        most: int,
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._asked, self._most, self._tell = asked, most, tell
+        self._metric: Metric = metric or (lambda _, trial: trial.passed)
+        self._weight = _SUGGESTION_WEIGHT * considers_suggestions
+        self._budget = load_repair_settings(None, asked)[0].budget
+        self._spent, self._has_begun = 0.0, False
+        self._stop: Trial | None = None
+
+    def optimize(self, samples: Sequence[Sample], repository: Path | None) -> Optimization:
+        """The examples are stored unless they do worse on the tasks held out."""
+        if len(samples) < 2:
+            raise RlmError(
+                f"It takes a task to learn from and another to measure on, and there is {len(samples) or 'none'}",
+                "Name a folder of task files, or first verify more patches with `rlm refactor` or `rlm fix`.",
+            )
+        # By a hash of the name, so that the split is the same each time and follows no order of the files.
+        ordered = sorted(samples, key=lambda sample: hashlib.sha256(sample.name.encode(errors="replace")).digest())
+        cut = math.ceil(len(ordered) * _HELD_OUT)
+        learned, chosen = self._learn(ordered[cut:])
+        pairs = self._measure(ordered[:cut], [entry.example for entry in chosen]) if chosen else {}
+        before, after = (sum(pair[side] for pair in pairs.values()) / len(pairs) if pairs else None for side in (0, 1))
+        notices = [self._stop.message] if self._stop else []
+        is_good = before is not None and after is not None and after >= before
+        examples = [entry.example for entry in chosen]
+        stored = bool(is_good and repository and History(repository, notices.append).save_examples(examples))
+        stopped_by = self._stop and self._stop.outcome
+        return Optimization(
+            chosen, learned, tuple(pairs), before, after, self._spent, stored, stopped_by, tuple(notices)
+        )
+
+    def _learn(self, samples: Sequence[Sample]) -> tuple[tuple[str, ...], tuple[ChosenExample, ...]]:
+        names, found = [], []
+        for sample in samples:
+            is_past = isinstance(sample, PastSample)
+            trial = Trial.of(sample.record, None, 0) if is_past else self._try(sample, [], _FOR_LEARNING * self._budget)
+            if not trial:
+                break
+            names.append(sample.name)
+            if trial.passed and trial.example and (score := float(self._metric(sample, trial))) > 0:
+                combined = (1 - self._weight) * score + self._weight * trial.suggestion_rate
+                found.append(ChosenExample(sample.name, combined, trial.example))
+        # Among equals the shorter, since every later prompt pays for it.
+        found.sort(key=lambda entry: (-entry.score, len(entry.example.task + entry.example.reply)))
+        return tuple(names), tuple(found[: self._most])
+
+    def _measure(self, samples: Sequence[Sample], examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
+        pairs = {}
+        for sample in samples:
+            before = self._try(sample, [], self._budget)
+            if not before or not (after := self._try(sample, examples, self._budget)):
+                break
+            pairs[sample.name] = float(self._metric(sample, before)), float(self._metric(sample, after))
+        return pairs
+
+    def _try(self, sample: Sample, examples: Sequence[Example], limit: float) -> Trial | None:
+        if self._stop and self._stop.outcome is not Outcome.BUDGET_EXHAUSTED:
+            return None
+        try:
+            trial = run_trial(sample, self._asked | {"budget": max(0.0, limit - self._spent)}, examples)
+        except RlmError as error:
+            if not self._has_begun:
+                raise RlmError(f"{sample.name}: {error.cause}", error.cure) from error
+            trial = Trial(Outcome.INCONCLUSIVE, None, None, 0, 0, str(error), None)  # What was paid for is not lost.
+            self._tell(f"{sample.name}: {error}")
+        self._has_begun = True
+        self._spent += trial.spent_usd
+        result = "fails its acceptance tests" if trial.accepted is False else trial.outcome
+        self._tell(f"{sample.name}{', with the examples' if examples else ''}: {result}")
+        if trial.outcome in _STOPS:
+            self._stop = trial
+            return None
+        return trial

@@ -1,0 +1,121 @@
+"""Tasks to learn from and to measure on: from task files, or from a repository's verified history."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlm_cli.analysis import snapshot
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.git import Repository, commit_all
+from rlm_cli.analysis.patch import apply_patch
+from rlm_cli.analysis.paths import ancestors, join
+from rlm_cli.config.read import nearest
+from rlm_cli.config.settings import Values
+from rlm_cli.config.toml import parse_toml
+from rlm_cli.errors import RlmError
+from rlm_cli.repair.outcome import Record
+from rlm_cli.repair.task import Task
+
+Dataset = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Mapping[str, Any]]
+_VERSION = 1
+_FILE_TABLES = ("base", "change", "acceptance", "solution")
+_KEYS = ("version", "name", "command", "request", "steps", *_FILE_TABLES)
+
+
+@dataclass(frozen=True)
+class WrittenSample:
+    name: str
+    command: str
+    request: str = ""
+    steps: int = 1
+    # Each maps paths to texts. `change` goes on top of `base`, and `solution` on top of that.
+    base: Mapping[str, str] = field(default_factory=dict)
+    change: Mapping[str, str] = field(default_factory=dict)
+    acceptance: Mapping[str, str] = field(default_factory=dict)
+    solution: Mapping[str, str] = field(default_factory=dict)
+
+    def task(self, folder: Path, asked: Values) -> Task:
+        """Sets the project up in an empty folder."""
+        _write(folder, self.base)
+        commit_all(folder)
+        _write(folder, self.change)
+        asked = {"python": sys.executable, **asked}
+        if self.command == "fix":
+            return Task.fix(CodeChange.from_git(folder, base="HEAD"), asked)
+        return Task.refactor(self.request, Repository.find(folder), asked)
+
+
+@dataclass(frozen=True)
+class PastSample:
+    record: Record
+    repository: Repository
+    acceptance: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"run {self.record.id}"
+
+    def task(self, folder: Path, asked: Values) -> Task:
+        origin = self.record.origin
+        assert origin
+        commit = snapshot.of_commit(self.repository, origin.commit, origin.commit[:7])
+        base = apply_patch(commit, origin.to_base.encode(), "")
+        change = CodeChange(base, apply_patch(base, origin.to_start.encode(), ""), origin.folder)
+        asked = {"pytest-args": origin.pytest_args, "criterion": origin.criteria, **asked}
+        return Task("fix" if self.record.command == "fix" else "refactor", self.record.request, change, asked)
+
+
+Sample = WrittenSample | PastSample
+
+
+def read_dataset(dataset: Dataset) -> list[WrittenSample]:
+    samples = []
+    for number, entry in enumerate([dataset] if isinstance(dataset, str | os.PathLike) else dataset, 1):
+        if isinstance(entry, Mapping):
+            samples.append(_sample(entry, f"task {number}"))
+            continue
+        for path in sorted(Path(entry).glob("*.toml")) if Path(entry).is_dir() else [Path(entry)]:
+            try:
+                samples.append(_sample({"name": path.stem, **parse_toml(path.read_bytes(), str(path))}, str(path)))
+            except OSError as error:
+                raise RlmError(
+                    f"Cannot read {path}: {error.strerror}", "Name task files, or a folder of them."
+                ) from error
+    return samples
+
+
+def past_samples(repository: Repository, records: Iterable[Record]) -> list[PastSample]:
+    """Each task once, so that none is both learned from and measured on."""
+    usable = (r for r in records if r.patch and r.example and r.origin and repository.commit(r.origin.commit))
+    distinct = {record.example and record.example.task: record for record in reversed(list(usable))}
+    return [PastSample(record, repository) for record in distinct.values()]
+
+
+def _sample(data: Mapping[str, Any], where: str) -> WrittenSample:
+    if unknown := [key for key in data if key not in _KEYS]:
+        raise RlmError(f"Unknown key {unknown[0]!r} in {where}", f"Did you mean {nearest(unknown[0], _KEYS)!r}?")
+    if data.get("version", _VERSION) != _VERSION:
+        raise RlmError(f"{where} has version {data['version']!r}", f"This rlm reads version {_VERSION}; upgrade it.")
+    needed = {"fix": "change", "refactor": "request"}.get(str(data.get("command")))
+    if not needed or not data.get(needed) or not data.get("base") or not isinstance(data.get("request", ""), str):
+        cure = 'Give it [base], and command = "fix" with [change] or command = "refactor" with a request.'
+        raise RlmError(f"{where} is not a whole task", cure)
+    for name in _FILE_TABLES:
+        files = data.get(name, {})
+        if not isinstance(files, Mapping) or not all(isinstance(text, str) for text in files.values()):
+            raise RlmError(f"[{name}] in {where} does not map paths to texts", 'Quote each path: "pkg/mod.py" = "...".')
+        if bad := [path for path in files if {"", "..", ".git"} & set(join("", path).lower().split("/"))]:
+            raise RlmError(f"{bad[0]!r} in {where} is outside its project", "Give paths from the project's top.")
+    paths = {join("", path) for name in _FILE_TABLES for path in data.get(name, {})}
+    if clashing := sorted(folder for path in paths for folder in ancestors(path)[1:] if folder in paths):
+        raise RlmError(f"{clashing[0]!r} in {where} is both a file and a folder", "Rename one of them.")
+    return WrittenSample(**{"name": where, **{key: value for key, value in data.items() if key != "version"}})
+
+
+def _write(folder: Path, files: Mapping[str, str]) -> None:
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text, encoding="utf-8")

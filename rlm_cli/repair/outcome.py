@@ -1,0 +1,126 @@
+"""What a run came to. Plain values: `history` stores them and `report` renders them."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from rlm_cli.budget.allocation import ComputeAllocation, Experience
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.llm.protocol import Usage
+from rlm_cli.codemods import Undecided
+from rlm_cli.results import ConditionResult, Constraint, VerificationResult
+
+
+class Outcome(StrEnum):
+    VERIFIED = "verified"
+    NOTHING_TO_DO = "nothing-to-do"
+    PLANNED = "planned"
+    NOT_FOUND = "not-found"
+    GAVE_UP = "gave-up"
+    BUDGET_EXHAUSTED = "budget-exhausted"
+    INCONCLUSIVE = "inconclusive"
+    PROVIDER_ERROR = "provider-error"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Critique:
+    """A model's opinion, never a check's."""
+
+    passed: bool
+    score: float
+    issues: tuple[str, ...]
+    suggestions: tuple[str, ...]
+    model: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node of the search, for showing."""
+
+    thought: str
+    fate: str
+    value: float = 0.0
+    cost_usd: float = 0.0
+    detail: str = ""
+    model: str = ""
+    children: tuple["Step", ...] = ()
+
+    @property
+    def depth(self) -> int:
+        return max((1 + child.depth for child in self.children), default=0)
+
+
+@dataclass(frozen=True)
+class Spending:
+    usd: float = 0.0
+    budget_usd: float = 0.0
+    calls: int = 0
+    tokens: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Example:
+    """A worked example for prompts."""
+
+    task: str
+    reply: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Enough to set a task up again: patches from a commit to its base, and from there to its start."""
+
+    commit: str
+    folder: str
+    to_base: str
+    to_start: str
+    pytest_args: tuple[str, ...] = ()
+    criteria: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What history keeps of a run."""
+
+    id: int | None = None
+    # Seconds since 1970.
+    started: float
+    command: str
+    request: str
+    outcome: Outcome
+    # Why it ended as it did.
+    message: str = ""
+    spending: Spending = field(default_factory=Spending)
+    allocation: ComputeAllocation
+    # Each later change of plan, in words.
+    escalations: tuple[str, ...] = ()
+    tree: Step
+    # None unless it is verified.
+    patch: str | None = None
+    applied: bool = False
+    # The best that did not pass, and what was wrong with it.
+    closest_patch: str | None = None
+    closest_problems: tuple[str, ...] = ()
+    suggestion_rate: float = 1.0
+    suggestion_feedback: tuple[str, ...] = ()
+    experiences: tuple[Experience, ...] = ()
+    example: Example | None = None
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair:
+    record: Record
+    # The patch with each file's own bytes, and the tree that it leads to.
+    patch: bytes | None = None
+    files: Snapshot | None = None
+    # Of the patch. For a `fix` without one, of the user's change.
+    verification: VerificationResult | None = None
+    critique: Critique | None = None
+    preconditions: tuple[ConditionResult, ...] = ()
+    # In a dry run, what a patch would be held to.
+    planned: tuple[Constraint, ...] = ()
+    undecided: tuple[Undecided, ...] = ()
+    notices: tuple[str, ...] = ()
+    was_interrupted: bool = False

@@ -1,0 +1,270 @@
+"""One run, cheapest first: a codemod if one applies, then a search with models."""
+
+import contextlib
+import dataclasses
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from rlm_cli.budget.allocation import ComputeAllocation, Experience, ModelTier
+from rlm_cli.budget.fleet import Fleet
+from rlm_cli.budget.ledger import Ledger, LimitReachedError
+from rlm_cli.budget.metered import Meter, OutOfTimeError
+from rlm_cli.budget.pilot import Pilot
+from rlm_cli.config.loading import load_repair_settings
+from rlm_cli.errors import CannotCheckError, RlmError
+from rlm_cli.llm.protocol import ProviderError
+from rlm_cli import codemods
+from rlm_cli.repair.assessor import Assessment, Assessor, Standing
+from rlm_cli.repair.attempt import FATES, WASTED, Attempt, Fate, value_of
+from rlm_cli.repair.diffs import patch_as_text, patch_between
+from rlm_cli.repair.examples import example_of, origin_of
+from rlm_cli.repair.outcome import Example, Outcome, Record, Repair, Spending
+from rlm_cli.repair.problem import PatchSearch, UndecidedError
+from rlm_cli.repair.prompting.briefing import Briefing
+from rlm_cli.repair.steps import steps_of
+from rlm_cli.repair.task import Task
+from rlm_cli.results import Constraint, Phase, count
+from rlm_cli.search.strategies import Ending, Strategy, search
+from rlm_cli.search.tree import ThoughtNode, ThoughtTree
+from rlm_cli.verify.chain import Observer
+
+Ended = tuple[Outcome, str]
+_NO_MODEL = ComputeAllocation(0, ModelTier.FAST, 0, 0, 0.0, "No model is needed.")
+_AS_ASKED = Constraint("does-what-was-asked", Phase.POST, "model", "A model judges that it does what was asked")
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """How a run tells of its progress. The first two may be called from any thread."""
+
+    warn: Callable[[str], None] = lambda _: None
+    update: Callable[[Record], None] = lambda _: None
+    verifying: Callable[[], AbstractContextManager[Observer]] = lambda: contextlib.nullcontext(lambda *_: None)
+
+
+class Run:
+    def __init__(
+        self, task: Task, watcher: Watcher, experiences: Sequence[Experience] = (), examples: Sequence[Example] = ()
+    ) -> None:
+        self._watcher, self._experiences, self._examples = watcher, experiences, examples
+        self._started = time.time()
+        self._settings, self._notices = load_repair_settings(task.change, task.asked)
+        self._ledger = Ledger(self._settings.budget, self._settings.max_calls, self._warn)
+        self._meter = Meter(self._ledger, self._warn)
+        self._assessor = Assessor(task, self._meter)
+        if timeout := self._assessor.settings.timeout:
+            self._meter.deadline = time.monotonic() + timeout
+        self._start = Attempt(Fate.START, task.start)
+        self._tree = ThoughtTree(ThoughtNode(task.request, self._start))
+        self._rewrite: codemods.Rewrite | None = None
+        self._search: PatchSearch | None = None
+        self._allocation = _NO_MODEL
+        self._planned: tuple[Constraint, ...] = ()
+        self._telling = threading.Lock()
+
+    @property
+    def _task(self) -> Task:
+        return self._assessor.task
+
+    def carry_out(self, is_dry: bool = False) -> Repair:
+        """Raises RlmError if it cannot start. Whatever else ends it, the best verified patch so far is the result."""
+        try:
+            ended = self._look(is_dry)
+        except KeyboardInterrupt:
+            ended = Outcome.INTERRUPTED, "Interrupted."
+        except OutOfTimeError as error:
+            ended = Outcome.NOT_FOUND, str(error)
+        except LimitReachedError as error:
+            ended = Outcome.BUDGET_EXHAUSTED, str(error)
+        except ProviderError as error:
+            ended = Outcome.PROVIDER_ERROR, str(error)
+        except CannotCheckError as error:
+            ended = Outcome.INCONCLUSIVE, f"No patch could be verified: {error}."
+        except UndecidedError:
+            ended = Outcome.INCONCLUSIVE, f"A patch has no error, but could not be verified: {self._why_undecided()}."
+        finally:
+            with self._telling:
+                self._meter.stopped.set()
+            self._ledger.close()
+            self._assessor.stop()
+        return self._result(*ended)
+
+    def _look(self, is_dry: bool) -> Ended:
+        if self._task.is_fix and (ended := self._verify_start()):
+            return ended
+        self._prepare(is_dry)
+        root, criteria = self._tree.root, self._settings.criterion
+        if self._rewrite and not is_dry:
+            self._try_rewrite(self._rewrite)
+            if root.state.fate is Fate.INCONCLUSIVE:
+                raise UndecidedError
+        if is_dry and self._rewrite and not criteria:
+            return Outcome.PLANNED, f"A codemod would {self._rewrite.description}."
+        if root.state.fate is Fate.VERIFIED:
+            return Outcome.VERIFIED, ""
+        try:
+            return self._ask_models(is_dry)
+        except RlmError as error:
+            if self._rewrite and not is_dry:  # Or history would show the codemod's run as unfinished.
+                self._watcher.update(self._record(None, Outcome.NOT_FOUND, str(error)))
+            if self._task.is_fix or root.state.fate is not Fate.FAILED:
+                raise
+            return Outcome.NOT_FOUND, f"The codemod's patch fails the checks. {error}"
+
+    def _verify_start(self) -> Ended | None:
+        task, settings = self._task, self._assessor.settings
+        # A run that stopped at its first failure, or ran one shard, does not show all that needs repair.
+        if not (baseline := task.baseline) or settings.fail_fast or settings.shard:
+            with self._watcher.verifying() as observe:
+                baseline = self._assessor.verify_start(observe)
+        self._assessor.task = dataclasses.replace(task, baseline=baseline)
+        assessment = Assessment.of(baseline)
+        self._start = self._tree.root.state = Attempt(Fate.START, task.start, assessment)
+        if assessment.standing is Standing.UNDECIDED:
+            return Outcome.INCONCLUSIVE, "No error was found to repair, but not everything could be checked."
+        said = "The change passes." if task.change.files else "Nothing has changed."
+        return (Outcome.NOTHING_TO_DO, said) if baseline.passed else None
+
+    def _prepare(self, is_dry: bool) -> None:
+        """All that is free: the codemod, and making sure that a patch could be checked before one is paid for."""
+        task, assessor = self._task, self._assessor
+        settings, _ = assessor.settings_for(task.change)
+        with assessor.opened(task.change, settings, []) as run:
+            conditions, workspace = run.conditions(), run.workspace
+            change = task.change.parsed_by(workspace.interpreter.executable)
+            assessor.task = dataclasses.replace(task, change=change)
+            if task.is_fix:
+                with contextlib.suppress(CannotCheckError):
+                    self._rewrite = codemods.finish_renames(change, workspace)
+            elif request := codemods.parse_request(task.request):
+                self._rewrite = codemods.rewrite(request, change, workspace)
+            if not is_dry and settings.runs("tests") and not workspace.interpreter.has_pytest:
+                python = workspace.shown(workspace.interpreter.executable)
+                raise CannotCheckError(f"pytest is not installed for {python}. Install it, or use --python")
+        is_judged = not self._rewrite or self._settings.criterion
+        self._planned = (
+            *(c for c in conditions if c.check == "setup" or settings.runs(c.check)),
+            *[_AS_ASKED] * bool(is_judged),
+        )
+
+    def _try_rewrite(self, rewrite: codemods.Rewrite) -> None:
+        """A model goes on from where the codemod got to, if that is any further."""
+        root = self._tree.root
+        root.thought, root.state = rewrite.description, Attempt(Fate.UNFINISHED, self._task.start)
+        self._tell()
+        assessment = self._assessor.assess(rewrite.result, is_mechanical=True)
+        is_passing = assessment.standing is Standing.PASSING
+        fate = Fate.UNFINISHED if is_passing and self._settings.criterion else FATES[assessment.standing]
+        root.state = Attempt(Fate.FAILED if fate is Fate.REJECTED else fate, rewrite.result, assessment)
+        if self._task.is_fix and (fate is Fate.REJECTED or root.state.errors > self._start.errors):
+            root.thought, root.state, self._rewrite = self._task.request, self._start, None
+        root.value_estimate = value_of(root)
+
+    def _ask_models(self, is_dry: bool) -> Ended:
+        task, settings, root = self._task, self._settings, self._tree.root
+        may_edit_tests = any(entry.startswith("test-weakened") for entry in self._assessor.settings.accept)
+        briefing, fleet = Briefing(task, settings.criterion, may_edit_tests), Fleet(settings)
+        models = {} if is_dry else fleet.connect(self._meter)
+        extent = dataclasses.replace(briefing.extent, tokens=min(briefing.extent.tokens, fleet.window))
+        kind = ("", "debug") if task.is_fix else (task.request, "code")
+        pilot = Pilot(*kind, extent, settings, fleet.prices, fleet.own(self._experiences))
+        self._allocation = pilot.allocation
+        if is_dry:
+            return Outcome.PLANNED, f"It would start with {fleet.offers[pilot.allocation.model_tier].endpoint}."
+        self._meter.seconds_a_call = self._assessor.settings.timeout or pilot.allocation.timeout_ms / 1000
+        polishes = settings.effort != "fast"
+        self._search = PatchSearch(briefing, self._assessor, pilot, models, self._ledger, self._examples, polishes)
+        limits = {"max_branches": pilot.max_branches, "max_depth": pilot.max_depth}
+        self._tree = ThoughtTree(root, evaluator=value_of, pruning_threshold=settings.pruning_threshold, **limits)
+        if root.state.fate is Fate.UNFINISHED:
+            self._search.judge(root, pilot.allocation.model_tier)
+            root.is_terminal = root.state.fate is not Fate.NOT_AS_ASKED
+        ending = search(self._tree, Strategy(pilot.strategy), self._search, self._tell)
+        return self._ended(ending)
+
+    def _ended(self, ending: Ending) -> Ended:
+        attempts: list[Attempt] = [node.state for node in self._tree.root.walk()]
+        leaves: list[Attempt] = [node.state for node in self._tree.root.walk() if not node.children]
+        if any(attempt.fate is Fate.VERIFIED for attempt in attempts):
+            return Outcome.VERIFIED, ""
+        if attempts[0].fate is Fate.INCONCLUSIVE:
+            raise UndecidedError
+        if all(attempt.fate is Fate.GAVE_UP for attempt in leaves):
+            return Outcome.GAVE_UP, f"The model gave up: {leaves[-1].complaint[:500]}"
+        said = f"No patch passed in {count(len(attempts) - 1, 'attempt')}"
+        if ending is Ending.STALLED:
+            return Outcome.NOT_FOUND, f"{said}, and the last ones came no closer."
+        limit = "--max-rounds" if self._tree.max_branches == 1 else "--max-depth"
+        return Outcome.NOT_FOUND, f"{said}. Raise {limit}, or try a stronger --model."
+
+    def _why_undecided(self) -> str:
+        attempt = next(node.state for node in self._tree.root.walk() if node.state.fate is Fate.INCONCLUSIVE)
+        return attempt.complaint or "; ".join(attempt.assessment.reasons[:1])
+
+    def _warn(self, message: str) -> None:
+        if message not in self._notices:
+            self._notices.append(message)
+            self._watcher.warn(message)
+
+    def _tell(self) -> None:
+        with self._telling:
+            if not self._meter.stopped.is_set():  # If rlm is killed, this is what history keeps.
+                self._watcher.update(
+                    self._record(self._best(is_verified=True), Outcome.INTERRUPTED, "The run has not finished.")
+                )
+
+    def _best(self, is_verified: bool) -> Attempt | None:
+        nodes = [
+            node
+            for node in self._tree.root.walk()
+            if node.state.fate not in WASTED and (node.state.fate is Fate.VERIFIED) is is_verified
+            if node.state.files != self._task.start
+        ]
+        return max(nodes, key=value_of).state if nodes else None
+
+    def _record(self, best: Attempt | None, outcome: Outcome, message: str) -> Record:
+        ledger, search = self._ledger, self._search
+        scored = best or self._best(is_verified=False)
+        result = scored and scored.assessment and scored.assessment.result
+        return Record(
+            started=self._started,
+            command=self._task.command,
+            request=self._task.request,
+            outcome=Outcome.VERIFIED if best else outcome,
+            message=message,
+            spending=Spending(ledger.spent, ledger.budget, ledger.calls, ledger.usage, time.time() - self._started),
+            allocation=self._allocation,
+            escalations=tuple(search.pilot.escalations) if search else (),
+            tree=steps_of(self._tree, search.tabs if search else {}),
+            patch=best and patch_as_text(self._task.start, best.files),
+            suggestion_rate=result.suggestions.success_rate if result else 1.0,
+            suggestion_feedback=tuple(result.suggestions.feedback_messages) if result else (),
+            experiences=search.experiences() if search else (),
+        )
+
+    def _result(self, outcome: Outcome, message: str) -> Repair:
+        task, best = self._task, self._best(is_verified=True)
+        record = self._record(best, outcome, message)
+        briefing = self._search.briefing if self._search else Briefing(task, (), False)
+        if best and best.model:
+            example = example_of(briefing, self._start, best.files)
+            origin = origin_of(briefing, self._assessor.settings.pytest_args)
+            record = dataclasses.replace(record, example=example, origin=origin)
+        elif not best and (closest := self._best(is_verified=False)):
+            patch = patch_as_text(task.start, closest.files)
+            record = dataclasses.replace(record, closest_patch=patch, closest_problems=briefing.problems(closest))
+        return Repair(
+            record=record,
+            patch=best and patch_between(task.start, best.files),
+            files=best and best.files,
+            verification=best.assessment.result if best and best.assessment else task.baseline,
+            critique=best and best.critique,
+            preconditions=self._rewrite.preconditions if self._rewrite else (),
+            planned=self._planned if outcome is Outcome.PLANNED else (),
+            undecided=self._rewrite.undecided if self._rewrite else (),
+            notices=tuple(self._notices),
+            was_interrupted=outcome is Outcome.INTERRUPTED,
+        )

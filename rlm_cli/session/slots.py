@@ -1,0 +1,103 @@
+"""Folders for copies that stay between runs, so that the next one only has to bring them up to date."""
+
+import contextlib
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlm_cli.scratch import remove_tree, scratch_parent
+from rlm_cli.session.cache import digest
+
+MOST_BYTES = 2 * 2**30
+_MOST_IDLE_SECONDS = 14 * 24 * 3600
+# For runs that go on at the same time. Any beyond these use copies that are not kept.
+_MOST_ALIKE = 3
+# Two releases may take turns on one checkout. Raise this when what a slot holds changes.
+_LAYOUT = 2
+
+
+class Slots:
+    """A slot is locked while a run uses it."""
+
+    def __init__(self, checkout: Path | None = None) -> None:
+        self.folder = scratch_parent(checkout) / f"rlm-copies-{os.getuid()}"
+        self._checkout = checkout
+        self._locks: list[int] = []
+        self._has_grown = False
+
+    def take(self, *purpose: str) -> Path | None:
+        with contextlib.suppress(OSError):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for number in range(_MOST_ALIKE if self._is_private() else 0):
+                slot = self.folder / digest(_LAYOUT, self._checkout, purpose, number)[:12]
+                self._has_grown |= not slot.exists()
+                slot.mkdir(exist_ok=True)
+                if (lock := _locked(slot)) is not None:
+                    self._locks.append(lock)
+                    os.utime(slot)
+                    return slot
+        return None
+
+    def close(self) -> None:
+        if self._has_grown:
+            self._trim()
+        while self._locks:
+            os.close(self._locks.pop())
+
+    def sizes(self) -> list[int]:
+        return [_size(slot) for _, slot in self._all()]
+
+    def clear(self) -> None:
+        for _, slot in self._all():
+            _remove_unless_used(slot)
+
+    def _trim(self) -> None:
+        total = 0
+        for used, slot in sorted(self._all(), reverse=True):
+            total += _size(slot)
+            if total > MOST_BYTES or time.time() - used > _MOST_IDLE_SECONDS:
+                _remove_unless_used(slot)
+
+    def _all(self) -> Iterator[tuple[float, Path]]:
+        with contextlib.suppress(OSError):
+            for slot in self.folder.iterdir() if self._is_private() else ():
+                with contextlib.suppress(OSError):
+                    yield slot.stat().st_mtime, slot
+
+    def _is_private(self) -> bool:
+        """Anyone can make a folder of this name, and code is run from it."""
+        status = self.folder.lstat()
+        return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
+
+
+def note_size(slot: Path, size: int) -> None:
+    (slot / "size").write_text(str(size))
+
+
+def _size(slot: Path) -> int:
+    try:
+        return int((slot / "size").read_text())
+    except (OSError, ValueError):
+        return 0
+
+
+def _locked(slot: Path) -> int | None:
+    try:
+        lock = os.open(slot, os.O_RDONLY)
+    except OSError:
+        return None
+    with contextlib.suppress(OSError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.path.samestat(os.fstat(lock), slot.stat()):  # It may have been cleared in between.
+            return lock
+    os.close(lock)
+    return None
+
+
+def _remove_unless_used(slot: Path) -> None:
+    if (lock := _locked(slot)) is not None:
+        remove_tree(slot)
+        os.close(lock)

@@ -1,0 +1,116 @@
+"""The recorded runs of one suite, with the sources that they ran: git forgets those that were never committed."""
+
+import os
+from collections.abc import Collection
+from functools import cached_property
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.git import GitError
+from rlm_cli.analysis.snapshot import Entry, Snapshot
+from rlm_cli.testrun.selection.record import Record, record_of
+from rlm_cli.testrun.suite_run import SuiteRun
+from rlm_cli.session.cache import digest
+from rlm_cli.session.children import child_environment
+from rlm_cli.session.fingerprint import native_variables, variable_digests
+from rlm_cli.session.workspace import Workspace
+
+_MOST_RECORDS = 16
+
+
+class Archive:
+    def __init__(self, change: CodeChange, workspace: Workspace, pytest_args: Collection[str]) -> None:
+        self.change, self.workspace, self._cache = change, workspace, workspace.cache
+        self.variables = variable_digests(child_environment())
+        name = workspace.manifest(change.head).name or change.repository.root.name
+        asked = (name, workspace.project, pytest_args, change.folder if pytest_args else "")
+        self._suite = digest(asked, workspace.tools_digest, native_variables(os.environ))
+        self._names: dict[Record, str] = {}
+        self._trees = {side.tree: side.entries for side in (change.base, change.head)}
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """The newest first."""
+        for name in self._cache.names_in(f"runs/{self._suite}"):
+            if stored := self._cache.get(name):
+                self._names[Record(**stored)] = name
+        return sorted(self._names, key=lambda record: -record.created)
+
+    def add(
+        self, side: Snapshot, run: SuiteRun, files: Collection[str] | None, extends: Record | None = None
+    ) -> Record | None:
+        """For this verification alone, until it is kept. None if the run is not whole enough to go by."""
+        if not run.trace or run.cannot_start or run.bad_ending or run.hung or run.unfinished:
+            return None
+        record = record_of(
+            run,
+            run.trace,
+            tree=side.tree,
+            files=files,
+            carried=self.workspace.carried_stamps(side),
+            variables=self.variables,
+            extends=extends and extends.created,
+            scratch=str(self.workspace.scratch),
+        )
+        self.records.insert(0, record)
+        return record
+
+    def keep(self, record: Record) -> None:
+        side, cache = next(s for s in (self.change.head, self.change.base) if s.tree == record.tree), self._cache
+        if not cache.renew(f"trees/{side.tree}"):
+            cache.put(f"trees/{side.tree}", side.entries)
+        ran = (path for path in (*record.counted, *record.run) if path in side.entries)
+        for path, source in side.scan([path for path in ran if not cache.renew(f"sources/{side.entries[path].id}")]):
+            cache.write(f"sources/{side.entries[path].id}", source)
+        stored = {name: getattr(record, name) for name in Record.__annotations__}
+        cache.put(f"runs/{self._suite}/{digest(record.created, os.getpid())}", stored)
+        for name in cache.names_in(f"runs/{self._suite}")[_MOST_RECORDS:]:
+            cache.drop(name)
+
+    def renew(self, record: Record) -> None:
+        if record in self._names:
+            self._cache.renew(self._names[record])
+            self._cache.renew(f"trees/{record.tree}")
+
+    def forget(self) -> None:
+        for name in self._cache.names_in(f"runs/{self._suite}"):
+            self._cache.drop(name)
+
+    def entries(self, record: Record) -> dict[str, Entry] | None:
+        if record.tree not in self._trees and (stored := self._cache.get(f"trees/{record.tree}")) is not None:
+            self._trees[record.tree] = {path: Entry(*entry) for path, entry in stored.items()}
+        return self._trees.get(record.tree)
+
+    def source(self, entry: Entry) -> bytes | None:
+        if (kept := self._cache.read(f"sources/{entry.id}")) is not None:
+            return kept
+        try:
+            return self.change.repository.read_blobs([entry.id])[0]
+        except GitError:
+            return None
+
+    def head_as_recorded(self, record: Record, paths: Collection[str]) -> Snapshot | None:
+        """The head with those files as the record ran them. None if one is no longer in the cache."""
+        old, base, head = self.entries(record) or {}, self.change.base, self.change.head
+        # The base has a copy already, and serves if it differs in nothing else.
+        others = {path for path, _ in base.entries.items() ^ head.entries.items()}.difference(paths)
+        if not others and all(base.entries.get(path) == old.get(path) for path in paths):
+            return base
+        sources = {path: self.source(old[path]) for path in paths if path in old}
+        return None if None in sources.values() else head.with_files(dict.fromkeys(paths) | sources)
+
+    @property
+    def last_failures(self) -> list[str]:
+        """They only ever decide which tests run first."""
+        return self._cache.get(f"failures/{self._suite}") or []
+
+    def note_failures(self, ids: list[str]) -> None:
+        if ids != self.last_failures:
+            self._cache.put(f"failures/{self._suite}", ids)
+
+    @property
+    def is_disturbed(self) -> bool:
+        """Whether some test fails only when it is recorded."""
+        return bool(self._cache.get(f"disturbed/{self._suite}"))
+
+    def note_disturbance(self) -> None:
+        self._cache.put(f"disturbed/{self._suite}", True)

@@ -1,0 +1,55 @@
+"""Which tests call some functions, for a check that wants to watch those calls."""
+
+import ast
+import contextlib
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.syntax import FUNCTIONS, parse
+from rlm_cli.probes.counting import key_of
+from rlm_cli.testrun.selection.archive import Archive
+from rlm_cli.testrun.selection.difference import Differences, EverythingError
+from rlm_cli.testrun.selection.record import Record
+
+
+class Callers(NamedTuple):
+    # The test files that hold them, or that have changed since.
+    files: frozenset[str]
+    # The tests that are known not to call any.
+    others: frozenset[str]
+
+
+def callers_of(archive: Archive, side: Snapshot, lines: Mapping[str, Collection[int]]) -> Callers | None:
+    """`lines` are those of each file's `def`s. None if no recorded run of the whole suite can tell."""
+    differences = Differences(archive, side)
+    for record in (record for record in archive.records if record.is_of_every_test):
+        with contextlib.suppress(EverythingError):
+            difference = differences.since(record)
+            keys = {key for path in lines for key in _keys(archive, record, side, path, lines[path])}
+            if keys.isdisjoint(record.shared):
+                # A test that calls an edited function may now get further.
+                tests = record.tests_with(keys | difference.functions.keys()) | record.failing
+                tests |= record.set_aside.keys() - record.reusable.keys()
+                files = {id.partition("::")[0] for id in tests} | difference.test_files
+                known = (case for path in files - difference.test_files for case in record.cases.get(path, ()))
+                return Callers(frozenset(files), frozenset(case.id for case in known if case.id not in tests))
+    return None
+
+
+def _keys(archive: Archive, record: Record, side: Snapshot, path: str, lines: Collection[int]) -> set[str]:
+    """Lines may have moved since the record, so it goes by the functions' names."""
+    entry = (archive.entries(record) or {}).get(path)
+    if path in record.run or entry is None:
+        raise EverythingError
+    if entry == side.entries[path]:
+        return {key_of(path, line) for line in lines}
+    then, now = (_functions(archive, source) for source in (archive.source(entry), side.read(path)))
+    names = {name for line, name in now.items() if line in lines}
+    return {key_of(path, line) for line, name in then.items() if name in names}
+
+
+def _functions(archive: Archive, source: bytes | None) -> dict[int, str]:
+    if not (tree := source is not None and parse(source, archive.change.python)):
+        raise EverythingError
+    return {node.lineno: node.name for node in ast.walk(tree) if isinstance(node, FUNCTIONS)}

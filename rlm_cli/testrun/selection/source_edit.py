@@ -1,0 +1,134 @@
+"""How two versions of a Python file differ when they run."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeGuard
+
+from rlm_cli.analysis.syntax import FUNCTIONS, Function, source_lines, tokens
+from rlm_cli.probes.counting import is_counted
+
+_LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
+# Calls, decorators and bases that note nothing anywhere. The empty name stands for a literal.
+_REGISTERS_NOTHING = {"pytest", "fixture", "mock", "patch", "dataclass", "dataclasses", "contextmanager", "contextlib"}
+_REGISTERS_NOTHING |= {"functools", "typing", "enum", "Enum", "NamedTuple", "TypedDict", "Protocol", "Path", ""}
+_REGISTERS_NOTHING |= set(dir(builtins)) - {"setattr", "delattr", "exec", "eval", "open", "__import__"}
+_DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
+
+
+class EditedFunction(NamedTuple):
+    name: str
+    old_line: int
+    new_line: int
+
+
+class SourceEdit(NamedTuple):
+    functions: list[EditedFunction]
+    # Something differs that runs at import, or that can be seen without calling a function.
+    is_outside_functions: bool = False
+    # Of what differs at the top, some is more than a definition, an import or an assignment to a name.
+    has_effects: bool = False
+    adds_helpers: bool = False
+
+
+def compare(old: bytes, old_tree: ast.Module, new: bytes, new_tree: ast.Module) -> SourceEdit:
+    words = set(re.findall(r"\w+", "\n".join(source_lines(old))))
+    helpers = [] if _LOOKS_UP_NAMES.search(new) else [n for n in new_tree.body if _is_helper(n) and n.name not in words]
+    comparer = _Comparer(source_lines(old), source_lines(new))
+    is_same = comparer.is_same_block(old_tree.body, [node for node in new_tree.body if node not in helpers])
+    has_effects = not is_same and (b"pytest_plugins" in old + new or _effects(old_tree) != _effects(new_tree))
+    return SourceEdit(comparer.edited, not is_same, has_effects, bool(helpers))
+
+
+class _Comparer:
+    def __init__(self, old_lines: list[str], new_lines: list[str]) -> None:
+        self._old_lines, self._new_lines = old_lines, new_lines
+        self.edited: list[EditedFunction] = []
+
+    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+        """Whether they are alike but for what happens inside their functions, which is noted."""
+        (before, old_functions), (after, new_functions) = _shell(old), _shell(new)
+        pairs = zip(old_functions, new_functions, strict=True)
+        return before == after and all(self._is_same_from_outside(*pair) for pair in pairs)
+
+    def _is_same_from_outside(self, old: Function, new: Function) -> bool:
+        if self._old_lines[old.lineno - 1 : old.end_lineno] == self._new_lines[new.lineno - 1 : new.end_lineno]:
+            return True
+        if self.is_same_block(old.body, new.body):
+            return True
+        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno))
+        # Calling a generator enters none of its code.
+        return is_counted(old) and is_counted(new) and _yields(old) == _yields(new)
+
+
+def _shell(block: list[ast.stmt]) -> tuple[list[object], list[Function]]:
+    """The block's structure without the bodies of its functions, and those functions."""
+    structure: list[object] = []
+    functions: list[Function] = []
+
+    def visit(value: object) -> None:
+        if isinstance(value, FUNCTIONS):
+            functions.append(value)
+            head = [part for name, part in ast.iter_fields(value) if name not in ("body", "type_comment")]
+            structure.extend([type(value), ast.get_docstring(value, clean=False), *tokens(head)])
+        elif isinstance(value, ast.stmt | ast.excepthandler | ast.match_case):
+            structure.append(type(value))
+            visit([part for _, part in ast.iter_fields(value)])
+        elif isinstance(value, list):
+            structure.append(len(value))
+            for item in value:
+                visit(item)
+        else:
+            structure.extend(tokens(value))
+
+    visit(block)
+    return structure, functions
+
+
+def _is_helper(node: ast.AST) -> TypeGuard[Function]:
+    """A private function that nothing comes across unless it names it."""
+    if not isinstance(node, FUNCTIONS) or node.decorator_list or not re.match("_[^_]", node.name):
+        return False
+    is_inert = not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.args))
+    return is_inert and ">>>" not in (ast.get_docstring(node) or "")
+
+
+def _effects(tree: ast.Module) -> list[str]:
+    def is_inert(node: ast.stmt) -> bool:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            callees = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
+            return all(isinstance(target, ast.Name) for target in targets) and _register_nothing(callees)
+        if isinstance(node, ast.ClassDef):
+            return all(map(is_inert, node.body))
+        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        return is_text or isinstance(node, (*_DEFINITIONS, ast.Pass))
+
+    return list(
+        tokens([[node for node in tree.body if not is_inert(node)], *filter(None, map(_registrations, tree.body))])
+    )
+
+
+def _registrations(node: ast.stmt) -> list[object]:
+    """The head of a definition that is no test, if a decorator or a base class may note it somewhere."""
+    if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or re.search(r"^[tT]est|Tests?$|TestCase$", node.name):
+        return []
+    parts = [*node.decorator_list, *getattr(node, "bases", ()), *getattr(node, "keywords", ())]
+    return [] if _register_nothing(parts) else [node.name, parts]
+
+
+def _register_nothing(parts: Iterable[ast.AST]) -> bool:
+    return all(re.split(r"\W", ast.unparse(part))[0] in _REGISTERS_NOTHING for part in parts)
+
+
+def _own_nodes(function: Function) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = list(function.body)
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, (*FUNCTIONS, ast.Lambda)):
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def _yields(function: Function) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function))
