@@ -17,16 +17,16 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rlm_cli.budget.allocation import DEFAULT_MODELS, Experience, Extent, ModelTier
-from rlm_cli.budget.difficulty import estimate_difficulty
-from rlm_cli.budget.fleet import Fleet
-from rlm_cli.budget.ledger import Ledger, LimitReachedError
-from rlm_cli.budget.pilot import Pilot
-from rlm_cli.budget.prices import Price, flat_price
+from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, Extent, ModelTier
+from rlm_cli.repair.budget.difficulty import estimate_difficulty
+from rlm_cli.repair.budget.model_tiers import ModelTiers
+from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
+from rlm_cli.repair.budget.escalation import Escalation
+from rlm_cli.repair.budget.prices import Price, flat_price
 from rlm_cli.config.repair import RepairSettings
-from rlm_cli.llm.protocol import Usage
-from rlm_cli.search.strategies import Strategy, search
-from rlm_cli.search.tree import ThoughtNode, ThoughtTree
+from rlm_cli.repair.llm.protocol import Usage
+from rlm_cli.repair.search.strategies import Strategy, search
+from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 
 FAST, BALANCED, POWERFUL = ModelTier
 TASKS = 600
@@ -41,7 +41,7 @@ REQUESTS = (
 # The table's prices, taken once: its own arithmetic is slow. No prompt here is long enough for a higher rate.
 PRICES = {
     tier: flat_price(1000 * price(Usage(1000)), 1000 * price(Usage(0, 1000)))
-    for tier, price in Fleet(RepairSettings(models=dict(DEFAULT_MODELS))).prices.items()
+    for tier, price in ModelTiers(RepairSettings(models=dict(DEFAULT_MODELS))).prices.items()
 }
 
 
@@ -80,7 +80,7 @@ class SimulatedRun:
         self._difficulty = estimate_difficulty(request, self._extent, "code").score + chance.gauss(0, 0.15)
         self._world, self._steps = world, world.steps or min(3, 1 + files // 3)
         self.ledger = Ledger(settings.budget, settings.max_calls)
-        self.pilot = Pilot(request, "code", self._extent, settings, {tier: world.prices[tier] for tier in tiers}, past)
+        self.pilot = Escalation(request, "code", self._extent, settings, {tier: world.prices[tier] for tier in tiers}, past)
         self._tier, self._seed = self.pilot.allocation.model_tier, number
 
     def solve(self) -> bool:

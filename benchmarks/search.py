@@ -19,23 +19,23 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from unittest import mock
 
-from rlm_cli.budget.ledger import LimitReachedError
-from rlm_cli.analysis.patch import apply_patch
+from rlm_cli.repair.budget.ledger import LimitReachedError
+from rlm_cli.git.patch import apply_patch
 from rlm_cli.config.loading import from_caller
 from rlm_cli.config.settings import Values
-from rlm_cli.llm.endpoint import Endpoint
-from rlm_cli.llm.protocol import Model, Prompt, Reply
+from rlm_cli.repair.llm.endpoint import Endpoint
+from rlm_cli.repair.llm.protocol import Model, Prompt, Reply
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import Attempt, Fate
 from rlm_cli.repair.optimizer.samples import WrittenSample, read_dataset
 from rlm_cli.repair.optimizer.trials import passes_acceptance
 from rlm_cli.repair.outcome import Outcome, Record
-from rlm_cli.repair.prompting.author import Draft
+from rlm_cli.repair.prompting.author import Revision
 from rlm_cli.repair.prompting.prompts import JUDGE
 from rlm_cli.repair.run import Run, Watcher
 from rlm_cli.repair.task import Task
 from rlm_cli.scratch import Scratch
-from rlm_cli.search.tree import ThoughtNode
+from rlm_cli.repair.search.tree import ThoughtNode
 
 TASKS = Path(__file__).parents[1] / "fixtures/tasks"
 TREES = ("bfs", "dfs", "best-first")
@@ -122,11 +122,11 @@ class Contest:
     def _run_unchecked(self) -> Record:
         """Whatever edit applies is returned."""
 
-        def accept(_: object, node: ThoughtNode, draft: Draft) -> Attempt:
+        def accept(_: object, node: ThoughtNode, draft: Revision) -> Attempt:
             files = draft.files or node.state.files
             return Attempt(Fate.UNUSABLE if files == node.state.files else Fate.VERIFIED, files)
 
-        with mock.patch("rlm_cli.repair.problem.PatchSearch._checked", accept):
+        with mock.patch("rlm_cli.repair.patch_search.PatchSearch._checked", accept):
             return self._run(1)
 
     def _is_right(self, patch: str) -> bool:

@@ -6,7 +6,7 @@ from environments import make_environment
 from sample import Repo
 from scripted import ScriptedServer
 
-from rlm_cli.budget import metered
+from rlm_cli.repair.budget import metered
 from rlm_cli.checks.tests import sides
 from rlm_cli.session.cache import Cache
 

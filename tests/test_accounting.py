@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from sample import write_files
 
-from rlm_cli.checks.behavior.accounting.inert import Inert
-from rlm_cli.checks.behavior.entries import Entries
+from rlm_cli.behavior.accounting.inert import Inert
+from rlm_cli.behavior.entries import Entries
 
 EDITS = int(os.environ.get("ACCOUNTING_EDITS", "150"))
 MODULES = {

@@ -6,7 +6,7 @@ import pytest
 from scripted import block
 
 from rlm_cli import ComputeAllocator, ModelTier
-from rlm_cli.budget.allocation import Experience
+from rlm_cli.repair.budget.allocation import Experience
 
 PRICES = {"fast": (1, 5), "balanced": (2, 10), "powerful": (4, 20)}
 WIDE = {"files": 12, "modules": 9, "call_sites": 60, "tests": 40}

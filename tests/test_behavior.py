@@ -6,7 +6,7 @@ import pytest
 from environments import make_environment, other_python
 from sample import detail, outcome
 
-from rlm_cli.checks.behavior import ladder
+from rlm_cli.behavior import evidence
 
 FEE = "def fee(total: int) -> int:\n    return 0 if total >= 5000 else 499\n"
 OPAQUE = "import sqlite3\n\n\ndef count(db: sqlite3.Connection):\n    return db.execute('select 1').fetchone()[0]\n"
@@ -65,7 +65,7 @@ def test_a_passing_test_spares_a_note_and_does_not_pass_a_refactor(shop):
 
 
 def test_readers_past_the_limit_leave_a_helper_unchecked(shop, monkeypatch):
-    monkeypatch.setattr(ladder, "_MOST_READERS_OF_A_REFACTORING", 1)
+    monkeypatch.setattr(evidence, "_MOST_READERS_OF_A_REFACTORING", 1)
     callers = "".join(f"def {name}(n: int):\n    return _half(n) * 0\n" for name in ("a", "b", "c"))
     shop.commit({"shop/parts.py": f"def _half(n: int):\n    return n // 2\n{callers}"})
     shop.edit("shop/parts.py", "n // 2", "n // 4").edit(

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sample import RLM, outcome
 
-from rlm_cli.session import cache, children, slots
+from rlm_cli.session import cache, kept_copies
+from rlm_cli.process import children
 
 BROKEN = ["failed", "test-fails tests/test_cart.py::test_total"]
 
@@ -158,13 +159,13 @@ def test_what_was_used_least_lately_goes_first(monkeypatch):
 
 
 def test_copies_are_bounded_but_none_is_taken_from_a_run(monkeypatch):
-    monkeypatch.setattr(slots, "MOST_BYTES", 10)
-    running, ended = slots.Slots(), slots.Slots()
+    monkeypatch.setattr(kept_copies, "MOST_BYTES", 10)
+    running, ended = kept_copies.Slots(), kept_copies.Slots()
     used, idle = running.take("a"), ended.take("a")
     for slot in (used, idle):
-        slots.note_size(slot, 20)
+        kept_copies.note_size(slot, 20)
     ended.close()
-    later = slots.Slots()
+    later = kept_copies.Slots()
     later.take("b")
     later.close()
     assert (used.exists(), idle.exists()) == (True, False)

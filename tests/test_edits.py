@@ -8,14 +8,14 @@ from textwrap import dedent
 import pytest
 from scripted import block, swap
 
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
 from rlm_cli.repair import apply
-from rlm_cli.repair.diffs import patch_as_text
+from rlm_cli.git.diffs import patch_as_text
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
 from rlm_cli.repair.prompting.prompts import AUTHOR
-from rlm_cli.repair.shelf import Shelf
+from rlm_cli.repair.excerpts import Shelf
 from rlm_cli.repair.task import Task
 
 M = "pkg/m.py"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rlm_cli.analysis import snapshot
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.apply import apply_patch
 from rlm_cli.repair.task import Task

@@ -20,7 +20,7 @@ from rlm_cli.config.formats import FORMATS
 from rlm_cli.config.settings import CODES
 from rlm_cli.report import render
 from rlm_cli.report.codes import explain
-from rlm_cli.report.reading import read_report
+from rlm_cli.report.json_reader import read_report
 from rlm_cli.results import ChangeSummary, Place, Shard, Witness
 
 MIXED = result(

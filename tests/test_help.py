@@ -39,7 +39,7 @@ def test_the_version(repo):
 def test_starting_loads_nothing_that_does_the_work():
     code = "import sys, rlm_cli.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    heavy = {"yaml", "rich", "rlm_cli.analysis", "rlm_cli.agents", "rlm_cli.onboarding", "rlm_cli.verify"}
+    heavy = {"yaml", "rich", "rlm_cli.analysis", "rlm_cli.agents", "rlm_cli.service.onboarding", "rlm_cli.verify"}
     assert heavy & set(loaded) == set()
 
 

@@ -15,7 +15,7 @@ from scripted import Say, block, swap
 from rlm_cli import BootstrapFewShot, ComputeAllocation, ModelTier, RlmError
 from rlm_cli.repair.history import History
 from rlm_cli.repair.optimizer.samples import read_dataset
-from rlm_cli.repair.outcome import Outcome, Record, Step
+from rlm_cli.repair.outcome import Outcome, Record, SearchStep
 
 RECORD = Record(
     started=1.0,
@@ -23,7 +23,7 @@ RECORD = Record(
     request="[bold]\x1b[2J",
     outcome=Outcome.NOT_FOUND,
     allocation=ComputeAllocation(1, ModelTier.FAST, 1, 1, 0.0, "why"),
-    tree=Step("root", "start", children=(Step("child", "failed"),)),
+    tree=SearchStep("root", "start", children=(SearchStep("child", "failed"),)),
 )
 
 

@@ -11,7 +11,7 @@ import yaml
 from pre_commit.clientlib import load_config
 from sample import RLM, Repo
 
-from rlm_cli.onboarding.installation import own_action
+from rlm_cli.service.onboarding.installation import own_action
 
 CONFIG = ".pre-commit-config.yaml"
 HOOK = ".git/hooks/pre-commit"

@@ -12,8 +12,8 @@ from contextlib import closing
 
 from packages import Packages
 
-from rlm_cli.checks.behavior.entries import Entries
-from rlm_cli.checks.behavior.proofs import Proofs
+from rlm_cli.behavior.entries import Entries
+from rlm_cli.behavior.proofs import Proofs
 from rlm_cli.config.settings import Settings
 from rlm_cli.session.workspace import Workspace
 

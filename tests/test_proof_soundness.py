@@ -12,10 +12,10 @@ import pytest
 from programs import SIGNATURES, Writer, rewritten
 
 from rlm_cli.analysis.program import Program
-from rlm_cli.checks.behavior.proof.encoding import solve
-from rlm_cli.checks.behavior.proof.prover import DEEP, PLAIN, attempt
-from rlm_cli.checks.behavior.proof.queries import Reply
-from rlm_cli.checks.behavior.proof.terms import NoProofError
+from rlm_cli.behavior.proof.encoding import solve
+from rlm_cli.behavior.proof.prover import DEEP, PLAIN, attempt
+from rlm_cli.behavior.proof.queries import Reply
+from rlm_cli.behavior.proof.terms import NoProofError
 
 PAIRS = int(os.environ.get("SOUNDNESS_PAIRS", "70"))
 HEADER = "from outside import guard, note\n\ndef twice(n):\n    return n + n\n\n"

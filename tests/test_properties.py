@@ -6,14 +6,14 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from rlm_cli import RlmError
-from rlm_cli.analysis.git import Repository
-from rlm_cli.analysis.patch import apply_patch, patch_message
-from rlm_cli.analysis.snapshot import of_commit
+from rlm_cli.git.repository import Repository
+from rlm_cli.git.patch import apply_patch, patch_message
+from rlm_cli.git.snapshot import of_commit
 from rlm_cli.config.settings import read_setting, split_contract
 from rlm_cli.codemods.request import Request, parse_request
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
-from rlm_cli.repair.shelf import Shelf
+from rlm_cli.repair.excerpts import Shelf
 
 
 def seeded(examples):

@@ -5,11 +5,11 @@ import dataclasses
 import pytest
 from scripted import APPROVAL, Fail, Say, block
 
-from rlm_cli.budget.fleet import Fleet
-from rlm_cli.budget.ledger import Ledger
-from rlm_cli.budget.metered import Meter, Tab
+from rlm_cli.repair.budget.model_tiers import ModelTiers
+from rlm_cli.repair.budget.ledger import Ledger
+from rlm_cli.repair.budget.metered import Meter, Tab
 from rlm_cli.config.repair import RepairSettings
-from rlm_cli.llm.protocol import Message, ModelUnavailableError, Prompt, ProviderError, Usage
+from rlm_cli.repair.llm.protocol import Message, ModelUnavailableError, Prompt, ProviderError, Usage
 
 GOOD = block("shop/cart.py", "def total(prices: list[int]) -> int:\n    return sum(prices, 0)")
 PROMPT = Prompt("Be brief.", (Message("user", "hello"),), 4000)
@@ -20,7 +20,7 @@ both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def connected(server, provider, budget=10.0):
     meter = Meter(Ledger(budget, 40))
     settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
-    (model,) = Fleet(settings).connect(meter).values()
+    (model,) = ModelTiers(settings).connect(meter).values()
     return model, meter.ledger
 
 

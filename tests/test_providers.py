@@ -10,11 +10,11 @@ import pytest
 from sample import RLM
 from scripted import Fail, Say, block, swap
 
-from rlm_cli.budget.fleet import Fleet
-from rlm_cli.budget.ledger import Ledger
-from rlm_cli.budget.metered import Meter, Tab
+from rlm_cli.repair.budget.model_tiers import ModelTiers
+from rlm_cli.repair.budget.ledger import Ledger
+from rlm_cli.repair.budget.metered import Meter, Tab
 from rlm_cli.config.repair import RepairSettings
-from rlm_cli.llm.protocol import Message, Prompt, ProviderError, Usage
+from rlm_cli.repair.llm.protocol import Message, Prompt, ProviderError, Usage
 
 CART = "shop/cart.py"
 GOOD = block(CART, "def total(prices: list[int]) -> int:\n    return sum(prices, 0)")
@@ -26,7 +26,7 @@ both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def connected(server, provider):
     meter = Meter(Ledger(1.0, 40))
     settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
-    (model,) = Fleet(settings).connect(meter).values()
+    (model,) = ModelTiers(settings).connect(meter).values()
     return model, meter.ledger
 
 

@@ -12,8 +12,8 @@ import pytest
 from packaging.requirements import Requirement
 from sample import outcome
 
-from rlm_cli.testrun import pyright_messages as messages
-from rlm_cli.testrun.pyright_messages import Kind
+from rlm_cli.typecheck.pyright import messages as messages
+from rlm_cli.typecheck.pyright.messages import Kind
 from rlm_cli.testrun.pyright_program import Diagnostic, checker_command
 
 PRELUDE = """\

@@ -3,7 +3,8 @@
 import pytest
 from sample import outcome
 
-from rlm_cli.testrun import language_server, pyright_session
+from rlm_cli.typecheck.pyright import server as pyright_session
+from rlm_cli.typecheck.pyright import language_server
 
 USE = "print({}.upper())  # new\n"
 MAKE = "from .a import A\ndef make() -> A:\n    return A()\n"

@@ -5,7 +5,7 @@ import pytest
 from rewriting import assert_becomes, contents, project, rewritten
 
 from rlm_cli.errors import RlmError
-from rlm_cli.codemods import Request, family, parse_request
+from rlm_cli.codemods import Request, overrides, parse_request
 
 RENAMES = {}
 RENAMES["rename shop.cart.total to amount"] = '''
@@ -468,7 +468,7 @@ def test_parsing_a_request_loads_nothing_heavy():
 
 
 def test_a_member_that_nothing_else_has_is_followed_without_pyright(repo, monkeypatch):
-    monkeypatch.setattr(family, "declarations", lambda *asked: pytest.fail("pyright was asked"))
+    monkeypatch.setattr(overrides, "declarations", lambda *asked: pytest.fail("pyright was asked"))
     repo.commit({"cart.py": "class Cart:\n    def grand_total(self): ...\ndef show(cart):\n    cart.grand_total()\n"})
     done = rewritten(repo, "rename grand_total to due")
     assert contents(done.result) == {

@@ -9,7 +9,7 @@ import pytest
 from sample import RLM
 from scripted import APPROVAL, Say, block, swap
 
-from rlm_cli.testrun import language_server
+from rlm_cli.typecheck.pyright import language_server
 
 CART = "shop/cart.py"
 LOOP = "def total(prices: list[int]) -> int:\n    result = 0\n    for price in prices:\n        result += price\n    return result\n"

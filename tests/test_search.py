@@ -8,13 +8,13 @@ import pytest
 from scripted import block, swap
 
 from rlm_cli import ThoughtTree
-from rlm_cli.budget import metered
-from rlm_cli.budget.ledger import Ledger, LimitReachedError
-from rlm_cli.budget.metered import Meter, MeteredModel, Tab
-from rlm_cli.budget.prices import flat_price
-from rlm_cli.llm.protocol import Message, Prompt, ProviderError, Reply, Stop, Usage
+from rlm_cli.repair.budget import metered
+from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
+from rlm_cli.repair.budget.metered import Meter, MeteredModel, Tab
+from rlm_cli.repair.budget.prices import flat_price
+from rlm_cli.repair.llm.protocol import Message, Prompt, ProviderError, Reply, Stop, Usage
 from rlm_cli.repair.assessor import Assessor
-from rlm_cli.search.strategies import Ending, Strategy, search
+from rlm_cli.repair.search.strategies import Ending, Strategy, search
 
 
 class Maze:

@@ -8,7 +8,7 @@ import pytest
 from environments import make_environment, other_python
 from sample import detail, outcome
 
-from rlm_cli.testrun import pyright
+from rlm_cli.typecheck.pyright import runner as pyright
 
 NAME = "def name(user: str | None) -> str:\n    return user.upper()\n"
 KEPT = "def kept():\n    return 'something else entirely, to keep the file itself'\n\n\n" * 4

@@ -7,7 +7,7 @@ import pytest
 from environments import BUILDERS, PYTEST, make_environment, pip_install, site_of
 from sample import Repo, detail, outcome, tally, write_files
 
-from rlm_cli.session import carry
+from rlm_cli.session import carried_files
 
 SETUPTOOLS = '[build-system]\nbuild-backend = "setuptools.build_meta"\nrequires = []\n'
 HATCH = '[build-system]\nbuild-backend = "hatchling.build"\nrequires = []\n'
@@ -116,7 +116,7 @@ def test_a_copy_has_what_tests_expect_and_no_model_key(shop, monkeypatch):
 
 
 def test_files_too_large_to_carry_are_named_when_tests_fail_on_both_sides(shop, monkeypatch):
-    monkeypatch.setattr(carry, "_MOST_BYTES_EACH", 3)
+    monkeypatch.setattr(carried_files, "_MOST_BYTES_EACH", 3)
     shop.commit({".gitignore": "*.db\n", "tests/test_it.py": "def test():\n    open('big.db')\n"})
     (notice,) = shop.write({"big.db": "12345", "README": ""}).verify("tests").notices
     assert "big.db" in notice

@@ -21,7 +21,7 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
-class Stop:
+class StopEvent:
     session: str
     folder: Path
     # Whether the agent is at work because a hook blocked its last stop.
@@ -35,7 +35,7 @@ class Stop:
         return not self.waits_for.isdisjoint(("subagent", "workflow"))
 
     @classmethod
-    def parse(cls, text: bytes) -> "Stop":
+    def parse(cls, text: bytes) -> "StopEvent":
         try:
             event = json.loads(text)
         except (ValueError, RecursionError):
@@ -68,8 +68,8 @@ class Turn:
         return self.blocks < MOST_BLOCKS and tree != self.tree
 
 
-class Session:
-    def __init__(self, stop: Stop, checkout: Path) -> None:
+class StopMemory:
+    def __init__(self, stop: StopEvent, checkout: Path) -> None:
         name = hashlib.sha256(ascii((stop.session, str(checkout))).encode()).hexdigest()[:32]
         self._file = stored_in("state") / "claude" / f"{name}.json"
         self.is_new = not os.path.exists(self._file)

@@ -2,8 +2,8 @@
 
 import os
 
-from rlm_cli.analysis import snapshot
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import Repository
 from rlm_cli.agents.push import Push
 
 

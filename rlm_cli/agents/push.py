@@ -4,9 +4,10 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from rlm_cli.analysis import revisions, snapshot
+from rlm_cli.git import revisions
+from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
 
 # The local name is as the user typed it, and may hold spaces.

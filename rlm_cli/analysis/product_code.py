@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.modules import module_name
-from rlm_cli.analysis.paths import ancestors, is_test_code, is_test_module, join
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.analysis.module_names import module_name
+from rlm_cli.git.paths import ancestors, is_test_code, is_test_module, join
+from rlm_cli.git.snapshot import Snapshot
 
 _HOLDS_TESTS = re.compile(
     rb"\bdef\s+test|\bclass\s+\w*Test|\b(import|from)\s+(pytest|unittest|doctest|hypothesis|django\.test)\b"

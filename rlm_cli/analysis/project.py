@@ -3,8 +3,8 @@
 import posixpath
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.paths import ancestors, is_test_code, is_within, join
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.paths import ancestors, is_test_code, is_within, join
+from rlm_cli.git.snapshot import Snapshot
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "rlm.toml")
 # These also turn up in folders that are no project, so they count only where there is nothing better.

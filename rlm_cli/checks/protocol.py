@@ -10,9 +10,9 @@ from rlm_cli.config.settings import Settings
 from rlm_cli.memo import Memo
 from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSummary
 from rlm_cli.rule_model import SuggestionReport
-from rlm_cli.rules.book import Rulebook
-from rlm_cli.testrun.pyright import PyrightRunner
-from rlm_cli.testrun.pytest import PytestRunner
+from rlm_cli.rules.rulebook import Rulebook
+from rlm_cli.typecheck.pyright.runner import PyrightRunner
+from rlm_cli.testrun.pytest.runner import PytestRunner
 from rlm_cli.session.workspace import Workspace
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.results import Severity, some_of
-from rlm_cli.session.gaps import stale_extensions
+from rlm_cli.session.untested_changes import stale_extensions
 
 
 def excusing_stale_builds(context: Context, answer: Answer) -> Answer:

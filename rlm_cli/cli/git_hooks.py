@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git.repository import Repository
 from rlm_cli.cli.output import remark
 from rlm_cli.cli.run import run_verify
 from rlm_cli.cli.selection import choose_change, open_repository

@@ -25,7 +25,7 @@ def history(
 
     Example: rlm history last --patch | git apply
     """
-    from rlm_cli.analysis.git import Repository
+    from rlm_cli.git.repository import Repository
     from rlm_cli.cli.output import check_format, remark, show, write
     from rlm_cli.errors import RlmError
     from rlm_cli.repair.history import History

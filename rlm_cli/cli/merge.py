@@ -26,7 +26,7 @@ def merge(
     """
     from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
     from rlm_cli.config.loading import from_caller
-    from rlm_cli.report.reading import read_report
+    from rlm_cli.report.json_reader import read_report
     from rlm_cli.verify.merging import merge_results
 
     folder, asked = context.obj / directory, from_caller(as_flags(options))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from rlm_cli.config import read
 from rlm_cli.errors import RlmError
-from rlm_cli.report.plain import for_log, plain
+from rlm_cli.report.escaping import for_log, plain
 
 if TYPE_CHECKING:
     from rich.text import Text

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from rlm_cli.cli.output import is_styled
-from rlm_cli.report.plain import plain
+from rlm_cli.report.escaping import plain
 from rlm_cli.results import ConditionResult, Constraint, Phase
 from rlm_cli.verify.chain import Observer
 
 if TYPE_CHECKING:
-    from rlm_cli.repair.outcome import Step
+    from rlm_cli.repair.outcome import SearchStep
 
 
 @contextlib.contextmanager
@@ -42,7 +42,7 @@ def live_progress() -> Iterator[Observer]:
 
 
 @contextlib.contextmanager
-def live_tree() -> Iterator[Callable[["Step"], None]]:
+def live_tree() -> Iterator[Callable[["SearchStep"], None]]:
     """It takes the terminal only when there is a tree to draw."""
     if not is_styled(sys.stderr):
         yield lambda _: None
@@ -55,7 +55,7 @@ def live_tree() -> Iterator[Callable[["Step"], None]]:
 
     live, spinner = Live(console=Console(stderr=True), transient=True, redirect_stdout=False), Spinner("dots")
 
-    def draw(root: "Step") -> None:
+    def draw(root: "SearchStep") -> None:
         live.start()
         live.update(Group(render_tree(root, live.console.width), spinner), refresh=True)
 

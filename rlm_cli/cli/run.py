@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git.repository import Repository
 from rlm_cli.cli.progress import live_progress
 from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
 from rlm_cli.cli.selection import choose_change

@@ -11,7 +11,7 @@ from typing import Any
 
 from rlm_cli import limits
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git.repository import Repository
 from rlm_cli.cli.output import remark
 from rlm_cli.config.loading import configured_base
 from rlm_cli.errors import RlmError

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.revisions import is_ancestor
+from rlm_cli.git.revisions import is_ancestor
 from rlm_cli.cli.output import write
 from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Values
-from rlm_cli.agents.claude import Session, Stop, Turn, failures_in
+from rlm_cli.agents.claude import StopMemory, StopEvent, Turn, failures_in
 from rlm_cli.report import agent
 from rlm_cli.results import Verdict, VerificationResult
 from rlm_cli.verify.chain import verification
@@ -23,12 +23,12 @@ _SECONDS = 540
 
 
 def run_stop_hook(folder: Path | None, flags: Mapping[str, Any]) -> None:
-    stop = Stop.parse(b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read())
+    stop = StopEvent.parse(b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read())
     if stop.is_work_unfinished:
         return  # The agent stops again once they are done.
     folder, asked = folder or stop.folder, from_caller(flags)
     repository = open_repository(folder)
-    session = Session(stop, repository.root)
+    session = StopMemory(stop, repository.root)
     earlier = session.turn.base
     base = earlier if earlier and is_ancestor(repository, earlier, "HEAD") else asked.get("base")
     change = choose_change(repository, flags, base)
@@ -42,7 +42,7 @@ def _verified(change: CodeChange, asked: Values) -> VerificationResult:
         return run.decide(run.conditions())
 
 
-def _answer(result: VerificationResult, change: CodeChange, stop: Stop, session: Session) -> dict[str, str]:
+def _answer(result: VerificationResult, change: CodeChange, stop: StopEvent, session: StopMemory) -> dict[str, str]:
     failures, turn = failures_in(result), session.turn
     if failures and not stop.waits_for and turn.may_block(change.head.tree):
         is_counted = session.remember(Turn(turn.blocks + 1, change.head.tree, change.base.commit or ""))

@@ -21,6 +21,6 @@ def rewrite(request: Request, change: "CodeChange", workspace: "Workspace") -> R
 
 def finish_renames(change: "CodeChange", workspace: "Workspace") -> Rewrite | None:
     """The head with what still uses an old name brought along. None if nothing does."""
-    from rlm_cli.codemods.finishing import finish
+    from rlm_cli.codemods.unfinished_renames import finish
 
     return finish(change, workspace)

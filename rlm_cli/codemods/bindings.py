@@ -7,8 +7,8 @@ from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mentions import is_export, lookups, mentions
 from rlm_cli.codemods.names import Own, Referent
-from rlm_cli.codemods.reading import Frame, Reading, Spot, last_name, whole_word
-from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
+from rlm_cli.editing.source import Span
 from rlm_cli.codemods.unresolved import list_unbound_uses, list_unresolved_uses
 
 CHOOSE_ANOTHER = "Choose another name."
@@ -43,13 +43,13 @@ class GlobalRename:
                 draft.splice(mention.file, mention.word, new)
         self._check_star_imports()
         definition = names.member(Own(self._home), new if draft.is_finishing else old) if self._home else None
-        if isinstance(definition, Spot):
+        if isinstance(definition, ScopedNode):
             self._follow_what_shows_the_name(definition)
         list_unbound_uses(draft, old)
         list_unresolved_uses(draft, self._home, old, self._is_module)
         list_leftovers(draft, old, decided=decided)
 
-    def _follow(self, spot: Spot) -> None:
+    def _follow(self, spot: ScopedNode) -> None:
         node, old = spot.node, self._old
         if isinstance(node, ast.alias):
             self._follow_import(spot)
@@ -59,7 +59,7 @@ class GlobalRename:
         elif not isinstance(node, _NOT_VARIABLES) and self._is_renamed(spot.file, spot.owner(old), spot):
             rename_variable(self._draft, spot, old, self._new)
 
-    def _follow_import(self, spot: Spot) -> None:
+    def _follow_import(self, spot: ScopedNode) -> None:
         draft, old, new, alias = self._draft, self._old, self._new, spot.node
         binds_it = (alias.asname or alias.name.partition(".")[0]) == old
         is_renamed = binds_it and self._is_renamed(spot.file, spot.owner(old))
@@ -76,7 +76,7 @@ class GlobalRename:
             is_plain = name == bound and alias.asname != alias.name
             draft.splice(spot.file, spot.span, name if is_plain else f"{name} as {bound}")
 
-    def _takes_it(self, alias: Spot) -> bool:
+    def _takes_it(self, alias: ScopedNode) -> bool:
         if not isinstance(alias.node, ast.alias):
             return False
         item, path = alias.imported, alias.file.path
@@ -85,7 +85,7 @@ class GlobalRename:
             return self._is_module and item.top == self._old and self._names.full_name(item.top, path) == full
         return item.name == self._old and self._has_it(Own(self._names.full_name(item.module, path)), alias)
 
-    def _has_it(self, holder: Referent, asker: Spot | None = None) -> bool:
+    def _has_it(self, holder: Referent, asker: ScopedNode | None = None) -> bool:
         """Whether the old name, looked up in this module, is the target."""
         if not isinstance(holder, Own):
             return False
@@ -96,10 +96,10 @@ class GlobalRename:
             return asker in others or all(self._is_import_of_module(binder) for binder in others)
         return any(self._is_renamed(file, file.top) for file in files[:1])
 
-    def _is_import_of_module(self, binder: Spot) -> bool:
+    def _is_import_of_module(self, binder: ScopedNode) -> bool:
         return isinstance(binder.node, ast.alias) and binder.imported.target == f"{self._home}.{self._old}"
 
-    def _is_renamed(self, file: Reading, frame: Frame, user: Spot | None = None) -> bool:
+    def _is_renamed(self, file: ParsedFile, frame: Frame, user: ScopedNode | None = None) -> bool:
         if user and frame is file.top and self._old not in frame.binders:
             examples = [outer for outer in user.frame.outwards() if outer.is_example]
             if any(self._is_starred(outer) for outer in examples):
@@ -109,7 +109,7 @@ class GlobalRename:
             self._renamed[frame] = self._decide(file, frame)
         return self._renamed[frame]
 
-    def _decide(self, file: Reading, frame: Frame) -> bool:
+    def _decide(self, file: ParsedFile, frame: Frame) -> bool:
         binders = frame.binders.get(self._old, [])
         if frame is file.top and file in self._homes:
             return self._has_it(Own(self._home))
@@ -119,7 +119,7 @@ class GlobalRename:
             return True
         return self._is_starred(frame)
 
-    def _takes_the_new(self, binder: Spot) -> bool:
+    def _takes_the_new(self, binder: ScopedNode) -> bool:
         if not isinstance(binder.node, ast.alias) or binder.node.name.partition(".")[0] != self._new:
             return False
         item = binder.imported
@@ -148,7 +148,7 @@ class GlobalRename:
                     if not isinstance(spot.node, _NOT_VARIABLES) and spot.owner(self._new) is file.top:
                         self._draft.refuse(spot, f"{self._new} is in use where `import *` brings it", CHOOSE_ANOTHER)
 
-    def _follow_what_shows_the_name(self, definition: Spot) -> None:
+    def _follow_what_shows_the_name(self, definition: ScopedNode) -> None:
         draft, old = self._draft, self._old
         decorators = getattr(definition.node, "decorator_list", [])
         if any(last_name(getattr(node, "func", node)) == "fixture" for node in decorators):
@@ -171,7 +171,7 @@ class GlobalRename:
                             draft.splice(file, Span(*found.span()), self._new)
 
 
-def rename_variable(draft: Draft, spot: Spot, old: str, new: str) -> None:
+def rename_variable(draft: Draft, spot: ScopedNode, old: str, new: str) -> None:
     _check_capture(draft, spot, old, new)
     if _is_shadowed(spot, old, new):
         draft.leave(spot, f"here {new} is a local, which hides what {old} became")
@@ -179,12 +179,12 @@ def rename_variable(draft: Draft, spot: Spot, old: str, new: str) -> None:
         draft.respell(spot, old, new)
 
 
-def _is_shadowed(spot: Spot, old: str, new: str) -> bool:
+def _is_shadowed(spot: ScopedNode, old: str, new: str) -> bool:
     home, other = spot.owner(old), spot.frame.owner(new)
     return other is not home and home in other.outwards()
 
 
-def _check_capture(draft: Draft, spot: Spot, old: str, new: str) -> None:
+def _check_capture(draft: Draft, spot: ScopedNode, old: str, new: str) -> None:
     """Refuse if, with this spot renamed, it or another use of the new name would mean something else."""
     home = spot.owner(old)
     if new in home.binders:

@@ -7,7 +7,7 @@ import libcst as cst
 from libcst import matchers
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from rlm_cli.codemods.source import Lines, Span, UnreadableError
+from rlm_cli.editing.source import Lines, Span, UnreadableError
 
 
 def fields_of(file: Lines, literal: Span) -> list[tuple[Span, Span, Span | None, bool]]:

@@ -1,11 +1,11 @@
 """Taking whole statements out of one file and putting them in another, with tidy gaps in both."""
 
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.reading import Reading, Spot
-from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.editing.source import Span
 
 
-def cut(draft: Draft, statements: list[Spot]) -> str:
+def cut(draft: Draft, statements: list[ScopedNode]) -> str:
     """Their text, with the edits that were made in it."""
     file, parts = statements[0].file, []
     source, text = file.source, file.source.text
@@ -25,7 +25,7 @@ def cut(draft: Draft, statements: list[Spot]) -> str:
     return "\n\n\n".join(parts) + "\n"
 
 
-def paste(draft: Draft, file: Reading, offset: int, block: str) -> None:
+def paste(draft: Draft, file: ParsedFile, offset: int, block: str) -> None:
     written = file.source.text
     if offset < len(written):
         draft.insert(file, offset, block + "\n\n")
@@ -35,7 +35,7 @@ def paste(draft: Draft, file: Reading, offset: int, block: str) -> None:
     draft.insert(file, offset, "\n" * gap + block)
 
 
-def with_comments(statement: Spot) -> Span:
+def with_comments(statement: ScopedNode) -> Span:
     """A statement's lines, with its decorators and the comments right above it."""
     source, node = statement.file.source, statement.node
     first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])

@@ -21,7 +21,7 @@ from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Rewrite
 from rlm_cli.codemods.parameters import ParameterRename, parameter_of
 from rlm_cli.codemods.placement import check_new_paths
-from rlm_cli.codemods.reading import Spot
+from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.codemods.request import Request
 from rlm_cli.codemods.targets import Target, find_target, modules_named
 from rlm_cli.results import ConditionResult, Constraint, Phase, Status, some_of
@@ -92,7 +92,7 @@ def _rename_parameter(draft: Draft, workspace: Workspace, target: Target, old: s
     function = target.definition
     if function and isinstance(function.node, ast.ClassDef):
         constructors = (draft.names.member(function, name) for name in ("__init__", "__new__"))
-        function = next((found for found in constructors if isinstance(found, Spot)), None)
+        function = next((found for found in constructors if isinstance(found, ScopedNode)), None)
     if not (function and isinstance(function.node, FUNCTIONS)):
         raise RlmError(f"{target.name} has no parameters of its own", "Name a function or a method.")
     versions = [spot for spot in function.frame.binders[function.node.name] if isinstance(spot.node, FUNCTIONS)]

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import parse
 from rlm_cli.errors import RlmError
 from rlm_cli.keys import redacted
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Undecided
-from rlm_cli.codemods.reading import Reading, Spot
-from rlm_cli.codemods.source import Lines, Span, UnreadableError
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.editing.source import Lines, Span, UnreadableError
 from rlm_cli.results import Place
 
 # A minified file may be all one line.
@@ -30,28 +30,28 @@ class Draft:
         self.moved: dict[str, str] = {}
         self.created: set[str] = set()
         # The identifiers that were renamed, by their old name.
-        self.respelled: dict[str, list[Spot]] = defaultdict(list)
+        self.respelled: dict[str, list[ScopedNode]] = defaultdict(list)
         # Places outside the tree's own files that the user should look at, each with the reason.
         self.listed: dict[Place, str] = {}
         # The parts of files that a move carries away, and the file that receives them.
-        self.carried: list[tuple[Reading, Span]] = []
-        self.carried_to: Reading | None = None
+        self.carried: list[tuple[ParsedFile, Span]] = []
+        self.carried_to: ParsedFile | None = None
         self._splices: dict[str, dict[tuple[Span, str], None]] = defaultdict(dict)
         self._left: dict[tuple[str, int], str] = {}
 
-    def splice(self, file: Reading, span: Span, text: str) -> None:
+    def splice(self, file: ParsedFile, span: Span, text: str) -> None:
         if file.source[span] != text:
             self._splices[file.path][span, text] = None
 
-    def insert(self, file: Reading, offset: int, text: str) -> None:
+    def insert(self, file: ParsedFile, offset: int, text: str) -> None:
         self.splice(file, Span(offset, offset), file.source.with_own_newlines(text))
 
-    def respell(self, spot: Spot, old: str, new: str) -> None:
+    def respell(self, spot: ScopedNode, old: str, new: str) -> None:
         self.respelled[old].append(spot)
         with self.contained(spot):
             self.replace(spot, spot.word(old), new)
 
-    def replace(self, spot: Spot, span: Span, text: str) -> None:
+    def replace(self, spot: ScopedNode, span: Span, text: str) -> None:
         """Replace a part of a node."""
         self.splice(spot.file, span, text)
         for outer in spot.upwards() if spot.fstring else ():
@@ -63,36 +63,36 @@ class Draft:
                 self.splice(spot.file, field.equals, "" if field.has_format else "!r")
 
     @contextlib.contextmanager
-    def contained(self, spot: Spot) -> Iterator[None]:
+    def contained(self, spot: ScopedNode) -> Iterator[None]:
         try:
             yield
         except UnreadableError:
             self.leave(spot, "this could not be taken apart to edit it")
 
-    def leave(self, spot: Spot, reason: str) -> None:
+    def leave(self, spot: ScopedNode, reason: str) -> None:
         located = next(each for each in spot.upwards() if not each.fstring and hasattr(each.node, "lineno"))
         start, end = located.span
         self.leave_at(spot.file, end - 1 if isinstance(located.node, ast.Attribute) else start, reason)
 
-    def leave_at(self, file: Reading, offset: int, reason: str) -> None:
+    def leave_at(self, file: ParsedFile, offset: int, reason: str) -> None:
         self._left.setdefault((file.path, offset), reason)
 
-    def refuse(self, spot: Spot, cause: str, cure: str) -> None:
+    def refuse(self, spot: ScopedNode, cause: str, cure: str) -> None:
         if not self.is_finishing:
             raise RlmError(f"{cause} ({where(spot)})", cure)
 
-    def refuse_or_leave(self, spot: Spot, cause: str, cure: str) -> None:
+    def refuse_or_leave(self, spot: ScopedNode, cause: str, cure: str) -> None:
         """For a danger that is no smaller when the user began the edit, though it is then too late to refuse."""
         self.refuse(spot, cause, cure)
         self.leave(spot, cause)
 
-    def has_edits(self, file: Reading) -> bool:
+    def has_edits(self, file: ParsedFile) -> bool:
         return bool(self._splices.get(file.path))
 
-    def touches(self, file: Reading, span: Span) -> bool:
+    def touches(self, file: ParsedFile, span: Span) -> bool:
         return any(at.start < span.end and span.start < at.end for at, _ in self._splices.get(file.path, ()))
 
-    def take(self, file: Reading, span: Span) -> str:
+    def take(self, file: ParsedFile, span: Span) -> str:
         """A part of a file with the edits that lie in it, which are then no longer pending."""
         splices = self._splices[file.path]
         inside = [
@@ -116,7 +116,7 @@ class Draft:
         listed = [Undecided(_quotable(place), reason) for place, reason in (undecided | self.listed).items()]
         return side.with_moved(self.moved).with_files(files), listed
 
-    def _place_in_result(self, file: Reading, offset: int, texts: dict[str, str]) -> Place | None:
+    def _place_in_result(self, file: ParsedFile, offset: int, texts: dict[str, str]) -> Place | None:
         """Where an offset is once the edits are made, or None if they delete it."""
         if self.carried_to and any(other is file and start <= offset < end for other, (start, end) in self.carried):
             lines = [line.strip() for line in texts[self.carried_to.path].split("\n")]
@@ -130,7 +130,7 @@ class Draft:
         number = edited.line_at(len(_spliced(file, Span(0, offset), earlier)))
         return Place(self.moved.get(file.path, file.path), number, edited.line(number).strip())
 
-    def _checked(self, file: Reading, text: str) -> bytes:
+    def _checked(self, file: ParsedFile, text: str) -> bytes:
         try:
             content = file.source.encoded(text)
         except UnicodeEncodeError as error:
@@ -142,7 +142,7 @@ class Draft:
         return content
 
 
-def where(spot: Spot) -> str:
+def where(spot: ScopedNode) -> str:
     located = next(each for each in spot.upwards() if not each.fstring and hasattr(each.node, "lineno"))
     return f"{spot.file.path}:{spot.file.source.line_at(located.span.start)}"
 
@@ -152,7 +152,7 @@ def _quotable(place: Place) -> Place:
     return Place(place.path, place.line, source.encode(errors="replace").decode())
 
 
-def _spliced(file: Reading, span: Span, splices: list[tuple[Span, str]]) -> str:
+def _spliced(file: ParsedFile, span: Span, splices: list[tuple[Span, str]]) -> str:
     parts, done = [], span.start
     for at, text in sorted(splices, key=lambda splice: splice[0]):
         if at.start < done and at.end > at.start and text:

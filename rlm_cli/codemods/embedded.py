@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.analysis.syntax import parse_anew
-from rlm_cli.codemods.source import Lines, Span, UnreadableError
+from rlm_cli.editing.source import Lines, Span, UnreadableError
 
 Locate = Callable[[ast.AST], Span]
 _EXAMPLE = re.compile(r"^(?P<indent>[ \t]*)>>> .*\n?(?:(?P=indent)\.\.\.(?: .*|\r)?(?:\n|$))*", re.MULTILINE)
@@ -26,7 +26,7 @@ _PROMPT = len(">>> ")
 
 
 @dataclass(frozen=True)
-class Example:
+class DoctestExample:
     statements: list[ast.stmt]
     locate: Locate
     span: Span
@@ -57,26 +57,26 @@ def expression_at(file: Lines, span: Span) -> tuple[ast.expr, Locate] | None:
     return tree.body[0].value, locator(Lines(text), lambda line: span.start - 1)
 
 
-def examples_in(file: Lines, span: Span) -> Iterator[Example]:
+def examples_in(file: Lines, span: Span) -> Iterator[DoctestExample]:
     for found in _EXAMPLE.finditer(file[span]):
         start, end = span.start + found.start(), span.start + found.end()
         output = _OUTPUT.match(file.text, end, span.end)
         yield from _example(file, Span(start, end), len(found["indent"]) + _PROMPT, output.end() if output else end)
 
 
-def code_blocks_in(document: Lines) -> Iterator[Example]:
+def code_blocks_in(document: Lines) -> Iterator[DoctestExample]:
     for found in (found for pattern in _CODE_BLOCKS for found in pattern.finditer(document.text)):
         yield from _example(document, Span(*found.span("code")), len(found["indent"]), found.end("code"))
 
 
-def _example(file: Lines, span: Span, margin: int, end_of_output: int) -> Iterator[Example]:
+def _example(file: Lines, span: Span, margin: int, end_of_output: int) -> Iterator[DoctestExample]:
     """Nothing if it does not parse."""
     written = Lines(file[span])
     code = Lines("".join(written.line(n + 1)[margin:].rstrip() + "\n" for n in range(len(written.starts))))
     shifts = [span.start + old + margin - new for old, new in zip(written.starts, code.starts, strict=False)]
     # A docstring's own escapes are still in the text. Equal lengths keep the offsets right.
     if tree := _parsed(code.text) or _parsed(code.text.replace("\\\\\n", " \\\n").replace('\\"', ' "')):
-        yield Example(tree.body, locator(code, lambda line: shifts[line - 1]), span, Span(span.end, end_of_output))
+        yield DoctestExample(tree.body, locator(code, lambda line: shifts[line - 1]), span, Span(span.end, end_of_output))
 
 
 @dataclass(frozen=True)

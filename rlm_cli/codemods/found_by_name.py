@@ -8,16 +8,16 @@ import ast
 import re
 
 from rlm_cli.analysis.bindings import is_overload
-from rlm_cli.analysis.paths import is_test_code, is_test_module
-from rlm_cli.checks.behavior.decorators import is_transparent
+from rlm_cli.git.paths import is_test_code, is_test_module
+from rlm_cli.behavior.decorators import is_transparent
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.family import Family
+from rlm_cli.codemods.overrides import Family
 from rlm_cli.codemods.inference import holder_of
 from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.name_patterns import may_hold_pattern, patterns_for
 from rlm_cli.codemods.names import Foreign
-from rlm_cli.codemods.reading import DEFINITIONS, Spot, whole_word
+from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, whole_word
 from rlm_cli.codemods.unresolved import has_computed_name
 
 _KEEP_THE_PATTERN = "Keep the name, or make this edit by hand and run `rlm verify`."
@@ -27,7 +27,7 @@ _COLLECTED = re.compile(r"test|Test|pytest_")
 _RUN_BY_PYTEST = re.compile(r"(setup|teardown)_(module|function|class|method)|(setUp|tearDown)Module|pytestmark")
 
 
-def check_definition(draft: Draft, libraries: Libraries, definition: Spot, old: str, new: str) -> None:
+def check_definition(draft: Draft, libraries: Libraries, definition: ScopedNode, old: str, new: str) -> None:
     """For a function, class, variable or member that is being renamed."""
     if is_test_code(definition.file.path) and _role_in_tests(definition, old) != _role_in_tests(definition, new):
         name = old if _role_in_tests(definition, old) else new
@@ -41,7 +41,7 @@ def check_definition(draft: Draft, libraries: Libraries, definition: Spot, old: 
     list_built_names(draft, old)
 
 
-def check_outside_users(draft: Draft, libraries: Libraries, definition: Spot, name: str) -> None:
+def check_outside_users(draft: Draft, libraries: Libraries, definition: ScopedNode, name: str) -> None:
     """A public name that no code here uses is either dead or found from outside, as a framework's setting is."""
     uses = draft.names.spelled(name, (ast.Name, ast.Attribute, ast.alias, ast.keyword))
     is_used = any(not isinstance(getattr(use.node, "ctx", None), ast.Store) for use in uses)
@@ -51,13 +51,13 @@ def check_outside_users(draft: Draft, libraries: Libraries, definition: Spot, na
         draft.leave(definition, f"no code here uses {name}, so whatever does may find it by that name")
 
 
-def check_member(draft: Draft, family: Family, definition: Spot, new: str) -> None:
+def check_member(draft: Draft, family: Family, definition: ScopedNode, new: str) -> None:
     names, libraries, old = draft.names, family.libraries, family.member
     for base in family.foreign_bases:
         for name in (name for name in (old, new) if libraries.class_looks_for(base, name)):
             draft.refuse_or_leave(definition, f"{base.name} finds {name} by its name", _KEEP_THE_PATTERN)
     holders = [*family.relatives, *(outer for outer in definition.upwards() if isinstance(outer.node, ast.ClassDef))]
-    bases = [base for holder in holders for base in names.lineage(holder) if not isinstance(base, Spot)]
+    bases = [base for holder in holders for base in names.lineage(holder) if not isinstance(base, ScopedNode)]
     active = [base for base in bases if not (isinstance(base, Foreign) and _PASSIVE_BASES.fullmatch(base.name))]
     has_metaclass = any(_has_own_metaclass(holder.node) for holder in holders)
     # A private name is safe only from a base whose source could be read.
@@ -88,7 +88,7 @@ def check_module(draft: Draft, libraries: Libraries, module: str) -> None:
     list_built_names(draft, word)
 
 
-def is_wrapped(draft: Draft, definition: Spot) -> bool:
+def is_wrapped(draft: Draft, definition: ScopedNode) -> bool:
     """Whether a decorator that rlm does not know gets to see the definition."""
     node, path = definition.node, definition.file.path
     return (
@@ -104,7 +104,7 @@ def list_built_names(draft: Draft, old: str) -> None:
             draft.leave_at(names.file(path), found.start(), f"a name that is built from this text may be {old}")
 
 
-def _role_in_tests(definition: Spot, name: str) -> str:
+def _role_in_tests(definition: ScopedNode, name: str) -> str:
     """What pytest takes a definition of this name for. It is empty for an ordinary helper."""
     if not is_test_code(definition.file.path):
         return ""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.reading import Reading, Spot
-from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.editing.source import Span
 
 _LINE_LENGTH = 88
 
@@ -39,7 +39,7 @@ class Wanted:
         )
 
 
-def package_of(file: Reading) -> str:
+def package_of(file: ParsedFile) -> str:
     return file.module if file.is_package else file.module.rpartition(".")[0]
 
 
@@ -50,7 +50,7 @@ def spelled_from(package: str, module: str) -> str:
     return "." * (len(here) - shared + 1) + ".".join(there[shared:]) if shared and package else module
 
 
-def module_span(statement: Spot) -> Span:
+def module_span(statement: ScopedNode) -> Span:
     """What stands between `from` and `import`."""
     found = re.compile(r"from[\s\\]*(.*?)[\s\\]*\bimport\b", re.DOTALL).match(
         statement.file.source.text, statement.span.start
@@ -59,7 +59,7 @@ def module_span(statement: Spot) -> Span:
     return Span(*found.span(1))
 
 
-def whole_lines(statement: Spot) -> Span | None:
+def whole_lines(statement: ScopedNode) -> Span | None:
     """The lines of a statement, if it has them to itself."""
     source, (start, end) = statement.file.source, statement.span
     lines = Span(source.start_of(source.line_at(start)), source.start_of(source.line_at(end - 1) + 1))
@@ -72,15 +72,15 @@ class ImportEdits:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._replaced: dict[Spot, dict[int, list[Wanted]]] = defaultdict(dict)
-        self._added: dict[tuple[Reading, Spot | None, bool], dict[Wanted, None]] = defaultdict(dict)
+        self._replaced: dict[ScopedNode, dict[int, list[Wanted]]] = defaultdict(dict)
+        self._added: dict[tuple[ParsedFile, ScopedNode | None, bool], dict[Wanted, None]] = defaultdict(dict)
         # Where a file that moves will be.
-        self.packages: dict[Reading, str] = {}
+        self.packages: dict[ParsedFile, str] = {}
 
-    def replace(self, alias: Spot, *wanted: Wanted) -> None:
+    def replace(self, alias: ScopedNode, *wanted: Wanted) -> None:
         self._replaced[alias.statement][alias.above.names.index(alias.node)] = list(wanted)
 
-    def add(self, file: Reading, wanted: Wanted, function: Spot | None = None, for_types: bool = False) -> None:
+    def add(self, file: ParsedFile, wanted: Wanted, function: ScopedNode | None = None, for_types: bool = False) -> None:
         """To the module's imports, to those for type checkers, or to a function that is, or will be, in the file."""
         self._added[file, function, for_types][wanted] = None
 
@@ -97,7 +97,7 @@ class ImportEdits:
             with self._draft.contained(statement):
                 self._rewrite(statement, replaced)
 
-    def _statements(self, file: Reading, wanted: list[Wanted], may_wrap: bool = True) -> list[str]:
+    def _statements(self, file: ParsedFile, wanted: list[Wanted], may_wrap: bool = True) -> list[str]:
         groups: dict[tuple[str, str], list[str]] = defaultdict(list)
         package = self.packages.get(file, package_of(file))
         for one in wanted:
@@ -109,7 +109,7 @@ class ImportEdits:
             lines += [f"{lead} (", *(f"    {item}," for item in sorted(items)), ")"] if is_long else [line]
         return lines
 
-    def _rewrite(self, statement: Spot, replaced: dict[int, list[Wanted]]) -> None:
+    def _rewrite(self, statement: ScopedNode, replaced: dict[int, list[Wanted]]) -> None:
         file, lines = statement.file, whole_lines(statement)
         wanted = [one for ones in replaced.values() for one in ones]
         written = self._statements(file, wanted, may_wrap=False)
@@ -127,17 +127,17 @@ class ImportEdits:
         else:
             self._draft.splice(file, statement.span, "pass")
 
-    def _vanishes(self, statement: Spot) -> bool:
+    def _vanishes(self, statement: ScopedNode) -> bool:
         replaced = self._replaced.get(statement, {})
         return bool(replaced) and len(replaced) == len(statement.node.names) and not any(replaced.values())
 
-    def _is_last_of_its_block(self, statement: Spot) -> bool:
+    def _is_last_of_its_block(self, statement: ScopedNode) -> bool:
         blocks = (value for _, value in ast.iter_fields(statement.above) if isinstance(value, list))
         block = next((block for block in blocks if statement.node in block), [])
         is_emptied = all(self._vanishes(statement.at(node)) for node in block)
         return statement.above is not statement.file.tree and is_emptied and block[-1:] == [statement.node]
 
-    def _with_spare_blanks(self, statement: Spot, lines: Span) -> Span:
+    def _with_spare_blanks(self, statement: ScopedNode, lines: Span) -> Span:
         """Where a whole group of imports goes, the gap after it goes too."""
         source = statement.file.source
         first, after = source.line_at(lines.start), source.line_at(lines.end)
@@ -155,7 +155,7 @@ class ImportEdits:
             end = source.start_of(after + 1)
         return lines if self._draft.touches(statement.file, Span(lines.end, end)) else Span(lines.start, end)
 
-    def _add_to_module(self, file: Reading, wanted: list[Wanted]) -> None:
+    def _add_to_module(self, file: ParsedFile, wanted: list[Wanted]) -> None:
         header, names = _header(file), self._draft.names
         imports = [node for node in header if isinstance(node, ast.Import | ast.ImportFrom)]
 
@@ -196,7 +196,7 @@ class ImportEdits:
                     file, _after_comments(file), "\n" * (number != groups[0]) + text + "\n\n" * bool(is_followed)
                 )
 
-    def _add_for_types(self, file: Reading, lines: list[str]) -> None:
+    def _add_for_types(self, file: ParsedFile, lines: list[str]) -> None:
         if block := next((node for node in file.tree.body if is_for_type_checkers(node)), None):
             indent = re.match(r"\s*", file.source.line(block.body[0].lineno))
             self._insert_after(file.spots[block.body[-1]], "".join(f"{indent and indent[0]}{line}\n" for line in lines))
@@ -207,7 +207,7 @@ class ImportEdits:
         else:
             self._draft.insert(file, _after_comments(file), text + "\n\n" * bool(file.tree.body))
 
-    def _add_to_function(self, function: Spot, lines: list[str]) -> None:
+    def _add_to_function(self, function: ScopedNode, lines: list[str]) -> None:
         file, body = function.file, function.node.body
         first = body[1] if len(body) > 1 and ast.get_docstring(function.node) is not None else body[0]
         line = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])])
@@ -220,13 +220,13 @@ class ImportEdits:
             line -= 1
         self._draft.insert(file, file.source.start_of(line), "".join(f"{indent}{line}\n" for line in lines) + "\n")
 
-    def _insert_after(self, statement: Spot, text: str) -> None:
+    def _insert_after(self, statement: ScopedNode, text: str) -> None:
         source = statement.file.source
         end = source.start_of(source.line_at(statement.span.end - 1) + 1)
         self._draft.insert(statement.file, end, "\n" * (source.text[end - 1] not in "\r\n") + text)
 
 
-def _header(file: Reading) -> list[ast.stmt]:
+def _header(file: ParsedFile) -> list[ast.stmt]:
     """The docstring and the imports with which a module starts."""
     header = []
     for node in file.tree.body:
@@ -237,7 +237,7 @@ def _header(file: Reading) -> list[ast.stmt]:
     return header
 
 
-def _after_comments(file: Reading) -> int:
+def _after_comments(file: ParsedFile) -> int:
     """Past a shebang, an encoding line or a licence, but not past the comment on the first statement."""
     found = re.match(r"(?:#.*\r?\n)+(?:[ \t]*\r?\n)+|(?:#(?:!|.*coding[:=]).*\r?\n)*", file.source.text)
     return found.end() if found else 0

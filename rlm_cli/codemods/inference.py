@@ -3,17 +3,17 @@
 import ast
 import posixpath
 
-from rlm_cli.analysis.paths import ancestors, is_test_code, join
+from rlm_cli.git.paths import ancestors, is_test_code, join
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.names import Foreign, Names, Own, Referent, assigned_value
-from rlm_cli.codemods.reading import Spot, last_name
+from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 
 _LITERALS = (ast.JoinedStr, ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
 _CONTAINERS = ("dict", "list", "set", "frozenset", "tuple", "str", "bytes", "int", "float")
 _MOST_STEPS = 6
 
 
-def holder_of(names: Names, value: Spot, steps: int = _MOST_STEPS) -> Referent:
+def holder_of(names: Names, value: ScopedNode, steps: int = _MOST_STEPS) -> Referent:
     """Where the value's members are looked up: its class, or itself if it is a class or a module."""
     node = value.node
     if isinstance(node, _LITERALS) or (isinstance(node, ast.Constant) and node.value is not None):
@@ -38,18 +38,18 @@ def holder_of(names: Names, value: Spot, steps: int = _MOST_STEPS) -> Referent:
 
 
 def is_class(referent: Referent) -> bool:
-    return isinstance(referent, Spot) and isinstance(referent.node, ast.ClassDef)
+    return isinstance(referent, ScopedNode) and isinstance(referent.node, ast.ClassDef)
 
 
-def class_around(spot: Spot) -> Spot | None:
+def class_around(spot: ScopedNode) -> ScopedNode | None:
     return next((spot.at(frame.node) for frame in spot.frame.outwards() if frame.is_class), None)
 
 
-def decorators_of(function: Spot) -> list[str]:
+def decorators_of(function: ScopedNode) -> list[str]:
     return [last_name(getattr(node, "func", node)) for node in getattr(function.node, "decorator_list", [])]
 
 
-def _of_binder(names: Names, binder: Spot, steps: int) -> Referent:
+def _of_binder(names: Names, binder: ScopedNode, steps: int) -> Referent:
     if not isinstance(binder.node, ast.arg):
         value = assigned_value(binder)
         return holder_of(names, value, steps) if value and not isinstance(binder.above, ast.AnnAssign) else None
@@ -63,7 +63,7 @@ def _of_binder(names: Names, binder: Spot, steps: int) -> Referent:
     return None
 
 
-def _of_fixture(names: Names, parameter: Spot, steps: int) -> Referent:
+def _of_fixture(names: Names, parameter: ScopedNode, steps: int) -> Referent:
     name = parameter.node.arg
     conftests = (join(folder, "conftest.py") for folder in ancestors(posixpath.dirname(parameter.file.path)))
     frames = [*parameter.frame.outwards(), *(names.file(path).top for path in conftests if path in names.texts)]

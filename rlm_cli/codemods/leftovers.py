@@ -8,14 +8,14 @@ docstring or a word in a sentence of a document.
 import re
 from collections.abc import Collection, Iterator
 
-from rlm_cli.analysis import snapshot
-from rlm_cli.analysis.snapshot import SUBMODULE, Snapshot
+from rlm_cli.git import snapshot
+from rlm_cli.git.snapshot import SUBMODULE, Snapshot
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.mentions import is_export, mentions
 from rlm_cli.codemods.names import DOCUMENTS, is_changelog
-from rlm_cli.codemods.reading import Reading, Spot, is_docstring, whole_word
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode, is_docstring, whole_word
 from rlm_cli.codemods.searching import text_files_holding
-from rlm_cli.codemods.source import Source, Span
+from rlm_cli.editing.source import Source, Span
 from rlm_cli.results import Place
 
 # A data file may hold a word thousands of times.
@@ -30,7 +30,7 @@ _FENCE = re.compile(r"^ *(```|~~~)", re.MULTILINE)
 _LEAST_WORDS_IN_A_SENTENCE = 3
 
 
-def list_leftovers(draft: Draft, word: str, beside: Collection[str] = (), decided: Collection[Spot] = ()) -> None:
+def list_leftovers(draft: Draft, word: str, beside: Collection[str] = (), decided: Collection[ScopedNode] = ()) -> None:
     """Call this once the edits are made. `decided` holds strings that are known to mean something else.
 
     A moved name and a parameter cannot be reached without naming their module or function. Give those as `beside`, and
@@ -59,7 +59,7 @@ def list_leftovers(draft: Draft, word: str, beside: Collection[str] = (), decide
     draft.listed |= _in_submodules(names.side, word, company)
 
 
-def _is_open(draft: Draft, spot: Spot, word: str, company: re.Pattern[str], resolved: set[tuple[Reading, int]]) -> bool:
+def _is_open(draft: Draft, spot: ScopedNode, word: str, company: re.Pattern[str], resolved: set[tuple[ParsedFile, int]]) -> bool:
     """Whether a string holds the word, and was neither edited nor shown to mean something else."""
     text, file = spot.node.value, spot.file
     if not whole_word(word).search(text) or is_docstring(spot) or (text == word and is_export(spot)):
@@ -72,7 +72,7 @@ def _is_open(draft: Draft, spot: Spot, word: str, company: re.Pattern[str], reso
     return not (is_resolved or draft.touches(file, spot.span))
 
 
-def _outside_sentences(draft: Draft, file: Reading, word: str, is_read: bool) -> Iterator[int]:
+def _outside_sentences(draft: Draft, file: ParsedFile, word: str, is_read: bool) -> Iterator[int]:
     """The offsets of the word in a file that is not Python. Examples that were read as code are dealt with as code."""
     examples = [example.span for example, _ in file.examples if is_read]
     is_document = file.path.endswith(DOCUMENTS) or _PLAIN_DOCUMENT.search(file.path)
@@ -100,7 +100,7 @@ def _is_prose(document: Source, word: Span) -> bool:
     return bool(stands_alone and is_sentence and not is_quoted_code)
 
 
-def _list_lines(draft: Draft, file: Reading, offsets: list[int], word: str) -> None:
+def _list_lines(draft: Draft, file: ParsedFile, offsets: list[int], word: str) -> None:
     firsts = list({file.source.line_at(offset): offset for offset in offsets}.values())
     for number, offset in enumerate(firsts[:_MOST_IN_A_FILE], 1):
         more = len(firsts) - number if number == _MOST_IN_A_FILE else 0

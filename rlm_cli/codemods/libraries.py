@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from rlm_cli.analysis.paths import is_test_code
+from rlm_cli.git.paths import is_test_code
 from rlm_cli.codemods.name_patterns import patterns_for
 from rlm_cli.codemods.names import Foreign, Names
 from rlm_cli.testrun.pyright_program import typeshed

@@ -7,7 +7,7 @@ from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS
 from rlm_cli.codemods.names import Names
-from rlm_cli.codemods.reading import Spot
+from rlm_cli.codemods.parsed_file import ScopedNode
 
 
 class LoadOrder:
@@ -18,7 +18,7 @@ class LoadOrder:
     def add(self, importer: str, module: str) -> None:
         self._imported_by(importer).append(module)
 
-    def remove(self, alias: Spot) -> None:
+    def remove(self, alias: ScopedNode) -> None:
         edges, module = self._imported_by(alias.file.module), self._module_of(alias.imported, alias.file.path)
         if runs_on_load(alias) and module in edges:
             edges.remove(module)
@@ -55,11 +55,11 @@ class LoadOrder:
         return self._edges[module]
 
 
-def runs_on_load(spot: Spot) -> bool:
+def runs_on_load(spot: ScopedNode) -> bool:
     return not (spot.is_in_example or is_only_for_types(spot) or function_around(spot))
 
 
-def is_only_for_types(spot: Spot) -> bool:
+def is_only_for_types(spot: ScopedNode) -> bool:
     if spot.is_quoted or any(
         o.parent and is_for_type_checkers(o.above) and o.node in o.above.body for o in spot.upwards()
     ):
@@ -71,7 +71,7 @@ def is_only_for_types(spot: Spot) -> bool:
     )
 
 
-def function_around(spot: Spot) -> Spot | None:
+def function_around(spot: ScopedNode) -> ScopedNode | None:
     """The outermost function in whose body this stands."""
     functions = [frame.node for frame in spot.frame.outwards() if isinstance(frame.node, FUNCTIONS)]
     return spot.at(functions[-1]) if functions else None
@@ -86,7 +86,7 @@ def _loading(node: ast.AST) -> Iterator[ast.stmt]:
             yield from (found for child in getattr(node, block, []) for found in _loading(child))
 
 
-def _aliases(spot: Spot, name: str) -> list[Spot]:
+def _aliases(spot: ScopedNode, name: str) -> list[ScopedNode]:
     return [binder for binder in spot.file.top.binders.get(name, []) if isinstance(binder.node, ast.alias)]
 
 

@@ -6,7 +6,7 @@ import re
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.reading import Spot, is_docstring, last_name, whole_word
+from rlm_cli.codemods.parsed_file import ScopedNode, is_docstring, last_name, whole_word
 
 _CURE = "Choose a name that does not start with two underscores, or make this edit by hand."
 _SPELLED_OUT = re.compile(r"_([^\W_]\w*?)(__\w+)")
@@ -16,7 +16,7 @@ def is_mangled(name: str) -> bool:
     return name.startswith("__") and not name.endswith("__")
 
 
-def check_mangling(draft: Draft, owner: Spot | None, old: str, new: str) -> None:
+def check_mangling(draft: Draft, owner: ScopedNode | None, old: str, new: str) -> None:
     """Refuse unless Python mangles the name alike wherever it was edited. `owner` is the class that defines it."""
     prefix = _prefix(owner)
     if private := next(filter(is_mangled, (new, old)), None):
@@ -33,13 +33,13 @@ def check_mangling(draft: Draft, owner: Spot | None, old: str, new: str) -> None
             draft.refuse(spot, f"Python would mangle {new} to {prefix}{new}, which is taken", _CURE)
 
 
-def follow_private_member(draft: Draft, owner: Spot, old: str, new: str) -> None:
+def follow_private_member(draft: Draft, owner: ScopedNode, old: str, new: str) -> None:
     """Rename the uses that spell out the mangled name, as tests do with `row._Row__x`."""
     if is_mangled(old):
         _respell(draft, owner, _prefix(owner) + old, _prefix(owner) + new if is_mangled(new) else new)
 
 
-def follow_class(draft: Draft, definition: Spot, old: str, new: str) -> None:
+def follow_class(draft: Draft, definition: ScopedNode, old: str, new: str) -> None:
     """Renaming a class renames all its private members with it."""
     names, before, after = draft.names, f"_{old.lstrip('_')}", f"_{new.lstrip('_')}"
     spelling = definition.file.spelling
@@ -52,7 +52,7 @@ def follow_class(draft: Draft, definition: Spot, old: str, new: str) -> None:
         _respell(draft, definition, before + name, after + name)
 
 
-def _respell(draft: Draft, owner: Spot, old: str, new: str) -> None:
+def _respell(draft: Draft, owner: ScopedNode, old: str, new: str) -> None:
     names = draft.names
     namesakes = [spot for spot in names.spelled(owner.node.name, ast.ClassDef) if not spot.file.path.endswith(".pyi")]
     for spot in names.spelled(old, ast.AST):
@@ -63,7 +63,7 @@ def _respell(draft: Draft, owner: Spot, old: str, new: str) -> None:
     list_leftovers(draft, old)
 
 
-def _edited(draft: Draft, old: str) -> list[Spot]:
+def _edited(draft: Draft, old: str) -> list[ScopedNode]:
     """The identifiers and strings in which the name was changed."""
     spots = draft.names.spelled(old, ast.alias)
     for file in draft.names.mentioning(old):
@@ -73,13 +73,13 @@ def _edited(draft: Draft, old: str) -> list[Spot]:
     return [*(spot for spot in spots if draft.touches(spot.file, spot.span)), *draft.respelled[old]]
 
 
-def _prefix_at(spot: Spot) -> str:
+def _prefix_at(spot: ScopedNode) -> str:
     """What Python puts before a private name here. Keywords of calls, and strings outside `__slots__`, get nothing."""
     is_slot = "__slots__" in map(last_name, getattr(spot.statement.node, "targets", []))
     is_literal = isinstance(spot.node, ast.keyword | ast.MatchClass | ast.Constant) and not is_slot
     return "" if is_literal else _prefix(class_around(spot))
 
 
-def _prefix(owner: Spot | None) -> str:
+def _prefix(owner: ScopedNode | None) -> str:
     name = owner.node.name.lstrip("_") if owner else ""
     return name and f"_{name}"

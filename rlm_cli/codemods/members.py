@@ -6,7 +6,7 @@ import re
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.family import Family, declared_members
+from rlm_cli.codemods.overrides import Family, declared_members
 from rlm_cli.codemods.found_by_name import check_definition, check_member
 from rlm_cli.codemods.inference import class_around, holder_of
 from rlm_cli.codemods.leftovers import list_leftovers
@@ -14,11 +14,11 @@ from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.mangling import check_mangling, follow_class, follow_private_member
 from rlm_cli.codemods.mentions import lookups, mentions
 from rlm_cli.codemods.names import Foreign
-from rlm_cli.codemods.reading import DEFINITIONS, Spot, last_name
+from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, last_name
 from rlm_cli.session.workspace import Workspace
 
 
-def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new: str) -> None:
+def rename_member(draft: Draft, workspace: Workspace, owner: ScopedNode, old: str, new: str) -> None:
     names = draft.names
     family = Family(names, workspace, owner, old)
     _check(draft, family, owner, new)
@@ -46,13 +46,13 @@ def rename_member(draft: Draft, workspace: Workspace, owner: Spot, old: str, new
             draft.leave(rival, f"its class has a base that is not known, and may derive from {owner.node.name}")
 
 
-def rename_global(draft: Draft, workspace: Workspace, definition: Spot, old: str, new: str) -> None:
+def rename_global(draft: Draft, workspace: Workspace, definition: ScopedNode, old: str, new: str) -> None:
     GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
     check_mangling(draft, None, old, new)
     _follow_definition(draft, Libraries(draft.names, workspace), definition, old, new)
 
 
-def _follow_definition(draft: Draft, libraries: Libraries, definition: Spot, old: str, new: str) -> None:
+def _follow_definition(draft: Draft, libraries: Libraries, definition: ScopedNode, old: str, new: str) -> None:
     """Deal with what depends on the name without spelling it."""
     check_definition(draft, libraries, definition, old, new)
     if isinstance(definition.node, ast.ClassDef):
@@ -75,7 +75,7 @@ def _rename_visitors(draft: Draft, old: str, new: str) -> None:
                 draft.refuse(spot, f"{prefix}{new} is taken, and {word} must follow {old}", CHOOSE_ANOTHER)
 
 
-def _check(draft: Draft, family: Family, owner: Spot, new: str) -> None:
+def _check(draft: Draft, family: Family, owner: ScopedNode, new: str) -> None:
     old = family.member
     if not draft.is_finishing and (special := next((n for n in (old, new) if re.fullmatch(r"__\w+__", n)), None)):
         raise RlmError(f"Python itself calls {special} by that name", "Rename something else, or choose another name.")

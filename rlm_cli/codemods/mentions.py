@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods.embedded import inside_quotes
 from rlm_cli.codemods.names import DOCUMENTS, Names, Own, Referent
-from rlm_cli.codemods.reading import Reading, Spot, is_docstring, last_name, whole_word
-from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode, is_docstring, last_name, whole_word
+from rlm_cli.editing.source import Span
 
 _DOTTED = re.compile(r"(?<![\w./\\-])\w+(?:[.:]\w+)*")
 _ROLE = re.compile(r"(:(func|class|meth|attr|data|const|exc|obj|mod):`([^`<]*<)?[~!.]*|\.\. [\w:]+:: +|::: +)$")
@@ -21,7 +21,7 @@ _BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "object", "spy")
 
 @dataclass(frozen=True)
 class Mention:
-    file: Reading
+    file: ParsedFile
     # What the word is looked up in. The root of all modules has the empty name.
     holder: Referent
     word: Span
@@ -35,8 +35,8 @@ class Mention:
 class Lookup:
     """`getattr(receiver, "name")`, `patch.object(receiver, "name")` and their kin."""
 
-    text: Spot
-    receiver: Spot
+    text: ScopedNode
+    receiver: ScopedNode
     is_patched: bool
 
 
@@ -65,14 +65,14 @@ def mentions(names: Names, word: str) -> Iterator[Mention]:
                 yield from _in_string(names, spot, word)
 
 
-def is_export(spot: Spot) -> bool:
+def is_export(spot: ScopedNode) -> bool:
     """Whether a string is an entry of `__all__`."""
     parts = ast.walk(spot.statement.node) if not spot.frame.parent else ()
     is_simple = isinstance(spot.statement.node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr)
     return is_simple and any(isinstance(part, ast.Name) and part.id == "__all__" for part in parts)
 
 
-def _prose(file: Reading, word: str) -> Iterator[Span]:
+def _prose(file: ParsedFile, word: str) -> Iterator[Span]:
     """The lines, or parts of lines, that hold the word and are written for people or are configuration."""
     source = file.source
     texts = [(spot.span, is_docstring(spot)) for spot in file.strings if word in spot.node.value and not spot.fstring]
@@ -90,7 +90,7 @@ def _prose(file: Reading, word: str) -> Iterator[Span]:
             yield Span(start + comment.start(), end)
 
 
-def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, before: str) -> Iterator[Mention]:
+def _in_prose(names: Names, file: ParsedFile, found: re.Match[str], word: str, before: str) -> Iterator[Mention]:
     role = _ROLE.search(before)
     is_config = not file.is_python and not file.path.endswith(DOCUMENTS)
     if exact := list(_along(names, file, found, word, Own(""), may_be_bare=bool(role and "mod" in role[0]))):
@@ -104,7 +104,7 @@ def _in_prose(names: Names, file: Reading, found: re.Match[str], word: str, befo
         yield Mention(file, Own(""), Span(found.start(), found.start() + len(word)), found.start())
 
 
-def _contexts(names: Names, file: Reading, found: re.Match[str]) -> Iterator[Referent]:
+def _contexts(names: Names, file: ParsedFile, found: re.Match[str]) -> Iterator[Referent]:
     """Where Sphinx would look for a name that is not written out, nearest first."""
     if file.is_python:
         classes = [file.spots[node] for node in file.frames if isinstance(node, ast.ClassDef)]
@@ -120,7 +120,7 @@ def _contexts(names: Names, file: Reading, found: re.Match[str]) -> Iterator[Ref
     yield from (owner, module)
 
 
-def _in_string(names: Names, spot: Spot, word: str) -> Iterator[Mention]:
+def _in_string(names: Names, spot: ScopedNode, word: str) -> Iterator[Mention]:
     file = spot.file
     inside = inside_quotes(file.source, spot.span)
     called = last_name(spot.above.func) if isinstance(spot.above, ast.Call) else ""
@@ -139,7 +139,7 @@ def _in_string(names: Names, spot: Spot, word: str) -> Iterator[Mention]:
 
 def _along(
     names: Names,
-    file: Reading,
+    file: ParsedFile,
     found: re.Match[str],
     word: str,
     root: Referent,

@@ -3,7 +3,7 @@
 import ast
 import sys
 
-from rlm_cli.analysis.paths import is_python, is_within, join
+from rlm_cli.git.paths import is_python, is_within, join
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
@@ -14,9 +14,9 @@ from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.mentions import is_export
 from rlm_cli.codemods.names import Names, Own
 from rlm_cli.codemods.placement import check_moved_files
-from rlm_cli.codemods.reading import Spot
-from rlm_cli.codemods.repointing import Relocation, Repointer
-from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.parsed_file import ScopedNode
+from rlm_cli.codemods.redirection import Relocation, Repointer
+from rlm_cli.editing.source import Span
 from rlm_cli.codemods.unresolved import list_unresolved_uses
 
 
@@ -96,7 +96,7 @@ def _renamed(module: str, old: str, new: str) -> str:
     return new + module.removeprefix(old) if f"{module}.".startswith(f"{old}.") else module
 
 
-def _respell_path(draft: Draft, statement: Spot, package: str, old: str, new: str) -> None:
+def _respell_path(draft: Draft, statement: ScopedNode, package: str, old: str, new: str) -> None:
     file, node = statement.file, statement.node
     for alias, item in zip(node.names, file.imports_in(node), strict=True):
         full = draft.names.full_name(item.module, file.path)
@@ -116,7 +116,7 @@ def _respell_path(draft: Draft, statement: Spot, package: str, old: str, new: st
         return
 
 
-def _loses_its_top(draft: Draft, alias: Spot, old: str, module: str) -> bool:
+def _loses_its_top(draft: Draft, alias: ScopedNode, old: str, module: str) -> bool:
     """`import a.b` also gave `a`, which the file may use for other things."""
     top = alias.imported.top
     if alias.node.asname or top in (old, module.partition(".")[0]) or "." not in alias.node.name:
@@ -127,7 +127,7 @@ def _loses_its_top(draft: Draft, alias: Spot, old: str, module: str) -> bool:
     )
 
 
-def _imports_by_path(spot: Spot, old: str) -> bool:
+def _imports_by_path(spot: ScopedNode, old: str) -> bool:
     """Whether `import old`, or of something below it, is what this dotted name rests on."""
     root = old.partition(".")[0]
     binders = (binder for binder in spot.owner(root).binders.get(root, []) if isinstance(binder.node, ast.alias))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rlm_cli.analysis.paths import is_test_code
+from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.symbols import assigned_names
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.cutting import cut, paste, with_comments
@@ -26,9 +26,9 @@ from rlm_cli.codemods.mentions import is_export, mentions
 from rlm_cli.codemods.modules import stem_for
 from rlm_cli.codemods.names import Names, Own
 from rlm_cli.codemods.placement import location_uses
-from rlm_cli.codemods.reading import DEFINITIONS, Reading, Spot
-from rlm_cli.codemods.repointing import Relocation, Repointer, as_wanted, is_handed_on
-from rlm_cli.codemods.supplies import Need, Supplies, circular
+from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
+from rlm_cli.codemods.redirection import Relocation, Repointer, as_wanted, is_handed_on
+from rlm_cli.codemods.required_imports import Need, Supplies, circular
 from rlm_cli.codemods.unresolved import list_unresolved_uses
 
 _BY_HAND = "Move it by hand, and run `rlm fix`."
@@ -37,7 +37,7 @@ _OF_THE_MODULE = re.compile(r"__(?!class__|debug__|import__|qualname__|module__)
 
 
 class Move:
-    def __init__(self, draft: Draft, source: Reading, name: str, destination: str) -> None:
+    def __init__(self, draft: Draft, source: ParsedFile, name: str, destination: str) -> None:
         self._draft, self._names, self._source, self._name = draft, draft.names, source, name
         names = draft.names
         path = names.program.paths.get(destination)
@@ -106,14 +106,14 @@ class Move:
         for statement in (statement for statement in self._statements if is_wrapped(draft, statement)):
             draft.leave(statement, f"a decorator may register this under the name {source.module}.{self._name}")
 
-    def _is_moved(self, spot: Spot) -> bool:
+    def _is_moved(self, spot: ScopedNode) -> bool:
         return any(outer in self._statements for outer in spot.upwards())
 
-    def _global_uses(self, name: str) -> list[Spot]:
+    def _global_uses(self, name: str) -> list[ScopedNode]:
         uses = self._source.spelled(name, (ast.Name, ast.Global))
         return [use for use in uses if use.owner(name) is self._source.top]
 
-    def _needs_of_the_moved(self) -> tuple[list[Need], list[Spot]]:
+    def _needs_of_the_moved(self) -> tuple[list[Need], list[ScopedNode]]:
         """What the destination must import, and the source's imports that nothing else needs."""
         source, needs, dropped = self._source, [], []
         for name in (name for name in source.spelling if name != self._name):
@@ -145,7 +145,7 @@ class Move:
                 needs += [Need(self._destination, one, uses, is_for_types=for_types) for one in wanted]
         return [*self._future_needs(), *needs], dropped
 
-    def _unqualify(self, uses: tuple[Spot, ...]) -> bool:
+    def _unqualify(self, uses: tuple[ScopedNode, ...]) -> bool:
         """In the destination, `destination.name` is just `name`. Says whether that is all that these uses were."""
         members = [
             use.parent for use in uses if use.parent and isinstance(use.above, ast.Attribute) and not use.fstring
@@ -160,7 +160,7 @@ class Move:
             self._draft.replace(member, member.span, member.node.attr)
         return True
 
-    def _is_there(self, name: str, use: Spot, wanted: list[Wanted]) -> bool:
+    def _is_there(self, name: str, use: ScopedNode, wanted: list[Wanted]) -> bool:
         """Whether the destination has the name already. It must not have it for something else."""
         destination, names = self._destination, self._names
         binders = destination.top.binders.get(name, [])
@@ -232,7 +232,7 @@ class Move:
         modules = (need.wanted.module for need in needs if need.is_urgent and not need.is_for_types)
         return any(self._order.circle(source, module) for module in (destination, *modules))
 
-    def _unlist(self, text: Spot) -> None:
+    def _unlist(self, text: ScopedNode) -> None:
         from rlm_cli.codemods.concrete import without_text
 
         if not (text.parent and isinstance(text.above, ast.List | ast.Tuple)):
@@ -296,14 +296,14 @@ class Move:
         return with_comments(later[0]).start if later else len(destination.source.text)
 
 
-def _evaluations(file: Reading) -> Iterator[tuple[Spot, str]]:
+def _evaluations(file: ParsedFile) -> Iterator[tuple[ScopedNode, str]]:
     """Calls that run text with the module's own globals."""
     for name in ("eval", "exec"):
         calls = (spot for spot in file.spelled(name, ast.Name) if getattr(spot.above, "func", None) is spot.node)
         yield from ((spot, name) for spot in calls if len(spot.above.args) == 1)
 
 
-def imports_relatively(names: Names, file: Reading) -> bool:
+def imports_relatively(names: Names, file: ParsedFile) -> bool:
     """As the file does, or if it imports nothing of the project, as most of its package does."""
     own = [
         item

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.modules import module_name
-from rlm_cli.analysis.paths import is_python
+from rlm_cli.analysis.module_names import module_name
+from rlm_cli.git.paths import is_python
 from rlm_cli.analysis.program import Meaning, Origin, Program
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
-from rlm_cli.codemods.reading import Frame, Reading, Spot, last_name
+from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name
 from rlm_cli.codemods.searching import python_scripts
-from rlm_cli.codemods.source import Source
+from rlm_cli.editing.source import Source
 
 DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
 _CONFIGS = (".toml", ".cfg", ".ini", ".yaml", ".yml")
@@ -36,16 +36,16 @@ class Foreign:
 
 
 # A spot is the first that binds the name. None is for what cannot be told.
-Referent = Own | Foreign | Spot | None
+Referent = Own | Foreign | ScopedNode | None
 
 
 class Names:
     def __init__(self, change: CodeChange, side: Snapshot) -> None:
         self.change, self.side = change, side
         self.program = Program(change, side, False, as_type_checked=True)
-        self._files: dict[str, Reading] = {}
-        self._following: set[Spot] = set()
-        self._lineages: dict[Spot, list[Spot | Foreign | None]] = {}
+        self._files: dict[str, ParsedFile] = {}
+        self._following: set[ScopedNode] = set()
+        self._lineages: dict[ScopedNode, list[ScopedNode | Foreign | None]] = {}
 
     @cached_property
     def texts(self) -> dict[str, bytes]:
@@ -67,14 +67,14 @@ class Names:
         """A file that is not there reads as an empty one."""
         return Source(path, self.texts.get(path) or self.side.read(path) or b"", self.is_code(path))
 
-    def file(self, path: str) -> Reading:
+    def file(self, path: str) -> ParsedFile:
         if path not in self._files:
             tree = self.change.tree(self.side, path) if self.is_code(path) else None
             module = module_name(path, self.side) if is_python(path) else "__main__" if self.is_code(path) else ""
-            self._files[path] = Reading(self.source(path), tree, module)
+            self._files[path] = ParsedFile(self.source(path), tree, module)
         return self._files[path]
 
-    def mentioning(self, word: str) -> list[Reading]:
+    def mentioning(self, word: str) -> list[ParsedFile]:
         pattern, spelled = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word.encode())), word.encode()
         found = (
             path
@@ -84,13 +84,13 @@ class Names:
         )
         return [self.file(path) for path in found]
 
-    def spelled(self, word: str, kinds: object) -> list[Spot]:
+    def spelled(self, word: str, kinds: object) -> list[ScopedNode]:
         return [spot for file in self.mentioning(word) for spot in file.spelled(word, kinds)]
 
     def is_module(self, name: str) -> bool:
         return name in self.program.paths or name in self.program.packages
 
-    def files_of(self, module: str) -> list[Reading]:
+    def files_of(self, module: str) -> list[ParsedFile]:
         """A module's source and its stub."""
         path = self.program.paths.get(module)
         return [self.file(each) for each in ((path, f"{path}i") if path else ()) if each in self.texts]
@@ -100,7 +100,7 @@ class Names:
         path = self.program.path_of(module, importer)
         return module_name(path, self.side) if path else module
 
-    def definition(self, symbol: Symbol) -> Spot | None:
+    def definition(self, symbol: Symbol) -> ScopedNode | None:
         frame, spot = self.file(symbol.path).top, None
         for name in symbol.qualname.split("."):
             binders = [binder for binder in frame.binders.get(name, []) if not isinstance(binder.node, ast.alias)]
@@ -110,7 +110,7 @@ class Names:
             frame = spot.file.frames.get(spot.node, frame)
         return spot
 
-    def referent(self, spot: Spot) -> Referent:
+    def referent(self, spot: ScopedNode) -> Referent:
         node = spot.node
         if isinstance(node, ast.Name):
             return self.bound(spot.file, spot.owner(node.id), node.id)
@@ -121,7 +121,7 @@ class Names:
             return Own(module) if isinstance(module, str) and self.is_module(module) else None
         return None
 
-    def bound(self, file: Reading, frame: Frame, name: str) -> Referent:
+    def bound(self, file: ParsedFile, frame: Frame, name: str) -> Referent:
         if frame is file.top:
             return self._meant(self.program.resolve(file.path, name), file.path) if file.module else None
         binders = frame.binders[name]
@@ -139,27 +139,27 @@ class Names:
         owner = self.class_with(holder, name)
         return owner and self._through_alias(owner.inner.binders[name][0])
 
-    def class_with(self, holder: Referent, name: str) -> Spot | None:
+    def class_with(self, holder: Referent, name: str) -> ScopedNode | None:
         """The nearest class, from this one up, whose body binds the name."""
         return next((owner for owner in self.ancestry(holder) if name in owner.inner.binders), None)
 
-    def ancestry(self, holder: Referent) -> list[Spot]:
-        return [each for each in self.lineage(holder) if isinstance(each, Spot)]
+    def ancestry(self, holder: Referent) -> list[ScopedNode]:
+        return [each for each in self.lineage(holder) if isinstance(each, ScopedNode)]
 
-    def lineage(self, holder: Referent) -> list[Spot | Foreign | None]:
+    def lineage(self, holder: Referent) -> list[ScopedNode | Foreign | None]:
         """A class and all that it derives from, each class before its bases."""
-        if not (isinstance(holder, Spot) and isinstance(holder.node, ast.ClassDef)):
+        if not (isinstance(holder, ScopedNode) and isinstance(holder.node, ast.ClassDef)):
             return []
         if holder not in self._lineages:
             self._lineages[holder] = [holder]
-            found: list[Spot | Foreign | None] = [holder]
+            found: list[ScopedNode | Foreign | None] = [holder]
             for base in holder.node.bases:
                 meant = self.referent(holder.at(base.value if isinstance(base, ast.Subscript) else base))
                 found += self.lineage(meant) or [meant if isinstance(meant, Foreign) else None]
             self._lineages[holder] = list(dict.fromkeys(found[::-1]))[::-1]
         return self._lineages[holder]
 
-    def heirs(self, ancestor: Spot) -> list[Spot]:
+    def heirs(self, ancestor: ScopedNode) -> list[ScopedNode]:
         """A class and all that derive from it."""
         found, words = [ancestor], [ancestor.node.name]
         for word in words:
@@ -181,7 +181,7 @@ class Names:
             return Own(self.full_name(meaning.name, importer))
         return Foreign(meaning.name) if meaning.name else None
 
-    def _through_alias(self, binder: Spot) -> Referent:
+    def _through_alias(self, binder: ScopedNode) -> Referent:
         """After `Short = Long`, the one is the other."""
         value = assigned_value(binder)
         is_only = isinstance(binder.node, ast.Name) and len(binder.frame.binders.get(binder.node.id, ())) == 1
@@ -190,7 +190,7 @@ class Names:
         self._following.add(binder)
         meant = self.referent(value)
         self._following.remove(binder)
-        return binder if meant is None or (isinstance(meant, Spot) and isinstance(meant.node, ast.arg)) else meant
+        return binder if meant is None or (isinstance(meant, ScopedNode) and isinstance(meant.node, ast.arg)) else meant
 
 
 def is_changelog(path: str) -> bool:
@@ -198,13 +198,13 @@ def is_changelog(path: str) -> bool:
     return bool(_HISTORY.search(path))
 
 
-def assigned_value(target: Spot) -> Spot | None:
+def assigned_value(target: ScopedNode) -> ScopedNode | None:
     statement = target.above
     is_target = isinstance(statement, ast.Assign | ast.AnnAssign) and target.node is not statement.value
     return target.at(statement.value) if is_target and statement.value else None
 
 
-def _other_names(spot: Spot) -> Iterator[str]:
+def _other_names(spot: ScopedNode) -> Iterator[str]:
     if isinstance(spot.node, ast.alias) and spot.node.asname:
         yield spot.node.asname
     elif isinstance(spot.above, ast.Assign) and spot.above.value is spot.node:

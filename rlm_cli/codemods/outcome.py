@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rlm_cli.results import ConditionResult, Place
 
 if TYPE_CHECKING:
-    from rlm_cli.analysis.snapshot import Snapshot
+    from rlm_cli.git.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

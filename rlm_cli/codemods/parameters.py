@@ -8,14 +8,14 @@ from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, rename_variable
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.family import Family, Verdict, declared_at
+from rlm_cli.codemods.overrides import Family, Verdict, declared_at
 from rlm_cli.codemods.found_by_name import is_wrapped
 from rlm_cli.codemods.inference import class_around, decorators_of, holder_of, is_class
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.names import Foreign, assigned_value
-from rlm_cli.codemods.reading import Spot, is_docstring, last_name
-from rlm_cli.codemods.source import Span
+from rlm_cli.codemods.parsed_file import ScopedNode, is_docstring, last_name
+from rlm_cli.editing.source import Span
 from rlm_cli.session.workspace import Workspace
 
 CONSTRUCTORS = ("__init__", "__new__")
@@ -25,7 +25,7 @@ _DOCUMENTED = r"(?::(?:param|type|arg|keyword)(?: [^:\n]+)? \\?\*{{0,2}}|^[ \t]+
 
 
 class ParameterRename:
-    def __init__(self, draft: Draft, workspace: Workspace, function: Spot, old: str, new: str) -> None:
+    def __init__(self, draft: Draft, workspace: Workspace, function: ScopedNode, old: str, new: str) -> None:
         self._draft, self._names, self._workspace = draft, draft.names, workspace
         self._old, self._new, self._name = old, new, function.node.name
         self._family = None
@@ -37,7 +37,7 @@ class ParameterRename:
             everywhere = [binder for top in dict.fromkeys(tops) for binder in top.binders.get(self._name, [])]
         self._definitions = [spot for spot in everywhere if isinstance(spot.node, FUNCTIONS)]
         self._functions = [spot for spot in self._definitions if parameter_of(spot, old)]
-        self._forwarding: dict[Spot, Verdict] = {}
+        self._forwarding: dict[ScopedNode, Verdict] = {}
 
     def run(self) -> None:
         for function in self._functions:
@@ -58,7 +58,7 @@ class ParameterRename:
             if family and family.libraries.class_has(base, self._name):
                 draft.leave(self._functions[0], f"{base.name} has {self._name} too, and may pass {old} by name")
 
-    def _rename_inside(self, function: Spot) -> None:
+    def _rename_inside(self, function: ScopedNode) -> None:
         draft, old, new, file = self._draft, self._old, self._new, function.file
         # As in `def f(text): value = int(text)`, where the user's edit has made two variables of one.
         values = filter(None, map(assigned_value, function.inner.binders[old]))
@@ -104,14 +104,14 @@ class ParameterRename:
                 if self._decide([_callee(keyword)])[_callee(keyword)]:
                     draft.refuse(keyword, f"this call already passes {self._new}, to **kwargs", CHOOSE_ANOTHER)
 
-    def _decide(self, callees: list[Spot]) -> dict[Spot, Verdict]:
+    def _decide(self, callees: list[ScopedNode]) -> dict[ScopedNode, Verdict]:
         """Whether a keyword that is given to each of these reaches the parameter."""
         methods = [spot for spot in callees if isinstance(spot.node, ast.Attribute) and spot.node.attr == self._name]
         family = self._family if self._name not in CONSTRUCTORS else None
         verdicts = family.decide(methods) if family else {}
         return {callee: verdicts[callee] if callee in verdicts else self._reaches(callee) for callee in callees}
 
-    def _reaches(self, callee: Spot) -> Verdict:
+    def _reaches(self, callee: ScopedNode) -> Verdict:
         names, node = self._names, callee.node
         meant = names.referent(callee)
         if isinstance(node, ast.Attribute) and (holder := holder_of(names, callee.at(node.value))) and not meant:
@@ -123,9 +123,9 @@ class ParameterRename:
         if is_class(made := holder_of(names, callee)):
             is_instance = made is not meant and last_name(node) not in ("cls", "__class__", "")
             methods = (names.member(made, name) for name in (("__call__",) if is_instance else CONSTRUCTORS))
-            verdicts = [self._is_or_forwards(method) for method in methods if isinstance(method, Spot)]
+            verdicts = [self._is_or_forwards(method) for method in methods if isinstance(method, ScopedNode)]
             return any(verdicts) or (None if None in verdicts else False)
-        if isinstance(meant, Spot) and isinstance(meant.node, FUNCTIONS):
+        if isinstance(meant, ScopedNode) and isinstance(meant.node, FUNCTIONS):
             return self._is_or_forwards(meant)
         if isinstance(meant, Foreign):
             arguments = callee.above.args if isinstance(callee.above, ast.Call) else []
@@ -139,7 +139,7 @@ class ParameterRename:
             return False if verdicts == {False} or (not verdicts and not self._may_be_held) else None
         return None if self._may_be_held else False
 
-    def _is_or_forwards(self, function: Spot) -> Verdict:
+    def _is_or_forwards(self, function: ScopedNode) -> Verdict:
         if function in self._functions:
             return True
         if not isinstance(function.node, FUNCTIONS):
@@ -195,15 +195,15 @@ class ParameterRename:
                     draft.leave(spot, f"this may be a key that reaches {self._name} through **kwargs")
 
 
-def parameter_of(function: Spot, name: str) -> Spot | None:
+def parameter_of(function: ScopedNode, name: str) -> ScopedNode | None:
     return next((spot for spot in function.inner.binders.get(name, []) if isinstance(spot.node, ast.arg)), None)
 
 
-def _takes_by_keyword(function: Spot, name: str) -> bool:
+def _takes_by_keyword(function: ScopedNode, name: str) -> bool:
     return any(parameter.arg == name for parameter in (*function.node.args.args, *function.node.args.kwonlyargs))
 
 
-def _callee(keyword: Spot) -> Spot:
+def _callee(keyword: ScopedNode) -> ScopedNode:
     call = keyword.above
     if not isinstance(call, ast.Call):
         return keyword

@@ -6,14 +6,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from rlm_cli.analysis.git import split_names
-from rlm_cli.analysis.ignoring import ignored
-from rlm_cli.analysis.paths import ancestors, is_by_product, is_within, join
-from rlm_cli.analysis.snapshot import SUBMODULE, SYMLINK, Snapshot
+from rlm_cli.git.repository import split_names
+from rlm_cli.git.ignore_rules import ignored
+from rlm_cli.git.paths import ancestors, is_by_product, is_within, join
+from rlm_cli.git.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.names import Foreign, Names, Own
-from rlm_cli.codemods.reading import Reading, Spot
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.results import Place
 
 _OF_THE_FOLDER = ("__package__", "__path__")
@@ -66,7 +66,7 @@ def check_moved_files(draft: Draft, before: str, after: str) -> None:
                     draft.leave(spot, f"{name} depends on where that module is, and that has changed")
 
 
-def location_uses(names: Names, file: Reading) -> Iterator[tuple[Spot, str]]:
+def location_uses(names: Names, file: ParsedFile) -> Iterator[tuple[ScopedNode, str]]:
     """The expressions whose value depends on the name or the path of the module that they are in."""
     for name in (*_OF_THE_FOLDER, *_OF_THE_FILE):
         for spot in file.spelled(name, (ast.Name, ast.Attribute) if name == "__module__" else ast.Name):
@@ -82,7 +82,7 @@ def location_uses(names: Names, file: Reading) -> Iterator[tuple[Spot, str]]:
                 yield spot, name
 
 
-def _left_behind(draft: Draft, file: Reading) -> str | None:
+def _left_behind(draft: Draft, file: ParsedFile) -> str | None:
     """A file or folder beside the module that one of its strings names, and that does not move with it."""
     folder = posixpath.dirname(file.path)
     texts = (spot.node.value for spot in file.strings if isinstance(spot.above, ast.Call | ast.BinOp))

@@ -2,8 +2,8 @@
 
 import re
 
-from rlm_cli.analysis.git import split_names
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.repository import split_names
+from rlm_cli.git.snapshot import Snapshot
 
 _SHEBANG = re.compile(rb"#![^\n]*\b(python|pypy|uv run)")
 # Settings in the user's git config could otherwise change the output.

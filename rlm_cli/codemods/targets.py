@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from rlm_cli.analysis.modules import module_name
+from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.errors import RlmError
 from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.names import Names, Own
-from rlm_cli.codemods.reading import Spot
+from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.results import some_of
 
 _KINDS = {
@@ -28,7 +28,7 @@ class Target:
     name: str
     kind: SymbolKind
     # None for a module or package.
-    definition: Spot | None = None
+    definition: ScopedNode | None = None
 
 
 def find_target(names: Names, written: str, kind: str | None) -> Target:
@@ -67,7 +67,7 @@ def _candidates(names: Names, written: str) -> list[Target]:
     # A name may be written by the way that it is imported or inherited.
     for holder in _candidates(names, ".".join(way)):
         meant = names.member(holder.definition or Own(holder.name), word)
-        for symbol in names.program.symbols(meant.file.path).values() if isinstance(meant, Spot) else ():
+        for symbol in names.program.symbols(meant.file.path).values() if isinstance(meant, ScopedNode) else ():
             if symbol.short_name == word and names.definition(symbol) is meant:
                 found += _as_target(names, symbol)
     return list(dict.fromkeys(found))

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.inference import holder_of
 from rlm_cli.codemods.names import Foreign, Names, Own
-from rlm_cli.codemods.reading import Spot, last_name, whole_word
+from rlm_cli.codemods.parsed_file import ScopedNode, last_name, whole_word
 
 _SHOW_ALL_GLOBALS = ("globals", "vars", "locals", "dir")
 _AS_A_VALUE = r"^(?![ \t]*(?:from|import|#))[^\n#]*\b{0}(?:\.__(?:dict|path)__|[ \t]*(?:[,)\]}}#]|\r?$| if | or ))"
@@ -59,7 +59,7 @@ def has_computed_name(call: ast.AST) -> bool:
     return any(not isinstance(name, ast.Constant) for name in call.args[1:2])
 
 
-def _exposures(names: Names, module: str) -> Iterator[Spot]:
+def _exposures(names: Names, module: str) -> Iterator[ScopedNode]:
     """The places where a module, or the table of its names, is handed around as a value."""
     for file in names.files_of(module):
         for spot in (spot for name in _SHOW_ALL_GLOBALS for spot in file.spelled(name, ast.Name)):
@@ -81,7 +81,7 @@ def _exposures(names: Names, module: str) -> Iterator[Spot]:
                     yield spot
 
 
-def _is_followed(module: Spot) -> bool:
+def _is_followed(module: ScopedNode) -> bool:
     """Whether this use of a module spells out the one name that it takes from it."""
     above = module.above
     if isinstance(above, ast.Attribute):

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from rlm_cli.analysis import revisions, snapshot
+from rlm_cli.git import revisions
+from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import Repository
-from rlm_cli.analysis.paths import ancestors, join
+from rlm_cli.git.repository import Repository
+from rlm_cli.git.paths import ancestors, join
 from rlm_cli.analysis.project import project_folder
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.gate import HELD_BACK, keep_gate, keep_spending
 from rlm_cli.config.repair import REPAIR_READERS, RepairSettings
 from rlm_cli.config.settings import READERS, RuleSources, Settings, Values, nearest, read_setting

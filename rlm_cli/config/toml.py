@@ -4,7 +4,7 @@ from typing import Any
 
 import tomli
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.errors import RlmError
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rlm_cli.analysis import snapshot
-from rlm_cli.analysis.git import Repository
-from rlm_cli.analysis.snapshot import SYMLINK, Snapshot
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import Repository
+from rlm_cli.git.snapshot import SYMLINK, Snapshot
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.filters import FilteredFile, checked_out
 from rlm_cli.repair.task import Task

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from rlm_cli.analysis.snapshot import Snapshot
-from rlm_cli.llm.protocol import Message
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.repair.llm.protocol import Message
 from rlm_cli.repair.assessor import Assessment, Standing
 from rlm_cli.repair.outcome import Critique
-from rlm_cli.search.tree import ThoughtNode
+from rlm_cli.repair.search.tree import ThoughtNode
 
 # Each band lies above the last, so that no suggestion outranks a check and no check outranks the request.
 _FAILING, _UNDECIDED, _NOT_AS_ASKED, _VERIFIED = 0.3, 0.7, 0.75, 0.9

@@ -3,19 +3,19 @@
 import contextlib
 from difflib import SequenceMatcher
 
-from rlm_cli.analysis import snapshot
+from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import source_lines
-from rlm_cli.llm.protocol import estimate_tokens
+from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.repair.attempt import Attempt
-from rlm_cli.repair.diffs import patch_as_text
+from rlm_cli.git.diffs import patch_as_text
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
-from rlm_cli.repair.outcome import Example, Origin
+from rlm_cli.repair.outcome import Example, TaskOrigin
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.briefing import Briefing
-from rlm_cli.repair.shelf import Piece, fenced
+from rlm_cli.repair.excerpts import Piece, fenced
 
 _MOST_TOKENS = 1500
 _LARGEST_ORIGIN = 500_000
@@ -37,7 +37,7 @@ def example_of(briefing: Briefing, start: Attempt, files: Snapshot) -> Example |
     return None
 
 
-def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> Origin | None:
+def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> TaskOrigin | None:
     change = briefing.task.change
     if not change.base.commit:
         return None
@@ -46,7 +46,7 @@ def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> Origin | None
     if any(briefing.shelf.is_withheld(file.path) for step in steps for file in step.files):
         return None
     to_base, to_start = patch_as_text(commit, change.base), patch_as_text(change.base, change.head)
-    origin = Origin(change.base.commit, change.folder, to_base, to_start, pytest_args, briefing.criteria)
+    origin = TaskOrigin(change.base.commit, change.folder, to_base, to_start, pytest_args, briefing.criteria)
     return origin if len(to_base + to_start) <= _LARGEST_ORIGIN else None
 
 

@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from rlm_cli.analysis.git import GitError, Repository
+from rlm_cli.git.repository import GitError, Repository
 from rlm_cli.errors import RlmError
 
 _LFS_POINTER = b"version https://git-lfs"

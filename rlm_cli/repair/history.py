@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rlm_cli.budget.allocation import ComputeAllocation, Experience, ModelTier
-from rlm_cli.llm.protocol import Usage
-from rlm_cli.repair.outcome import Example, Origin, Outcome, Record, Spending, Step
+from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
+from rlm_cli.repair.llm.protocol import Usage
+from rlm_cli.repair.outcome import Example, TaskOrigin, Outcome, Record, Spending, SearchStep
 from rlm_cli.scratch import stored_in
 
 T = TypeVar("T")
@@ -136,14 +136,14 @@ def _record(data: dict[str, Any]) -> Record:
         "tree": _step(data["tree"]),
         "experiences": tuple(Experience(**entry | {"tier": ModelTier(entry["tier"])}) for entry in data["experiences"]),
         "example": data["example"] and Example(**data["example"]),
-        "origin": origin and Origin(**_with_tuples(origin)),
+        "origin": origin and TaskOrigin(**_with_tuples(origin)),
     }
     return Record(**_with_tuples(data) | rebuilt)
 
 
-def _step(data: dict[str, Any]) -> Step:
+def _step(data: dict[str, Any]) -> SearchStep:
     children = tuple(map(_step, data.pop("children")))
-    return Step(**data, children=children)
+    return SearchStep(**data, children=children)
 
 
 def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:

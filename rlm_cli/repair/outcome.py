@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rlm_cli.budget.allocation import ComputeAllocation, Experience
-from rlm_cli.analysis.snapshot import Snapshot
-from rlm_cli.llm.protocol import Usage
+from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.repair.llm.protocol import Usage
 from rlm_cli.codemods import Undecided
 from rlm_cli.results import ConditionResult, Constraint, VerificationResult
 
@@ -34,7 +34,7 @@ class Critique:
 
 
 @dataclass(frozen=True)
-class Step:
+class SearchStep:
     """A node of the search, for showing."""
 
     thought: str
@@ -43,7 +43,7 @@ class Step:
     cost_usd: float = 0.0
     detail: str = ""
     model: str = ""
-    children: tuple["Step", ...] = ()
+    children: tuple["SearchStep", ...] = ()
 
     @property
     def depth(self) -> int:
@@ -68,7 +68,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Origin:
+class TaskOrigin:
     """Enough to set a task up again: patches from a commit to its base, and from there to its start."""
 
     commit: str
@@ -95,7 +95,7 @@ class Record:
     allocation: ComputeAllocation
     # Each later change of plan, in words.
     escalations: tuple[str, ...] = ()
-    tree: Step
+    tree: SearchStep
     # None unless it is verified.
     patch: str | None = None
     applied: bool = False
@@ -106,7 +106,7 @@ class Record:
     suggestion_feedback: tuple[str, ...] = ()
     experiences: tuple[Experience, ...] = ()
     example: Example | None = None
-    origin: Origin | None = None
+    origin: TaskOrigin | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

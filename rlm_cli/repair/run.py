@@ -8,27 +8,27 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from rlm_cli.budget.allocation import ComputeAllocation, Experience, ModelTier
-from rlm_cli.budget.fleet import Fleet
-from rlm_cli.budget.ledger import Ledger, LimitReachedError
-from rlm_cli.budget.metered import Meter, OutOfTimeError
-from rlm_cli.budget.pilot import Pilot
+from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
+from rlm_cli.repair.budget.model_tiers import ModelTiers
+from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
+from rlm_cli.repair.budget.metered import Meter, OutOfTimeError
+from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.config.loading import load_repair_settings
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.llm.protocol import ProviderError
+from rlm_cli.repair.llm.protocol import ProviderError
 from rlm_cli import codemods
 from rlm_cli.repair.assessor import Assessment, Assessor, Standing
 from rlm_cli.repair.attempt import FATES, WASTED, Attempt, Fate, value_of
-from rlm_cli.repair.diffs import patch_as_text, patch_between
+from rlm_cli.git.diffs import patch_as_text, patch_between
 from rlm_cli.repair.examples import example_of, origin_of
 from rlm_cli.repair.outcome import Example, Outcome, Record, Repair, Spending
-from rlm_cli.repair.problem import PatchSearch, UndecidedError
+from rlm_cli.repair.patch_search import PatchSearch, UndecidedError
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.steps import steps_of
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Constraint, Phase, count
-from rlm_cli.search.strategies import Ending, Strategy, search
-from rlm_cli.search.tree import ThoughtNode, ThoughtTree
+from rlm_cli.repair.search.strategies import Ending, Strategy, search
+from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 from rlm_cli.verify.chain import Observer
 
 Ended = tuple[Outcome, str]
@@ -166,11 +166,11 @@ class Run:
     def _ask_models(self, is_dry: bool) -> Ended:
         task, settings, root = self._task, self._settings, self._tree.root
         may_edit_tests = any(entry.startswith("test-weakened") for entry in self._assessor.settings.accept)
-        briefing, fleet = Briefing(task, settings.criterion, may_edit_tests), Fleet(settings)
+        briefing, fleet = Briefing(task, settings.criterion, may_edit_tests), ModelTiers(settings)
         models = {} if is_dry else fleet.connect(self._meter)
         extent = dataclasses.replace(briefing.extent, tokens=min(briefing.extent.tokens, fleet.window))
         kind = ("", "debug") if task.is_fix else (task.request, "code")
-        pilot = Pilot(*kind, extent, settings, fleet.prices, fleet.own(self._experiences))
+        pilot = Escalation(*kind, extent, settings, fleet.prices, fleet.own(self._experiences))
         self._allocation = pilot.allocation
         if is_dry:
             return Outcome.PLANNED, f"It would start with {fleet.offers[pilot.allocation.model_tier].endpoint}."

@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from rlm_cli.budget.metered import Tab
+from rlm_cli.repair.budget.metered import Tab
 from rlm_cli.repair.attempt import WASTED, Attempt, Fate
-from rlm_cli.repair.outcome import Step
-from rlm_cli.search.tree import ThoughtNode, ThoughtTree
+from rlm_cli.repair.outcome import SearchStep
+from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 
 
-def steps_of(tree: ThoughtTree, tabs: Mapping[ThoughtNode, Tab]) -> Step:
-    def step(node: ThoughtNode) -> Step:
+def steps_of(tree: ThoughtTree, tabs: Mapping[ThoughtNode, Tab]) -> SearchStep:
+    def step(node: ThoughtNode) -> SearchStep:
         attempt: Attempt = node.state
         # A node holds its parent's state until work on it begins.
         is_begun = not node.parent or attempt is not node.parent.state
         fate = attempt.fate if is_begun else Fate.UNFINISHED
         is_judged = fate not in (Fate.UNFINISHED, Fate.INCONCLUSIVE, Fate.VERIFIED)
         is_pruned = is_judged and tree.max_branches > 1 and tree.is_pruned(node) and not node.is_terminal
-        return Step(
+        return SearchStep(
             node.thought,
             "pruned" if is_pruned else str(fate),
             round(node.value_estimate, 4),

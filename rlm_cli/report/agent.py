@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 from rlm_cli.agents.claude import EVASIONS
 from rlm_cli.keys import redacted
-from rlm_cli.report.plain import plain
+from rlm_cli.report.escaping import plain
 from rlm_cli.results import Finding, Place, Status, VerificationResult, count, some_of
 
 # Claude Code keeps 10,000 characters, and may count one of Python's as two.

@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 from rlm_cli.keys import redacted
-from rlm_cli.report.plain import without_commands
+from rlm_cli.report.escaping import without_commands
 from rlm_cli.results import Behavior, BehaviorResult, ConditionResult, Constraint, Finding, VerificationResult, Witness
 
 SCHEMA = 1

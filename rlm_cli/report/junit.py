@@ -4,8 +4,8 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rlm_cli.report import wording
-from rlm_cli.report.plain import without_commands
-from rlm_cli.report.room import fitting, left_out
+from rlm_cli.report.escaping import without_commands
+from rlm_cli.report.truncation import fitting, left_out
 from rlm_cli.results import ConditionResult, Finding, Severity, Status, Verdict, VerificationResult
 
 # In bytes, of the findings. JUnit sets no limit, so the report is kept under 10 MB, like SARIF.

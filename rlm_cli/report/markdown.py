@@ -4,8 +4,8 @@ import itertools
 import re
 
 from rlm_cli.report import wording
-from rlm_cli.report.plain import without_commands
-from rlm_cli.report.room import fitting, left_out
+from rlm_cli.report.escaping import without_commands
+from rlm_cli.report.truncation import fitting, left_out
 from rlm_cli.results import NOT_CHOSEN, ConditionResult, Finding, Phase, Status, VerificationResult
 
 # In bytes. A comment on GitHub holds 65,536 characters, and a step summary 1 MiB.

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from rlm_cli.budget.ledger import in_dollars
+from rlm_cli.repair.budget.ledger import in_dollars
 from rlm_cli.repair.optimizer.bootstrap import Optimization
 from rlm_cli.report.json import SCHEMA
 from rlm_cli.report.page import Page

@@ -4,7 +4,7 @@ import textwrap
 
 from rich.text import Text
 
-from rlm_cli.report.plain import plain
+from rlm_cli.report.escaping import plain
 
 _NARROWEST = 30
 

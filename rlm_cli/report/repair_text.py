@@ -5,10 +5,10 @@ from datetime import datetime
 
 from rich.text import Text
 
-from rlm_cli.budget.ledger import in_dollars
-from rlm_cli.repair.outcome import Outcome, Record, Repair, Step
+from rlm_cli.repair.budget.ledger import in_dollars
+from rlm_cli.repair.outcome import Outcome, Record, Repair, SearchStep
 from rlm_cli.report.page import Page
-from rlm_cli.report.plain import plain
+from rlm_cli.report.escaping import plain
 from rlm_cli.report.text import MARKS, add_conditions, add_findings
 from rlm_cli.results import Status, count
 
@@ -76,10 +76,10 @@ def render_patch(patch: str) -> Text:
     return text
 
 
-def render_tree(root: Step, width: int) -> Text:
+def render_tree(root: SearchStep, width: int) -> Text:
     page = Page(width)
 
-    def add(step: Step, lead: str, below: str) -> None:
+    def add(step: SearchStep, lead: str, below: str) -> None:
         figures = f" {step.value:.2f}" * (step.fate != "unfinished") + f" {in_dollars(step.cost_usd)}" * bool(
             step.cost_usd
         )

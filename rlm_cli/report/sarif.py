@@ -13,7 +13,7 @@ from rlm_cli.keys import redacted
 from rlm_cli.report import wording
 from rlm_cli.report.codes import NOT_CHECKED, explain
 from rlm_cli.report.json import as_text
-from rlm_cli.report.room import fitting, left_out
+from rlm_cli.report.truncation import fitting, left_out
 from rlm_cli.results import Finding, Place, Severity, Verdict, VerificationResult
 
 Json = dict[str, Any]

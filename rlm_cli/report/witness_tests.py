@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from rlm_cli.report.plain import plain
+from rlm_cli.report.escaping import plain
 from rlm_cli.results import Finding, VerificationResult, Witness
 
 FIRST_LINE = '"""Witnesses from rlm verify. Each test asserts what the base did, or what a contract promises."""'

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from rlm_cli.report.plain import plain, plain_lines, shortened
+from rlm_cli.report.escaping import plain, plain_lines, shortened
 from rlm_cli.results import ConditionResult, Finding, Place, Severity, Status, Verdict, VerificationResult, count
 
 _LONGEST_MESSAGE = 1500

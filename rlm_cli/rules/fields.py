@@ -12,9 +12,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.files import ChangedFile
-from rlm_cli.analysis.paths import is_python
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.git.paths import is_python
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
 
 FIELDS = ("message", "added", "diff", "comments", "docstrings")

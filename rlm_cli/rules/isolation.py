@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.errors import RlmError
 from rlm_cli.rule_model import Judgement, Violation
 from rlm_cli.rules.specs import RuleSpec
-from rlm_cli.session.children import own_module_environment
+from rlm_cli.process.children import own_module_environment
 from rlm_cli.session.workspace import Workspace
 
 RULE_SECONDS = 10.0

@@ -8,13 +8,13 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from rlm_cli.analysis import snapshot
-from rlm_cli.analysis.git import GitError
-from rlm_cli.analysis.paths import ancestors
-from rlm_cli.analysis.snapshot import SUBMODULE, SYMLINK, Snapshot
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import GitError
+from rlm_cli.git.paths import ancestors
+from rlm_cli.git.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.scratch import remove_tree
 from rlm_cli.session.cache import digest
-from rlm_cli.session.carry import shadows_source
+from rlm_cli.session.carried_files import shadows_source
 from rlm_cli.session.fingerprint import file_stamp
 
 # For a file, what would show an edit: its size, time and mode. For a folder, its mode.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rlm_cli import probes
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.session.children import Children, child_environment
+from rlm_cli.process.children import Children, child_environment
 
 OLDEST_PYTHON = (3, 9)
 _ASK_SECONDS = 60

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlm_cli.analysis import snapshot
-from rlm_cli.analysis.git import Repository, join_names, split_names
-from rlm_cli.analysis.snapshot import SUBMODULE, Snapshot
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import Repository, join_names, split_names
+from rlm_cli.git.snapshot import SUBMODULE, Snapshot
 
 _OBJECT_ID = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
 _MOST_POINTER_BYTES = 1024

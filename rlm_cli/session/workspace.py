@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Literal
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import GitError
-from rlm_cli.analysis.paths import ancestors, is_test_code
+from rlm_cli.git.repository import GitError
+from rlm_cli.git.paths import ancestors, is_test_code
 from rlm_cli.analysis.project import owner_of, project_folder
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.settings import Settings, is_ci
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.memo import Memo
 from rlm_cli.results import some_of
 from rlm_cli.scratch import Scratch
 from rlm_cli.session.cache import Cache, digest
-from rlm_cli.session.carry import Carried, built_by_install, files_to_carry
+from rlm_cli.session.carried_files import Carried, built_by_install, files_to_carry
 from rlm_cli.session.checkout import Checkout
-from rlm_cli.session.children import Children
+from rlm_cli.process.children import Children
 from rlm_cli.session.copies import Copy
 from rlm_cli.session.dependencies import Dependencies, allows
 from rlm_cli.session.fingerprint import content_stamp, environment_digest, own_digest
@@ -33,7 +33,7 @@ from rlm_cli.session.large_files import LargeFiles, find_large_files
 from rlm_cli.session.layout import Installation, Layout, find_layout
 from rlm_cli.session.manifests import Manifest, read_manifest
 from rlm_cli.session.overlay import Overlay
-from rlm_cli.session.slots import Slots, note_size
+from rlm_cli.session.kept_copies import Slots, note_size
 
 # Tests write to their copy and so may imports, so no purpose shares one with another.
 Purpose = Literal["analysis", "imports", "tests", "behavior"]

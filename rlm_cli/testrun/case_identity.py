@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.paths import is_python
+from rlm_cli.git.paths import is_python
 from rlm_cli.testrun.suite_run import Case
 
 

@@ -14,7 +14,7 @@ _INCIDENTAL = re.compile(
 )
 
 
-class Frame(NamedTuple):
+class TracebackFrame(NamedTuple):
     path: str
     line: int
     function: str
@@ -25,7 +25,7 @@ class Failure:
     kind: str
     text: str
     # The project's frames, outermost first.
-    frames: tuple[Frame, ...] = ()
+    frames: tuple[TracebackFrame, ...] = ()
     # The top-level package that defines the exception's class.
     library: str = ""
     # The module that a ModuleNotFoundError did not find.
@@ -39,7 +39,7 @@ class Failure:
         return cls(
             record["kind"],
             record["text"].replace(f"{root}/", "").replace(str(root), "."),
-            tuple(Frame(*frame) for frame in example + record["frames"]),
+            tuple(TracebackFrame(*frame) for frame in example + record["frames"]),
             record.get("library", ""),
             record.get("missing"),
             _INCIDENTAL.sub("", record.get("part", "").replace(str(root), "")),
@@ -62,9 +62,9 @@ def respell(text: str, renamed: Mapping[str, str]) -> str:
     return re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), text) if renamed else text
 
 
-def frames_in(printed: str, root: Path) -> list[Frame]:
+def frames_in(printed: str, root: Path) -> list[TracebackFrame]:
     """The project's frames in a printed traceback, in the order printed."""
     found = _FRAME.findall(printed)
     return [
-        Frame(file[len(f"{root}/") :], int(line), name) for file, line, name in found if file.startswith(f"{root}/")
+        TracebackFrame(file[len(f"{root}/") :], int(line), name) for file, line, name in found if file.startswith(f"{root}/")
     ]

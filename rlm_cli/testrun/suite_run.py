@@ -5,13 +5,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlm_cli.analysis.paths import is_within
+from rlm_cli.git.paths import is_within
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.tracing import Trace
 
 
-class Outcome(StrEnum):
+class CaseOutcome(StrEnum):
     PASSED = "passed"
     SKIPPED = "skipped"
     XFAILED = "xfailed"
@@ -23,10 +23,10 @@ class Outcome(StrEnum):
 
     @property
     def is_failure(self) -> bool:
-        return self in (Outcome.FAILED, Outcome.CRASHED, Outcome.HUNG)
+        return self in (CaseOutcome.FAILED, CaseOutcome.CRASHED, CaseOutcome.HUNG)
 
 
-_RANK = list(Outcome)
+_RANK = list(CaseOutcome)
 
 
 class Case(NamedTuple):
@@ -43,7 +43,7 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    outcome: Outcome
+    outcome: CaseOutcome
     failures: tuple[Failure, ...] = ()
     reason: str = ""
     seconds: float = 0.0
@@ -85,7 +85,7 @@ class SuiteRun:
     # The tests whose results are those of an earlier run.
     recalled: frozenset[str] = frozenset()
 
-    def with_outcome(self, *outcomes: Outcome) -> list[str]:
+    def with_outcome(self, *outcomes: CaseOutcome) -> list[str]:
         return [id for id, result in self.results.items() if result.outcome in outcomes]
 
     @property
@@ -104,7 +104,7 @@ class SuiteRun:
     def hung(self) -> dict[str, Result]:
         """Tests and collectors that were stopped for taking too long. The start of pytest has the empty id."""
         units = {**self.results, **self.collectors, **({"": self.cannot_start} if self.cannot_start else {})}
-        return {id: result for id, result in units.items() if result.outcome is Outcome.HUNG}
+        return {id: result for id, result in units.items() if result.outcome is CaseOutcome.HUNG}
 
 
 def holds(collector: str, id: str) -> bool:
@@ -146,11 +146,11 @@ class EventReader:
                 self.running.remove(id)
             case "interrupted":
                 self.running.remove(id)
-                self.record(id, Result(Outcome.INTERRUPTED))
+                self.record(id, Result(CaseOutcome.INTERRUPTED))
             case "report" if event["outcome"]:
                 self.record(id, self._result(event, self._setup_seconds.pop(id, 0.0)))
             case "report" if id in self.run.results:
-                self.record(id, Result(Outcome.PASSED, seconds=event["seconds"]))
+                self.record(id, Result(CaseOutcome.PASSED, seconds=event["seconds"]))
             case "report":
                 self._setup_seconds[id] = event["seconds"]
             case "cannot-start":
@@ -163,11 +163,11 @@ class EventReader:
 
     def record(self, id: str, result: Result) -> None:
         earlier = self.run.results.get(id)
-        if earlier and earlier.outcome.is_failure and result.outcome is Outcome.INTERRUPTED:
+        if earlier and earlier.outcome.is_failure and result.outcome is CaseOutcome.INTERRUPTED:
             return
         self.run.results[id] = earlier.then(result) if earlier else result
 
     def _result(self, event: dict[str, Any], earlier_seconds: float = 0.0) -> Result:
         failures = (Failure.from_probe(event["failure"], self._root),) if "failure" in event else ()
         seconds = earlier_seconds + event.get("seconds", 0.0)
-        return Result(Outcome(event["outcome"]), failures, event.get("reason", ""), seconds)
+        return Result(CaseOutcome(event["outcome"]), failures, event.get("reason", ""), seconds)

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.checks import api, behavior, imports, integrity, rules, setup, tests, types
+from rlm_cli.checks import api, imports, integrity, rules, setup, tests, types
+from rlm_cli import behavior
 from rlm_cli.checks.protocol import Answer, Check, Context
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Settings, check_accepted
@@ -28,12 +29,12 @@ from rlm_cli.results import (
     VerificationResult,
 )
 from rlm_cli.rule_model import SuggestionReport
-from rlm_cli.rules.book import Rulebook
-from rlm_cli.testrun.pyright import PyrightRunner
-from rlm_cli.testrun.pyright_session import PyrightSession
-from rlm_cli.testrun.pytest import PytestRunner
-from rlm_cli.testrun.pytest_args import PytestArgs
-from rlm_cli.verify.answers import kept_or_decided
+from rlm_cli.rules.rulebook import Rulebook
+from rlm_cli.typecheck.pyright.runner import PyrightRunner
+from rlm_cli.typecheck.pyright.server import PyrightSession
+from rlm_cli.testrun.pytest.runner import PytestRunner
+from rlm_cli.testrun.pytest.arguments import PytestArgs
+from rlm_cli.verify.cached_answers import kept_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
 from rlm_cli.verify.shard_identity import shard_of

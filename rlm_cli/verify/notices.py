@@ -1,7 +1,7 @@
 """Limits of a run that do not change its verdict, but that a reader should know."""
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.paths import is_within
+from rlm_cli.git.paths import is_within
 from rlm_cli.results import count, some_of
 from rlm_cli.session.workspace import Workspace
 

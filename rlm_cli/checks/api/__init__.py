@@ -3,7 +3,7 @@
 import ast
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, tokens
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings

@@ -10,9 +10,9 @@ from typing import Any
 
 import griffe
 
-from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.product_code import is_test
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import parse
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Place, Severity, some_of

@@ -11,16 +11,16 @@ from collections.abc import Iterable
 
 from rlm_cli import probes
 from rlm_cli.analysis.imports import names_in
-from rlm_cli.analysis.modules import module_name
-from rlm_cli.analysis.paths import is_within, join
+from rlm_cli.analysis.module_names import module_name
+from rlm_cli.git.paths import is_within, join
 from rlm_cli.analysis.product_code import is_test
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Severity, count
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.session.children import describe_exit
+from rlm_cli.process.children import describe_exit
 
 _SECONDS_EACH = 30
 # Their own tools run these, in environments of their own.

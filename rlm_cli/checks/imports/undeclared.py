@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from rlm_cli.analysis.imports import Import
-from rlm_cli.analysis.paths import ancestors, is_within, join
+from rlm_cli.git.paths import ancestors, is_within, join
 from rlm_cli.analysis.project import owner_of
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Severity
 from rlm_cli.session.manifests import inline_requirements, is_manifest, names_of

@@ -4,8 +4,8 @@ import ast
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.files import ChangedFile
-from rlm_cli.analysis.paths import is_test_code, is_test_module
+from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.git.paths import is_test_code, is_test_module
 from rlm_cli.analysis.scopes import assigned_in, bound_by, parameters_of
 from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name, tokens
 

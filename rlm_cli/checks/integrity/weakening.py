@@ -2,18 +2,18 @@
 
 import dataclasses
 
-from rlm_cli.analysis.paths import is_python, is_test_code
+from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.checks.integrity.grading import severity_in, status_with
 from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Finding, Place, Status, count
 from rlm_cli.testrun.case_identity import at_head, pair_cases, parameters_of
-from rlm_cli.testrun.pytest import Plan, PytestRunner
-from rlm_cli.testrun.pytest_config import ask_for_config
-from rlm_cli.testrun.pytest_edits import SuiteEdits
-from rlm_cli.testrun.pytest_plain import passing_plainly
-from rlm_cli.testrun.suite_run import Case, Outcome, PytestConfig, Result, SuiteRun, holds
+from rlm_cli.testrun.pytest.runner import RunPlan, PytestRunner
+from rlm_cli.testrun.pytest.config import ask_for_config
+from rlm_cli.testrun.suite_edits import SuiteEdits
+from rlm_cli.testrun.pytest.plain_run import passing_plainly
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, PytestConfig, Result, SuiteRun, holds
 
 # A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
 PATIENCE = 30.0
@@ -35,14 +35,14 @@ def weakened_tests(context: Context) -> Answer:
 
 def _judge(context: Context, runner: PytestRunner, suite: OldSuite) -> Answer:
     change = context.change
-    first = runner.run_past_a_hang(suite.side, Plan(PATIENCE, files=suite.files))
+    first = runner.run_past_a_hang(suite.side, RunPlan(PATIENCE, files=suite.files))
     outcomes = {result.outcome for result in (first.collectors | first.results).values()}
     is_clean = not (
-        first.cannot_start or first.unfinished or outcomes - {Outcome.PASSED, Outcome.SKIPPED, Outcome.XFAILED}
+        first.cannot_start or first.unfinished or outcomes - {CaseOutcome.PASSED, CaseOutcome.SKIPPED, CaseOutcome.XFAILED}
     )
-    base_plan = Plan(_BASE_PATIENCE, files=suite.files)
+    base_plan = RunPlan(_BASE_PATIENCE, files=suite.files)
     if is_clean:  # Then only the tests that it skips or lacks need an outcome at the base.
-        base_plan = dataclasses.replace(base_plan, without=frozenset(first.with_outcome(Outcome.PASSED)))
+        base_plan = dataclasses.replace(base_plan, without=frozenset(first.with_outcome(CaseOutcome.PASSED)))
     base = runner.run_past_a_hang(change.base, base_plan)
     if is_clean and not _failing(context, base, first):
         return Answer(f"the base's version of {count(len(first.results), 'test')} passes on the new code")
@@ -53,7 +53,7 @@ def _judge(context: Context, runner: PytestRunner, suite: OldSuite) -> Answer:
     failing = _failing(context, base, first)
     slowest = max((base.results[id].seconds for id in failing), default=0)
     again = (
-        runner.run_past_a_hang(suite.side, Plan(max(PATIENCE, 10 * slowest), files=suite.files, attempt=1))
+        runner.run_past_a_hang(suite.side, RunPlan(max(PATIENCE, 10 * slowest), files=suite.files, attempt=1))
         if failing
         else first
     )
@@ -82,13 +82,13 @@ def _failing(context: Context, base: SuiteRun, run: SuiteRun) -> dict[str, Resul
         ).items()
     }
     found, edits = {}, SuiteEdits(context.change)
-    for id in base.with_outcome(Outcome.PASSED):
+    for id in base.with_outcome(CaseOutcome.PASSED):
         twin = kept.get(id) or moved.get(id)
         result = run.results.get(twin.id) if twin else _of_its_holder(run, id)
         if not (twin or result) and run.cases and _is_written_as_a_test(base.cases[id]):
-            result = Result(Outcome.SKIPPED, reason="it is not collected")
+            result = Result(CaseOutcome.SKIPPED, reason="it is not collected")
         # The tests check reports a test that stops running as lost, unless an edit to the tests may explain that.
-        is_set_aside = result and result.outcome in (Outcome.SKIPPED, Outcome.XFAILED)
+        is_set_aside = result and result.outcome in (CaseOutcome.SKIPPED, CaseOutcome.XFAILED)
         if result and (result.outcome.is_failure or (is_set_aside and edits.explain(base.cases[id]))):
             found[id] = result
     return found
@@ -112,7 +112,7 @@ def _findings(
     ids = {id: at_head(change, base.cases[id].function) + parameters_of(base.cases[id]) for id in failing}
     files = suite.files and tuple(sorted({id.partition("::")[0] for id in ids.values()}))
     at_the_head = context.pytest.plain() if runner.is_plain else context.pytest
-    head = at_the_head.run_past_a_hang(change.head, Plan(PATIENCE, files=files))
+    head = at_the_head.run_past_a_hang(change.head, RunPlan(PATIENCE, files=files))
     twins = pair_cases(head.cases.values(), base.cases.values(), lambda id: at_head(change, id))
     successors = {twin.id: head.cases[id] for id, twin in twins.items()}
     findings = []
@@ -136,7 +136,7 @@ def _finding(context: Context, case: Case, now: Result | None, result: Result) -
         "no longer runs"
         if now is None
         else "passes only as changed"
-        if now.outcome is Outcome.PASSED
+        if now.outcome is CaseOutcome.PASSED
         else f"is now {now.outcome}"
     )
     place = change.place(case.path, case.line) if case.path in change.head.entries else Place(case.path, case.line)

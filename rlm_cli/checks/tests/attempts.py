@@ -3,9 +3,9 @@
 import dataclasses
 
 from rlm_cli.checks.protocol import Answer, Context
-from rlm_cli.checks.tests.comparison import Comparison
-from rlm_cli.checks.tests.doubts import doubt_about
-from rlm_cli.checks.tests.scope import Scope, likeliest, why_not_select
+from rlm_cli.checks.tests.comparison import SuiteComparison
+from rlm_cli.checks.tests.missed_tests import doubt_about
+from rlm_cli.checks.tests.scope import SuiteScope, likeliest, why_not_select
 from rlm_cli.config.settings import is_ci
 from rlm_cli.results import Severity
 from rlm_cli.testrun.selection.archive import Archive
@@ -54,12 +54,12 @@ class _Attempts:
         reason = asked or why_not_select(selection)
         first = likeliest(known, archive.last_failures) if context.settings.fail_fast else ()
         if first and (reason or len(first) < len(known.needed)):
-            comparison = Comparison(context, Scope(known, archive, self._recalls_base, only=first, most_failures=1))
+            comparison = SuiteComparison(context, SuiteScope(known, archive, self._recalls_base, only=first, most_failures=1))
             if self._has_failed(comparison):
                 return self._conclude(comparison, is_kept=False)
         if reason:
             return self.everything(reason)
-        comparison = self._compare(Scope(selection, archive, recalls_base=True))
+        comparison = self._compare(SuiteScope(selection, archive, recalls_base=True))
         if self._has_failed(comparison):
             return self._conclude(comparison, is_kept=False)
         is_odd = comparison.is_unsteady or comparison.is_disturbed_by_recording()
@@ -72,7 +72,7 @@ class _Attempts:
         return self._conclude(comparison, is_kept=True)
 
     def everything(self, reason: str) -> tuple[Answer, Answer]:
-        scope = Scope(Recollection(reason), self._archive, self._recalls_base)
+        scope = SuiteScope(Recollection(reason), self._archive, self._recalls_base)
         comparison = self._compare(scope)
         if self._archive and comparison.is_disturbed_by_recording():
             self._archive.note_disturbance()
@@ -81,19 +81,19 @@ class _Attempts:
             self._archive.forget()  # By them, the same change might pass next time.
         return self._conclude(comparison, is_kept=not comparison.is_unsteady)
 
-    def _compare(self, scope: Scope) -> Comparison:
+    def _compare(self, scope: SuiteScope) -> SuiteComparison:
         if self._context.settings.fail_fast and self._errors_are_final:
-            comparison = Comparison(self._context, dataclasses.replace(scope, most_failures=1 + self._failing))
+            comparison = SuiteComparison(self._context, dataclasses.replace(scope, most_failures=1 + self._failing))
             if self._has_failed(comparison) or not comparison.head.unfinished:
                 return comparison
-        return Comparison(self._context, scope)
+        return SuiteComparison(self._context, scope)
 
-    def _has_failed(self, comparison: Comparison) -> bool:
+    def _has_failed(self, comparison: SuiteComparison) -> bool:
         errors = (finding for finding in comparison.answers[1].findings if finding.severity is Severity.ERROR)
         is_sound = not comparison.head.cannot_start and not comparison.is_unsteady
         return self._errors_are_final and is_sound and any(f.code != "collection-error" and f.test for f in errors)
 
-    def _conclude(self, comparison: Comparison, is_kept: bool) -> tuple[Answer, Answer]:
+    def _conclude(self, comparison: SuiteComparison, is_kept: bool) -> tuple[Answer, Answer]:
         if ids := comparison.failing_only_under_rlm():
             raise _FailsUnderRlmError(ids[0])
         if self._archive:

@@ -5,24 +5,24 @@ import shlex
 from collections import Counter
 
 from rlm_cli.checks.protocol import Answer, Context
-from rlm_cli.checks.tests.evidence import about
+from rlm_cli.checks.tests.findings import about
 from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
-from rlm_cli.checks.tests.scope import Scope
+from rlm_cli.checks.tests.scope import SuiteScope
 from rlm_cli.checks.tests.sides import Sides
-from rlm_cli.checks.tests.withheld import gaps_from_withholding
+from rlm_cli.checks.tests.missing_inputs import gaps_from_withholding
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
 from rlm_cli.testrun.case_identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.testrun.pytest_edits import SuiteEdits
-from rlm_cli.testrun.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.testrun.suite_edits import SuiteEdits
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
 from rlm_cli.session.cache import digest
-from rlm_cli.session.gaps import stray_modules, untested_parts, why_the_base_is_not_itself
+from rlm_cli.session.untested_changes import stray_modules, untested_parts, why_the_base_is_not_itself
 
 _ALL_AS_RECORDED = "none ran: nothing that they run or read differs from a recorded run"
 
 
-class Comparison:
-    def __init__(self, context: Context, scope: Scope) -> None:
+class SuiteComparison:
+    def __init__(self, context: Context, scope: SuiteScope) -> None:
         self._context, self._scope = context, scope
         self._change = context.change
         self.sides = Sides(context, scope)
@@ -74,7 +74,7 @@ class Comparison:
             if self._scope.only is None:
                 self._judge_losses()
             self._judge_the_whole()
-        ids, passed = frozenset(head.cases), frozenset(head.with_outcome(Outcome.PASSED))
+        ids, passed = frozenset(head.cases), frozenset(head.with_outcome(CaseOutcome.PASSED))
         run = len(head.results) - len(head.recalled)
         listing = digest(sorted(case[1:3] for case in head.cases.values())) if self._context.settings.shard else ""
         summary = SuiteSummary(len(head.cases), run, tuple(self._old_failures), ids, passed, listing)
@@ -87,7 +87,7 @@ class Comparison:
         if head.cannot_start:
             return self.sides.collect_base()
         # Not what was never reached, nor what is already known to hang there.
-        needed = {id for id, result in head.results.items() if result.outcome is not Outcome.PASSED}
+        needed = {id for id, result in head.results.items() if result.outcome is not CaseOutcome.PASSED}
         needed -= self.sides.hung_at_base
         without = {self.sides.base_id(case) for id, case in head.cases.items() if id not in needed}
         base = self.sides.collect_base() if head.broken_collectors else None
@@ -115,7 +115,7 @@ class Comparison:
         failure = result.failures[0]
         if self._base.cannot_start:
             self._gaps.append(f"pytest starts on neither side: {failure.summary.rstrip('.')}. {self._how_to_see()}")
-        elif result.outcome is Outcome.HUNG:
+        elif result.outcome is CaseOutcome.HUNG:
             self._report("test-hangs", "", f"pytest does not start: {self._hang(result, '')}", failure)
         elif not failure.frames and not self._base.cases and self._context.settings.pytest_args:
             self._gaps.append(f"pytest does not start: {failure.summary}")
@@ -137,7 +137,7 @@ class Comparison:
                 self._gaps.append(f"collecting {id} does not finish on either side")
             elif id in old:
                 self._note_old_failure(id, id, old[id], result)
-            elif result.outcome is Outcome.HUNG:
+            elif result.outcome is CaseOutcome.HUNG:
                 self._report("test-hangs", id, f"collecting it {self._hang(result, id)}", failure)
             elif not self._is_environments_fault(result):
                 self._report("collection-error", id, failure.summary, failure)
@@ -158,7 +158,7 @@ class Comparison:
                 else:
                     differing.append((case, twin))
             elif not self._is_environments_fault(result):
-                is_known = bool(twin and before and before.outcome is Outcome.PASSED and twin.id in self._base.recalled)
+                is_known = bool(twin and before and before.outcome is CaseOutcome.PASSED and twin.id in self._base.recalled)
                 suspects.append(Suspect(case, twin, how, is_known))
         self._judge_differing(differing)
         reruns = Reruns(self._change, self.sides)
@@ -205,13 +205,13 @@ class Comparison:
         before = self._base.results.get(twin.id) if twin else None
         old_parts = {failure.part for failure in before.failures} if before else set()
         failure = next((failure for failure in result.failures if failure.part not in old_parts), result.failures[0])
-        is_hang = result.outcome is Outcome.HUNG
+        is_hang = result.outcome is CaseOutcome.HUNG
         message = self._hang(result, case.id) if is_hang else failure.summary
         tally = f"{suspect.head_failures} of {suspect.head_runs} runs"
         if suspect.cause is Cause.BASE:
             self._old_failures.append(case.id)
         elif suspect.cause is Cause.CHANCE and suspect.needs_other_tests and self._context.settings.shard:
-            self.head.results[case.id] = Result(Outcome.PASSED)  # As it did when the whole suite ran.
+            self.head.results[case.id] = Result(CaseOutcome.PASSED)  # As it did when the whole suite ran.
         elif suspect.cause is Cause.CHANCE:
             self._report("flaky-test", case, f"failed {tally}: {message}", failure)
         elif suspect.cause is Cause.CHANGE_IN_ORDER:
@@ -243,7 +243,7 @@ class Comparison:
         head, change = self.head, self._change
         successors = {twin.id: id for id, twin in self._twins.items()}
         edits = SuiteEdits(change)
-        for old_id in self._base.with_outcome(Outcome.PASSED):
+        for old_id in self._base.with_outcome(CaseOutcome.PASSED):
             twin = self._base.cases[old_id]
             id = successors.get(old_id) or at_head(change, twin.function) + parameters_of(twin)
             fate = self._fate(id)
@@ -262,13 +262,13 @@ class Comparison:
             result = next((found for holder, found in head.collectors.items() if holds(holder, id)), None)
             if result is None:
                 return "not collected" if head.cases or not head.hung else None
-        if result and result.outcome in (Outcome.SKIPPED, Outcome.XFAILED):
+        if result and result.outcome in (CaseOutcome.SKIPPED, CaseOutcome.XFAILED):
             return f"{result.outcome}: {result.reason}".removesuffix(": ")
         return None
 
     def _judge_the_whole(self) -> None:
         head, base = self.head, self._base
-        undecided = head.unfinished + head.with_outcome(Outcome.INTERRUPTED)
+        undecided = head.unfinished + head.with_outcome(CaseOutcome.INTERRUPTED)
         if undecided and self._scope.most_failures and self._findings:
             return
         if undecided:
@@ -292,11 +292,11 @@ class Comparison:
     def _has_a_passing_test(self) -> bool:
         """The first shard answers for the whole suite."""
         shard = self._context.settings.shard
-        if self.head.with_outcome(Outcome.PASSED) or self._scope.only is not None or (shard and shard[0] > 1):
+        if self.head.with_outcome(CaseOutcome.PASSED) or self._scope.only is not None or (shard and shard[0] > 1):
             return True
         cases = list(self.head.cases.values())
         others = self.sides.rerun(self._change.head, cases, alone=False) if shard and cases else []
-        return any(result and result.outcome is Outcome.PASSED for result in others)
+        return any(result and result.outcome is CaseOutcome.PASSED for result in others)
 
     def _base_state(self) -> Answer:
         if self._base.cannot_start:
@@ -311,8 +311,8 @@ class Comparison:
         outcomes = Counter(result.outcome for id, result in head.results.items() if id not in head.recalled)
         tallies = [
             (sum(finding.severity is Severity.ERROR for finding in self._findings), "broken by the change"),
-            (outcomes[Outcome.PASSED], "passed"),
-            (outcomes[Outcome.SKIPPED] + outcomes[Outcome.XFAILED], "skipped or xfailed"),
+            (outcomes[CaseOutcome.PASSED], "passed"),
+            (outcomes[CaseOutcome.SKIPPED] + outcomes[CaseOutcome.XFAILED], "skipped or xfailed"),
             (len(self._old_failures), "failing at the base too"),
             (self._dropped_on_purpose, "removed or skipped by edits to the tests"),
         ]

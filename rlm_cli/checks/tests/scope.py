@@ -13,7 +13,7 @@ _MOST_LIKELIEST_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Scope:
+class SuiteScope:
     # What is known of the head. With a reason, every test runs.
     known: Recollection
     # Where runs are recorded, and whether what it knows of the base is used.

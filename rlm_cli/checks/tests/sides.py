@@ -5,15 +5,15 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
-from rlm_cli.checks.tests.scope import Scope
+from rlm_cli.checks.tests.scope import SuiteScope
 from rlm_cli.testrun.case_identity import at_base, pair_cases, parameters_of
-from rlm_cli.testrun.pytest import Plan
-from rlm_cli.testrun.pytest_plain import passing_plainly
+from rlm_cli.testrun.pytest.runner import RunPlan
+from rlm_cli.testrun.pytest.plain_run import passing_plainly
 from rlm_cli.testrun.selection.recall import Recollection, recall
-from rlm_cli.testrun.selection.record import Record
-from rlm_cli.testrun.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.testrun.selection.record import SuiteRecord
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
 
 # A test hangs when it runs for LEAST_SECONDS and for SLOWDOWN times as long as at the base.
 LEAST_SECONDS = 10.0
@@ -26,14 +26,14 @@ MOST_HANGS = 2
 
 
 class Sides:
-    def __init__(self, context: Context, scope: Scope) -> None:
+    def __init__(self, context: Context, scope: SuiteScope) -> None:
         self._context, self._scope = context, scope
         self._change, self._pytest = context.change, context.pytest
         self._patience = LEAST_SECONDS
         self._base_patience = math.inf if context.settings.timeout else BASE_SECONDS
         self._attempts = context.memo.once(__name__, lambda: itertools.count(1))
-        self._head_record: Record | None = None
-        self._head_plan = Plan(0)
+        self._head_record: SuiteRecord | None = None
+        self._head_plan = RunPlan(0)
         # Tests that are known to fail at the base when the whole suite runs.
         self.failing_at_base: set[str] = set()
         # What each unit that stalled at the head took at the base. None if it is new or fails there.
@@ -44,9 +44,9 @@ class Sides:
         """With what is known of the tests that the scope leaves out."""
         scope, known = self._scope, self._scope.known
         if scope.only is not None:
-            plan = dataclasses.replace(Plan.of_cases(scope.only, 0, 0), most_failures=1)
+            plan = dataclasses.replace(RunPlan.of_cases(scope.only, 0, 0), most_failures=1)
             return dataclasses.replace(known, results={}).completed(self._run_head(plan), plan.files)
-        plan = Plan(0, shard=self._context.settings.shard, most_failures=scope.most_failures)
+        plan = RunPlan(0, shard=self._context.settings.shard, most_failures=scope.most_failures)
         if not known.reason:
             plan = dataclasses.replace(
                 plan,
@@ -63,7 +63,7 @@ class Sides:
             self._head_record = scope.archive.add(self._change.head, run, plan.files, known.whole)
         return known.completed(run, plan.files)
 
-    def _run_head(self, plan: Plan) -> SuiteRun:
+    def _run_head(self, plan: RunPlan) -> SuiteRun:
         """Only a test that stalls is timed at the base, to see whether it is just slow."""
         run, hangs = None, set[str]()
         while True:
@@ -99,25 +99,25 @@ class Sides:
         files = None if known.reason else known.files_for(without)
         if files == ():
             return known.completed(SuiteRun(), ())
-        plan = Plan(self._base_patience, files=files, without=without.union(known.results))
+        plan = RunPlan(self._base_patience, files=files, without=without.union(known.results))
         return known.completed(self._pytest.run_past_a_hang(base, plan), files)
 
     def _still_known_at_base(self, base: Recollection, head: SuiteRun) -> dict[str, Result]:
         """A test that skips at the head may skip at the base by now, as when a database has gone down."""
-        skips = {id: head.results[id] for id in head.with_outcome(Outcome.SKIPPED, Outcome.XFAILED)}
+        skips = {id: head.results[id] for id in head.with_outcome(CaseOutcome.SKIPPED, CaseOutcome.XFAILED)}
         skips = {id: result for id, result in skips.items() if id not in head.recalled}
-        holders = [id for id, result in head.collectors.items() if result.outcome is Outcome.SKIPPED]
+        holders = [id for id, result in head.collectors.items() if result.outcome is CaseOutcome.SKIPPED]
         known = {
             id: result
             for id, result in base.results.items()
-            if result.outcome is not Outcome.PASSED or not (id in skips or any(holds(holder, id) for holder in holders))
+            if result.outcome is not CaseOutcome.PASSED or not (id in skips or any(holds(holder, id) for holder in holders))
         }
         # One that skips as it did when recorded, with the same code on both sides, need not run there too.
         unchanged = (id for id in skips if id in self._scope.known.set_aside and id in base.set_aside)
         return known | {id: base.set_aside[id] for id in unchanged if base.set_aside[id].reason == skips[id].reason}
 
     def run_whole_base(self, without: frozenset[str]) -> SuiteRun:
-        return self._pytest.run_past_a_hang(self._change.base, Plan(self._base_patience, without=without))
+        return self._pytest.run_past_a_hang(self._change.base, RunPlan(self._base_patience, without=without))
 
     def passing_plainly(self, base: SuiteRun, ids: set[str]) -> list[str]:
         return passing_plainly(self._pytest, self._change.base, base, ids, self._base_patience)
@@ -127,21 +127,21 @@ class Sides:
             self._scope.archive.keep(self._head_record)
 
     def fail_when_recorded(self, cases: Sequence[Case]) -> bool:
-        plan = dataclasses.replace(Plan.of_cases(cases, self._patience, next(self._attempts)), is_recorded=True)
+        plan = dataclasses.replace(RunPlan.of_cases(cases, self._patience, next(self._attempts)), is_recorded=True)
         return bool(self._pytest.run_past_a_hang(self._change.head, plan).failing)
 
     def collect_head(self) -> SuiteRun:
-        return self._pytest.run(self._change.head, Plan(self._patience, only=()))
+        return self._pytest.run(self._change.head, RunPlan(self._patience, only=()))
 
     def collect_base(self) -> SuiteRun:
-        return self._pytest.run(self._change.base, Plan(self._base_patience, only=()))
+        return self._pytest.run(self._change.base, RunPlan(self._base_patience, only=()))
 
     def rerun(self, side: Snapshot, cases: Sequence[Case], alone: bool) -> list[Result | None]:
         """The cases' results in a fresh run: of them alone, or of the whole suite."""
         patience = self._patience if side == self._change.head else self._base_patience
         attempt = next(self._attempts)
         run = self._pytest.run_past_a_hang(
-            side, Plan.of_cases(cases, patience, attempt) if alone else Plan(patience, attempt=attempt)
+            side, RunPlan.of_cases(cases, patience, attempt) if alone else RunPlan(patience, attempt=attempt)
         )
         twins = pair_cases(cases, (run.cases[id] for id in run.chosen))
         return [run.results.get(twins[case.id].id) if case.id in twins else None for case in cases]
@@ -161,11 +161,11 @@ class Sides:
         case = head.cases.get(id)
         if case:
             twin = case._replace(id=self.base_id(case), function=at_base(self._change, case.function))
-            run = self._pytest.run(self._change.base, Plan.of_cases([twin], self._base_patience, 0))
+            run = self._pytest.run(self._change.base, RunPlan.of_cases([twin], self._base_patience, 0))
         else:  # Collection or start-up.
             run = self.collect_base()
         if run.hung:
             self.hung_at_base.add(id)
         if not case:
             return None if run.cannot_start else run.seconds
-        return next((result.seconds for result in run.results.values() if result.outcome is Outcome.PASSED), None)
+        return next((result.seconds for result in run.results.values() if result.outcome is CaseOutcome.PASSED), None)

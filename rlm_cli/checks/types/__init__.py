@@ -1,14 +1,14 @@
 """The types check: pyright errors and syntax errors that the base did not have."""
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.paths import is_test_code
+from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.renames import SymbolStatus
 from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.comparison import compare_types
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Phase, Severity, Status, count, some_of
-from rlm_cli.session.gaps import absent_code
+from rlm_cli.session.untested_changes import absent_code
 
 
 def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:

@@ -6,8 +6,8 @@ from rlm_cli.analysis.program import Origin, Program
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.checks.protocol import Context
-from rlm_cli.testrun.error_sites import Site
-from rlm_cli.testrun.pyright_messages import parameter_and_function
+from rlm_cli.typecheck.error_sites import Site
+from rlm_cli.typecheck.pyright.messages import parameter_and_function
 from rlm_cli.testrun.pyright_program import has_bundled_stubs
 
 

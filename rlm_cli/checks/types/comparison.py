@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.paths import is_python, is_within
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.paths import is_python, is_within
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.compiling import syntax_findings
 from rlm_cli.checks.types.focus import base_spans
@@ -15,8 +15,8 @@ from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.reach import Reach, lines_of
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.results import Finding, count
-from rlm_cli.testrun.confirmation import ComparedErrors, confirm_new_errors
-from rlm_cli.testrun.pyright_config import PyrightConfig, find_config, own_config
+from rlm_cli.typecheck.confirmation import ComparedErrors, confirm_new_errors
+from rlm_cli.typecheck.pyright.config import PyrightConfig, find_config, own_config
 from rlm_cli.testrun.pyright_program import Diagnostic
 
 _STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")
@@ -24,7 +24,7 @@ _SETS_RULES = re.compile(rb"^[ \t]*#\s*pyright:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TypeComparison:
     findings: tuple[Finding, ...]
     checked: str
     old_errors: int
@@ -39,10 +39,10 @@ class _Comparer:
         self._config = find_config(change.head, workspace.project)
         self._base, self._head = (Sources(change, s, workspace.layout(s).aliases) for s in (change.base, change.head))
 
-    def compare(self) -> Comparison:
+    def compare(self) -> TypeComparison:
         return self._within_reach() if _can_narrow(self._context, self._config) else self._in_every_file()
 
-    def _in_every_file(self) -> Comparison:
+    def _in_every_file(self) -> TypeComparison:
         def check(side: Snapshot, paths: list[str]) -> list[Diagnostic]:
             errors = self._pyright.errors(side, paths, self._config)
             return self._in_sound_files(errors) if side is self._change.head else errors
@@ -51,7 +51,7 @@ class _Comparer:
         errors = confirm_new_errors(self._change, check, self._where_they_were(at_head), at_head, self._files)
         return self._conclude(errors, count(len(self._files), "file"))
 
-    def _within_reach(self) -> Comparison:
+    def _within_reach(self) -> TypeComparison:
         change, config = self._change, self._config
         with self._pyright.loading(change.head, config):
             files = set(self._files) - self._syntax[1]
@@ -85,13 +85,13 @@ class _Comparer:
         change = self._change
         return self._pyright.errors_within(change.base, base_spans(change, self._base, at_head), self._config)
 
-    def _conclude(self, errors: ComparedErrors, checked: str) -> Comparison:
+    def _conclude(self, errors: ComparedErrors, checked: str) -> TypeComparison:
         findings = self._syntax[0] + tuple(grade(self._context, self._config, error) for error in errors.new)
         old_errors = len(errors.at_head) - len(errors.new)
-        return Comparison(findings, checked, old_errors, len(errors.at_base) if errors.at_head else None)
+        return TypeComparison(findings, checked, old_errors, len(errors.at_base) if errors.at_head else None)
 
 
-def compare_types(context: Context) -> Comparison | None:
+def compare_types(context: Context) -> TypeComparison | None:
     """None if nothing changed that pyright reads."""
     change = context.change
     return _Comparer(context).compare() if any(_matters(change, file.path) for file in change.files) else None

@@ -1,9 +1,9 @@
 """Syntax errors that the change brought."""
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.results import Finding, Severity
-from rlm_cli.testrun.compiler import Complaint, complaints
+from rlm_cli.typecheck.syntax_errors import Complaint, complaints
 
 
 def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:

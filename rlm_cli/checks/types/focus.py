@@ -7,7 +7,7 @@ from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.types.reach import lines_of
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.testrun.pyright_program import Diagnostic
-from rlm_cli.testrun.pyright_session import Spans
+from rlm_cli.typecheck.pyright.server import Spans
 
 
 def base_spans(change: CodeChange, base: Sources, at_head: list[Diagnostic]) -> Spans:

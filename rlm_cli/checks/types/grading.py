@@ -6,9 +6,9 @@ from rlm_cli.analysis.product_code import is_test
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.callees import is_type_guessed
 from rlm_cli.results import Finding, Severity
-from rlm_cli.testrun.error_sites import Site
-from rlm_cli.testrun.pyright_config import PyrightConfig
-from rlm_cli.testrun.pyright_messages import Kind, module_lacking_attribute
+from rlm_cli.typecheck.error_sites import Site
+from rlm_cli.typecheck.pyright.config import PyrightConfig
+from rlm_cli.typecheck.pyright.messages import Kind, module_lacking_attribute
 from rlm_cli.testrun.pyright_program import Diagnostic
 
 

@@ -13,7 +13,7 @@ from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.files import ChangedFile
+from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.syntax import tokens
 from rlm_cli.checks.types.inferred import Describe, Inferred, infer
 from rlm_cli.checks.types.sources import Sources

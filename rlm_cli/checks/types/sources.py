@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.paths import ancestors
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.paths import ancestors
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import decode_source, source_lines
 from rlm_cli.checks.types.units import Unit, units_of
 

@@ -11,10 +11,10 @@ import traceback
 from typing import Any
 
 from .cases import Cases
-from .differences import Comparer
+from .differences import ShapeComparer
 from .explorer import Explorer
 from .limits import limit_memory
-from .link import CannotRunError, ImportFailedError, Link
+from .side_client import CannotRunError, ImportFailedError, Link
 from .recipes import Node
 from .trials import ContractTrials, Trials
 from .witnesses import Replays
@@ -66,7 +66,7 @@ def _run(
         return {"unimportable": failure.reason} if _fails_again(job, plain["head"]) else {"obstacle": str(failure)}
     subject["constants"] += [*at_head["constants"], *job["constants"]]
     if job["kind"] == "class":
-        _note_what_the_class_lost(subject, at_head, Comparer(rules))
+        _note_what_the_class_lost(subject, at_head, ShapeComparer(rules))
         subject["redirected"] += [*subject["methods"], *subject["readable"]] if job["is_heir"] else []
     shown = trials.old.doctest_inputs() if job["kind"] in ("function", "class") else {}
     cases = Cases(
@@ -97,7 +97,7 @@ def _fails_again(job: dict[str, Any], link: Link) -> bool:
     return False
 
 
-def _note_what_the_class_lost(old: dict[str, Any], new: dict[str, Any], comparer: Comparer) -> None:
+def _note_what_the_class_lost(old: dict[str, Any], new: dict[str, Any], comparer: ShapeComparer) -> None:
     """Bases that others may test for or catch, and members that now come from somewhere else."""
     is_public = lambda base: not base.partition(":")[2].startswith("_") and not base.startswith(("abc:", "typing:"))  # noqa: E731
     old["lost_bases"] = [

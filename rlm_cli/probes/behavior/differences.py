@@ -19,7 +19,7 @@ class Mismatch(NamedTuple):
     new_row: int
 
 
-class Comparer:
+class ShapeComparer:
     def __init__(self, rules: dict[str, Any]) -> None:
         """`rules` says what the change renamed, and which attributes it reshaped or introduced."""
         self._names: dict[str, str] = rules["names"]

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .guesses import INT, STR, Spec
+from .type_guesses import INT, STR, Spec
 from .recipes import Node, UnfitError, call, const, name
 from .specs import Parameter
 

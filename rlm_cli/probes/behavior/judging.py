@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .differences import Comparer
+from .differences import ShapeComparer
 from .rendering import render, render_apart, short_name, texts_apart
 from .shapes import Shape, is_whole
 
@@ -47,7 +47,7 @@ def outcome_of(step: Step) -> str:
 
 
 class Judge:
-    def __init__(self, comparer: Comparer, job: dict[str, Any]) -> None:
+    def __init__(self, comparer: ShapeComparer, job: dict[str, Any]) -> None:
         self._comparer = comparer
         self._job = job
 

@@ -22,7 +22,7 @@ from .recipes import Builder, Node, apply
 from .sandbox import Blocked, Sandbox
 from .shapes import MOST_ITEMS, Shaper, attributes_of, name_of
 from .specs import Describer
-from .steady import Steady
+from .fake_clock import Steady
 
 _MOST_EXAMPLES = 40
 _EXAMPLE_SECONDS = 0.3

@@ -20,7 +20,7 @@ from typing import Any
 from . import instrument
 from .capture import Capturer
 from .shapes import Shaper, name_of
-from .steady import Steady, seed_chance
+from .fake_clock import Steady, seed_chance
 
 with open(os.environ.pop("_RLM_RECORDER_PLAN")) as _file:
     PLAN = json.load(_file)

@@ -19,7 +19,7 @@ from .observation import Observer
 from .recipes import look_up
 from .sandbox import Sandbox
 from .spelling import Speller
-from .steady import Steady
+from .fake_clock import Steady
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ import types
 import typing
 from typing import Any
 
-from .guesses import INT, STR, UNKNOWN, Guesser, Spec
+from .type_guesses import INT, STR, UNKNOWN, Guesser, Spec
 from .recipes import Node, attribute, const, look_up, name
 from .shapes import name_of
 

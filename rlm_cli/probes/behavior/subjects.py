@@ -13,7 +13,7 @@ import types
 from collections.abc import Collection
 from typing import Any
 
-from .guesses import UNKNOWN
+from .type_guesses import UNKNOWN
 from .recipes import look_up
 from .shapes import name_of
 from .specs import Describer, constants_of

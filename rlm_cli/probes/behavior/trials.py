@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .differences import Comparer
+from .differences import ShapeComparer
 from .judging import Difference, Judge, Judgement, Observation, is_wrong_type, outcome_of
-from .link import Link
+from .side_client import Link
 from .recipes import Node, const, is_member_access, keeping, replaced, rewritten
 
 
@@ -22,7 +22,7 @@ class Trials:
     def __init__(self, job: dict[str, Any], rules: dict[str, Any], old: Link, new: Link) -> None:
         self.job, self.old, self.new = job, old, new
         self.is_declared = True
-        self._comparer = Comparer(rules)
+        self._comparer = ShapeComparer(rules)
         self._rules = rules
         self.judge = Judge(self._comparer, job)
         for link in (old, new):

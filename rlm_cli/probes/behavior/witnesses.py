@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .judging import Difference, Observation, outcome_of
-from .link import Link
+from .side_client import Link
 from .recipes import Node, attribute, call, name, rewritten, steps, walk
 from .rendering import is_plain, render, short_name
 from .shapes import MOST_ITEMS

@@ -6,14 +6,14 @@ import re
 import warnings
 from collections.abc import Sequence
 
-from rlm_cli.analysis.paths import ancestors, is_by_product, is_python, is_test_code, join
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.paths import ancestors, is_by_product, is_python, is_test_code, join
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.edits.code import IMPORTS, Code, name_of
 from rlm_cli.repair.edits.matching import NoMatchError, replaced
 from rlm_cli.repair.edits.merging import Merger
 from rlm_cli.repair.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement
 from rlm_cli.repair.edits.text_file import TextFile
-from rlm_cli.repair.shelf import Shelf
+from rlm_cli.repair.excerpts import Shelf
 from rlm_cli.results import some_of
 
 # From the instructions. Small models copy them.

@@ -7,7 +7,7 @@ import tokenize
 from collections import Counter
 from difflib import SequenceMatcher
 
-from rlm_cli.analysis.paths import is_python
+from rlm_cli.git.paths import is_python
 from rlm_cli.repair.edits.reply import EditError
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlm_cli.analysis.git import Repository
+from rlm_cli.git.repository import Repository
 from rlm_cli.config.loading import from_caller, load_repair_settings
 from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.analysis import snapshot
+from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import Repository, commit_all
-from rlm_cli.analysis.patch import apply_patch
-from rlm_cli.analysis.paths import ancestors, join
+from rlm_cli.git.repository import Repository, commit_all
+from rlm_cli.git.patch import apply_patch
+from rlm_cli.git.paths import ancestors, join
 from rlm_cli.config.read import nearest
 from rlm_cli.config.settings import Values
 from rlm_cli.config.toml import parse_toml

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.loading import load_settings
 from rlm_cli.config.settings import Values
 from rlm_cli.repair.optimizer.samples import Sample
 from rlm_cli.repair.outcome import Example, Outcome, Record
 from rlm_cli.repair.run import Run, Watcher
 from rlm_cli.repair.task import Task
-from rlm_cli.testrun.pytest import Plan, PytestRunner
-from rlm_cli.testrun.pytest_args import PytestArgs
+from rlm_cli.testrun.pytest.runner import RunPlan, PytestRunner
+from rlm_cli.testrun.pytest.arguments import PytestArgs
 from rlm_cli.scratch import Scratch
 from rlm_cli.session.workspace import Workspace
 
@@ -62,7 +62,7 @@ def passes_acceptance(task: Task, files: Snapshot, tests: Mapping[str, str]) -> 
     """The task's own tests and the hidden ones must all pass."""
     change = task.with_patch(files.with_files({path: text.encode() for path, text in tests.items()}))
     with contextlib.closing(Workspace(change, load_settings(task.change, task.asked)[0])) as workspace:
-        run = PytestRunner(workspace, PytestArgs((), change, workspace.project)).run(change.head, Plan(_PATIENCE))
+        run = PytestRunner(workspace, PytestArgs((), change, workspace.project)).run(change.head, RunPlan(_PATIENCE))
     has_hidden = any(
         id.partition("::")[0] in tests and result.outcome == "passed" for id, result in run.results.items()
     )

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from rlm_cli.budget.metered import MeteredModel
+from rlm_cli.repair.budget.metered import MeteredModel
 from rlm_cli.config.repair import LEAST_CALL_TOKENS
-from rlm_cli.llm.protocol import PromptTooLongError, ProviderError, estimate_tokens
+from rlm_cli.repair.llm.protocol import PromptTooLongError, ProviderError, estimate_tokens
 
 T = TypeVar("T")
 _MOST_FITTINGS = 4

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlm_cli.budget.metered import MeteredModel, Tab
-from rlm_cli.analysis.paths import is_test_code
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.keys import restored
-from rlm_cli.llm.protocol import Message, Prompt, Stop, estimate_tokens
+from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.matching import NoMatchError
@@ -18,7 +18,7 @@ from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.asking import input_room, output_room, refitting
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.prompting.relevance import Focus
-from rlm_cli.repair.shelf import Piece
+from rlm_cli.repair.excerpts import Piece
 from rlm_cli.results import some_of
 
 _MOST_READS = 3
@@ -27,7 +27,7 @@ _BACKGROUND_TOKENS = 6000
 
 
 @dataclass(frozen=True)
-class Draft:
+class Revision:
     conversation: tuple[Message, ...]
     # None if the reply came to nothing, and then `complaint` says why.
     files: Snapshot | None = None
@@ -46,7 +46,7 @@ class Author:
             tab,
         )
 
-    def revise(self, attempt: Attempt, approach: str) -> Draft:
+    def revise(self, attempt: Attempt, approach: str) -> Revision:
         return refitting(self._model, lambda: self._revise(attempt, approach))
 
     def situation(self, attempt: Attempt, room: int) -> str:
@@ -55,7 +55,7 @@ class Author:
         pieces = self._chosen(attempt.files, self._briefing.focus(attempt), room - estimate_tokens(before + after))
         return self._message(attempt, before, pieces, after)
 
-    def _revise(self, attempt: Attempt, approach: str) -> Draft:
+    def _revise(self, attempt: Attempt, approach: str) -> Revision:
         room = input_room(self._model, prompts.AUTHOR, *(turn.text for turn in self._shots()))
         focus, files = self._briefing.focus(attempt), attempt.files
         before, after = self._frame(attempt, approach, room)
@@ -123,7 +123,7 @@ class Author:
             pending = [piece for piece in pending if piece not in group]
         return groups or [[]]
 
-    def _in_parts(self, attempt: Attempt, groups: list[list[Piece]], before: str, after: str) -> Draft:
+    def _in_parts(self, attempt: Attempt, groups: list[list[Piece]], before: str, after: str) -> Revision:
         """Each part sees the edits of those before it. They stand or fall together."""
         joined = attempt
         for number, pieces in enumerate(groups, 1):
@@ -137,9 +137,9 @@ class Author:
                 joined = dataclasses.replace(joined, files=draft.files, discarded=None)
             elif not draft.is_empty:
                 return dataclasses.replace(draft, conversation=())
-        return Draft((), joined.files)
+        return Revision((), joined.files)
 
-    def _converse(self, attempt: Attempt, conversation: tuple[Message, ...], pieces: Sequence[Piece]) -> Draft:
+    def _converse(self, attempt: Attempt, conversation: tuple[Message, ...], pieces: Sequence[Piece]) -> Revision:
         shown = [piece.path for piece in pieces]
         for reads in range(_MOST_READS + 1):
             prompt = Prompt(prompts.AUTHOR, (*self._shots(), *conversation), output_room(self._model))
@@ -147,20 +147,20 @@ class Author:
             conversation = (*conversation, Message("assistant", reply.text.strip() or "(no reply)"))
             try:
                 if reply.stop is Stop.CUT_OFF:
-                    return Draft((), complaint=CUT_OFF)
+                    return Revision((), complaint=CUT_OFF)
                 source = b"".join(attempt.files.read(path) or b"" for path in set(shown))
                 proposal = read_reply(restored(reply.text, source), attempt.files.entries)
                 if proposal.edits:
-                    return Draft(conversation, self._applied(attempt, proposal, list(dict.fromkeys(shown))))
+                    return Revision(conversation, self._applied(attempt, proposal, list(dict.fromkeys(shown))))
             except EditError as error:
-                return Draft(conversation, complaint=str(error))
+                return Revision(conversation, complaint=str(error))
             if proposal.reason_to_give_up:
-                return Draft((), complaint=proposal.reason_to_give_up, has_given_up=True)
+                return Revision((), complaint=proposal.reason_to_give_up, has_given_up=True)
             if not proposal.wanted or reads == _MOST_READS:
                 break
             text, more = self._wanted(attempt.files, proposal.wanted, conversation)
             conversation, shown = (*conversation, Message("user", text)), shown + more
-        return Draft(conversation, complaint=prompts.NO_EDIT, is_empty=True)
+        return Revision(conversation, complaint=prompts.NO_EDIT, is_empty=True)
 
     def _applied(self, attempt: Attempt, proposal: Proposal, shown: list[str]) -> Snapshot:
         """A model may well write its edit against its rejected attempt, or write its whole patch anew."""

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.git import GitError
-from rlm_cli.analysis.snapshot import Entry, Snapshot
-from rlm_cli.testrun.selection.record import Record, record_of
+from rlm_cli.git.repository import GitError
+from rlm_cli.git.snapshot import TreeEntry, Snapshot
+from rlm_cli.testrun.selection.record import SuiteRecord, record_of
 from rlm_cli.testrun.suite_run import SuiteRun
 from rlm_cli.session.cache import digest
-from rlm_cli.session.children import child_environment
+from rlm_cli.process.children import child_environment
 from rlm_cli.session.fingerprint import native_variables, variable_digests
 from rlm_cli.session.workspace import Workspace
 
@@ -24,20 +24,20 @@ class Archive:
         name = workspace.manifest(change.head).name or change.repository.root.name
         asked = (name, workspace.project, pytest_args, change.folder if pytest_args else "")
         self._suite = digest(asked, workspace.tools_digest, native_variables(os.environ))
-        self._names: dict[Record, str] = {}
+        self._names: dict[SuiteRecord, str] = {}
         self._trees = {side.tree: side.entries for side in (change.base, change.head)}
 
     @cached_property
-    def records(self) -> list[Record]:
+    def records(self) -> list[SuiteRecord]:
         """The newest first."""
         for name in self._cache.names_in(f"runs/{self._suite}"):
             if stored := self._cache.get(name):
-                self._names[Record(**stored)] = name
+                self._names[SuiteRecord(**stored)] = name
         return sorted(self._names, key=lambda record: -record.created)
 
     def add(
-        self, side: Snapshot, run: SuiteRun, files: Collection[str] | None, extends: Record | None = None
-    ) -> Record | None:
+        self, side: Snapshot, run: SuiteRun, files: Collection[str] | None, extends: SuiteRecord | None = None
+    ) -> SuiteRecord | None:
         """For this verification alone, until it is kept. None if the run is not whole enough to go by."""
         if not run.trace or run.cannot_start or run.bad_ending or run.hung or run.unfinished:
             return None
@@ -54,19 +54,19 @@ class Archive:
         self.records.insert(0, record)
         return record
 
-    def keep(self, record: Record) -> None:
+    def keep(self, record: SuiteRecord) -> None:
         side, cache = next(s for s in (self.change.head, self.change.base) if s.tree == record.tree), self._cache
         if not cache.renew(f"trees/{side.tree}"):
             cache.put(f"trees/{side.tree}", side.entries)
         ran = (path for path in (*record.counted, *record.run) if path in side.entries)
         for path, source in side.scan([path for path in ran if not cache.renew(f"sources/{side.entries[path].id}")]):
             cache.write(f"sources/{side.entries[path].id}", source)
-        stored = {name: getattr(record, name) for name in Record.__annotations__}
+        stored = {name: getattr(record, name) for name in SuiteRecord.__annotations__}
         cache.put(f"runs/{self._suite}/{digest(record.created, os.getpid())}", stored)
         for name in cache.names_in(f"runs/{self._suite}")[_MOST_RECORDS:]:
             cache.drop(name)
 
-    def renew(self, record: Record) -> None:
+    def renew(self, record: SuiteRecord) -> None:
         if record in self._names:
             self._cache.renew(self._names[record])
             self._cache.renew(f"trees/{record.tree}")
@@ -75,12 +75,12 @@ class Archive:
         for name in self._cache.names_in(f"runs/{self._suite}"):
             self._cache.drop(name)
 
-    def entries(self, record: Record) -> dict[str, Entry] | None:
+    def entries(self, record: SuiteRecord) -> dict[str, TreeEntry] | None:
         if record.tree not in self._trees and (stored := self._cache.get(f"trees/{record.tree}")) is not None:
-            self._trees[record.tree] = {path: Entry(*entry) for path, entry in stored.items()}
+            self._trees[record.tree] = {path: TreeEntry(*entry) for path, entry in stored.items()}
         return self._trees.get(record.tree)
 
-    def source(self, entry: Entry) -> bytes | None:
+    def source(self, entry: TreeEntry) -> bytes | None:
         if (kept := self._cache.read(f"sources/{entry.id}")) is not None:
             return kept
         try:
@@ -88,7 +88,7 @@ class Archive:
         except GitError:
             return None
 
-    def head_as_recorded(self, record: Record, paths: Collection[str]) -> Snapshot | None:
+    def head_as_recorded(self, record: SuiteRecord, paths: Collection[str]) -> Snapshot | None:
         """The head with those files as the record ran them. None if one is no longer in the cache."""
         old, base, head = self.entries(record) or {}, self.change.base, self.change.head
         # The base has a copy already, and serves if it differs in nothing else.

@@ -5,12 +5,12 @@ import contextlib
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import FUNCTIONS, parse
 from rlm_cli.probes.counting import key_of
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.difference import Differences, EverythingError
-from rlm_cli.testrun.selection.record import Record
+from rlm_cli.testrun.selection.record import SuiteRecord
 
 
 class Callers(NamedTuple):
@@ -37,7 +37,7 @@ def callers_of(archive: Archive, side: Snapshot, lines: Mapping[str, Collection[
     return None
 
 
-def _keys(archive: Archive, record: Record, side: Snapshot, path: str, lines: Collection[int]) -> set[str]:
+def _keys(archive: Archive, record: SuiteRecord, side: Snapshot, path: str, lines: Collection[int]) -> set[str]:
     """Lines may have moved since the record, so it goes by the functions' names."""
     entry = (archive.entries(record) or {}).get(path)
     if path in record.run or entry is None:

@@ -6,13 +6,13 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from rlm_cli.analysis.paths import ancestors, is_test_module, is_within
-from rlm_cli.analysis.snapshot import Entry, Snapshot
+from rlm_cli.git.paths import ancestors, is_test_module, is_within
+from rlm_cli.git.snapshot import TreeEntry, Snapshot
 from rlm_cli.analysis.syntax import parse
 from rlm_cli.probes.counting import ALL_VARIABLES, LINES, UNSEEN, key_of
-from rlm_cli.testrun.compiler import complaints
+from rlm_cli.typecheck.syntax_errors import complaints
 from rlm_cli.testrun.selection.archive import Archive
-from rlm_cli.testrun.selection.record import Record
+from rlm_cli.testrun.selection.record import SuiteRecord
 from rlm_cli.testrun.selection.source_edit import EditedFunction, SourceEdit, compare
 from rlm_cli.testrun.tracing import is_prose
 from rlm_cli.session.cache import digest
@@ -27,7 +27,7 @@ class EverythingError(Exception):
 
 
 @dataclass
-class Difference:
+class StaleParts:
     # The record's keys whose tests must run again.
     keys: set[str] = field(default_factory=lambda: {UNSEEN})
     # For those that are functions, their keys on the side.
@@ -45,8 +45,8 @@ class Differences:
         self._archive, self._side, self._workspace = archive, side, archive.workspace
         self._stamp, self._users = cache(file_stamp), cache(self._find_users)
 
-    def since(self, record: Record) -> Difference:
-        old, new, found = self._archive.entries(record), self._side.entries, Difference()
+    def since(self, record: SuiteRecord) -> StaleParts:
+        old, new, found = self._archive.entries(record), self._side.entries, StaleParts()
         if old is None:
             raise EverythingError("the recorded run is no longer in the cache")
         if UNSEEN in record.shared:
@@ -59,7 +59,7 @@ class Differences:
             raise EverythingError(f"{path} does not compile cleanly")
         return found
 
-    def _compare_surroundings(self, record: Record, found: Difference) -> None:
+    def _compare_surroundings(self, record: SuiteRecord, found: StaleParts) -> None:
         changed = {name for name, _ in record.variables.items() ^ self._archive.variables.items()}
         for name in sorted(changed if ALL_VARIABLES in record.shared else changed.intersection(record.variables_read)):
             raise EverythingError(f"the variable {name} changed")
@@ -76,7 +76,7 @@ class Differences:
             if not is_data or path in record.read or path in record.sought:
                 raise EverythingError(f"the ignored file {path} changed")
 
-    def _compare_file(self, record: Record, path: str, old: Entry | None, new: Entry | None, found: Difference) -> None:
+    def _compare_file(self, record: SuiteRecord, path: str, old: TreeEntry | None, new: TreeEntry | None, found: StaleParts) -> None:
         is_sought = path in record.sought and not (old and new and path.endswith(".py"))
         if path in record.read or is_sought or _SETS_UP.search(path):
             raise EverythingError(f"the tests read {path}")
@@ -101,11 +101,11 @@ class Differences:
         if is_test:
             found.test_files.add(path)
 
-    def _is_a_folder_throughout(self, record: Record, folder: str) -> bool:
+    def _is_a_folder_throughout(self, record: SuiteRecord, folder: str) -> bool:
         sides = (self._archive.entries(record) or {}, self._side.entries)
         return all(any(is_within(path, folder) for path in entries) for entries in sides)
 
-    def _compare_test_module(self, path: str, edit: SourceEdit, found: Difference) -> None:
+    def _compare_test_module(self, path: str, edit: SourceEdit, found: StaleParts) -> None:
         if edit.has_effects:
             raise EverythingError(f"{path} does something else at import")
         reached = [path]
@@ -116,7 +116,7 @@ class Differences:
                 raise EverythingError(f"{user} may use {path}")
         found.test_files.update(reached)
 
-    def _compare_module(self, record: Record, path: str, edit: SourceEdit, found: Difference) -> None:
+    def _compare_module(self, record: SuiteRecord, path: str, edit: SourceEdit, found: StaleParts) -> None:
         if edit.is_outside_functions:
             raise EverythingError(f"{path} changed outside the bodies of its functions")
         if path in record.run and (edit.functions or edit.adds_helpers):
@@ -131,7 +131,7 @@ class Differences:
             found.keys.add(key)
             found.functions[key] = key_of(path, function.new_line)
 
-    def _edit(self, path: str, old: Entry | None, new: Entry | None) -> SourceEdit:
+    def _edit(self, path: str, old: TreeEntry | None, new: TreeEntry | None) -> SourceEdit:
         def work_out() -> SourceEdit:
             sources = (self._archive.source(old) if old else b"", self._side.read(path) if new else b"")
             trees = [None if source is None else parse(source, self._archive.change.python) for source in sources]

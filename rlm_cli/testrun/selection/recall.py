@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from rlm_cli.analysis.snapshot import Snapshot
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.testrun.selection.archive import Archive
-from rlm_cli.testrun.selection.difference import Difference, Differences, EverythingError
-from rlm_cli.testrun.selection.record import Record
-from rlm_cli.testrun.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.testrun.selection.difference import StaleParts, Differences, EverythingError
+from rlm_cli.testrun.selection.record import SuiteRecord
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Recollection:
     # Tests that were skipped or expected to fail, and that nothing has changed for. They run all the same.
     set_aside: dict[str, Result] = field(default_factory=dict)
     # The whole run that all this rests on, and the files of code that have been edited since.
-    whole: Record | None = None
+    whole: SuiteRecord | None = None
     edited: set[str] = field(default_factory=set)
     # Test files that must be imported, although their tests need not run.
     imported: set[str] = field(default_factory=set)
@@ -68,7 +68,7 @@ class Recollection:
 
 
 def recall(archive: Archive, side: Snapshot) -> Recollection:
-    differences, usable, reason = Differences(archive, side), dict[Record, Difference](), ""
+    differences, usable, reason = Differences(archive, side), dict[SuiteRecord, StaleParts](), ""
     for record in archive.records:
         try:
             if record.extends is None:
@@ -93,12 +93,12 @@ def recall(archive: Archive, side: Snapshot) -> Recollection:
     return gatherer.known
 
 
-def _still_true(record: Record, difference: Difference) -> dict[str, Result]:
+def _still_true(record: SuiteRecord, difference: StaleParts) -> dict[str, Result]:
     touched = _touched(record, difference)
     return {id: result for id, result in record.reusable.items() if id not in touched}
 
 
-def _touched(record: Record, difference: Difference) -> set[str]:
+def _touched(record: SuiteRecord, difference: StaleParts) -> set[str]:
     in_files = (case.id for path in difference.test_files for case in record.cases.get(path, ()))
     return record.tests_with(difference.keys).union(in_files)
 
@@ -106,7 +106,7 @@ def _touched(record: Record, difference: Difference) -> set[str]:
 class _Gatherer:
     """Puts together what a whole run, and the runs of some tests that extend it, say of a side."""
 
-    def __init__(self, whole: Record, difference: Difference) -> None:
+    def __init__(self, whole: SuiteRecord, difference: StaleParts) -> None:
         unlisted = difference.test_files | whole.unsure_files
         # What a skipped folder holds is only known by collecting everything.
         has_unsure_folder = any(not posixpath.splitext(path)[1] for path in whole.unsure_files)
@@ -114,7 +114,7 @@ class _Gatherer:
             cases={path: cases for path, cases in whole.cases.items() if path not in unlisted},
             unlisted=unlisted,
             knows_files=not difference.changes_files and not has_unsure_folder,
-            collectors={id: Result(Outcome.SKIPPED, reason=reason) for id, reason in whole.skipped.items()},
+            collectors={id: Result(CaseOutcome.SKIPPED, reason=reason) for id, reason in whole.skipped.items()},
             failing=whole.failing - _touched(whole, difference),
             whole=whole,
             edited=difference.edited,
@@ -123,11 +123,11 @@ class _Gatherer:
         )
         self._has_unsure_folder = has_unsure_folder
 
-    def can_use(self, record: Record) -> bool:
+    def can_use(self, record: SuiteRecord) -> bool:
         """A change can break a test that does not call it. So a record's passes are not taken without its failures."""
         return record.failing.isdisjoint(self.known.results)
 
-    def use(self, record: Record, difference: Difference) -> bool:
+    def use(self, record: SuiteRecord, difference: StaleParts) -> bool:
         """Whether it added anything."""
         known, touched = self.known, _touched(record, difference)
         listed = {path for path in known.unlisted - difference.test_files if record.collected(path)}
@@ -139,7 +139,7 @@ class _Gatherer:
             known.cases[path] = record.cases.get(path, [])
             known.collectors = {id: result for id, result in known.collectors.items() if not holds(path, id)}
             known.collectors |= {
-                i: Result(Outcome.SKIPPED, reason=r) for i, r in record.skipped.items() if holds(path, i)
+                i: Result(CaseOutcome.SKIPPED, reason=r) for i, r in record.skipped.items() if holds(path, i)
             }
         known.unlisted -= listed
         known.results |= results

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.probes.counting import READS, WRITES, WRITES_AT_IMPORT
-from rlm_cli.testrun.suite_run import Case, Outcome, Result, SuiteRun, holds
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
 from rlm_cli.testrun.tracing import Trace
 from rlm_cli.session.fingerprint import file_stamp
 
-_SET_ASIDE = (Outcome.SKIPPED, Outcome.XFAILED)
+_SET_ASIDE = (CaseOutcome.SKIPPED, CaseOutcome.XFAILED)
 _NEVER_THE_SAME = ("/proc/", "/sys/", "/dev/")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Record:
+class SuiteRecord:
     created: float
     # For a run of some tests: when the whole run was made whose other tests it was checked to leave as they were.
     extends: float | None
@@ -61,20 +61,20 @@ class Record:
     @cached_property
     def reusable(self) -> dict[str, Result]:
         return {
-            id: Result(Outcome(outcome), (), reason, seconds)
+            id: Result(CaseOutcome(outcome), (), reason, seconds)
             for id, outcome, reason, seconds in self.outcomes
-            if outcome == Outcome.PASSED or (outcome == Outcome.SKIPPED and is_for_lack_of_a_module(reason))
+            if outcome == CaseOutcome.PASSED or (outcome == CaseOutcome.SKIPPED and is_for_lack_of_a_module(reason))
         }
 
     @cached_property
     def set_aside(self) -> dict[str, Result]:
         """The tests that were skipped or were expected to fail."""
         found = (entry for entry in self.outcomes if entry[1] in _SET_ASIDE)
-        return {id: Result(Outcome(outcome), (), reason, seconds) for id, outcome, reason, seconds in found}
+        return {id: Result(CaseOutcome(outcome), (), reason, seconds) for id, outcome, reason, seconds in found}
 
     @cached_property
     def failing(self) -> set[str]:
-        return {id for id, outcome, *_ in self.outcomes if outcome not in (Outcome.PASSED, *_SET_ASIDE)}
+        return {id for id, outcome, *_ in self.outcomes if outcome not in (CaseOutcome.PASSED, *_SET_ASIDE)}
 
     @cached_property
     def writers(self) -> dict[str, set[str]]:
@@ -126,7 +126,7 @@ def record_of(
     variables: Mapping[str, str],
     extends: float | None,
     scratch: str,
-) -> Record:
+) -> SuiteRecord:
     places = defaultdict(list)
     for place, id in enumerate(run.results):
         for key in trace.keys.get(id, set()) | trace.keys.get(id.partition("::")[0], set()):
@@ -136,7 +136,7 @@ def record_of(
         if key.startswith(WRITES_AT_IMPORT):
             writing_files[key.removeprefix(WRITES_AT_IMPORT)].append(path)
     passing = (scratch, *_NEVER_THE_SAME)
-    return Record(
+    return SuiteRecord(
         created=time.time(),
         extends=extends,
         tree=tree,

@@ -1,0 +1,36 @@
+"""Accounts for Python scripts whose names do not end in `.py`. They cannot be imported, so they cannot be run."""
+
+import ast
+import posixpath
+import re
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.analysis.syntax import is_text, tokens
+
+_SHEBANG = re.compile(rb"#![^\n]*\b(python[\d.]*|pypy[\d.]*|uv run)\b")
+
+
+def is_script(change: CodeChange, file: ChangedFile) -> bool:
+    """Whether it is one that was there before the change, and still is."""
+    if not file.old_path or not file.new_path or posixpath.splitext(file.path)[1] not in ("", ".pyw", ".cgi", ".wsgi"):
+        return False
+    return "." in posixpath.basename(file.path)[1:] or bool(_SHEBANG.match(change.head.read(file.path) or b""))
+
+
+def only_follows_renames(change: CodeChange, file: ChangedFile) -> bool:
+    old, new = _words(change, change.base, file.old_path or ""), _words(change, change.head, file.path)
+    return old is not None and [change.renamed_words.get(word, word) for word in old] == new
+
+
+def _words(change: CodeChange, side: Snapshot, path: str) -> list[str] | None:
+    """Of an import, only the names that it binds count, since a move changes where they come from."""
+    if (tree := change.tree(side, path)) is None:
+        return None
+    moved = {each.module for pair in change.pairs.forward.items() if pair[0].module != pair[1].module for each in pair}
+    words = []
+    for node in (node for node in tree.body if not is_text(node)):
+        is_repointed = isinstance(node, ast.ImportFrom) and node.module in moved
+        words += tokens(node.names if is_repointed and isinstance(node, ast.ImportFrom) else node)
+    return words

@@ -1,0 +1,266 @@
+"""The ways to show that two versions of a symbol do the same, each as a question for the solver."""
+
+import ast
+import time
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import defaults_of, evaluated_outside, parameters_of, scope_of
+from rlm_cli.analysis.signatures import Pairing, pair_parameters
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, Function, tokens
+from rlm_cli.behavior.decorators import decorator_names, is_transparent
+from rlm_cli.behavior.proof.calls import is_constant
+from rlm_cli.behavior.proof.closures import annotations_of, form_of
+from rlm_cli.behavior.proof.declared_types import Kinds, described, field_kinds, parameter_kinds
+from rlm_cli.behavior.proof.trusted_annotations import catches_wrong_types, is_always_passed, is_always_stored
+from rlm_cli.behavior.proof.flow import Jump
+from rlm_cli.behavior.proof.interpreter import SymbolicExecutor
+from rlm_cli.behavior.proof.machine import Machine, Method, Reliance
+from rlm_cli.behavior.proof.queries import Query, query
+from rlm_cli.behavior.proof.regions import Regions
+from rlm_cli.behavior.proof.renamed_globals import reliance_if_respelled
+from rlm_cli.behavior.proof.terms import Kind, NoProofError, Term, Terms, reachable
+
+PLAIN = Method()
+DEEP = Method(is_deep=True)
+SEARCH = Method(is_deep=True, rounds=5)
+_EFFECTS = "calls, attribute reads and other effects do the same on both sides, whenever objects are freed"
+_USES_NUMBERS = (ast.BinOp, ast.AugAssign, ast.Compare)
+
+
+@dataclass(frozen=True)
+class ProofAttempt:
+    method: Method
+    reliance: Reliance
+    # None if the two versions came to the very same terms.
+    question: Query | None
+    # False if the solver would only confirm that the effects differ.
+    is_worth_asking: bool = True
+
+
+def attempt(sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: Method, seconds: float) -> ProofAttempt:
+    """Raises NoProofError."""
+    try:
+        return _Comparison(sides, symbols, method, seconds).attempt()
+    except RecursionError:
+        raise NoProofError("it is nested too deeply") from None
+    except NoProofError:
+        if method is PLAIN and (reliance := reliance_if_respelled(sides, symbols)):
+            reliance.assumptions.add(_EFFECTS)
+            return ProofAttempt(method, reliance, None)
+        raise
+
+
+class _Comparison:
+    def __init__(
+        self, sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: Method, seconds: float
+    ) -> None:
+        self._sides, self._symbols, self._method = sides, symbols, method
+        self._terms = Terms(time.monotonic() + seconds)
+        self._regions, self._reliance = Regions(), Reliance()
+        self._outcomes: tuple[list[Term], list[Term]] = ([], [])
+        self._inputs: dict[str, Term] = {}
+        self._followed = self._terms.true
+        self._declared: dict[Hashable, Kinds] = {}
+
+    def attempt(self) -> ProofAttempt:
+        terms = self._terms
+        olds, news = (side.definitions(symbol) for side, symbol in zip(self._sides, self._symbols, strict=True))
+        if len(olds) != len(news) or not olds:
+            raise NoProofError("it is defined a different number of times")
+        for old, new in zip(olds, news, strict=True):
+            self._compare(old, new)
+        if len(self._outcomes[0]) != len(self._outcomes[1]):
+            raise NoProofError("its decorators or bases changed")
+        goal = terms.both(self._followed, terms.negation(terms.both(*map(terms.same, *self._outcomes))))
+        unknowns = [{t.detail for t in reachable(outcome) if t.op == "opaque" and t.args} for outcome in self._outcomes]
+        if any(unknowns):
+            self._reliance.assumptions.add(_EFFECTS)
+        if goal is terms.false:
+            return ProofAttempt(self._method, self._reliance, None)
+        is_alike = unknowns[0] == unknowns[1] and not self._method.rounds
+        question = query(goal, terms.none, self._inputs, self._outcomes)
+        return ProofAttempt(self._method, self._reliance, question, bool(question.inputs) or is_alike)
+
+    def _machine(self, side: int) -> Machine:
+        return SymbolicExecutor(
+            self._terms, self._sides[side], self._method, self._regions, self._reliance, self._symbols[side]
+        )
+
+    def _compare(self, old: ast.stmt, new: ast.stmt) -> None:
+        if isinstance(old, FUNCTIONS) and isinstance(new, FUNCTIONS):
+            self._compare_functions(old, new)
+            return
+        if isinstance(old, FUNCTIONS) or isinstance(new, FUNCTIONS):
+            raise NoProofError("it is a function on one side only")
+        if _frame_of(old) != _frame_of(new):
+            raise NoProofError("it is defined in another way")
+        for side, node in enumerate((old, new)):
+            parts = evaluated_outside(node) if isinstance(node, ast.ClassDef) else [getattr(node, "value", None)]
+            self._outcomes[side].extend(self._at_import(side, part) for part in parts if part)
+
+    def _at_import(self, side: int, node: ast.expr) -> Term:
+        m = self._machine(side)
+        start = m.state.world = self._terms.opaque("import time")
+        with m.collecting() as exits:
+            m.leave(Jump.RETURN, m.evaluate(node))
+            how, value, world = m.conclude(exits)
+        # An object made at import is one object for all calls, unlike one that the body makes.
+        is_literal = world is start and all(term.op != "opaque" for term in reachable([value]))
+        is_function = value.op == "opaque" and not value.args and world is start and value.detail[0] == "global"
+        return value if is_literal or is_function else self._terms.opaque("made at import", how, value, world)
+
+    def _compare_functions(self, old: Function, new: Function) -> None:
+        pairing = pair_parameters(old.args, new.args)
+        if not pairing.keeps_calls:
+            raise NoProofError("its signature changed")
+        if form_of(old)[:2] != form_of(new)[:2]:
+            raise NoProofError("it became another sort of function")
+        is_inspected = not is_transparent(self._sides[1], self._symbols[1].path, new)
+        if is_inspected and (
+            pairing.added or not pairing.is_unseen_by_callers or annotations_of(old) != annotations_of(new)
+        ):
+            raise NoProofError("its decorator may read its signature, which changed")
+        for side, node in enumerate((old, new)):
+            self._outcomes[side].extend(self._at_import(side, part) for part in node.decorator_list)
+        if pairing.dropped or pairing.renamed:
+            self._reliance.assumptions.add("callers follow its new signature")
+        fields = self._fields(old)
+        for side, (node, values) in enumerate(
+            zip((old, new), self._arguments(old, new, pairing, is_inspected), strict=True)
+        ):
+            m = self._machine(side)
+            m.fields, m.declared = fields, self._declared
+            with m.collecting() as exits:
+                call_function(m, node, values)
+                cut = self._terms.either(*(exit.state.guard for exit in exits if exit.jump is Jump.CUT))
+                self._followed = self._terms.both(self._followed, self._terms.negation(cut))
+                self._outcomes[side].extend(m.conclude(exits))
+
+    def _arguments(self, old: Function, new: Function, pairing: Pairing, is_inspected: bool) -> list[dict[str, Term]]:
+        terms = self._terms
+        kinds = self._kinds(old, new, pairing)
+        defaults = [
+            {name: self._at_import(side, part) for name, part in defaults_of(node.args).items()}
+            for side, node in enumerate((old, new))
+        ]
+        if is_inspected:
+            for side in (0, 1):
+                self._outcomes[side].extend(defaults[side].values())
+        values: list[dict[str, Term]] = [{}, {name: defaults[1][name] for name in pairing.added}]
+        for name in (parameter.arg for parameter in parameters_of(old.args)):
+            given = self._inputs[name] = terms.one_of(kinds.get(name, [Kind.UNKNOWN]), ("argument", name))
+            values[0][name] = given
+            if (new_name := pairing.kept.get(name)) is None:
+                continue
+            values[1][new_name] = given
+            if name in defaults[0] and defaults[0][name] is not defaults[1][new_name]:
+                omitted = terms.predicate(("omitted", name))
+                values[0][name] = terms.choice(omitted, defaults[0][name], given)
+                values[1][new_name] = terms.choice(omitted, defaults[1][new_name], given)
+        return values
+
+    def _kinds(self, old: Function, new: Function, pairing: Pairing) -> dict[str, Kinds]:
+        if not self._method.is_deep:
+            return {}
+        before, after = (parameter_kinds(self._sides[n], self._symbols[n].path, f) for n, f in enumerate((old, new)))
+        kinds = {name: found | after.get(pairing.kept.get(name, ""), found) for name, found in before.items()}
+        if self._method.rounds:  # A search proves nothing, so it may trust more.
+            return {**probable_integers(old), **kinds}
+        sides = list(zip(self._sides, self._symbols, strict=True))
+        kinds = {
+            name: found
+            for name, found in kinds.items()
+            if not catches_wrong_types(old) and not catches_wrong_types(new)
+            if all(
+                is_always_passed(*side, each, found)
+                for side, each in zip(sides, (name, pairing.kept.get(name)), strict=True)
+                if each
+            )
+        }
+        self._declared |= {("argument", name): found for name, found in kinds.items()}
+        self._reliance.assumptions |= {f"{name} is exactly of type {described(found)}" for name, found in kinds.items()}
+        return kinds
+
+    def _fields(self, function: Function) -> dict[str, Kinds]:
+        owners = [side.owner(symbol) for side, symbol in zip(self._sides, self._symbols, strict=True)]
+        if not (self._method.is_deep and owners[0] and owners[1] and takes_instance(self._symbols[0], function)):
+            return {}
+        before, after = field_kinds(self._sides[0], owners[0]), field_kinds(self._sides[1], owners[1])
+        fields = {name: kinds for name, kinds in before.items() if after.get(name) == kinds}
+        if not self._method.rounds:
+            classes = (self._sides[0], owners[0]), (self._sides[1], owners[1])
+            used = (
+                name
+                for name in fields
+                if not catches_wrong_types(function) and any(name in s.content for s in self._symbols)
+            )
+            fields = {
+                name: fields[name]
+                for name in used
+                if all(is_always_stored(*side, name, fields[name]) for side in classes)
+            }
+            self._declared |= {("field", name): kinds for name, kinds in fields.items()}
+        return usable_fields(fields, self._symbols, self._reliance)
+
+
+def call_function(m: Machine, node: Function, values: Mapping[str, Term]) -> None:
+    """Every path ends in an exit."""
+    symbol, names = m.frame.symbol, [parameter.arg for parameter in parameters_of(node.args)]
+    if (owner := m.program.owner(symbol)) and takes_instance(symbol, node):
+        m.receiver = (values[names[0]], owner)
+    with m.entered(scope_of(node), symbol) as frame:
+        frame.first_parameter = names[0] if names else None
+        for name in names:
+            m.store(name, values[name])
+        m.execute(node.body)
+        m.leave(Jump.RETURN)
+
+
+def takes_instance(symbol: Symbol, node: Function) -> bool:
+    is_of_class = {"staticmethod", "classmethod"} & set(decorator_names(node))
+    is_special = node.name in ("__new__", "__init_subclass__", "__class_getitem__")
+    return bool(symbol.owner and (node.args.posonlyargs or node.args.args)) and not is_of_class and not is_special
+
+
+def usable_fields(fields: dict[str, Kinds], symbols: tuple[Symbol, ...], reliance: Reliance) -> dict[str, Kinds]:
+    if symbols[0].short_name in ("__init__", "__post_init__", "__setstate__", "__del__"):  # They may not be set yet.
+        return {}
+    fields = {name: kinds for name, kinds in fields.items() if any(name in symbol.content for symbol in symbols)}
+    reliance.assumptions |= {
+        f"self.{name} is a plain attribute of type {described(kinds)}" for name, kinds in fields.items()
+    }
+    return fields
+
+
+def probable_integers(function: Function) -> dict[str, Kinds]:
+    """Good enough for a search, since whatever it finds is then run."""
+    operands, others = set(), set()
+    for node in ast.walk(function):
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.Name) and isinstance(node, _USES_NUMBERS):
+                constants = [part.value for part in ast.walk(node) if isinstance(part, ast.Constant)]
+                (operands if all(type(value) is int for value in constants) else others).add(child.id)
+            elif isinstance(child, ast.Name) and isinstance(
+                node, ast.Attribute | ast.Subscript | ast.For | ast.comprehension
+            ):
+                others.add(child.id)
+    defaults = defaults_of(function.args)
+    return {
+        parameter.arg: frozenset([Kind.INT])
+        for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
+        if not parameter.annotation and parameter.arg in operands - others
+        if not (default := defaults.get(parameter.arg))
+        or (is_constant(default) and type(ast.literal_eval(default)) is int)
+    }
+
+
+def _frame_of(node: ast.stmt) -> object:
+    """What a definition is besides its expressions."""
+    if isinstance(node, ast.ClassDef):
+        return len(node.decorator_list), len(node.bases), [keyword.arg for keyword in node.keywords]
+    targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
+    is_alone = len(targets) == 1 and not isinstance(targets[0], ast.Tuple | ast.List)
+    return type(getattr(node, "op", None)), () if is_alone else tuple(tokens(targets))

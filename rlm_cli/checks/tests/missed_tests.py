@@ -1,0 +1,102 @@
+"""Whether a run of the selected tests was enough, or the change may have reached a test that was left out.
+
+A test that calls no changed code can only be reached through something that an earlier test leaves behind. So the
+selected tests also run on the recorded code, and each must leave the same behind in both runs.
+"""
+
+from rlm_cli.checks.tests.sides import Sides
+from rlm_cli.results import some_of
+from rlm_cli.testrun.selection.recall import Recollection
+from rlm_cli.testrun.suite_run import CaseOutcome, SuiteRun
+from rlm_cli.testrun.tracing import Trace
+
+
+def doubt_about(known: Recollection, sides: Sides, run: SuiteRun) -> str:
+    """Why every test must run after all. Empty if there is no reason."""
+    if not (run.chosen or run.cannot_start or run.bad_ending or run.trace) and not known.needed:
+        return ""
+    if not _is_complete(run) or not run.trace:
+        return "the selected tests did not run to their end"
+    if known.needed.keys() & run.cases.keys() - run.results.keys():
+        return "a selected test has no outcome"
+    if doubt := _about_outcomes(known, run) or _about_calls(known, run, run.trace):
+        return doubt
+    expected = known.set_aside.keys() | known.failing
+    called = set().union(*run.trace.keys.values())
+    has_new_tests = known.unlisted & known.edited
+    if not known.edited or (expected.issuperset(run.chosen) and called.isdisjoint(known.callers) and not has_new_tests):
+        return ""
+    before = sides.run_as_recorded()
+    if not (before and _is_complete(before) and before.trace):
+        return "the selected tests do not run to their end on the recorded code"
+    return _about_leftovers(known, before.trace, run.trace) or _about_reads(known, run, before.trace, run.trace)
+
+
+def _is_complete(run: SuiteRun) -> bool:
+    return not (run.cannot_start or run.bad_ending or run.unfinished or run.with_outcome(CaseOutcome.INTERRUPTED))
+
+
+def _about_outcomes(known: Recollection, run: SuiteRun) -> str:
+    assert known.whole
+    if not known.failing.union(known.whole.failing).issuperset(run.failing):
+        return "a selected test failed, though not by this change"
+    # Such a test now does what no record has seen, and may leave something behind for the others.
+    stopped_early = known.set_aside.keys() | known.failing
+    if revived := [id for id in run.with_outcome(CaseOutcome.PASSED) if id in stopped_early]:
+        return f"{some_of(revived, 1)} passes, and did not in the recorded run"
+    # It may skip only for want of the tests before it.
+    passed_before = known.whole.reusable.keys() - known.whole.set_aside.keys()
+    if lost := sorted(passed_before.intersection(run.with_outcome(CaseOutcome.SKIPPED, CaseOutcome.XFAILED))):
+        return f"{some_of(lost, 1)} no longer runs"
+    if revived := sorted(
+        {case.path for case in run.cases.values()} & known.whole.unsure_files - known.whole.cases.keys()
+    ):
+        return f"{some_of(revived, 1)} has tests, and had none in the recorded run"
+    return ""
+
+
+def _about_calls(known: Recollection, run: SuiteRun, trace: Trace) -> str:
+    called = set().union(*trace.keys.values())
+    for key, tests in known.callers.items():
+        if key in trace.keys.get("", ()):
+            return f"the function at {key} runs at import or in a session fixture"
+        if key not in called and not tests.isdisjoint(run.chosen):
+            return f"alone, the selected tests do not call the function at {key}"
+    return ""
+
+
+def _about_leftovers(known: Recollection, before: Trace, after: Trace) -> str:
+    assert known.whole
+    # Only the tests of an edited file can see its variables, and those all ran.
+    own = tuple(f"{path}::" for path in known.unlisted)
+    for test in after.left.keys() | before.left.keys():
+        old, new = before.left.get(test, {}), after.left.get(test, {})
+        if differing := sorted({what for what, _ in old.items() ^ new.items() if not what.startswith(own)}):
+            names = some_of([what.rpartition("::")[2] for what in differing], 2)
+            return f"the change alters what the tests leave in {names}"
+    # Importing a module can register something.
+    old, new = before.counted | before.run, after.counted | after.run
+    differing = (old - new | new - {*known.whole.counted, *known.whole.run}) - known.edited
+    return f"the change alters whether the tests import {some_of(sorted(differing), 2)}" if differing else ""
+
+
+def _about_reads(known: Recollection, run: SuiteRun, before: Trace, after: Trace) -> str:
+    """The earlier tests were chosen by what the recorded code names, and the new code may name more."""
+    assert known.whole
+    ran, collected = set(run.chosen), {case.path for case in known.needed.values()} | known.unlisted | known.imported
+    new_names, files_run = after.named - before.named, {"", *(id.partition("::")[0] for id in ran)}
+    for name in sorted(known.whole.writers.keys() | known.whole.writing_files.keys()):
+        file, _, short_name = name.rpartition("::")
+        if short_name not in new_names or file not in files_run:
+            continue
+        writers = known.whole.writers.get(name, set()) & run.recalled
+        files = set(known.whole.writing_files.get(name, ())) - collected if known.knows_files else None
+        if files or (writers and not _all_come_later(known, writers, ran)):
+            return f"the selected tests now use {short_name}, which other tests change"
+    return ""
+
+
+def _all_come_later(known: Recollection, tests: set[str], ran: set[str]) -> bool:
+    assert known.whole
+    order = {outcome[0]: place for place, outcome in enumerate(known.whole.outcomes)}
+    return min(order[id] for id in tests) > max((order.get(id, len(order)) for id in ran), default=-1)

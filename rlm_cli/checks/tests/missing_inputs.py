@@ -1,0 +1,75 @@
+"""What the user's own pytest would have and rlm's runs lack: some variables, and files outside git."""
+
+import dataclasses
+import os
+import re
+
+from rlm_cli.git.ignore_rules import ignored
+from rlm_cli.checks.protocol import Context
+from rlm_cli.keys import KEY_VARIABLES
+from rlm_cli.results import some_of
+from rlm_cli.testrun.failures import Failure
+from rlm_cli.testrun.pytest.runner import RunPlan
+from rlm_cli.testrun.suite_run import Result, SuiteRun
+from rlm_cli.process.children import child_environment
+
+_PATIENCE = 60.0
+_QUOTED = re.compile(r"""['"]([^'"\n]{1,300})['"]""")
+
+
+def gaps_from_withholding(context: Context, run: SuiteRun, old_failures: list[str]) -> list[str]:
+    """A gap for the first of those failures that may be rlm's doing, so that it is no excuse."""
+    results = run.results | run.collectors
+    for id in old_failures:
+        if reason := _what_is_withheld(context, results[id]):
+            return [f"{id} fails on both sides, maybe only because {reason}"]
+    # A client library may fail for want of its key without naming it.
+    keys, cases = os.environ.keys() & KEY_VARIABLES, [run.cases[id] for id in old_failures if id in run.cases]
+    if keys and cases:
+        plan = dataclasses.replace(RunPlan.of_cases(cases, _PATIENCE, 0), is_recorded=True)
+        trace = context.pytest.run(context.change.head, plan).trace
+        for name in sorted(keys & trace.variables) if trace else ():
+            return [f"{some_of(old_failures, 1)} fails on both sides, maybe only because {_about_variable(name)}"]
+    return []
+
+
+def _about_variable(name: str) -> str:
+    return f"rlm keeps {name} from the tests. Set a stand-in for it in a conftest, or deselect the test"
+
+
+def _what_is_withheld(context: Context, result: Result) -> str:
+    """A clause that names something withheld which the failure mentions, and the cure. Empty if there is none."""
+    workspace, head = context.workspace, context.change.head
+    for failure in result.failures:
+        text = "\n".join([failure.text, *_failing_lines(context, failure)])
+        for name in sorted(os.environ.keys() - child_environment().keys()):
+            if re.search(rf"\b{re.escape(name)}\b", text):
+                return _about_variable(name)
+        named = {*_QUOTED.findall(text), *([failure.missing.replace(".", "/") + ".py"] if failure.missing else [])}
+        copy = workspace.copy(head, "tests")
+        places = {os.path.normpath(folder / name) for name in named for folder in (copy.root, copy.cwd)}
+        for path in sorted(os.path.relpath(place, copy.root) for place in places if place.isprintable()):
+            is_lacking = os.path.exists(context.change.repository.root / path) and not os.path.lexists(copy.root / path)
+            if is_lacking and (cure := _how_to_get(context, path)):
+                return f"the copy that the tests run in lacks {path}. {cure}"
+    return ""
+
+
+def _failing_lines(context: Context, failure: Failure) -> list[str]:
+    change = context.change
+    return [
+        change.place(frame.path, frame.line).source for frame in failure.frames if frame.path in change.head.entries
+    ]
+
+
+def _how_to_get(context: Context, path: str) -> str:
+    """Empty for a file that git could hold, since then the change itself decides whether it is there."""
+    repository = context.change.repository
+    if path.startswith("../"):
+        return "Give the tests its absolute path, as in a variable"
+    if path.startswith(".git/"):
+        return "Deselect the test"
+    if ignored(repository, [path]):
+        return "List it under `carry`"
+    is_empty = (repository.root / path).is_dir() and not os.listdir(repository.root / path)
+    return "Commit a file in that folder" if is_empty else ""

@@ -1,0 +1,198 @@
+"""Finishing the renames and moves that a change began."""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.git.paths import join
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.signatures import pair_parameters
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
+from rlm_cli.errors import RlmError
+from rlm_cli.codemods.dispatch import preconditions, with_parser
+from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.import_edits import ImportEdits, Wanted
+from rlm_cli.codemods.inference import class_around
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types
+from rlm_cli.codemods.members import rename_global, rename_member
+from rlm_cli.codemods.mentions import is_export
+from rlm_cli.codemods.modules import relocate_module, root_of
+from rlm_cli.codemods.moves import imports_relatively
+from rlm_cli.codemods.names import Names
+from rlm_cli.codemods.outcome import Rewrite, Undecided
+from rlm_cli.codemods.parameters import ParameterRename, parameter_of
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.codemods.redirection import Relocation, Repointer, as_wanted
+from rlm_cli.codemods.required_imports import Need, Supplies
+from rlm_cli.session.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Step:
+    description: str
+    # Gives the edits to make, if the step still applies to that side.
+    plan: Callable[[Names], Draft | None]
+
+
+def finish(change: CodeChange, workspace: Workspace) -> Rewrite | None:
+    change = with_parser(change, workspace)
+    names, done, undecided = Names(change, change.head), [], []
+    for step in _Steps(change, workspace).all():
+        try:
+            draft = step.plan(names)
+            side, left = draft.finish() if draft else (names.side, [])
+        except RlmError:  # The checks will report what stays broken.
+            continue
+        undecided += left
+        if side != names.side:
+            names = Names(change, side)
+            done.append(step.description)
+    if not done:
+        return None
+    conditions = preconditions("the change itself shows what became what", "the change has taken it")
+    places = tuple(dict.fromkeys(_found_again(item, names.side) for item in undecided))
+    return Rewrite(f"finish: {'; '.join(dict.fromkeys(done))}", names.side, conditions, places)
+
+
+class _Steps:
+    """Where pyright or the files' places matter, the user's own edit is taken back in scratch space and then redone."""
+
+    def __init__(self, change: CodeChange, workspace: Workspace) -> None:
+        self._change, self._workspace = change, workspace
+        self._pairs = [pair for pair in change.pairs.forward.items() if pair[1].path.endswith(".py")]
+        self._base = Names(change, change.base)
+
+    def all(self) -> Iterator[_Step]:
+        """Outermost first, since each kind is found through the kinds before it."""
+        for old, new in self._modules().items():
+            yield _Step(f"rename {old} to {new}", partial(self._module, old, new))
+        tops = [(old, new) for old, new in self._pairs if old.qualname and not old.owner and not new.owner]
+        for old, new in tops:
+            if self._change.new_path(old.path) != new.path:
+                yield _Step(f"move {old.name} to {new.module}", partial(self._move, old, new))
+            elif old.short_name != new.short_name:
+                yield _Step(f"rename {old.name} to {new.short_name}", partial(self._global, old, new))
+        for old, new in self._pairs:
+            if old.owner and new.owner and old.short_name != new.short_name:
+                yield _Step(f"rename {old.name} to {new.short_name}", partial(self._member, old, new))
+        head = Program(self._change, self._change.head, False)
+        for old, new in self._pairs:
+            if old.is_function and (before := self._base.program.function(old)) and (after := head.function(new)):
+                for was, now in pair_parameters(before.args, after.args).renamed.items():
+                    yield _Step(
+                        f"rename parameter {was} of {new.name} to {now}", partial(self._parameter, new, was, now)
+                    )
+
+    def _modules(self) -> dict[str, str]:
+        """A package that moved as a whole counts once."""
+        head, found = Names(self._change, self._change.head), {}
+        for old, new in ((a.module, b.module) for a, b in self._pairs if not a.qualname and a.module != b.module):
+            while (before := old.rpartition("."))[2] == (after := new.rpartition("."))[2] and before[0] and after[0]:
+                if head.is_module(before[0]) or self._base.is_module(after[0]):
+                    break
+                old, new = before[0], after[0]
+            # git pairs empty files by chance.
+            if not head.is_module(old) and not self._base.is_module(new):
+                found.setdefault(old, new)
+        return dict(sorted(found.items(), key=lambda item: item[0].count(".")))
+
+    def _module(self, old: str, new: str, names: Names) -> Draft | None:
+        if not names.is_module(new) or names.is_module(old):
+            return None
+        now = join(root_of(names, new), new.replace(".", "/"))
+        was = join(root_of(self._base, old), old.replace(".", "/"))
+        paths = (p for p in names.side.entries if p in (f"{now}.py", f"{now}.pyi") or p.startswith(f"{now}/"))
+        back = {path: was + path.removeprefix(now) for path in paths}
+        draft = Draft(Names(self._change, names.side.with_moved(back)), is_finishing=True)
+        relocate_module(draft, old, new)
+        draft.created.clear()
+        draft.moved = {old_path: path for path, old_path in back.items()}
+        return draft
+
+    def _global(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
+        if _still_binds(names.file(new.path), old.short_name) or not (definition := names.definition(new)):
+            return None
+        draft = Draft(names, is_finishing=True)
+        rename_global(draft, self._workspace, definition, old.short_name, new.short_name)
+        return draft
+
+    def _move(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
+        draft = Draft(names, is_finishing=True)
+        source, destination = names.file(self._change.new_path(old.path) or old.path), names.file(new.path)
+        imports, needs, name = ImportEdits(draft), [], old.short_name
+        is_relative = imports_relatively(names, source)
+        if not _still_binds(source, name):
+            repointer = Repointer(draft, imports, Relocation(source.module, name, new.module, new.short_name))
+            repointer.code()
+            uses = _unbound_uses(source, name)
+            listed = any(text.node.value == name and is_export(text) for text in source.strings)
+            alias = name if name != new.short_name else None
+            if uses or listed:
+                needs.append(Need(source, Wanted(new.module, new.short_name, alias, is_relative), uses, listed))
+            repointer.texts(is_still_bound=bool(needs))
+            repointer.tidy()
+            list_leftovers(draft, name, beside=[source.module.rpartition(".")[2]])
+        before, moved = self._base.file(old.path), names.definition(new)
+        for other, binders in before.top.binders.items():
+            uses = tuple(use for use in _unbound_uses(destination, other) if moved and moved.statement in use.upwards())
+            if uses and isinstance(binders[0].node, ast.alias):
+                needs.append(Need(destination, as_wanted(binders[0]), uses, is_for_types=is_only_for_types(binders[0])))
+            elif uses and other in source.top.binders:
+                needs.append(Need(destination, Wanted(source.module, other, None, is_relative), uses))
+        Supplies(draft, imports, LoadOrder(names)).meet(needs)
+        imports.write()
+        return draft
+
+    def _member(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
+        was, now = old.short_name, new.short_name
+        renamed = [b for a, b in self._pairs if a.owner and (a.short_name, b.short_name) == (was, now)]
+        owners = [class_around(spot) for symbol in renamed if (spot := names.definition(symbol))]
+        owners = [owner for owner in owners if owner and was not in owner.inner.binders]
+        if not (definition := names.definition(new)) or not (owner := class_around(definition)) or owner not in owners:
+            return None
+        relatives = {relative for heir in names.heirs(owner) for relative in names.ancestry(heir)}
+        binders = [binder for each in owners if each in relatives for binder in each.inner.binders[now]]
+        draft = self._taken_back(names, binders, now, was)
+        if not (definition := draft.names.definition(replace(new, qualname=f"{new.owner}.{was}"))):
+            return None
+        rename_member(draft, self._workspace, definition.at(definition.frame.node), was, now)
+        return draft
+
+    def _parameter(self, symbol: Symbol, was: str, now: str, names: Names) -> Draft | None:
+        function = names.definition(symbol)
+        parameter = function and isinstance(function.node, FUNCTIONS) and parameter_of(function, now)
+        if not (function and parameter):
+            return None
+        draft = self._taken_back(names, [parameter], now, was)
+        if function := draft.names.definition(symbol):
+            ParameterRename(draft, self._workspace, function, was, now).run()
+        return draft
+
+    def _taken_back(self, names: Names, spots: list[ScopedNode], now: str, was: str) -> Draft:
+        draft = Draft(names, is_finishing=True)
+        for spot in spots:
+            draft.respell(spot, now, was)
+        return Draft(Names(self._change, draft.finish()[0]), is_finishing=True)
+
+
+def _still_binds(file: ParsedFile, name: str) -> bool:
+    """The user left an alias or a re-export, so the old name is meant to go on working."""
+    return name in file.top.binders
+
+
+def _unbound_uses(file: ParsedFile, name: str) -> tuple[ScopedNode, ...]:
+    uses = file.spelled(name, ast.Name) if name not in file.top.binders else []
+    return tuple(use for use in uses if use.owner(name) is file.top)
+
+
+def _found_again(item: Undecided, side: Snapshot) -> Undecided:
+    """Later steps may have added lines above it."""
+    lines = source_lines(side.read(item.place.path) or b"")
+    same = (number for number, line in enumerate(lines, 1) if line.strip() == item.place.source)
+    line = min(same, key=lambda number: abs(number - item.place.line), default=item.place.line)
+    return replace(item, place=replace(item.place, line=line))

@@ -1,0 +1,97 @@
+"""Applying a patch, as people save and paste them, to a private index."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from rlm_cli import limits
+from rlm_cli.git.repository import GitError
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.errors import RlmError
+
+_FENCED = re.compile(rb"^(`{3,}|~{3,})[ \w-]*\r?\n(.*?)^\1[ \t]*\r?$", re.MULTILINE | re.DOTALL)
+_HEADER = re.compile(rb"^(diff --git |--- .*\n\+\+\+ )", re.MULTILINE)
+_INDENTED = re.compile(rb"^([ \t>]+)(?:diff --git |--- .*\n\1\+\+\+ )", re.MULTILINE)
+_NAMES = re.compile(
+    rb'^--- "?([^\t\r\n"]+).*\n\+\+\+ "?([^\t\r\n"]+)|^(?:rename|copy) (?:from|to) "?([^\r\n"]+)',
+    re.MULTILINE,
+)
+_GIT_PREFIXES = re.compile(rb'^diff --git "?([a-z12])/.* "?(?!\1)[a-z12]/|^\+\+\+ "?b/|^--- "?a/', re.MULTILINE)
+_NO_PREFIXES = re.compile(rb"^diff --git (.+) \1\r?$", re.MULTILINE)
+_SUBJECT = re.compile(r"^Subject: (?:\[[^\]]*\] )?(.*?)^---$", re.MULTILINE | re.DOTALL)
+
+
+def apply_patch(base: Snapshot, patch: bytes, folder: str) -> Snapshot:
+    """The base with the patch applied. Its paths may be relative to the repository or to `folder`."""
+    if len(patch) > limits.PATCH_BYTES:
+        cause = f"The patch is larger than {limits.PATCH_BYTES // limits.MEGABYTE} MB"
+        raise RlmError(cause, "Apply it on a branch, and run `rlm verify` there.")
+    patch = _unwrap(patch)
+    if not patch.strip():
+        return Snapshot(base.repository, base.tree, base.commit, "the patch")
+    if not _HEADER.search(patch):
+        raise RlmError("The input holds no patch", "Give --diff a unified diff, such as `git diff` writes.")
+    _refuse_escapes(patch)
+    repository, index = base.repository, base.repository.new_index()
+    repository.run("read-tree", base.tree, GIT_INDEX_FILE=index)
+    refusals = []
+    for text, options in _readings(patch, folder):
+        try:
+            repository.run("apply", "--cached", "--whitespace=nowarn", *options, stdin=text, GIT_INDEX_FILE=index)
+        except GitError as refusal:
+            refusals.append(refusal.said)
+        else:
+            return Snapshot(repository, repository.text("write-tree", GIT_INDEX_FILE=index), base.commit, "the patch")
+    raise RlmError(
+        f"The patch does not apply to {base.label}: {refusals[0]}",
+        "Name the commit that it was made from with --base, or make the patch again.",
+    )
+
+
+def patch_message(patch: bytes) -> str:
+    """The commit message in a patch from `git format-patch`."""
+    found = _SUBJECT.search(_unwrap(patch).decode(errors="replace").replace("\r\n", "\n"))
+    return found[1].strip() if found else ""
+
+
+def _unwrap(patch: bytes) -> bytes:
+    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # What PowerShell's `>` writes.
+        patch = patch.decode("utf-16", errors="replace").encode()
+    patch = patch.removeprefix(codecs.BOM_UTF8)
+    if not _HEADER.search(patch) and (indented := _INDENTED.search(patch)):  # In a list, or quoted.
+        patch = re.sub(rb"(?m)^(%s|%s(?=\r?$))" % (indented[1], indented[1].rstrip()), b"", patch)
+    if blocks := [body for _, body in _FENCED.findall(patch) if _HEADER.search(body)]:
+        outside = _FENCED.sub(b"", patch)
+        # With a header outside too, the fence only quotes a diff in a commit message.
+        patch = outside if _HEADER.search(outside) else b"".join(blocks)
+    if patch.endswith(b"\n"):
+        return patch
+    return patch + (b"\r\n" if patch.count(b"\r\n") == patch.count(b"\n") else b"\n")
+
+
+def _refuse_escapes(patch: bytes) -> None:
+    for names in _NAMES.findall(patch):
+        for name in names:
+            parts = name.lower().split(b"/")
+            if name != b"/dev/null" and (name.startswith(b"/") or b".." in parts or b".git" in parts):
+                raise RlmError(
+                    f"The patch names {name.decode(errors='replace')}, which is outside the repository's files",
+                    "Make its paths relative to the repository.",
+                )
+
+
+def _readings(patch: bytes, folder: str) -> Iterator[tuple[bytes, list[str]]]:
+    """The ways to read a patch, likeliest first."""
+    texts = [patch]
+    if b"\r\n" in patch:
+        unix = patch.replace(b"\r\n", b"\n")
+        # CRLF on the header lines too means that the patch, not the file, was saved that way.
+        texts = [unix, patch] if re.search(rb"^(@@ .*@@|diff --git |\+\+\+ ).*\r$", patch, re.MULTILINE) else texts
+    # Stripping a folder that is not a prefix would put a new file in the wrong place without complaint.
+    without_prefixes = ["-p0"] if b"diff --git " in patch else ["-p0", "-p1"]
+    strips = ["-p1"] if _GIT_PREFIXES.search(patch) and not _NO_PREFIXES.search(patch) else without_prefixes
+    for text in texts:
+        for strip in strips:
+            yield text, [strip]
+            if folder:
+                yield text, [strip, f"--directory={folder}"]

@@ -1,0 +1,245 @@
+"""One side of a change: a git tree, and the ways to take one."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from rlm_cli.git.repository import Repository, join_names, split_names
+from rlm_cli.git.paths import is_by_product, is_python
+from rlm_cli.errors import RlmError
+from rlm_cli.memo import Memo
+from rlm_cli.results import some_of
+
+SYMLINK = "120000"
+SUBMODULE = "160000"
+_BLOBS_PER_READ = 200
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in (SYMLINK, SUBMODULE)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    repository: Repository = field(compare=False, repr=False)
+    tree: str
+    # The commit that this is, or that it was made on top of.
+    commit: str | None = field(compare=False)
+    label: str = field(compare=False)
+    _memo: Memo = field(default_factory=Memo, init=False, compare=False, repr=False)
+
+    @cached_property
+    def entries(self) -> dict[str, TreeEntry]:
+        entries = {}
+        for record in split_names(self.repository.run("ls-tree", "-r", "-z", "--full-tree", self.tree)):
+            about, _, path = record.partition("\t")
+            mode, _, id = about.split()
+            entries[path] = TreeEntry(mode, id)
+        return entries
+
+    @cached_property
+    def python_files(self) -> list[str]:
+        files = (path for path, entry in self.entries.items() if entry.is_file and path not in self.absent_files)
+        return list(filter(is_python, files))
+
+    @cached_property
+    def unfetched_files(self) -> frozenset[str]:
+        """The files whose content a partial clone has not downloaded."""
+        if not self.repository.is_partial:
+            return frozenset()
+        objects = self.repository.text("rev-list", "--objects", "--no-object-names", "--missing=print", self.tree)
+        ids = {line[1:] for line in objects.split() if line.startswith("?")}
+        return frozenset(path for path, entry in self.entries.items() if entry.id in ids)
+
+    @cached_property
+    def absent_files(self) -> frozenset[str]:
+        """The unfetched files that lie outside a sparse checkout. rlm does without them, as the checkout does."""
+        if not self.unfetched_files:
+            return frozenset()
+        records = _index_records(self.repository, self.repository.copy_index())
+        left_out = {path for path, tag, entry in records if tag in "Ss" and entry == self.entries.get(path)}
+        return self.unfetched_files & left_out
+
+    @property
+    def without_absent_files(self) -> "Snapshot":
+        return self._memo.once(("present",), lambda: self.with_files(dict.fromkeys(self.absent_files)))
+
+    def read(self, path: str) -> bytes | None:
+        entry = self._file_entry(path)
+        self.preload([path])
+        return entry and self.repository.blobs[entry.id]
+
+    def preload(self, paths: Iterable[str]) -> None:
+        known = self.repository.blobs
+        ids = {path: entry.id for path in paths if (entry := self._file_entry(path)) and entry.id not in known}
+        known.update((ids[path], content) for path, content in self.scan(ids))
+
+    def scan(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The contents of those paths that are files here, without keeping them."""
+        ids = {path: entry.id for path in paths if (entry := self._file_entry(path))}
+        names = list(ids)
+        for start in range(0, len(names), _BLOBS_PER_READ):
+            batch = names[start : start + _BLOBS_PER_READ]
+            yield from zip(batch, self.repository.read_blobs([ids[path] for path in batch]), strict=True)
+
+    def naming(self, words: Iterable[str]) -> list[str]:
+        """The Python files that hold any of those words."""
+        found = self._grep(words, "--full-name", "-l", "-z", "-w", "-F")
+        return [name.partition(":")[2] for name in split_names(found)]
+
+    def imports_from(self, module: str) -> list[str]:
+        """The lines that import a module, or something in it, by its full name."""
+        pattern = rf"^[[:space:]]*(from|import) +{re.escape(module)}([^[:alnum:]_]|$)"
+        return self._memo.once(module, lambda: os.fsdecode(self._grep([pattern], "-h", "-E")).split("\n")[:-1])
+
+    def _grep(self, patterns: Iterable[str], *options: str) -> bytes:
+        plainly = ("--no-color", "--no-recurse-submodules", "--no-line-number", "--no-column", "--text", "-f", "-")
+        listed = "".join(f"{pattern}\n" for pattern in patterns).encode()
+        tree = self.without_absent_files.tree
+        return self.repository.search("grep", *plainly, *options, tree, "--", "*.py", "*.pyi", stdin=listed)
+
+    def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
+        """This tree with other contents for those paths. None deletes one."""
+        if not files:
+            return self
+        entries: dict[str, TreeEntry | None] = {}
+        for path, content in files.items():
+            mode = entry.mode if (entry := self.entries.get(path)) and entry.is_file else "100644"
+            id = None if content is None else self.repository.text("hash-object", "-w", "--stdin", stdin=content)
+            entries[path] = TreeEntry(mode, id) if id else None
+        return self._with_entries(entries)
+
+    def with_moved(self, paths: Mapping[str, str]) -> "Snapshot":
+        """This tree with each of those entries, mode and all, at another path."""
+        arrivals = {new: self.entries[old] for old, new in paths.items()}
+        return self._with_entries({**dict.fromkeys(paths), **arrivals}) if paths else self
+
+    def _with_entries(self, entries: Mapping[str, TreeEntry | None]) -> "Snapshot":
+        repository, index = self.repository, self.repository.new_index()
+        records = [
+            f"{entry.mode} {entry.id}\t{path}" if entry else f"0 {'0' * len(self.tree)}\t{path}"
+            for path, entry in sorted(entries.items(), key=lambda item: item[1] is not None)
+        ]
+        repository.run("read-tree", self.tree, GIT_INDEX_FILE=index)
+        repository.run(
+            "update-index", "--replace", "-z", "--index-info", stdin=join_names(records), GIT_INDEX_FILE=index
+        )
+        return Snapshot(repository, _write_tree(repository, index), self.commit, self.label)
+
+    def _file_entry(self, path: str) -> TreeEntry | None:
+        entry = self.entries.get(path)
+        if entry and entry.mode == SYMLINK and path not in self.absent_files:
+            if entry.id not in self.repository.blobs:
+                self.repository.blobs[entry.id] = self.repository.read_blobs([entry.id])[0]
+            target = os.fsdecode(self.repository.blobs[entry.id])
+            path = os.path.normpath(os.path.join(os.path.dirname(path), target))
+            entry = self.entries.get(path)
+        return entry if entry and entry.is_file and path not in self.absent_files else None
+
+
+def of_commit(repository: Repository, commit: str | None, label: str) -> Snapshot:
+    """A commit's tree. Before the first commit, the empty tree."""
+    tree = repository.text("rev-parse", f"{commit}^{{tree}}") if commit else repository.text("mktree")
+    return Snapshot(repository, tree, commit, label)
+
+
+def of_index(repository: Repository) -> Snapshot:
+    index = repository.copy_index()
+    _refuse_conflicts(repository, index)
+    tree = _write_tree(repository, index)
+    return Snapshot(repository, tree, repository.commit("HEAD"), "the index")
+
+
+def of_working_tree(repository: Repository) -> Snapshot:
+    index = repository.copy_index()
+    _refuse_conflicts(repository, index)
+    submodules = _reveal_hidden_edits(repository, index)
+    repository.run("add", "--update", GIT_INDEX_FILE=index)
+    new_files = join_names(untracked_files(repository, index)[0])
+    repository.run(
+        "update-index",
+        "--add",
+        "--remove",
+        "--replace",
+        "-z",
+        "--stdin",
+        stdin=new_files,
+        GIT_INDEX_FILE=index,
+    )
+    for path in submodules:
+        if commit := _edited_submodule(repository, path):
+            repository.run("update-index", "--cacheinfo", f"{SUBMODULE},{commit},{path}", GIT_INDEX_FILE=index)
+    tree = _write_tree(repository, index)
+    return Snapshot(repository, tree, repository.commit("HEAD"), "the working tree")
+
+
+def untracked_files(repository: Repository, index: Path) -> tuple[list[str], list[str]]:
+    """Files that git neither tracks nor ignores: the user's work, and what tools left lying about."""
+    names = split_names(repository.run("ls-files", "-z", "--others", "--exclude-standard", GIT_INDEX_FILE=index))
+    environments = tuple(
+        name.removesuffix(marker) + "/"
+        for name in names
+        for marker in ("/pyvenv.cfg", "/conda-meta/history")
+        if name.endswith(marker)
+    )
+    # A trailing slash marks a nested repository, which is no part of this one.
+    names = [name for name in names if not name.endswith("/") and not name.startswith(environments)]
+    return [name for name in names if not is_by_product(name)], [name for name in names if is_by_product(name)]
+
+
+def _write_tree(repository: Repository, index: Path) -> str:
+    # A partial clone may lack the content of some files, and a tree can name them all the same.
+    return repository.text("write-tree", "--missing-ok", GIT_INDEX_FILE=index)
+
+
+def _index_records(repository: Repository, index: Path) -> Iterator[tuple[str, str, TreeEntry]]:
+    """Each path in an index, with the letter by which `git ls-files -v` shows its flags, and its entry."""
+    for record in split_names(repository.run("ls-files", "-z", "-v", "--stage", GIT_INDEX_FILE=index)):
+        about, _, path = record.partition("\t")
+        tag, mode, id, _ = about.split()
+        yield path, tag, TreeEntry(mode, id)
+
+
+def _refuse_conflicts(repository: Repository, index: Path) -> None:
+    records = split_names(repository.run("ls-files", "-z", "--unmerged", GIT_INDEX_FILE=index))
+    if paths := sorted({record.partition("\t")[2] for record in records}):
+        raise RlmError(
+            f"There are unresolved conflicts in {some_of(paths)}",
+            "Resolve them and `git add` the files, or abort the merge or rebase.",
+        )
+
+
+def _reveal_hidden_edits(repository: Repository, index: Path) -> list[str]:
+    """Clear the flags that make git overlook an edit. Returns the submodules, seen on the way."""
+    flagged, submodules = [], []
+    for path, tag, entry in _index_records(repository, index):
+        if entry.mode == SUBMODULE:
+            submodules.append(path)
+        # A skip-worktree file that is absent lies outside a sparse checkout; it was not deleted.
+        if tag == "h" or (tag in "Ss" and os.path.lexists(repository.root / path)):
+            flagged.append(path)
+    if flagged:
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+            repository.run("update-index", flag, "-z", "--stdin", stdin=join_names(flagged), GIT_INDEX_FILE=index)
+    return submodules
+
+
+def _edited_submodule(repository: Repository, path: str) -> str | None:
+    """A private commit that holds a submodule's uncommitted edits, if it has any."""
+    submodule = repository.submodule(path)
+    if submodule is None:
+        return None
+    now = of_working_tree(submodule)
+    if now == of_commit(submodule, now.commit, "HEAD"):
+        return None
+    content = f"tree {now.tree}\nauthor rlm <> 0 +0000\ncommitter rlm <> 0 +0000\n\nUncommitted edits\n"
+    return submodule.text("hash-object", "-t", "commit", "-w", "--stdin", stdin=content.encode())

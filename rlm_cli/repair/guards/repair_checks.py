@@ -1,0 +1,125 @@
+"""What a repair is held to beyond `verify`, which judges it only together with the user's change."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.checks.integrity.old_suite import old_suite
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.repair.task import Task
+from rlm_cli.results import Finding, Severity, SuiteSummary, Verdict, VerificationResult
+from rlm_cli.testrun.suite_run import PytestConfig
+
+_TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
+# Raised in a test's own file, these mean that it never got as far as checking anything.
+_SLIPS_IN_A_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError")
+_MOST_RETRIED = 4
+
+
+@dataclass(frozen=True)
+class Scrutiny:
+    task: Task
+    # Of the user's change, and of that with the patch that leads to `files`.
+    baseline: VerificationResult
+    result: VerificationResult
+    files: Snapshot
+    # Runs those checks, or with none the user's choice.
+    verify: Callable[[CodeChange, tuple[str, ...]], VerificationResult]
+
+    def new_type_warnings(self) -> tuple[Finding, ...]:
+        """An error in untouched code is only a warning once the code is touched, and that is no repair."""
+        old = {(found.symbol, found.message) for found in self.baseline.findings if found.code == "type-warning"}
+        names = {symbol.name for symbol in self.task.patch_alone(self.files).symbols if not is_test_code(symbol.path)}
+        names |= {finding.symbol for finding in self.baseline.findings if finding.code == "type-error"}
+        return tuple(
+            finding
+            for finding in self.result.findings
+            if finding.code == "type-warning" and finding.severity is Severity.WARNING
+            if finding.symbol in names and (finding.symbol, finding.message) not in old
+        )
+
+    def dodged_tests(self, project: str, config: PytestConfig, is_mechanical: bool) -> Iterator[Finding]:
+        """The user's tests must pass, and as they wrote them. The integrity check knows only those of the base."""
+        task, failed = self.task, _failures(self.baseline)
+        for finding in failed:
+            if not _has_passed(finding.test or "", self.result.tests):
+                yield _weakened(finding, "It failed before the patch, and now does not run")
+        # A doctest lies in the code. Taking that file as the user has it hides their renames, which a codemod follows.
+        tests = () if is_mechanical else (*(finding.test or "" for finding in failed), *self.baseline.tests.passed)
+        holders = {id.partition("::")[0] for id in tests}
+        paths = (path for file in task.change.files for path in (file.path, file.old_path) if path)
+        own = {path: task.start.read(path) for path in paths if is_test_code(path) or path in holders}
+        with_own_tests = task.with_patch(self.files).against(task.change.base.with_files(own))
+        if own and (as_written := old_suite(with_own_tests, project, config, False)):
+            slips = {finding.test for finding in failed if _is_slip(finding)}
+            again = self.verify(task.with_patch(as_written.side), ("tests",))
+            for finding in _failures(again):
+                if not (finding.test in slips and _is_slip(finding)):
+                    yield _weakened(finding, f"It passes only as edited. As the user wrote it: {finding.message}")
+            if again.verdict is Verdict.INCONCLUSIVE or self._without_outcome(again):
+                raise CannotCheckError("the patch edits tests, and they could not be run as the user wrote them")
+
+    def _without_outcome(self, again: VerificationResult) -> list[str]:
+        """The tests that had an outcome before the patch and have none in a rerun, whose verdict may not show that."""
+        failing = [finding.test or "" for finding in again.findings if finding.code in _TEST_FAILURES]
+        known = [*(f.test or "" for f in _failures(self.baseline)), *(self.baseline.tests.passed & again.tests.ids)]
+        open_tests = (id for id in known if not _has_passed(id, again.tests))
+        return [id for id in open_tests if not any(_holds(other, id) or _holds(id, other) for other in failing)]
+
+    def needless_differences(self) -> Iterator[Finding]:
+        """Changes of behavior, away from the user's change and its failures, without which the repair works too."""
+        task, patch = self.task, self.task.patch_alone(self.files)
+        places = [p for f in self.baseline.findings if f.severity is Severity.ERROR for p in (f.place, f.origin) if p]
+        near = {task.change.outline(task.start, p.path).at(p.line).name for p in places if p.path.endswith(".py")}
+        near |= {symbol.name for symbol in task.change.symbols}
+        words = {symbol.name.rpartition(".")[2] for symbol in task.change.symbols}
+        edited = {
+            new.name: (old, new)
+            for old, new in patch.pairs.forward.items()
+            if old.qualname and old.content != new.content and old.name not in near and words.isdisjoint(old.content)
+        }
+        witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
+        suspects = {name: f for f in witnessed for name in (f.symbol, *f.causes) if name in edited}
+        for number, (name, finding) in enumerate(suspects.items()):
+            again = self.verify(task.with_patch(self._without(*edited[name])), ()) if number < _MOST_RETRIED else None
+            if again and again.verdict is Verdict.INCONCLUSIVE:
+                raise CannotCheckError(f"the patch changes what {name} does, and a run without that was inconclusive")
+            if not again or again.passed:
+                yield finding
+
+    def _without(self, old: Symbol, new: Symbol) -> Snapshot:
+        before = (self.task.start.read(old.path) or b"").splitlines(keepends=True)
+        lines = (self.files.read(new.path) or b"").splitlines(keepends=True)
+        for (a, b), (first, last) in zip(reversed(old.spans), reversed(new.spans), strict=False):
+            lines[first - 1 : last] = [*before[a - 1 : b], b"\n"]
+        return self.files.with_files({new.path: b"".join(lines)})
+
+
+def _failures(result: VerificationResult) -> list[Finding]:
+    return [finding for finding in result.findings if finding.code in _TEST_FAILURES and not finding.accepted]
+
+
+def _has_passed(id: str, suite: SuiteSummary) -> bool:
+    """`id` may be a file that could not be collected, or a test whose parameters are now spelled differently."""
+    if "::" not in id:
+        return any(other.startswith(id) for other in suite.passed)
+    if id in suite.ids:
+        return id in suite.passed
+    return any(other.partition("[")[0] == id.partition("[")[0] for other in suite.passed)
+
+
+def _holds(holder: str, id: str) -> bool:
+    return id == holder or id.startswith((f"{holder}::", f"{holder}/"))
+
+
+def _is_slip(finding: Finding) -> bool:
+    raised_at = finding.origin or finding.place
+    return finding.message.startswith(_SLIPS_IN_A_TEST) and bool(raised_at and is_test_code(raised_at.path))
+
+
+def _weakened(finding: Finding, message: str) -> Finding:
+    return dataclasses.replace(finding, check="integrity", code="test-weakened", message=message)

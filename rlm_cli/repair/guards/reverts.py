@@ -1,0 +1,85 @@
+"""Telling a repair from a retreat. Taking back a slip is a repair; taking back what the change is for is not."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.git.paths import is_python, is_test_code
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.scopes import parameters_of
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import Function, tokens
+from rlm_cli.repair.task import Task
+
+# An edit of up to this many names, constants and operators may be a slip, such as `>` for `>=` or a stray `+ 1`.
+_SLIP = 6
+# Bare structure comes with any statement, so a patch could keep some of it by adding a no-op.
+_STRUCTURE = ("[", "]", "None", "<Expr", "<Name")
+
+
+def undone_parts(task: Task, files: Snapshot) -> list[str]:
+    if _is_all_undone(task.change, files):
+        return ["the user's change, and only restores the base"]
+    change, patch = task.change, task.patch_alone(files)
+    programs = [Program(change, side, False) for side in (change.base, change.head, files)]
+    found = []
+    for old, new in change.pairs.forward.items():
+        if old.content != new.content and not is_test_code(new.path) and (now := patch.new_self(new)):
+            versions = [program.function(symbol) for program, symbol in zip(programs, (old, new, now), strict=True)]
+            found += _undone_in(new, *versions)
+    return found
+
+
+def _undone_in(symbol: Symbol, old: Function | None, new: Function | None, now: Function | None) -> list[str]:
+    if not (old and new and now):
+        return []
+    before, after, patched = ({parameter.arg for parameter in parameters_of(f.args)} for f in (old, new, now))
+    if lost := sorted(after - before - patched):
+        return [f"the user's parameter {name} of {symbol.name}" for name in lost]
+    is_slip = sum(map(len, _difference(_code(old), _code(new)))) <= _SLIP
+    return [f"the user's edit to {symbol.name}"] if _code(now) == _code(old) and not is_slip else []
+
+
+def _code(function: Function) -> list[str]:
+    """Without its docstring and other statements that do nothing."""
+    statements = (list(tokens(statement)) for statement in function.body)
+    acting = (words for words in statements if words != ["<Pass"] and not (words[0] == "<Expr" and len(words) == 2))
+    return [
+        *tokens([function.args, function.returns, function.decorator_list]),
+        *(w for words in acting for w in words),
+    ]
+
+
+def _is_all_undone(change: CodeChange, files: Snapshot) -> bool:
+    """Whether nothing that the user did to the code is left. If they did nothing to it, to the other files."""
+    paths = {path for file in change.files for path in (file.path, file.old_path) if path}
+    versions = {path: _words(change, (change.base, change.head, files), path) for path in paths}
+    edited = [path for path, (base, head, _) in versions.items() if base != head]
+    code = [path for path in edited if is_python(path) and not is_test_code(path)]
+    return bool(edited) and not any(_survives(*versions[path]) for path in code or edited)
+
+
+def _words(change: CodeChange, sides: Sequence[Snapshot], path: str) -> list[list[str]]:
+    """Of each side's syntax if all parse, and otherwise of each side's text."""
+    trees = {side: change.tree(side, path) if is_python(path) else None for side in sides if path in side.entries}
+
+    def words(side: Snapshot) -> list[str]:
+        text = (side.read(path) or b"").decode(errors="replace")
+        return ["(file)", *(tokens(trees[side]) if all(trees.values()) else re.findall(r"\w+|\S", text))]
+
+    return [words(side) if side in trees else [] for side in sides]
+
+
+def _difference(base: list[str], head: list[str]) -> tuple[list[str], list[str]]:
+    """What is added and what is removed."""
+    before, after = (Counter(word for word in side if word not in _STRUCTURE) for side in (base, head))
+    return list((after - before).elements()), list((before - after).elements())
+
+
+def _survives(base: list[str], head: list[str], patched: list[str]) -> bool:
+    (added, removed), (still_added, still_removed) = _difference(base, head), _difference(base, patched)
+    return patched != base and (
+        not (added or removed) or bool({*added} & {*still_added} or {*removed} & {*still_removed})
+    )

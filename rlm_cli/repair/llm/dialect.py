@@ -1,0 +1,65 @@
+"""Learns which parts of a request a server refuses, since servers that share an API differ in what they take."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rlm_cli.repair.llm.protocol import BadRequestError, Prompt, RequestAdaptedError
+
+_NAMES_THE_CAP = re.compile(r"max_(completion_|output_)?tokens")
+_NAMES_THE_EFFORT = re.compile(r"effort|reasoning|thinking", re.IGNORECASE)
+# Any smaller number in a complaint is something else, such as a status or part of a model's name.
+_SMALLEST_CAP = 1024
+
+
+@dataclass(frozen=True)
+class Form:
+    """How to write a request."""
+
+    cap_name: str = "max_tokens"
+    most_output: int | None = None
+    takes_schema: bool = True
+    takes_effort: bool = True
+
+    def fitted(self, prompt: Prompt) -> Prompt:
+        """Without what the server refuses. Each prompt also describes its schema in words."""
+        return dataclasses.replace(
+            prompt,
+            most_output=min(prompt.most_output, self.most_output or prompt.most_output),
+            schema=prompt.schema if self.takes_schema else None,
+            thinks_briefly=prompt.thinks_briefly and self.takes_effort,
+        )
+
+
+class Dialect:
+    def __init__(self, cap_name: str = "max_tokens") -> None:
+        self._form = Form(cap_name)
+
+    @contextlib.contextmanager
+    def trying(self, prompt: Prompt) -> Iterator[Form]:
+        """Gives the form to use. If the server refuses it and a plainer one is left, raises RequestAdaptedError."""
+        form = self._form
+        try:
+            yield form
+        except BadRequestError as error:
+            if not (plainer := _plainer(form, form.fitted(prompt), error.complaint)):
+                raise
+            if self._form is form:  # Or a parallel call has learned more already.
+                self._form = plainer
+            raise RequestAdaptedError(str(error)) from None
+
+
+def _plainer(form: Form, sent: Prompt, complaint: str) -> Form | None:
+    """Each step gives something up for good, so the steps come to an end."""
+    if _NAMES_THE_CAP.search(complaint):
+        numbers = map(int, re.findall(r"(?<![\w-])\d+\b", complaint))
+        if limits := [number for number in numbers if _SMALLEST_CAP <= number < sent.most_output]:
+            return dataclasses.replace(form, most_output=max(limits))
+        if form.cap_name == "max_tokens" and re.search("max_completion_tokens|support", complaint):
+            return dataclasses.replace(form, cap_name="max_completion_tokens")
+    if sent.thinks_briefly and (_NAMES_THE_EFFORT.search(complaint) or not sent.schema):
+        return dataclasses.replace(form, takes_effort=False)
+    # Servers word this refusal in too many ways to recognise, and a refused request costs nothing.
+    return dataclasses.replace(form, takes_schema=False) if sent.schema else None

@@ -1,0 +1,121 @@
+"""What the two SDKs raise, as errors that say what to do."""
+
+import contextlib
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import httpx2
+
+from rlm_cli.keys import redacted
+from rlm_cli.repair.llm.endpoint import Endpoint
+from rlm_cli.repair.llm.protocol import BadRequestError, ModelUnavailableError, PromptTooLongError, ProviderError, Usage
+
+T = TypeVar("T")
+_TOO_LONG = re.compile(
+    r"prompt is too long|exceed_context_size|context_length_exceeded"
+    r"|(exceed|maximum).{0,40}context|context.{0,40}exceed",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(r"n_ctx\W+(\d+)|> (\d+) maximum|maximum context length is (\d+)|context size \((\d+)")
+# These come with 400 or 429, and no wait within a run will lift them.
+_OUT_OF_MONEY = re.compile(
+    r"spend(ing)?[_ ]limit|API usage limit|usage_limit_exceeded|insufficient_quota|credit[_ ]balance"
+    r"|billing_(error|hard_limit)",
+    re.IGNORECASE,
+)
+_ADD_CREDIT = "The account is out of credit or at a spend limit. Add credit, or raise that limit with the provider."
+_NAMES_THE_SCHEMA = re.compile(r"response_format|json_schema")
+_MOST_QUOTED = 300
+
+
+@dataclass
+class Progress:
+    """How far a stream has got, which tells what it cost if the server ends it with an error."""
+
+    usage: Usage | None = None
+    has_content: bool = False
+
+
+def http_options(endpoint: Endpoint) -> dict[str, bool]:
+    # A redirect would take the key elsewhere, and a proxy would take a local prompt off the machine.
+    return {"follow_redirects": False, "trust_env": not endpoint.is_loopback}
+
+
+def timeout(seconds: float) -> httpx2.Timeout:
+    return httpx2.Timeout(seconds, connect=min(seconds, 10))
+
+
+def within(events: Iterable[T], deadline: float) -> Iterator[T]:
+    """The SDKs bound each read, which a slow trickle never reaches."""
+    for event in events:
+        yield event
+        if time.monotonic() > deadline:
+            raise TimeoutError
+
+
+def dropped(endpoint: Endpoint) -> ProviderError:
+    message = f"The reply from {endpoint.address} broke off. Check that it is that API's address, or try again later."
+    return ProviderError(message, is_passing=True, may_be_billed=True)
+
+
+@contextlib.contextmanager
+def translated(endpoint: Endpoint) -> Iterator[Progress]:
+    """Any exception, since a server that sends nonsense makes the SDKs raise all kinds."""
+    progress = Progress()
+    try:
+        yield progress
+    except ProviderError:
+        raise
+    except Exception as error:
+        raise _translate(endpoint, error, progress) from None
+
+
+def _translate(endpoint: Endpoint, error: Exception, progress: Progress) -> ProviderError:
+    causes = [error, error.__cause__]
+    if any(isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) for cause in causes):
+        cure = "Start the server, or correct --base-url." if endpoint.is_loopback else "Check the network and address."
+        return ProviderError(f"Cannot reach {endpoint.address}. {cure}", is_passing=True)
+    if any(isinstance(cause, httpx2.TimeoutException | TimeoutError) for cause in causes):
+        message = f"{endpoint} did not finish its reply in time. Raise --timeout or --effort, or use a faster model."
+        return ProviderError(message, may_be_billed=True)
+    response, body = getattr(error, "response", None), getattr(error, "body", None)
+    if response is None and body is None:
+        return dropped(endpoint)
+    status = response.status_code if response is not None else 200
+    whole = redacted(json.dumps(body, default=str))
+    said = f"{endpoint} answered {'with an error' if status == 200 else status}: {_message_in(body)}"
+    if status == 413 or (status not in (401, 403, 429) and _TOO_LONG.search(whole)):
+        found = _WINDOW.search(whole)
+        return PromptTooLongError(said, found and int(next(filter(None, found.groups()))))
+    is_out_of_money = status == 402 or bool(_OUT_OF_MONEY.search(whole))
+    cure = _ADD_CREDIT if is_out_of_money else "Try again later."
+    if status == 200:  # In the middle of a stream. Output is reported only at its end.
+        is_passing = "invalid_request" not in whole and not is_out_of_money
+        return ProviderError(
+            f"{said}. {cure}", is_passing=is_passing, may_be_billed=progress.has_content, usage=progress.usage
+        )
+    if is_out_of_money:
+        return ProviderError(f"{said}. {cure}")
+    if status in (401, 403):
+        kind = ProviderError if status == 401 else ModelUnavailableError
+        return kind(f"{said}. Check the key in {endpoint.key_variable}.")
+    ending = "ends in /v1" if endpoint.provider == "openai" else "has no /v1"
+    misdirected = f"{said}. Check --model, and --base-url, which for this API {ending}."
+    if status in (400, 422) or (status in (500, 501) and _NAMES_THE_SCHEMA.search(whole)):
+        return BadRequestError(misdirected, _message_in(body))
+    if status in (408, 409, 429) or status >= 500:
+        asked = response.headers.get("retry-after", "") if response is not None else ""
+        wait = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0
+        # A gateway that gives up on the model does not stop it working.
+        return ProviderError(f"{said}. {cure}", is_passing=True, may_be_billed=status in (502, 504), wait=wait)
+    return (ModelUnavailableError if status == 404 else ProviderError)(misdirected)
+
+
+def _message_in(body: object) -> str:
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return " ".join(redacted(str(body or "no reason given")).split())[:_MOST_QUOTED].rstrip(".")

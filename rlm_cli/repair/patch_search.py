@@ -1,0 +1,131 @@
+"""The search for a patch: generate, verify, critique."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from rlm_cli.repair.budget.allocation import Experience, ModelTier
+from rlm_cli.repair.budget.ledger import Ledger
+from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.budget.escalation import Escalation
+from rlm_cli.keys import redacted
+from rlm_cli.repair.llm.protocol import ModelUnavailableError
+from rlm_cli.repair.assessor import Assessor, Standing
+from rlm_cli.repair.attempt import FATES, Attempt, Fate
+from rlm_cli.repair.outcome import Example
+from rlm_cli.repair.prompting import prompts
+from rlm_cli.repair.prompting.author import Author, Revision
+from rlm_cli.repair.prompting.briefing import Briefing
+from rlm_cli.repair.prompting.judge import Judge
+from rlm_cli.repair.prompting.planner import plans
+from rlm_cli.repair.search.tree import ThoughtNode
+
+T = TypeVar("T")
+_FIRST, _CORRECTION, _POLISH = "first attempt", "correct what failed", "meet the suggestions"
+_EVIDENCE_TOKENS = 600
+
+
+class UndecidedError(Exception):
+    """A patch can be neither accepted nor faulted, and another would fare the same."""
+
+
+@dataclass
+class PatchSearch:
+    briefing: Briefing
+    assessor: Assessor
+    pilot: Escalation
+    models: Mapping[ModelTier, MeteredModel]
+    ledger: Ledger
+    examples: Sequence[Example]
+    polishes: bool
+    tabs: dict[ThoughtNode, Tab] = field(default_factory=lambda: defaultdict(Tab))
+    _first_with: dict[str, ThoughtNode] = field(default_factory=dict)
+    _tier: ModelTier = ModelTier.BALANCED
+
+    def propose(self, node: ThoughtNode) -> Sequence[str]:
+        attempt: Attempt = node.state
+        self._first_with.setdefault(attempt.files.tree, node)
+        level = self.pilot.next_level(node.depth, self.ledger.left)
+        self._tier = level.model_tier
+        if attempt.fate is Fate.VERIFIED:
+            return [_POLISH]
+        if level.parallel_calls == 1:
+            return [_CORRECTION if node.parent else _FIRST]
+        self._tier, found = self._asking(
+            self._tier, lambda model: plans(self.briefing, model, attempt, level.parallel_calls, self.tabs[node])
+        )
+        return found
+
+    def develop(self, node: ThoughtNode) -> None:
+        assert node.parent
+        parent = node.parent.state
+        approach = "" if node.thought in (_FIRST, _CORRECTION, _POLISH) else node.thought
+
+        def write(model: MeteredModel) -> Revision:
+            node.state = dataclasses.replace(
+                parent, fate=Fate.UNFINISHED, complaint="", discarded=None, model=model.name
+            )
+            return Author(self.briefing, model, self.examples, self.tabs[node]).revise(parent, approach)
+
+        tier, draft = self._asking(self._tier, write)
+        node.state = self._checked(node, draft)
+        if node.state.fate is Fate.UNFINISHED:
+            self.judge(node, tier)
+        fate = node.state.fate
+        if fate is Fate.INCONCLUSIVE:
+            raise UndecidedError
+        self.pilot.note(tier, fate is Fate.VERIFIED)
+        node.is_terminal = (
+            (fate is Fate.VERIFIED and not (self.polishes and self.briefing.unmet_suggestions(node.state)))
+            or (fate is Fate.GAVE_UP and not self.pilot.passes_over(tier))
+            # Its twin is the one to build on, unless this is the only way on.
+            or (fate is Fate.DUPLICATE and len(node.parent.children) > 1)
+        )
+
+    def is_solution(self, node: ThoughtNode) -> bool:
+        return node.state.fate is Fate.VERIFIED
+
+    def experiences(self) -> tuple[Experience, ...]:
+        return tuple(dataclasses.replace(own, model=self.models[own.tier].name) for own in self.pilot.experiences())
+
+    def judge(self, node: ThoughtNode, tier: ModelTier) -> None:
+        """For a node whose checks have passed."""
+        tab = self.tabs[node]
+        tier, critique = self._asking(tier, lambda model: Judge(self.briefing, model, tab).critique(node.state))
+        if critique:
+            fate = Fate.VERIFIED if critique.passed else Fate.NOT_AS_ASKED
+            node.state = dataclasses.replace(node.state, fate=fate, critique=critique)
+        else:
+            complaint = f"the checks pass, but {self.models[tier].name} gave no readable verdict on it"
+            node.state = dataclasses.replace(node.state, fate=Fate.INCONCLUSIVE, complaint=complaint)
+
+    def _asking(self, tier: ModelTier, ask: Callable[[MeteredModel], T]) -> tuple[ModelTier, T]:
+        """Ask a tier's model, or another tier's if that one is unavailable. Gives the tier that answered too."""
+        try:
+            return tier, ask(self.models[tier])
+        except ModelUnavailableError as error:
+            if not (other := self.pilot.fall_back(tier, str(error))):
+                raise
+        return self._asking(other, ask)
+
+    def _checked(self, node: ThoughtNode, draft: Revision) -> Attempt:
+        """Still unfinished if it passes, since the judge is yet to speak."""
+        kept, files = dataclasses.replace(node.state, conversation=draft.conversation), draft.files
+        if files is None:
+            return dataclasses.replace(
+                kept, fate=Fate.GAVE_UP if draft.has_given_up else Fate.UNUSABLE, complaint=redacted(draft.complaint)
+            )
+        if files in (kept.files, self.briefing.task.start):
+            # A small model that sees itself copy the code does so again.
+            return dataclasses.replace(kept, fate=Fate.UNUSABLE, complaint=prompts.NO_CHANGE, conversation=())
+        is_new = self._first_with.setdefault(files.tree, node) is node
+        assessment = self.assessor.assess(files)
+        if is_new and assessment.standing is not Standing.REJECTED:
+            fate = Fate.UNFINISHED if assessment.standing is Standing.PASSING else FATES[assessment.standing]
+            return Attempt(fate, files, assessment, None, draft.conversation, model=kept.model)
+        why = self.briefing.evidence(assessment, _EVIDENCE_TOKENS)
+        said = "Your edit was rejected and not applied." if is_new else "That was tried already. Try something else."
+        fate = Fate.REJECTED if is_new else Fate.DUPLICATE
+        return dataclasses.replace(kept, fate=fate, complaint=prompts.listed(said, why) or said, discarded=files)

@@ -1,0 +1,139 @@
+"""Parts of a change that running its tests in this environment does not put to the test."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Mapping
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.imports import names_in
+from rlm_cli.git.paths import is_python, is_test_code, is_within, join, relative_to
+from rlm_cli.git.snapshot import SUBMODULE, Snapshot
+from rlm_cli.analysis.syntax import tokens
+from rlm_cli.config.toml import read_toml_or_nothing, table
+from rlm_cli.results import some_of
+from rlm_cli.session.carried_files import EXTENSIONS
+from rlm_cli.session.manifests import read_ini
+from rlm_cli.session.workspace import Workspace, is_for_developers
+
+_NATIVE = re.compile(
+    r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|pyx|pxd|pxi|rs|f|f90|f95|cu|zig)(\.in|\.tp)?$"
+    r"|(^|/)(Cargo\.(toml|lock)|CMakeLists\.txt|meson\.build)$",
+    re.IGNORECASE,
+)
+_INCLUDED = re.compile(r"\.(inc|inl|ipp|tpp|def|i|s|asm)$", re.IGNORECASE)
+_DECLARES_EXTENSIONS = re.compile(r"Extension$|^cythonize$|^mypycify$")
+_LOCK_FILE = re.compile(r"(^|/)((uv|poetry|pdm|Pipfile|pixi)\.lock|pylock[^/]*\.toml)$")
+_NOT_BUILT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|fixtures|testdata)/")
+
+
+def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
+    gaps = absent_code(change, workspace)
+    paths = [file.path for file in change.files if is_within(file.path, workspace.project)]
+    if native := _native_sources(change, workspace):
+        gaps.append(f"native code changed ({some_of(native)}), and rlm does not rebuild it: build it and run the tests")
+    manifests = (workspace.manifest(change.base), workspace.manifest(change.head))
+    if unmet := workspace.dependencies.unmet(*manifests):
+        gaps.append(f"the change requires {some_of(unmet)}: update the environment and run again")
+    old, new = (_entry_points(side, workspace.project) for side in (change.base, change.head))
+    own = [item for item in workspace.installation.distributions if item.name == manifests[1].name]
+    if own and old != new and any(item.entry_points & (old - new) or new - old - item.entry_points for item in own):
+        gaps.append("entry points changed, and the install still has the old ones: reinstall the project and run again")
+    changed = [path for path in paths if (entry := change.head.entries.get(path)) and entry.mode == SUBMODULE]
+    if missing := [
+        path for path in changed if path in workspace.copy(change.head, "tests").checkout.missing_submodules
+    ]:
+        gaps.append(f"the new commit of submodule {some_of(missing)} is not here: run `git submodule update --init`")
+    return gaps
+
+
+def absent_code(change: CodeChange, workspace: Workspace) -> list[str]:
+    """The gap that a sparse, partial clone leaves if some of the project's code or tests are not on this machine."""
+    inside = (path for path in change.head.absent_files if is_python(path) and is_within(path, workspace.project))
+    if needed := sorted(path for path in inside if not is_for_developers(relative_to(path, workspace.project))):
+        return [f"this partial clone lacks {some_of(needed)}: widen the checkout with `git sparse-checkout add`"]
+    return []
+
+
+def stale_extensions(change: CodeChange, workspace: Workspace) -> list[str]:
+    """Built before the change's native sources were written. With them, a failure at the head blames nothing."""
+    sources = [change.repository.root / path for path in _native_sources(change, workspace)]
+    if not sources:
+        return []
+    written = max((path.stat().st_mtime for path in sources if path.exists()), default=0)
+    built = {path: file for path, file in workspace.carried_to(change.head).items() if path.endswith(EXTENSIONS)}
+    is_checked_out = change.is_working_tree or change.selection == "--staged"
+    is_rebuilt = is_checked_out and any(file.lstat().st_mtime > written for file in built.values())
+    return [] if is_rebuilt else sorted(built)
+
+
+def why_the_base_is_not_itself(change: CodeChange, workspace: Workspace) -> str | None:
+    """Both sides share one environment. Once that follows the change, failing at the base excuses nothing."""
+    if outgrown := workspace.dependencies.outgrown(workspace.manifest(change.base), workspace.manifest(change.head)):
+        return f"the base requires {some_of(outgrown)}, which this environment no longer has"
+    if locks := [file.path for file in change.files if file.old_path and _LOCK_FILE.search(file.path)]:
+        return f"{some_of(locks)} changed, and the base ran with the same packages as the head"
+    if _entry_points(change.base, workspace.project) != _entry_points(change.head, workspace.project):
+        return "entry points changed, and the base ran with the same install as the head"
+    for side in (change.base, change.head):
+        if pointers := sorted(workspace.large_files(side).pointers & {*change.by_old_path, *change.by_new_path}):
+            cure = f"run `git lfs pull` and `git lfs fetch origin {side.commit}`"
+            return f"{some_of(pointers)} changed, and the tests had only its Git LFS pointer ({cure})"
+    return None
+
+
+def stray_modules(change: CodeChange, workspace: Workspace, loaded: Mapping[str, str]) -> list[str]:
+    """Of modules loaded from outside a copy, the project's own: from the checkout, or from an install of it."""
+    installation = workspace.installation
+    tracked = {*change.base.python_files, *change.head.python_files}
+    # Files at the top of a site folder are as likely to be the hooks of an editable install.
+    installed = {
+        str(distribution.folder.parent / file)
+        for distribution in installation.distributions
+        for file in distribution.files
+        if "/" in file
+    }
+    return sorted(
+        name for name, file in loaded.items() if file in installed or installation.in_repository(file) in tracked
+    )
+
+
+def _native_sources(change: CodeChange, workspace: Workspace) -> list[str]:
+    paths = (file.path for file in change.files if is_within(file.path, workspace.project))
+    return [path for path in paths if _goes_into_a_build(change, path) and not _is_sample(path)]
+
+
+def _goes_into_a_build(change: CodeChange, path: str) -> bool:
+    if _INCLUDED.search(path):
+        return any(_NATIVE.search(other) and not _is_sample(other) for other in change.head.entries)
+    if posixpath.basename(path) == "setup.py":
+        return _extension_recipe(change, change.base, path) != _extension_recipe(change, change.head, path)
+    return bool(_NATIVE.search(path))
+
+
+def _extension_recipe(change: CodeChange, side: Snapshot, path: str) -> list[list[str]]:
+    """What a setup.py says about extensions: the calls that declare them, and the variables that those use."""
+    nodes = list(ast.walk(change.tree(side, path) or ast.Pass()))
+    calls = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Call) and any(map(_DECLARES_EXTENSIONS.search, names_in(node.func)))
+    ]
+    used = {name for call in calls for name in names_in(call)}
+    steps = (node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign))
+    return [list(tokens(node)) for node in (*calls, *(step for step in steps if names_in(step) & used - {"setup"}))]
+
+
+def _entry_points(side: Snapshot, project: str) -> set[tuple[str, str, str]]:
+    """Other than commands, which each copy gets from its own side."""
+    settings = read_toml_or_nothing(side, join(project, "pyproject.toml"))
+    groups = table(settings, "project", "entry-points") or table(settings, "tool", "poetry", "plugins")
+    found = {(group, name, str(target)) for group in groups for name, target in table(groups, group).items()}
+    for group, lines in read_ini(side, join(project, "setup.cfg")).get("options.entry_points", {}).items():
+        pairs = (line.partition("=") for line in lines.splitlines() if group != "console_scripts")
+        found |= {(group, name.strip(), target) for name, _, target in pairs if target}
+    return {(group, name, target.replace(" ", "")) for group, name, target in found}
+
+
+def _is_sample(path: str) -> bool:
+    return is_test_code(path) or bool(_NOT_BUILT.search(path))

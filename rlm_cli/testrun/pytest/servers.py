@@ -1,0 +1,98 @@
+"""Starting pytest by a fork of a process that has it loaded, since judging one failure takes several runs."""
+
+import contextlib
+import json
+import os
+import select
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from rlm_cli.probes.pytest_server import MARK
+from rlm_cli.process.children import POLL_SECONDS, Finished, keep_small, tail_of
+from rlm_cli.session.copies import Copy
+from rlm_cli.session.overlay import PYTEST_SERVER
+from rlm_cli.session.workspace import Workspace
+
+HASH_SEED = "PYTHONHASHSEED"
+
+
+class PytestServers:
+    """One for each copy and hash seed, which a process cannot change."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._servers: dict[tuple[Path, str | None], _Server] = {}
+        self._lock = threading.Lock()
+
+    def start(self, copy: Copy, hash_seed: str | None = None) -> "_Server":
+        with self._lock:
+            server = self._servers.get((copy.root, hash_seed))
+            if server is None or server.is_spent:
+                server = self._servers[copy.root, hash_seed] = _Server(self._workspace, copy, hash_seed)
+            return server
+
+    def run(
+        self, copy: Copy, args: Sequence[str], env: Mapping[str, str], folder: Path, give_up: Callable[[int], bool]
+    ) -> Finished:
+        """As `Children.run` would run `python -m pytest`. `env` has only what differs from the copy's."""
+        request = {"args": args, "env": env, "cwd": str(copy.cwd), "output": str(folder / "output")}
+        (folder / "request").write_text(json.dumps(request))
+        (folder / "output").touch()
+        return self.start(copy, env.get(HASH_SEED)).run(folder, give_up)
+
+
+class _Server:
+    def __init__(self, workspace: Workspace, copy: Copy, hash_seed: str | None) -> None:
+        self._children = workspace.children
+        self._children.raise_if_stopped()
+        self._stack = workspace.lasting.enter_context(contextlib.ExitStack())
+        self._complaints = self._stack.enter_context((workspace.new_folder() / "errors").open("w+b"))
+        command = [copy.overlay.python, "-m", PYTEST_SERVER, copy.root]
+        env = copy.environment() | ({HASH_SEED: hash_seed} if hash_seed else {})
+        streams = (subprocess.PIPE, subprocess.PIPE, self._complaints)
+        self._child = self._stack.enter_context(self._children.started(command, cwd=copy.cwd, env=env, streams=streams))
+        self._unread = b""
+        self.is_spent = False
+
+    def run(self, folder: Path, give_up: Callable[[int], bool]) -> Finished:
+        self._children.raise_if_stopped()
+        self.is_spent = True
+        self._send(json.dumps(str(folder / "request")))
+        group = self._number(lambda: give_up(self._child.pid))
+        if group is None:
+            finished = Finished(self._child.poll(), tail_of(self._complaints))
+        else:
+            with (folder / "output").open("r+b") as output:
+                with self._children.adopted(group):
+                    self._send("go")
+                    exit_code = self._number(lambda: keep_small(output) or give_up(group))
+                self._children.raise_if_stopped()  # If it was rlm that killed it, its end says nothing.
+                self.is_spent = exit_code is None
+                finished = Finished(self._child.poll() if exit_code is None else exit_code, tail_of(output))
+        if self.is_spent:
+            self._stack.close()
+        return finished
+
+    def _send(self, line: str) -> None:
+        assert self._child.stdin
+        with contextlib.suppress(OSError):
+            os.write(self._child.stdin.fileno(), line.encode() + b"\n")
+
+    def _number(self, give_up: Callable[[], bool]) -> int | None:
+        """None if the server ended, or it is time to give up."""
+        assert self._child.stdout
+        while b"\n" not in (answer := self._unread.partition(MARK)[2]):
+            self._children.raise_if_stopped()
+            if not select.select([self._child.stdout], [], [], POLL_SECONDS)[0]:
+                if give_up():
+                    return None
+            elif more := os.read(self._child.stdout.fileno(), 1 << 16):
+                self._unread += more
+            else:
+                self._child.wait()
+                self._children.raise_if_stopped()
+                return None
+        number, _, self._unread = answer.partition(b"\n")
+        return int(number)

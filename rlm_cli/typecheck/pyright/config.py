@@ -1,0 +1,124 @@
+"""The project's own pyright configuration: what it covers, and the settings to run with."""
+
+import json
+import os
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlm_cli.git.paths import ancestors, join, relative_to
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.config.toml import read_toml_or_nothing, strings, table
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.session.copies import Copy
+
+_PATH_LISTS = ("include", "exclude", "ignore", "strict", "extraPaths")
+_PATHS = ("stubPath", "typeshedPath", "root")
+# Settings that say where things are. Each side keeps its own; the rest are the head's on both.
+_LOCATION_KEYS = ("extraPaths", "stubPath", "typeshedPath", "executionEnvironments")
+# rlm chooses the files and the environment, and needs JSON alone on stdout.
+_REPLACED_KEYS = ("include", "exclude", "ignore", "venv", "venvPath", "verboseOutput")
+_NEEDS_WHOLE_FILES = re.compile(r"strict|reportUnused|reportImportCycles")
+_ALWAYS_EXCLUDED = ["**/node_modules", "**/__pycache__", "**/.*"]
+_STRING = r'"(?:\\.|[^"\\])*"'
+
+
+@dataclass(frozen=True)
+class PyrightConfig:
+    folder: str
+    # With every path made relative to the repository. None if the project has no configuration.
+    settings: dict[str, Any] | None
+
+    @property
+    def needs_whole_files(self) -> bool:
+        """Whether a name is unused cannot be told from part of a file."""
+        return bool(_NEEDS_WHOLE_FILES.search(json.dumps(self.settings, default=str)))
+
+    def covers(self, path: str) -> bool:
+        if self.settings is None:
+            return False
+        left_out = [*self.settings.get("exclude", []), *self.settings.get("ignore", [])]
+        left_out += [join(self.folder, pattern) for pattern in _ALWAYS_EXCLUDED]
+        return _matches(self.settings.get("include") or [self.folder], path) and not _matches(left_out, path)
+
+
+def find_config(side: Snapshot, project: str) -> PyrightConfig:
+    for folder in ancestors(project):
+        own, shared = join(folder, "pyrightconfig.json"), join(folder, "pyproject.toml")
+        if own in side.entries:
+            return PyrightConfig(folder, _load(side, own, ()))
+        if "pyright" in table(read_toml_or_nothing(side, shared), "tool"):
+            return PyrightConfig(folder, _load(side, shared, ()))
+    return PyrightConfig(project, None)
+
+
+def settings_in(copy: Copy, project: str, rules: PyrightConfig, files: list[str]) -> tuple[Path, dict[str, Any]]:
+    """The folder of the copy that a configuration belongs in, and that configuration."""
+    own = own_config(copy.checkout.side, project, rules)
+    home = copy.root / own.folder if (copy.root / own.folder).is_dir() else copy.root
+    chosen = {key: value for key, value in (rules.settings or {}).items() if key not in _LOCATION_KEYS + _REPLACED_KEYS}
+    chosen |= {key: value for key, value in (own.settings or {}).items() if key in _LOCATION_KEYS}
+    settings = with_paths_under(os.path.relpath(copy.root, home), chosen)
+    # As extra paths the roots are the project's own code, which typeshed's stubs then cannot stand in for.
+    roots = [str(root) for root in copy.overlay.roots]
+    for scope in (settings, *(entry for entry in settings.get("executionEnvironments", []) if "extraPaths" in entry)):
+        scope["extraPaths"] = [*scope.get("extraPaths", []), *roots]
+    folder = os.path.relpath(home, copy.root)
+    return home, settings | {"include": [relative_to(path, folder) for path in files]}
+
+
+def own_config(side: Snapshot, project: str, fallback: PyrightConfig) -> PyrightConfig:
+    try:
+        own = find_config(side, project)
+    except CannotCheckError:
+        return fallback
+    return fallback if own.settings is None else own
+
+
+def _load(side: Snapshot, path: str, extending: tuple[str, ...]) -> dict[str, Any]:
+    source = side.read(path)
+    if source is None or path in extending:
+        raise CannotCheckError(f"the pyright config extends {path}, which is missing or circular; correct `extends`")
+    if path.endswith(".toml"):
+        settings = table(read_toml_or_nothing(side, path), "tool", "pyright")
+    else:
+        settings = _json_with_comments(source, path)
+    folder = posixpath.dirname(path)
+    parent = settings.pop("extends", None)
+    inherited = _load(side, join(folder, parent), (*extending, path)) if isinstance(parent, str) else {}
+    return inherited | with_paths_under(folder, settings)
+
+
+def with_paths_under(folder: str, settings: dict[str, Any]) -> dict[str, Any]:
+    moved = dict(settings)
+    moved |= {key: [join(folder, path) for path in strings(settings[key])] for key in _PATH_LISTS if key in settings}
+    moved |= {key: join(folder, settings[key]) for key in _PATHS if isinstance(settings.get(key), str)}
+    if isinstance(environments := settings.get("executionEnvironments"), list):
+        moved["executionEnvironments"] = [with_paths_under(folder, table(entry)) for entry in environments]
+    return moved
+
+
+def _json_with_comments(source: bytes, path: str) -> dict[str, Any]:
+    text = source.decode("utf-8-sig", errors="replace")
+    text = re.sub(rf"({_STRING})|//[^\n]*|/\*.*?\*/", lambda m: m[1] or "\n" * m[0].count("\n"), text, flags=re.DOTALL)
+    text = re.sub(rf"({_STRING})|,(?=\s*[\]}}])", lambda m: m[1] or "", text)
+    try:
+        return table(json.loads(text if text.strip() else "{}"))
+    except ValueError as error:
+        raise CannotCheckError(f"{path} is not valid JSON ({error}); correct it") from error
+
+
+def _matches(patterns: list[str], path: str) -> bool:
+    return any(re.match(_pattern(pattern), f"/{path}") for pattern in patterns)
+
+
+def _pattern(glob: str) -> str:
+    """As pyright reads them: a pattern that matches a folder matches all that is in it."""
+    parts = [
+        "(/[^/]+)*" if part == "**" else "/" + re.escape(part).replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
+        for part in glob.split("/")
+        if part
+    ]
+    return "".join(parts) + "(/|$)"

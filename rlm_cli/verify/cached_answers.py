@@ -1,0 +1,65 @@
+"""Answers that are kept, so that asking the same question of the same change again costs nothing."""
+
+import dataclasses
+import functools
+import types
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, get_args, get_origin
+
+from rlm_cli.checks.protocol import Answer, Context
+from rlm_cli.results import Behavior, Constraint, Severity
+from rlm_cli.session.cache import digest
+from rlm_cli.process.children import child_environment
+from rlm_cli.session.fingerprint import variable_digests
+
+# The tests check has its records instead. Importing a module, running the base's tests and a user's rule may depend on
+# anything, and nothing observes what. The behavior check's verdict rests on runs that are cut off from the outside.
+_RUNS_THE_PROJECT = ("behavior",)
+_KEPT = ("types", "api", *_RUNS_THE_PROJECT)
+_KEPT_CONDITIONS = ("checks-not-silenced",)
+_ONLY_ABOUT_THE_RUN = ("only", "skip", "format", "report", "emit_tests", "jobs", "timeout", "fail_fast", "shard")
+
+
+def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
+    cache, is_fresh = context.workspace.cache, bool(context.settings.why_everything_is_checked)
+    is_kept = constraint.check in _KEPT or constraint.id in _KEPT_CONDITIONS
+    if not cache.is_on or not is_kept or (is_fresh and constraint.check in _RUNS_THE_PROJECT):
+        return decide(context)
+    variables = variable_digests(child_environment()) if constraint.check in _RUNS_THE_PROJECT else None
+    name = f"answers/{digest(context.memo.once(__name__, lambda: _question(context)), constraint.id, variables)}"
+    if stored := cache.get(name):
+        cache.renew(name)
+        return _rebuilt(Answer, stored)
+    answer = decide(context)
+    if _is_settled(answer):
+        cache.put(name, dataclasses.asdict(answer))
+    return answer
+
+
+def _question(context: Context) -> str:
+    change, workspace = context.change, context.workspace
+    settings = {name: value for name, value in vars(context.settings).items() if name not in _ONLY_ABOUT_THE_RUN}
+    sides = (workspace.digest_of(change.base), workspace.digest_of(change.head))
+    # Findings say how to reproduce them, from where the user is.
+    user = (change.selection, change.folder, workspace.shown(workspace.interpreter.executable))
+    return digest(sides, context.merged, settings, context.settings.why_everything_is_checked, user)
+
+
+def _is_settled(answer: Answer) -> bool:
+    """Not a failure, nor anything that more time or another try might decide."""
+    is_open = answer.gaps or any(entry.result is Behavior.UNCHECKED for entry in answer.behavior)
+    return not is_open and not any(f.severity is Severity.ERROR or f.leaves_open or f.test for f in answer.findings)
+
+
+def _rebuilt(kind: Any, value: Any) -> Any:
+    """The inverse of `asdict` and JSON."""
+    if value is None:
+        return None
+    if isinstance(kind, types.UnionType):
+        return _rebuilt(get_args(kind)[0], value)
+    if get_origin(kind) is tuple:
+        return tuple(map(functools.partial(_rebuilt, get_args(kind)[0]), value))
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return kind(**{field.name: _rebuilt(field.type, value[field.name]) for field in dataclasses.fields(kind)})
+    return kind(value) if isinstance(kind, type) and issubclass(kind, Enum) else value
