@@ -17,13 +17,13 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from rlm_cli.config.repair import RepairSettings
 from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, Extent, ModelTier
 from rlm_cli.repair.budget.difficulty import estimate_difficulty
-from rlm_cli.repair.budget.model_tiers import ModelTiers
-from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
 from rlm_cli.repair.budget.escalation import Escalation
+from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
+from rlm_cli.repair.budget.model_tiers import ModelTiers
 from rlm_cli.repair.budget.prices import Price, flat_price
-from rlm_cli.config.repair import RepairSettings
 from rlm_cli.repair.llm.protocol import Usage
 from rlm_cli.repair.search.strategies import Strategy, search
 from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
@@ -80,7 +80,9 @@ class SimulatedRun:
         self._difficulty = estimate_difficulty(request, self._extent, "code").score + chance.gauss(0, 0.15)
         self._world, self._steps = world, world.steps or min(3, 1 + files // 3)
         self.ledger = Ledger(settings.budget, settings.max_calls)
-        self.pilot = Escalation(request, "code", self._extent, settings, {tier: world.prices[tier] for tier in tiers}, past)
+        self.pilot = Escalation(
+            request, "code", self._extent, settings, {tier: world.prices[tier] for tier in tiers}, past
+        )
         self._tier, self._seed = self.pilot.allocation.model_tier, number
 
     def solve(self) -> bool:

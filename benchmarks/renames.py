@@ -41,12 +41,12 @@ MOST_EDIT_SECONDS = 3.0
 TIMED_EDIT = """
 import sys, time
 started = time.monotonic()
-from rlm_cli.change.code_change import CodeChange
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.config.settings import Settings
-from rlm_cli.refactor.codemods import parse_request, rewrite
-from rlm_cli.workspace.workspace import Workspace
+from rlm_cli.codemods import parse_request, rewrite
+from rlm_cli.session.run import Run
 change = CodeChange.from_git()
-workspace = Workspace(change, Settings())
+workspace = Run(change, Settings())
 try:
     rewrite(parse_request(sys.argv[1]), change, workspace)
 finally:

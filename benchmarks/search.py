@@ -19,23 +19,23 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from unittest import mock
 
-from rlm_cli.repair.budget.ledger import LimitReachedError
-from rlm_cli.git.patch import apply_patch
 from rlm_cli.config.loading import from_caller
 from rlm_cli.config.settings import Values
-from rlm_cli.repair.llm.endpoint import Endpoint
-from rlm_cli.repair.llm.protocol import Model, Prompt, Reply
+from rlm_cli.git.patch import apply_patch
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import Attempt, Fate
+from rlm_cli.repair.budget.ledger import LimitReachedError
+from rlm_cli.repair.llm.endpoint import Endpoint
+from rlm_cli.repair.llm.protocol import Model, Prompt, Reply
 from rlm_cli.repair.optimizer.samples import WrittenSample, read_dataset
 from rlm_cli.repair.optimizer.trials import passes_acceptance
 from rlm_cli.repair.outcome import Outcome, Record
 from rlm_cli.repair.prompting.author import Revision
 from rlm_cli.repair.prompting.prompts import JUDGE
-from rlm_cli.repair.run import Run, Watcher
+from rlm_cli.repair.run import RepairRun, Watcher
+from rlm_cli.repair.search.tree import ThoughtNode
 from rlm_cli.repair.task import Task
 from rlm_cli.scratch import Scratch
-from rlm_cli.repair.search.tree import ThoughtNode
 
 TASKS = Path(__file__).parents[1] / "fixtures/tasks"
 TREES = ("bfs", "dfs", "best-first")
@@ -114,7 +114,7 @@ class Contest:
     def _run(self, rounds: int, strategy: str = "linear") -> Record:
         asked = self._task.asked | {"strategy": strategy, "max-rounds": rounds}
         task = replace(self._task, asked=asked)
-        repair = Run(task, Watcher()).carry_out()
+        repair = RepairRun(task, Watcher()).carry_out()
         if repair.was_interrupted or repair.record.outcome is Outcome.PROVIDER_ERROR:
             raise InterruptedError(repair.record.message)
         return repair.record

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlm_cli.repair.budget.allocation import ComputeAllocation, ModelTier
-    from rlm_cli.repair.budget.allocator import ComputeAllocator
     from rlm_cli.analysis.code_change import CodeChange
     from rlm_cli.errors import RlmError
+    from rlm_cli.repair.budget.allocation import ComputeAllocation, ModelTier
+    from rlm_cli.repair.budget.allocator import ComputeAllocator
     from rlm_cli.repair.optimizer.bootstrap import BootstrapFewShot
+    from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
     from rlm_cli.results import Constraint, VerificationResult
     from rlm_cli.rule_model import Assertion, Suggestion, SuggestionReport, SuggestionResult, require, suggest
-    from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
     from rlm_cli.verify.chain import VerificationChain
 
 __all__ = [

@@ -2,12 +2,12 @@ import os
 import sys
 
 import pytest
-from environments import make_environment
-from sample import Repo
-from scripted import ScriptedServer
+from support.environments import make_environment
+from support.sample import Repo
+from support.scripted import ScriptedServer
 
-from rlm_cli.repair.budget import metered
 from rlm_cli.checks.tests import sides
+from rlm_cli.repair.budget import metered
 from rlm_cli.session.cache import Cache
 
 

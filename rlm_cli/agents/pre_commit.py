@@ -2,9 +2,9 @@
 
 import os
 
+from rlm_cli.agents.push import Push
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository
-from rlm_cli.agents.push import Push
 
 
 def is_running() -> bool:

@@ -4,11 +4,10 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from rlm_cli.git import revisions
-from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
+from rlm_cli.git import revisions, snapshot
+from rlm_cli.git.repository import Repository
 
 # The local name is as the user typed it, and may hold spaces.
 _LINE = re.compile(r".+ ([0-9a-f]{40,64}) (\S+) ([0-9a-f]{40,64})")

@@ -10,19 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rlm_cli.git import revisions
-from rlm_cli.git import snapshot
-from rlm_cli.git.changed_files import ChangedFile, LineMap, changed_files, map_lines
-from rlm_cli.git.repository import Repository
 from rlm_cli.analysis.imports import Import, imports_of
 from rlm_cli.analysis.module_names import module_name
-from rlm_cli.git.patch import apply_patch, patch_message
-from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.analysis.renames import ChangedSymbol, SymbolPairs
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Outline, Symbol, outline
 from rlm_cli.analysis.syntax import limit_passed, parse, source_lines
 from rlm_cli.errors import RlmError
+from rlm_cli.git import revisions, snapshot
+from rlm_cli.git.changed_files import ChangedFile, LineMap, changed_files, map_lines
+from rlm_cli.git.patch import apply_patch, patch_message
+from rlm_cli.git.paths import is_python, is_test_code
+from rlm_cli.git.repository import Repository
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.results import Place
 from rlm_cli.scratch import Scratch

@@ -13,12 +13,12 @@ from typing import Any, TypeVar
 from rlm_cli.analysis.bindings import Module
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.module_names import module_name
-from rlm_cli.git.paths import is_test_code, join
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.reassignments import ANY_NAME, MAY_REASSIGN_ANY_NAME
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import FUNCTIONS, Function
+from rlm_cli.git.paths import is_test_code, join
+from rlm_cli.git.snapshot import Snapshot
 
 T = TypeVar("T")
 # Python's own library replaces these.

@@ -18,11 +18,11 @@ from rlm_cli.behavior.proof.queries import Reply, Solution
 from rlm_cli.behavior.proof.solver import solve_all
 from rlm_cli.behavior.proof.terms import NoProofError
 from rlm_cli.behavior.proofs import integer_range
-from rlm_cli.behavior.runs.exploring import Explored, explore
-from rlm_cli.behavior.runs.jobs import constructor_of, job_for
-from rlm_cli.behavior.runs.import_targets import Places
-from rlm_cli.behavior.runs.recording import Recorder
 from rlm_cli.behavior.runs.allowances import NO_RULES
+from rlm_cli.behavior.runs.exploring import Explored, explore
+from rlm_cli.behavior.runs.import_targets import Places
+from rlm_cli.behavior.runs.jobs import constructor_of, job_for
+from rlm_cli.behavior.runs.recording import Recorder
 from rlm_cli.behavior.statements import Marks, all_statements
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.config.settings import Settings, nearest, split_contract
@@ -68,7 +68,7 @@ def contracts_hold(context: Context) -> Answer:
     questions = {contract: _obligations(entries.head, symbol, contract, seconds) for contract, symbol in live.items()}
     batches = [[q for one in found[:1] if one for q in (one.returns, one.is_broken)] for found in questions.values()]
     searches = [[one.is_broken for one in found[1:] if one] for found in questions.values()]
-    solved = solve_all(context.workspace, [*batches, *searches], seconds)
+    solved = solve_all(context.run, [*batches, *searches], seconds)
     hints = [
         [s.values for s in (*a[::-1], *b) if s.reply is Reply.POSSIBLE]
         for a, b in zip(solved, solved[len(live) :], strict=False)
@@ -102,7 +102,7 @@ def _obligations(head: Program, symbol: Symbol, contract: Contract, seconds: flo
 
 
 def _run(context: Context, entries: Entries, live: dict[Contract, Symbol], hints: list[list[dict]]) -> list[Explored]:
-    seconds, places = context.settings.seconds_per_function, Places(context.workspace)
+    seconds, places = context.settings.seconds_per_function, Places(context.run)
     subjects = [Entry(None, symbol) for symbol in live.values()]
     watched = list(dict.fromkeys([*subjects, *filter(None, (constructor_of(entries, entry) for entry in subjects))]))
     recorder = Recorder(context, watched, ())

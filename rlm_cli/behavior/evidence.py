@@ -8,12 +8,12 @@ from rlm_cli.analysis.references import uses_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.behavior.entries import Entries, Entry, Role
 from rlm_cli.behavior.proofs import Proofs
+from rlm_cli.behavior.runs.allowances import comparison_rules
 from rlm_cli.behavior.runs.exploring import Explored, explore
+from rlm_cli.behavior.runs.import_targets import Places
 from rlm_cli.behavior.runs.in_tests import InTests, Seen
 from rlm_cli.behavior.runs.jobs import constructor_of, job_for, obstacle_to_running
-from rlm_cli.behavior.runs.import_targets import Places
 from rlm_cli.behavior.runs.recording import Recorder, Recording
-from rlm_cli.behavior.runs.allowances import comparison_rules
 from rlm_cli.behavior.statements import (
     Marks,
     all_statements,
@@ -56,7 +56,7 @@ class Ladder:
         self._context = context
         self._seconds = context.settings.seconds_per_function
         self.entries = Entries(context.change)
-        self.proofs = Proofs(self.entries, context.workspace, self._seconds)
+        self.proofs = Proofs(self.entries, context.run, self._seconds)
         self.evidence: dict[Entry, Evidence] = defaultdict(Evidence)
         # The statements of the head that a passing test ran.
         self.tested: set[str] = set()
@@ -174,7 +174,7 @@ class Ladder:
         return entry in self.entries.edited or entry.role is Role.VALUE or not self.is_judged_by_readers(entry)
 
     def _run(self, known: list[Entry]) -> None:
-        entries, places, standing = self.entries, Places(self._context.workspace), self.proofs.standing()
+        entries, places, standing = self.entries, Places(self._context.run), self.proofs.standing()
         chosen = [entry for entry in known if self._is_run_itself(entry)]
         for entry in [entry for entry in chosen if entry not in standing][limits.FUNCTIONS_RUN :]:
             obstacle = f"a change has at most {limits.FUNCTIONS_RUN:,} of its functions run; verify it in parts"

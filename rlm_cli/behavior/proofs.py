@@ -16,7 +16,7 @@ from rlm_cli.behavior.proof.solver import solve_all
 from rlm_cli.behavior.proof.terms import NoProofError
 from rlm_cli.behavior.statements import functions_of
 from rlm_cli.results import some_of
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 _MOST_FOLLOWED = 1500
 
@@ -42,7 +42,7 @@ class Tried:
 
 
 class Proofs:
-    def __init__(self, entries: Entries, workspace: Workspace, seconds: float) -> None:
+    def __init__(self, entries: Entries, workspace: Run, seconds: float) -> None:
         self._entries, self._workspace, self._seconds = entries, workspace, seconds
         self.tried: dict[Entry, Tried] = {}
         self._unseen: dict[Entry, bool] = {}

@@ -11,16 +11,16 @@ from rlm_cli.memo import Memo
 from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSummary
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.rulebook import Rulebook
-from rlm_cli.typecheck.pyright.runner import PyrightRunner
+from rlm_cli.session.run import Run
 from rlm_cli.testrun.pytest.runner import PytestRunner
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.typecheck.pyright.runner import PyrightRunner
 
 
 @dataclass(frozen=True)
 class Context:
     change: CodeChange
     settings: Settings
-    workspace: Workspace
+    run: Run
     pyright: PyrightRunner
     pytest: PytestRunner
     rules: Rulebook

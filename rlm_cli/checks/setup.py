@@ -20,8 +20,8 @@ def _applies(context: Context) -> Answer:
 
 
 def _interpreter(context: Context) -> Answer:
-    interpreter = context.workspace.interpreter
-    return Answer(f"{interpreter.name}, {context.workspace.shown(interpreter.executable)}")
+    interpreter = context.run.interpreter
+    return Answer(f"{interpreter.name}, {context.run.shown(interpreter.executable)}")
 
 
 DECIDERS: dict[str, Decide] = {"patch-applies": _applies, "interpreter-found": _interpreter}

@@ -9,7 +9,7 @@ from rlm_cli.session.untested_changes import stale_extensions
 
 def excusing_stale_builds(context: Context, answer: Answer) -> Answer:
     is_failing = any(finding.severity is Severity.ERROR for finding in answer.findings)
-    if not (stale := is_failing and stale_extensions(context.change, context.workspace)):
+    if not (stale := is_failing and stale_extensions(context.change, context.run)):
         return answer
     findings = tuple(
         replace(f, severity=Severity.WARNING) if f.severity is Severity.ERROR else f for f in answer.findings

@@ -18,9 +18,9 @@ def cache(
 
     Example: rlm cache clear
     """
-    from rlm_cli.git.repository import Repository
     from rlm_cli.cli.output import write
     from rlm_cli.errors import RlmError
+    from rlm_cli.git.repository import Repository
     from rlm_cli.report.escaping import plain
     from rlm_cli.session import cache, kept_copies
 
@@ -30,7 +30,10 @@ def cache(
         checkout = Repository.find(context.obj / directory).root
     except RlmError:
         checkout = None
-    parts = (("Results", cache.Cache(), cache.MOST_BYTES), ("Copies", kept_copies.Slots(checkout), kept_copies.MOST_BYTES))
+    parts = (
+        ("Results", cache.Cache(), cache.MOST_BYTES),
+        ("Copies", kept_copies.Slots(checkout), kept_copies.MOST_BYTES),
+    )
     is_clearing = clear or action == "clear"
     for name, part, most in parts:
         if is_clearing:

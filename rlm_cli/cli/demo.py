@@ -25,8 +25,8 @@ def demo(directory: Directory = Path()) -> None:
     Example: rlm demo
     """
     from rlm_cli.git.repository import NO_GIT_CONFIG, commit_all, run_git
-    from rlm_cli.scratch import Scratch
     from rlm_cli.process.children import child_environment
+    from rlm_cli.scratch import Scratch
 
     scratch = Scratch()
     repository, fixture = scratch.path / "shop", _fixture()

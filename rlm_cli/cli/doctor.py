@@ -20,9 +20,9 @@ def doctor(context: typer.Context, directory: Directory = Path(), **options: Any
     """
     from rlm_cli.cli.output import show
     from rlm_cli.config.loading import from_caller
-    from rlm_cli.service.onboarding.diagnosis import diagnose
     from rlm_cli.report.doctor import render_doctor
     from rlm_cli.results import Status
+    from rlm_cli.service.onboarding.diagnosis import diagnose
 
     items = list(diagnose(context.obj / directory, from_caller(as_flags(options))))
     show(lambda width: render_doctor(items, width))

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.git.repository import Repository
+from rlm_cli.agents import pre_commit
+from rlm_cli.agents.push import Push, push_of_current_branch, pushes_in
 from rlm_cli.cli.output import remark
 from rlm_cli.cli.run import run_verify
 from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import from_caller
 from rlm_cli.errors import RlmError
-from rlm_cli.agents import pre_commit
-from rlm_cli.agents.push import Push, push_of_current_branch, pushes_in
+from rlm_cli.git.repository import Repository
 
 
 def run_pre_commit(folder: Path, flags: Mapping[str, Any]) -> int:

@@ -25,9 +25,9 @@ def history(
 
     Example: rlm history last --patch | git apply
     """
-    from rlm_cli.git.repository import Repository
     from rlm_cli.cli.output import check_format, remark, show, write
     from rlm_cli.errors import RlmError
+    from rlm_cli.git.repository import Repository
     from rlm_cli.repair.history import History
     from rlm_cli.report.json import SCHEMA, as_text
     from rlm_cli.report.repair_json import record_as_json

@@ -24,13 +24,13 @@ def init(
 
     Example: rlm init --hook --workflow
     """
-    from rlm_cli.git.repository import Repository
     from rlm_cli.cli.output import remark, write
     from rlm_cli.errors import RlmError
+    from rlm_cli.git.repository import Repository
+    from rlm_cli.report.escaping import plain
     from rlm_cli.service.onboarding.config import add_config
     from rlm_cli.service.onboarding.git_hook import add_hook
     from rlm_cli.service.onboarding.workflow import add_workflow
-    from rlm_cli.report.escaping import plain
 
     folder = context.obj / directory
     repository, chosen = Repository.find(folder), (config, hook, workflow)

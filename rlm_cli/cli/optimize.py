@@ -28,11 +28,11 @@ def optimize(
 
     Example: rlm optimize --budget 2
     """
-    from rlm_cli.git import snapshot
     from rlm_cli.analysis.code_change import CodeChange
-    from rlm_cli.git.repository import Repository
     from rlm_cli.cli.output import check_format, remark, show, write
     from rlm_cli.config.loading import from_caller, repair_values
+    from rlm_cli.git import snapshot
+    from rlm_cli.git.repository import Repository
     from rlm_cli.repair.history import History
     from rlm_cli.repair.optimizer.bootstrap import Optimizer
     from rlm_cli.repair.optimizer.samples import past_samples, read_dataset

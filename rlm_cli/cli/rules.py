@@ -20,9 +20,9 @@ def rules(
     from rich.console import Console
 
     from rlm_cli.analysis.code_change import CodeChange
-    from rlm_cli.git.repository import Repository
     from rlm_cli.config.loading import configured_base, from_caller, load_settings
     from rlm_cli.errors import RlmError
+    from rlm_cli.git.repository import Repository
     from rlm_cli.report.rules import render_rules
     from rlm_cli.verify.chain import verification
 

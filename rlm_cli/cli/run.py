@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import Repository
 from rlm_cli.cli.progress import live_progress
 from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
 from rlm_cli.cli.selection import choose_change
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 from rlm_cli.results import Verdict, VerificationResult
 from rlm_cli.verify.chain import verification
 

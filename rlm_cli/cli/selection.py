@@ -11,10 +11,10 @@ from typing import Any
 
 from rlm_cli import limits
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import Repository
 from rlm_cli.cli.output import remark
 from rlm_cli.config.loading import configured_base
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 from rlm_cli.repair.apply import undo_unfinished_apply
 
 

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rlm_cli.agents.claude import StopEvent, StopMemory, Turn, failures_in
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.revisions import is_ancestor
 from rlm_cli.cli.output import write
 from rlm_cli.cli.selection import choose_change, open_repository
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Values
-from rlm_cli.agents.claude import StopMemory, StopEvent, Turn, failures_in
+from rlm_cli.git.revisions import is_ancestor
 from rlm_cli.report import agent
 from rlm_cli.results import Verdict, VerificationResult
 from rlm_cli.verify.chain import verification

@@ -8,8 +8,8 @@ from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mentions import is_export, lookups, mentions
 from rlm_cli.codemods.names import Own, Referent
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
-from rlm_cli.editing.source import Span
 from rlm_cli.codemods.unresolved import list_unbound_uses, list_unresolved_uses
+from rlm_cli.editing.source import Span
 
 CHOOSE_ANOTHER = "Choose another name."
 _NOT_VARIABLES = (ast.Attribute, ast.keyword, ast.MatchClass)

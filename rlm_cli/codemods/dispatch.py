@@ -7,7 +7,6 @@ import unicodedata
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.syntax import FUNCTIONS
-from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER
 from rlm_cli.codemods.draft import Draft, where
 from rlm_cli.codemods.found_by_name import check_module, check_outside_users
@@ -20,18 +19,19 @@ from rlm_cli.codemods.moves import Move
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Rewrite
 from rlm_cli.codemods.parameters import ParameterRename, parameter_of
-from rlm_cli.codemods.placement import check_new_paths
 from rlm_cli.codemods.parsed_file import ScopedNode
+from rlm_cli.codemods.placement import check_new_paths
 from rlm_cli.codemods.request import Request
 from rlm_cli.codemods.targets import Target, find_target, modules_named
+from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.results import ConditionResult, Constraint, Phase, Status, some_of
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 _UNIQUE = Constraint("target-is-unique", Phase.PRE, "setup", "The target exists and is unique")
 _FREE = Constraint("new-name-is-free", Phase.PRE, "setup", "The new name is free")
 
 
-def carry_out(request: Request, change: CodeChange, workspace: Workspace) -> Rewrite:
+def carry_out(request: Request, change: CodeChange, workspace: Run) -> Rewrite:
     for part in request.new.split("."):
         _check_identifier(part)
     draft = Draft(Names(with_parser(change, workspace), change.head))
@@ -57,7 +57,7 @@ def preconditions(target: str, new_name: str) -> tuple[ConditionResult, ...]:
     return ConditionResult(_UNIQUE, Status.PASSED, target), ConditionResult(_FREE, Status.PASSED, new_name)
 
 
-def with_parser(change: CodeChange, workspace: Workspace) -> CodeChange:
+def with_parser(change: CodeChange, workspace: Run) -> CodeChange:
     """The project's interpreter may understand syntax that rlm's does not."""
     try:
         return change if change.python else change.parsed_by(workspace.interpreter.executable)
@@ -65,7 +65,7 @@ def with_parser(change: CodeChange, workspace: Workspace) -> CodeChange:
         return change
 
 
-def _rename(draft: Draft, workspace: Workspace, target: Target, written: str) -> str:
+def _rename(draft: Draft, workspace: Run, target: Target, written: str) -> str:
     home, _, old = target.name.rpartition(".")
     said_home, _, new = written.rpartition(".")
     if said_home and not f".{home}".endswith(f".{said_home}"):
@@ -87,7 +87,7 @@ def _rename(draft: Draft, workspace: Workspace, target: Target, written: str) ->
     return f"rename {target.name} to {new}"
 
 
-def _rename_parameter(draft: Draft, workspace: Workspace, target: Target, old: str, new: str) -> str:
+def _rename_parameter(draft: Draft, workspace: Run, target: Target, old: str, new: str) -> str:
     _check_identifier(new)
     function = target.definition
     if function and isinstance(function.node, ast.ClassDef):

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import parse
-from rlm_cli.errors import RlmError
-from rlm_cli.keys import redacted
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Undecided
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.editing.source import Lines, Span, UnreadableError
+from rlm_cli.errors import RlmError
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.keys import redacted
 from rlm_cli.results import Place
 
 # A minified file may be all one line.

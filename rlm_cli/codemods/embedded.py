@@ -76,7 +76,9 @@ def _example(file: Lines, span: Span, margin: int, end_of_output: int) -> Iterat
     shifts = [span.start + old + margin - new for old, new in zip(written.starts, code.starts, strict=False)]
     # A docstring's own escapes are still in the text. Equal lengths keep the offsets right.
     if tree := _parsed(code.text) or _parsed(code.text.replace("\\\\\n", " \\\n").replace('\\"', ' "')):
-        yield DoctestExample(tree.body, locator(code, lambda line: shifts[line - 1]), span, Span(span.end, end_of_output))
+        yield DoctestExample(
+            tree.body, locator(code, lambda line: shifts[line - 1]), span, Span(span.end, end_of_output)
+        )
 
 
 @dataclass(frozen=True)

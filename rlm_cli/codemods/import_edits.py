@@ -80,7 +80,9 @@ class ImportEdits:
     def replace(self, alias: ScopedNode, *wanted: Wanted) -> None:
         self._replaced[alias.statement][alias.above.names.index(alias.node)] = list(wanted)
 
-    def add(self, file: ParsedFile, wanted: Wanted, function: ScopedNode | None = None, for_types: bool = False) -> None:
+    def add(
+        self, file: ParsedFile, wanted: Wanted, function: ScopedNode | None = None, for_types: bool = False
+    ) -> None:
         """To the module's imports, to those for type checkers, or to a function that is, or will be, in the file."""
         self._added[file, function, for_types][wanted] = None
 

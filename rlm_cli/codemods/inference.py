@@ -3,10 +3,10 @@
 import ast
 import posixpath
 
-from rlm_cli.git.paths import ancestors, is_test_code, join
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.names import Foreign, Names, Own, Referent, assigned_value
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
+from rlm_cli.git.paths import ancestors, is_test_code, join
 
 _LITERALS = (ast.JoinedStr, ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
 _CONTAINERS = ("dict", "list", "set", "frozenset", "tuple", "str", "bytes", "int", "float")

@@ -8,14 +8,14 @@ docstring or a word in a sentence of a document.
 import re
 from collections.abc import Collection, Iterator
 
-from rlm_cli.git import snapshot
-from rlm_cli.git.snapshot import SUBMODULE, Snapshot
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.mentions import is_export, mentions
 from rlm_cli.codemods.names import DOCUMENTS, is_changelog
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode, is_docstring, whole_word
 from rlm_cli.codemods.searching import text_files_holding
 from rlm_cli.editing.source import Source, Span
+from rlm_cli.git import snapshot
+from rlm_cli.git.snapshot import SUBMODULE, Snapshot
 from rlm_cli.results import Place
 
 # A data file may hold a word thousands of times.
@@ -59,7 +59,9 @@ def list_leftovers(draft: Draft, word: str, beside: Collection[str] = (), decide
     draft.listed |= _in_submodules(names.side, word, company)
 
 
-def _is_open(draft: Draft, spot: ScopedNode, word: str, company: re.Pattern[str], resolved: set[tuple[ParsedFile, int]]) -> bool:
+def _is_open(
+    draft: Draft, spot: ScopedNode, word: str, company: re.Pattern[str], resolved: set[tuple[ParsedFile, int]]
+) -> bool:
     """Whether a string holds the word, and was neither edited nor shown to mean something else."""
     text, file = spot.node.value, spot.file
     if not whole_word(word).search(text) or is_docstring(spot) or (text == word and is_export(spot)):

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.codemods.name_patterns import patterns_for
 from rlm_cli.codemods.names import Foreign, Names
-from rlm_cli.testrun.pyright_program import typeshed
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.session.run import Run
+from rlm_cli.typecheck.pyright.program import typeshed
 
 # Values of these turn up in code that never imports them.
 _EVERYWHERE = ("builtins", "typing", "types", "io", "re", "pathlib", "datetime", "collections", "logging", "decimal")
@@ -23,7 +23,7 @@ _CLASS = r"^class {0}\b(?P<bases>[^:]*):(?P<body>.*?)(?=^[^\s#)]|\Z)"
 class Libraries:
     """Judged by the text of the stubs and sources of what the repository imports. Nothing is run."""
 
-    def __init__(self, names: Names, workspace: Workspace) -> None:
+    def __init__(self, names: Names, workspace: Run) -> None:
         self._names, self._workspace = names, workspace
         self._texts: dict[str, list[bytes]] = {}
 

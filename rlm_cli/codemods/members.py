@@ -3,10 +3,8 @@
 import ast
 import re
 
-from rlm_cli.errors import RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.overrides import Family, declared_members
 from rlm_cli.codemods.found_by_name import check_definition, check_member
 from rlm_cli.codemods.inference import class_around, holder_of
 from rlm_cli.codemods.leftovers import list_leftovers
@@ -14,11 +12,13 @@ from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.mangling import check_mangling, follow_class, follow_private_member
 from rlm_cli.codemods.mentions import lookups, mentions
 from rlm_cli.codemods.names import Foreign
+from rlm_cli.codemods.overrides import Family, declared_members
 from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, last_name
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.errors import RlmError
+from rlm_cli.session.run import Run
 
 
-def rename_member(draft: Draft, workspace: Workspace, owner: ScopedNode, old: str, new: str) -> None:
+def rename_member(draft: Draft, workspace: Run, owner: ScopedNode, old: str, new: str) -> None:
     names = draft.names
     family = Family(names, workspace, owner, old)
     _check(draft, family, owner, new)
@@ -46,7 +46,7 @@ def rename_member(draft: Draft, workspace: Workspace, owner: ScopedNode, old: st
             draft.leave(rival, f"its class has a base that is not known, and may derive from {owner.node.name}")
 
 
-def rename_global(draft: Draft, workspace: Workspace, definition: ScopedNode, old: str, new: str) -> None:
+def rename_global(draft: Draft, workspace: Run, definition: ScopedNode, old: str, new: str) -> None:
     GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
     check_mangling(draft, None, old, new)
     _follow_definition(draft, Libraries(draft.names, workspace), definition, old, new)

@@ -3,9 +3,7 @@
 import ast
 import sys
 
-from rlm_cli.git.paths import is_python, is_within, join
 from rlm_cli.analysis.syntax import dotted_name
-from rlm_cli.errors import RlmError
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
@@ -13,11 +11,13 @@ from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.mentions import is_export
 from rlm_cli.codemods.names import Names, Own
-from rlm_cli.codemods.placement import check_moved_files
 from rlm_cli.codemods.parsed_file import ScopedNode
+from rlm_cli.codemods.placement import check_moved_files
 from rlm_cli.codemods.redirection import Relocation, Repointer
-from rlm_cli.editing.source import Span
 from rlm_cli.codemods.unresolved import list_unresolved_uses
+from rlm_cli.editing.source import Span
+from rlm_cli.errors import RlmError
+from rlm_cli.git.paths import is_python, is_within, join
 
 
 def root_of(names: Names, module: str) -> str:

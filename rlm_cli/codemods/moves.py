@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.symbols import assigned_names
-from rlm_cli.errors import RlmError
 from rlm_cli.codemods.cutting import cut, paste, with_comments
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.found_by_name import is_wrapped
@@ -25,11 +23,13 @@ from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types, runs_on_lo
 from rlm_cli.codemods.mentions import is_export, mentions
 from rlm_cli.codemods.modules import stem_for
 from rlm_cli.codemods.names import Names, Own
-from rlm_cli.codemods.placement import location_uses
 from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
+from rlm_cli.codemods.placement import location_uses
 from rlm_cli.codemods.redirection import Relocation, Repointer, as_wanted, is_handed_on
 from rlm_cli.codemods.required_imports import Need, Supplies, circular
 from rlm_cli.codemods.unresolved import list_unresolved_uses
+from rlm_cli.errors import RlmError
+from rlm_cli.git.paths import is_test_code
 
 _BY_HAND = "Move it by hand, and run `rlm fix`."
 # What these give depends on the module that they are used in.

@@ -8,13 +8,13 @@ from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.module_names import module_name
-from rlm_cli.git.paths import is_python
 from rlm_cli.analysis.program import Meaning, Origin, Program
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name
 from rlm_cli.codemods.searching import python_scripts
 from rlm_cli.editing.source import Source
+from rlm_cli.git.paths import is_python
+from rlm_cli.git.snapshot import Snapshot
 
 DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
 _CONFIGS = (".toml", ".cfg", ".ini", ".yaml", ".yml")

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from rlm_cli.git.paths import is_python
 from rlm_cli.analysis.scopes import defaults_of
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.inference import class_around, holder_of, is_class
@@ -13,16 +12,17 @@ from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.names import Foreign, Names, Referent
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.editing.source import UnreadableError
-from rlm_cli.testrun.pyright_program import Position
+from rlm_cli.git.paths import is_python
+from rlm_cli.session.run import Run
 from rlm_cli.typecheck.pyright.declarations import declarations
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.typecheck.pyright.program import Position
 
 # None where it could not be decided.
 Verdict = bool | None
 
 
 class Family:
-    def __init__(self, names: Names, workspace: Workspace, owner: ScopedNode, member: str, is_alone: bool = False) -> None:
+    def __init__(self, names: Names, workspace: Run, owner: ScopedNode, member: str, is_alone: bool = False) -> None:
         """`is_alone` is for a constructor, whose overrides owe it nothing."""
         self._names, self._workspace, self.member = names, workspace, member
         self.libraries = Libraries(names, workspace)
@@ -141,7 +141,9 @@ def declared_members(names: Names, member: str) -> Iterator[tuple[ScopedNode, Sc
                 yield spot, None
 
 
-def declared_at(names: Names, workspace: Workspace, uses: list[ScopedNode], word: str) -> dict[ScopedNode, list[ScopedNode | None]]:
+def declared_at(
+    names: Names, workspace: Run, uses: list[ScopedNode], word: str
+) -> dict[ScopedNode, list[ScopedNode | None]]:
     """What pyright says that each use of the word refers to. None stands for something outside the repository."""
     positions = {}
     for use in (use for use in uses if is_python(use.file.path) and not use.is_in_example):

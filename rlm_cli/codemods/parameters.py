@@ -8,15 +8,15 @@ from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, rename_variable
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.overrides import Family, Verdict, declared_at
 from rlm_cli.codemods.found_by_name import is_wrapped
 from rlm_cli.codemods.inference import class_around, decorators_of, holder_of, is_class
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.names import Foreign, assigned_value
+from rlm_cli.codemods.overrides import Family, Verdict, declared_at
 from rlm_cli.codemods.parsed_file import ScopedNode, is_docstring, last_name
 from rlm_cli.editing.source import Span
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 CONSTRUCTORS = ("__init__", "__new__")
 _VARIABLES = (ast.Name, ast.arg, ast.Nonlocal, ast.ExceptHandler, ast.MatchAs, ast.MatchStar, *FUNCTIONS)
@@ -25,7 +25,7 @@ _DOCUMENTED = r"(?::(?:param|type|arg|keyword)(?: [^:\n]+)? \\?\*{{0,2}}|^[ \t]+
 
 
 class ParameterRename:
-    def __init__(self, draft: Draft, workspace: Workspace, function: ScopedNode, old: str, new: str) -> None:
+    def __init__(self, draft: Draft, workspace: Run, function: ScopedNode, old: str, new: str) -> None:
         self._draft, self._names, self._workspace = draft, draft.names, workspace
         self._old, self._new, self._name = old, new, function.node.name
         self._family = None

@@ -6,14 +6,14 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from rlm_cli.git.repository import split_names
-from rlm_cli.git.ignore_rules import ignored
-from rlm_cli.git.paths import ancestors, is_by_product, is_within, join
-from rlm_cli.git.snapshot import SUBMODULE, SYMLINK, Snapshot
-from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.names import Foreign, Names, Own
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.errors import RlmError
+from rlm_cli.git.ignore_rules import ignored
+from rlm_cli.git.paths import ancestors, is_by_product, is_within, join
+from rlm_cli.git.repository import split_names
+from rlm_cli.git.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.results import Place
 
 _OF_THE_FOLDER = ("__package__", "__path__")

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from rlm_cli.analysis.bindings import is_for_type_checkers
-from rlm_cli.errors import RlmError
 from rlm_cli.codemods.draft import Draft, where
 from rlm_cli.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.codemods.load_order import LoadOrder, function_around, is_only_for_types, runs_on_load
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.errors import RlmError
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import join
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.signatures import pair_parameters
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
-from rlm_cli.errors import RlmError
 from rlm_cli.codemods.dispatch import preconditions, with_parser
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.import_edits import ImportEdits, Wanted
@@ -29,7 +26,10 @@ from rlm_cli.codemods.parameters import ParameterRename, parameter_of
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.codemods.redirection import Relocation, Repointer, as_wanted
 from rlm_cli.codemods.required_imports import Need, Supplies
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.errors import RlmError
+from rlm_cli.git.paths import join
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.session.run import Run
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Step:
     plan: Callable[[Names], Draft | None]
 
 
-def finish(change: CodeChange, workspace: Workspace) -> Rewrite | None:
+def finish(change: CodeChange, workspace: Run) -> Rewrite | None:
     change = with_parser(change, workspace)
     names, done, undecided = Names(change, change.head), [], []
     for step in _Steps(change, workspace).all():
@@ -62,7 +62,7 @@ def finish(change: CodeChange, workspace: Workspace) -> Rewrite | None:
 class _Steps:
     """Where pyright or the files' places matter, the user's own edit is taken back in scratch space and then redone."""
 
-    def __init__(self, change: CodeChange, workspace: Workspace) -> None:
+    def __init__(self, change: CodeChange, workspace: Run) -> None:
         self._change, self._workspace = change, workspace
         self._pairs = [pair for pair in change.pairs.forward.items() if pair[1].path.endswith(".py")]
         self._base = Names(change, change.base)

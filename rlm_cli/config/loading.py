@@ -6,18 +6,17 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from rlm_cli.git import revisions
-from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import Repository
-from rlm_cli.git.paths import ancestors, join
 from rlm_cli.analysis.project import project_folder
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.gate import HELD_BACK, keep_gate, keep_spending
 from rlm_cli.config.repair import REPAIR_READERS, RepairSettings
 from rlm_cli.config.settings import READERS, RuleSources, Settings, Values, nearest, read_setting
 from rlm_cli.config.toml import parse_toml, read_toml, read_toml_or_nothing, table
 from rlm_cli.errors import RlmError
+from rlm_cli.git import revisions, snapshot
+from rlm_cli.git.paths import ancestors, join
+from rlm_cli.git.repository import Repository
+from rlm_cli.git.snapshot import Snapshot
 
 # A change may not grant itself trust, nor choose a file for rlm to overwrite or a server to send a key to.
 _NOT_IN_FILES = ("config-from", "report", "emit-tests", "base-url", "shard")

@@ -4,8 +4,8 @@ from typing import Any
 
 import tomli
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.errors import RlmError
+from rlm_cli.git.snapshot import Snapshot
 
 
 def read_toml(side: Snapshot, path: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Edits source text and imports, for codemods and for the replies of models."""

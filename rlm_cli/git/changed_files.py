@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from rlm_cli.git.repository import split_names
 from rlm_cli.git.paths import is_python
+from rlm_cli.git.repository import split_names
 from rlm_cli.git.snapshot import Snapshot
 
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository, join_names, split_names
 
 

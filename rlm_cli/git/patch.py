@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from rlm_cli import limits
+from rlm_cli.errors import RlmError
 from rlm_cli.git.repository import GitError
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.errors import RlmError
 
 _FENCED = re.compile(rb"^(`{3,}|~{3,})[ \w-]*\r?\n(.*?)^\1[ \t]*\r?$", re.MULTILINE | re.DOTALL)
 _HEADER = re.compile(rb"^(diff --git |--- .*\n\+\+\+ )", re.MULTILINE)

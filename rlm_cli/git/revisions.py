@@ -3,8 +3,8 @@
 import contextlib
 import os
 
-from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 
 _USUAL_DEFAULTS = (
     "refs/remotes/origin/HEAD",

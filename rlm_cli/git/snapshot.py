@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from rlm_cli.git.repository import Repository, join_names, split_names
-from rlm_cli.git.paths import is_by_product, is_python
 from rlm_cli.errors import RlmError
+from rlm_cli.git.paths import is_by_product, is_python
+from rlm_cli.git.repository import Repository, join_names, split_names
 from rlm_cli.memo import Memo
 from rlm_cli.results import some_of
 

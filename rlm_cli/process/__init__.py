@@ -1,0 +1,1 @@
+"""Starts child processes, limits their time, and makes sure that none outlives rlm."""

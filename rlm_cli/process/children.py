@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from rlm_cli import limits, probes
-from rlm_cli.git.repository import repository_variables
 from rlm_cli.errors import ROOM_CURE, CannotCheckError
+from rlm_cli.git.repository import repository_variables
 from rlm_cli.keys import without_keys
 from rlm_cli.scratch import lack_of_space
 

@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from rlm_cli.repair.budget.metered import Meter
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.renames import SymbolStatus
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.config.loading import load_settings
 from rlm_cli.config.settings import CHECKS, Settings
 from rlm_cli.errors import CannotCheckError, RlmError
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.repair import guards
+from rlm_cli.repair.budget.metered import Meter
 from rlm_cli.repair.guards.repair_checks import Scrutiny
 from rlm_cli.repair.guards.weakened_tests import thinned_tests
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Behavior, Finding, Severity, Status, Verdict, VerificationResult, some_of
-from rlm_cli.typecheck.pyright.config import find_config
-from rlm_cli.typecheck.pyright.server import PyrightSession
+from rlm_cli.session.run import Run
 from rlm_cli.testrun.pytest.config import ask_for_config
 from rlm_cli.testrun.suite_run import PytestConfig
+from rlm_cli.typecheck.pyright.config import find_config
+from rlm_cli.typecheck.pyright.server import PyrightSession
 from rlm_cli.verify.chain import Observer, Verification, verification
 from rlm_cli.verify.policy import graded
-from rlm_cli.session.workspace import Workspace
 
 # In an ordinary change these only warn. From a patch they are cheating.
 _DISHONEST = ("test-weakened", "check-silenced", "test-lost")
@@ -79,7 +79,7 @@ class Assessor:
 
         def open_session() -> PyrightSession | None:
             change, settings = self.task.change, dataclasses.replace(self.settings, timeout=None)
-            workspace = self._lasting.enter_context(contextlib.closing(Workspace(change, settings)))
+            workspace = self._lasting.enter_context(contextlib.closing(Run(change, settings)))
             with contextlib.suppress(CannotCheckError):  # Each verification will say so itself.
                 return PyrightSession(workspace, change.head, find_config(change.head, workspace.project))
             return None

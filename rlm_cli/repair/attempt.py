@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.llm.protocol import Message
 from rlm_cli.repair.assessor import Assessment, Standing
+from rlm_cli.repair.llm.protocol import Message
 from rlm_cli.repair.outcome import Critique
 from rlm_cli.repair.search.tree import ThoughtNode
 

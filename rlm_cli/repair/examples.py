@@ -3,19 +3,19 @@
 import contextlib
 from difflib import SequenceMatcher
 
-from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import source_lines
-from rlm_cli.repair.llm.protocol import estimate_tokens
-from rlm_cli.repair.attempt import Attempt
+from rlm_cli.git import snapshot
 from rlm_cli.git.diffs import patch_as_text
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
+from rlm_cli.repair.excerpts import Piece, fenced
+from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.repair.outcome import Example, TaskOrigin
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.briefing import Briefing
-from rlm_cli.repair.excerpts import Piece, fenced
 
 _MOST_TOKENS = 1500
 _LARGEST_ORIGIN = 500_000

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.git.ignore_rules import ignored, newly_unignored
 from rlm_cli.git.paths import is_python
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import source_lines
-from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.memo import Memo
+from rlm_cli.repair.llm.protocol import estimate_tokens
 
 # A file up to this size is shown whole, since that reads better than excerpts.
 _SMALL_FILE_TOKENS = 600

@@ -9,8 +9,8 @@ import contextlib
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from rlm_cli.git.repository import GitError, Repository
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import GitError, Repository
 
 _LFS_POINTER = b"version https://git-lfs"
 

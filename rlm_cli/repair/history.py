@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
 from rlm_cli.repair.llm.protocol import Usage
-from rlm_cli.repair.outcome import Example, TaskOrigin, Outcome, Record, Spending, SearchStep
+from rlm_cli.repair.outcome import Example, Outcome, Record, SearchStep, Spending, TaskOrigin
 from rlm_cli.scratch import stored_in
 
 T = TypeVar("T")

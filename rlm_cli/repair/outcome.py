@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience
-from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.llm.protocol import Usage
 from rlm_cli.codemods import Undecided
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience
+from rlm_cli.repair.llm.protocol import Usage
 from rlm_cli.results import ConditionResult, Constraint, VerificationResult
 
 

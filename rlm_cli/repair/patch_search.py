@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from rlm_cli.repair.budget.allocation import Experience, ModelTier
-from rlm_cli.repair.budget.ledger import Ledger
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
-from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.keys import redacted
-from rlm_cli.repair.llm.protocol import ModelUnavailableError
 from rlm_cli.repair.assessor import Assessor, Standing
 from rlm_cli.repair.attempt import FATES, Attempt, Fate
+from rlm_cli.repair.budget.allocation import Experience, ModelTier
+from rlm_cli.repair.budget.escalation import Escalation
+from rlm_cli.repair.budget.ledger import Ledger
+from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.llm.protocol import ModelUnavailableError
 from rlm_cli.repair.outcome import Example
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.author import Author, Revision

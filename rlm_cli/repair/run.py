@@ -8,27 +8,27 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
-from rlm_cli.repair.budget.model_tiers import ModelTiers
-from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
-from rlm_cli.repair.budget.metered import Meter, OutOfTimeError
-from rlm_cli.repair.budget.escalation import Escalation
+from rlm_cli import codemods
 from rlm_cli.config.loading import load_repair_settings
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.repair.llm.protocol import ProviderError
-from rlm_cli import codemods
+from rlm_cli.git.diffs import patch_as_text, patch_between
 from rlm_cli.repair.assessor import Assessment, Assessor, Standing
 from rlm_cli.repair.attempt import FATES, WASTED, Attempt, Fate, value_of
-from rlm_cli.git.diffs import patch_as_text, patch_between
+from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
+from rlm_cli.repair.budget.escalation import Escalation
+from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
+from rlm_cli.repair.budget.metered import Meter, OutOfTimeError
+from rlm_cli.repair.budget.model_tiers import ModelTiers
 from rlm_cli.repair.examples import example_of, origin_of
+from rlm_cli.repair.llm.protocol import ProviderError
 from rlm_cli.repair.outcome import Example, Outcome, Record, Repair, Spending
 from rlm_cli.repair.patch_search import PatchSearch, UndecidedError
 from rlm_cli.repair.prompting.briefing import Briefing
+from rlm_cli.repair.search.strategies import Ending, Strategy, search
+from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 from rlm_cli.repair.steps import steps_of
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Constraint, Phase, count
-from rlm_cli.repair.search.strategies import Ending, Strategy, search
-from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 from rlm_cli.verify.chain import Observer
 
 Ended = tuple[Outcome, str]
@@ -45,7 +45,7 @@ class Watcher:
     verifying: Callable[[], AbstractContextManager[Observer]] = lambda: contextlib.nullcontext(lambda *_: None)
 
 
-class Run:
+class RepairRun:
     def __init__(
         self, task: Task, watcher: Watcher, experiences: Sequence[Experience] = (), examples: Sequence[Example] = ()
     ) -> None:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from rlm_cli.repair.budget.metered import Tab
 from rlm_cli.repair.attempt import WASTED, Attempt, Fate
+from rlm_cli.repair.budget.metered import Tab
 from rlm_cli.repair.outcome import SearchStep
 from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from rlm_cli.service.onboarding.diagnosis import Item
 from rlm_cli.report.page import Page
 from rlm_cli.report.text import MARKS
 from rlm_cli.results import Status
+from rlm_cli.service.onboarding.diagnosis import Item
 
 _INDENT = 19
 

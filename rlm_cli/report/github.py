@@ -4,8 +4,8 @@ from collections import Counter
 
 from rlm_cli.report import wording
 from rlm_cli.report.escaping import plain_lines, shortened, without_commands
-from rlm_cli.report.truncation import by_importance, left_out
 from rlm_cli.report.text import render_plain_text
+from rlm_cli.report.truncation import by_importance, left_out
 from rlm_cli.results import Finding, Severity, Verdict, VerificationResult
 
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from rlm_cli.repair.budget.ledger import in_dollars
 from rlm_cli.repair.outcome import Outcome, Record, Repair, SearchStep
-from rlm_cli.report.page import Page
 from rlm_cli.report.escaping import plain
+from rlm_cli.report.page import Page
 from rlm_cli.report.text import MARKS, add_conditions, add_findings
 from rlm_cli.results import Status, count
 

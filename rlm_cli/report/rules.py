@@ -4,8 +4,8 @@ import json
 import textwrap
 from collections.abc import Sequence
 
-from rlm_cli.report.json import SCHEMA
 from rlm_cli.report.escaping import plain
+from rlm_cli.report.json import SCHEMA
 from rlm_cli.rules.specs import RuleSpec
 
 

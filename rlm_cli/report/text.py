@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 from rich.text import Text
 
-from rlm_cli.report.page import Page
 from rlm_cli.report.escaping import for_log, plain
+from rlm_cli.report.page import Page
 from rlm_cli.report.wording import extent, is_empty, shard_notice, summary
 from rlm_cli.results import (
     NOT_CHOSEN,

@@ -12,10 +12,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.paths import is_python
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
 
 FIELDS = ("message", "added", "diff", "comments", "docstrings")
 

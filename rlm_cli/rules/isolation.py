@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.errors import RlmError
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.process.children import own_module_environment
 from rlm_cli.rule_model import Judgement, Violation
 from rlm_cli.rules.specs import RuleSpec
-from rlm_cli.process.children import own_module_environment
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 RULE_SECONDS = 10.0
 _LOAD_SECONDS = 30.0
@@ -35,7 +35,7 @@ class Evaluated:
         return bool(self.judgement) and not self.fault
 
 
-def rules_in(workspace: Workspace, side: Snapshot, files: Sequence[str]) -> list[RuleSpec]:
+def rules_in(workspace: Run, side: Snapshot, files: Sequence[str]) -> list[RuleSpec]:
     """Raises RlmError for a file that does not import."""
     answers, last_words = _ask(workspace, side, side, files, (), None) if files else ([], "")
     specs = []
@@ -63,9 +63,7 @@ def rules_in(workspace: Workspace, side: Snapshot, files: Sequence[str]) -> list
     return specs
 
 
-def evaluate_apart(
-    workspace: Workspace, side: Snapshot, specs: Sequence[RuleSpec], change: CodeChange
-) -> list[Evaluated]:
+def evaluate_apart(workspace: Run, side: Snapshot, specs: Sequence[RuleSpec], change: CodeChange) -> list[Evaluated]:
     """`side` is where the rule files come from."""
     if not specs:
         return []
@@ -82,7 +80,7 @@ def evaluate_apart(
 
 
 def _ask(
-    workspace: Workspace,
+    workspace: Run,
     source: Snapshot,
     judged: Snapshot,
     files: Sequence[str],

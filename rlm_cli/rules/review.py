@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.imports import names_in
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.signatures import pair_parameters
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, Function, dotted_name, source_lines
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.rule_model import Violation
 from rlm_cli.rules.fields import Fields, Passage
 from rlm_cli.rules.patterns import Options

@@ -12,21 +12,21 @@ from typing import Any
 import tomli
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_within, relative_to
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import decode_source, source_lines
 from rlm_cli.config.settings import RuleSources, Settings, nearest
 from rlm_cli.config.toml import read_toml
 from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
+from rlm_cli.git.paths import is_within, relative_to
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.rule_model import Judgement, Suggestion, SuggestionReport
 from rlm_cli.rules.isolation import Evaluated, NoAnswerError, evaluate_apart, rules_in
 from rlm_cli.rules.specs import RuleSpec, adjusted, defined, id_in
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 
 class Rulebook:
-    def __init__(self, change: CodeChange, settings: Settings, workspace: Workspace) -> None:
+    def __init__(self, change: CodeChange, settings: Settings, workspace: Run) -> None:
         """Raises RlmError for a rule of the head that makes no sense."""
         self._change, self._workspace, self._memo = change, workspace, Memo()
         self._judged, self._unread = change, ""

@@ -8,9 +8,9 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.rule_model import Violation
 from rlm_cli.rules.fields import Fields, Passage
 from rlm_cli.rules.patterns import Options

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import split_names
 from rlm_cli.git.ignore_rules import ignored
 from rlm_cli.git.paths import ancestors, is_by_product, join
+from rlm_cli.git.repository import split_names
 from rlm_cli.git.snapshot import untracked_files
 from rlm_cli.limits import MEGABYTE
 from rlm_cli.session.layout import Installation, Layout

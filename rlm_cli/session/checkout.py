@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rlm_cli.git import snapshot
-from rlm_cli.git.repository import GitError
 from rlm_cli.git.paths import ancestors
+from rlm_cli.git.repository import GitError
 from rlm_cli.git.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.scratch import remove_tree
 from rlm_cli.session.cache import digest

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlm_cli.session.checkout import Checkout
 from rlm_cli.process.children import child_environment
+from rlm_cli.session.checkout import Checkout
 from rlm_cli.session.layout import Installation, Layout
 from rlm_cli.session.overlay import Overlay
 

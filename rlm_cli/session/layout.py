@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from rlm_cli.config.toml import read_toml_or_nothing, strings, table
 from rlm_cli.git.paths import ancestors, is_within, join, relative_to
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.config.toml import read_toml_or_nothing, strings, table
 from rlm_cli.session.installed import Distribution
 from rlm_cli.session.interpreter import Interpreter
 from rlm_cli.session.manifests import read_ini

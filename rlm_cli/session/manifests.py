@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from rlm_cli.git.paths import is_within, join, relative_to
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import decode_source, parse
 from rlm_cli.config.toml import read_toml_or_nothing, strings, table
+from rlm_cli.git.paths import is_within, join, relative_to
+from rlm_cli.git.snapshot import Snapshot
 
 _REQUIREMENTS_FILE = re.compile(r"(^|/)([^/]*requirements[^/]*|(requirements|reqs)/[^/]+)\.(txt|in)$")
 _OTHER_MANIFESTS = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini|environment[^/]*\.ya?ml)$")

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.imports import names_in
-from rlm_cli.git.paths import is_python, is_test_code, is_within, join, relative_to
-from rlm_cli.git.snapshot import SUBMODULE, Snapshot
 from rlm_cli.analysis.syntax import tokens
 from rlm_cli.config.toml import read_toml_or_nothing, table
+from rlm_cli.git.paths import is_python, is_test_code, is_within, join, relative_to
+from rlm_cli.git.snapshot import SUBMODULE, Snapshot
 from rlm_cli.results import some_of
 from rlm_cli.session.carried_files import EXTENSIONS
 from rlm_cli.session.manifests import read_ini
-from rlm_cli.session.workspace import Workspace, is_for_developers
+from rlm_cli.session.run import Run, is_for_developers
 
 _NATIVE = re.compile(
     r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|pyx|pxd|pxi|rs|f|f90|f95|cu|zig)(\.in|\.tp)?$"
@@ -27,7 +27,7 @@ _LOCK_FILE = re.compile(r"(^|/)((uv|poetry|pdm|Pipfile|pixi)\.lock|pylock[^/]*\.
 _NOT_BUILT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|fixtures|testdata)/")
 
 
-def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
+def untested_parts(change: CodeChange, workspace: Run) -> list[str]:
     gaps = absent_code(change, workspace)
     paths = [file.path for file in change.files if is_within(file.path, workspace.project)]
     if native := _native_sources(change, workspace):
@@ -47,7 +47,7 @@ def untested_parts(change: CodeChange, workspace: Workspace) -> list[str]:
     return gaps
 
 
-def absent_code(change: CodeChange, workspace: Workspace) -> list[str]:
+def absent_code(change: CodeChange, workspace: Run) -> list[str]:
     """The gap that a sparse, partial clone leaves if some of the project's code or tests are not on this machine."""
     inside = (path for path in change.head.absent_files if is_python(path) and is_within(path, workspace.project))
     if needed := sorted(path for path in inside if not is_for_developers(relative_to(path, workspace.project))):
@@ -55,7 +55,7 @@ def absent_code(change: CodeChange, workspace: Workspace) -> list[str]:
     return []
 
 
-def stale_extensions(change: CodeChange, workspace: Workspace) -> list[str]:
+def stale_extensions(change: CodeChange, workspace: Run) -> list[str]:
     """Built before the change's native sources were written. With them, a failure at the head blames nothing."""
     sources = [change.repository.root / path for path in _native_sources(change, workspace)]
     if not sources:
@@ -67,7 +67,7 @@ def stale_extensions(change: CodeChange, workspace: Workspace) -> list[str]:
     return [] if is_rebuilt else sorted(built)
 
 
-def why_the_base_is_not_itself(change: CodeChange, workspace: Workspace) -> str | None:
+def why_the_base_is_not_itself(change: CodeChange, workspace: Run) -> str | None:
     """Both sides share one environment. Once that follows the change, failing at the base excuses nothing."""
     if outgrown := workspace.dependencies.outgrown(workspace.manifest(change.base), workspace.manifest(change.head)):
         return f"the base requires {some_of(outgrown)}, which this environment no longer has"
@@ -82,7 +82,7 @@ def why_the_base_is_not_itself(change: CodeChange, workspace: Workspace) -> str 
     return None
 
 
-def stray_modules(change: CodeChange, workspace: Workspace, loaded: Mapping[str, str]) -> list[str]:
+def stray_modules(change: CodeChange, workspace: Run, loaded: Mapping[str, str]) -> list[str]:
     """Of modules loaded from outside a copy, the project's own: from the checkout, or from an install of it."""
     installation = workspace.installation
     tracked = {*change.base.python_files, *change.head.python_files}
@@ -98,7 +98,7 @@ def stray_modules(change: CodeChange, workspace: Workspace, loaded: Mapping[str,
     )
 
 
-def _native_sources(change: CodeChange, workspace: Workspace) -> list[str]:
+def _native_sources(change: CodeChange, workspace: Run) -> list[str]:
     paths = (file.path for file in change.files if is_within(file.path, workspace.project))
     return [path for path in paths if _goes_into_a_build(change, path) and not _is_sample(path)]
 

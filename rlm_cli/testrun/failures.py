@@ -66,5 +66,7 @@ def frames_in(printed: str, root: Path) -> list[TracebackFrame]:
     """The project's frames in a printed traceback, in the order printed."""
     found = _FRAME.findall(printed)
     return [
-        TracebackFrame(file[len(f"{root}/") :], int(line), name) for file, line, name in found if file.startswith(f"{root}/")
+        TracebackFrame(file[len(f"{root}/") :], int(line), name)
+        for file, line, name in found
+        if file.startswith(f"{root}/")
     ]

@@ -3,8 +3,8 @@
 import posixpath
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_python, is_test_code, is_test_module, is_within
 from rlm_cli.analysis.symbols import SymbolKind
+from rlm_cli.git.paths import is_python, is_test_code, is_test_module, is_within
 from rlm_cli.testrun.pytest.config import configures_pytest
 from rlm_cli.testrun.suite_run import Case
 

@@ -5,8 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlm_cli.git.paths import is_within
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import is_within
 from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.tracing import Trace
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.typecheck.new_errors import new_errors
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 
 # Gives the errors in those whole files of the change's base or head.
 CheckFiles = Callable[[Snapshot, list[str]], list[Diagnostic]]

@@ -8,11 +8,11 @@ from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.imports import names_in
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, source_lines, tokens
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.typecheck.pyright.messages import Kind, kind_of
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 
 Print = tuple[str, ...]
 _ANY_LOCAL = "(local)"

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rlm_cli import probes
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.errors import CannotCheckError
-from rlm_cli.session.cache import digest
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.process.children import child_environment
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.cache import digest
+from rlm_cli.session.run import Run
 
 _MOST_SECONDS = 300
 
@@ -22,7 +22,7 @@ class Complaint(NamedTuple):
     is_error: bool
 
 
-def complaints(workspace: Workspace, side: Snapshot, paths: Iterable[str]) -> dict[str, Complaint]:
+def complaints(workspace: Run, side: Snapshot, paths: Iterable[str]) -> dict[str, Complaint]:
     """Of those files, the ones that do not compile cleanly."""
     entries = {path: side.entries[path] for path in paths}
     if not entries:
@@ -32,7 +32,7 @@ def complaints(workspace: Workspace, side: Snapshot, paths: Iterable[str]) -> di
     return {path: Complaint(*complaint) for path, complaint in found.items()}
 
 
-def _compile(workspace: Workspace, side: Snapshot, paths: list[str]) -> dict[str, list[object]]:
+def _compile(workspace: Run, side: Snapshot, paths: list[str]) -> dict[str, list[object]]:
     side.preload(paths)
     request = json.dumps({path: (side.read(path) or b"").decode("latin-1") for path in paths}).encode()
     command = [workspace.interpreter.executable, "-I", "-S", "-B", probes.path("compile_files")]

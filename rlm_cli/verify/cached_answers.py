@@ -8,9 +8,9 @@ from enum import Enum
 from typing import Any, get_args, get_origin
 
 from rlm_cli.checks.protocol import Answer, Context
+from rlm_cli.process.children import child_environment
 from rlm_cli.results import Behavior, Constraint, Severity
 from rlm_cli.session.cache import digest
-from rlm_cli.process.children import child_environment
 from rlm_cli.session.fingerprint import variable_digests
 
 # The tests check has its records instead. Importing a module, running the base's tests and a user's rule may depend on
@@ -22,7 +22,7 @@ _ONLY_ABOUT_THE_RUN = ("only", "skip", "format", "report", "emit_tests", "jobs",
 
 
 def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
-    cache, is_fresh = context.workspace.cache, bool(context.settings.why_everything_is_checked)
+    cache, is_fresh = context.run.cache, bool(context.settings.why_everything_is_checked)
     is_kept = constraint.check in _KEPT or constraint.id in _KEPT_CONDITIONS
     if not cache.is_on or not is_kept or (is_fresh and constraint.check in _RUNS_THE_PROJECT):
         return decide(context)
@@ -38,7 +38,7 @@ def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[
 
 
 def _question(context: Context) -> str:
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     settings = {name: value for name, value in vars(context.settings).items() if name not in _ONLY_ABOUT_THE_RUN}
     sides = (workspace.digest_of(change.base), workspace.digest_of(change.head))
     # Findings say how to reproduce them, from where the user is.

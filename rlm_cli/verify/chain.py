@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from rlm_cli import behavior
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks import api, imports, integrity, rules, setup, tests, types
-from rlm_cli import behavior
 from rlm_cli.checks.protocol import Answer, Check, Context
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Settings, check_accepted
@@ -30,15 +30,15 @@ from rlm_cli.results import (
 )
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.rulebook import Rulebook
+from rlm_cli.session.run import Run
+from rlm_cli.testrun.pytest.arguments import PytestArgs
+from rlm_cli.testrun.pytest.runner import PytestRunner
 from rlm_cli.typecheck.pyright.runner import PyrightRunner
 from rlm_cli.typecheck.pyright.server import PyrightSession
-from rlm_cli.testrun.pytest.runner import PytestRunner
-from rlm_cli.testrun.pytest.arguments import PytestArgs
 from rlm_cli.verify.cached_answers import kept_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
 from rlm_cli.verify.shard_identity import shard_of
-from rlm_cli.session.workspace import Workspace
 
 CHECKS: dict[str, Check] = {
     "setup": setup,
@@ -125,7 +125,7 @@ def verification(
     """`pyright` is one that is running already, and is used for the sides that it can serve."""
     if not any(settings.runs(check) for check in CHECKS if check != "setup"):
         raise RlmError("--only and --skip leave no check to run", "Leave at least one, such as types or tests.")
-    with contextlib.closing(Workspace(change, settings)) as workspace:
+    with contextlib.closing(Run(change, settings)) as workspace:
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
                 change = change.parsed_by(workspace.interpreter.executable)
@@ -144,7 +144,7 @@ class Verification:
         merged = frozenset(path for change in (context.change, *others) if others for path in change.by_new_path)
         self._context = context = dataclasses.replace(context, merged=merged)
         self._notices = notices
-        self.rules, self.workspace, self.pytest = context.rules, context.workspace, context.pytest
+        self.rules, self.workspace, self.pytest = context.rules, context.run, context.pytest
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
             for other in others
@@ -164,7 +164,7 @@ class Verification:
         self, constraints: Sequence[Constraint], observe: Observer = lambda *_: None, cheap_first: bool = False
     ) -> VerificationResult:
         """With `cheap_first`, the costly checks run only if the others find no error."""
-        change, settings, workspace = self._context.change, self._context.settings, self._context.workspace
+        change, settings, workspace = self._context.change, self._context.settings, self._context.run
         cheap_first |= settings.fail_fast
         summary = ChangeSummary(
             base=change.base.label,

@@ -3,10 +3,10 @@
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.paths import is_within
 from rlm_cli.results import count, some_of
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 
-def run_notices(change: CodeChange, workspace: Workspace, has_old_failures: bool) -> list[str]:
+def run_notices(change: CodeChange, workspace: Run, has_old_failures: bool) -> list[str]:
     notices = []
     if outside := [file.path for file in change.python_files if not is_within(file.path, workspace.project)]:
         notices.append(

@@ -3,8 +3,8 @@
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.config.settings import Settings
+from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.results import Shard, SuiteSummary
 from rlm_cli.session.cache import digest
 

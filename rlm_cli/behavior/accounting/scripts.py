@@ -5,9 +5,9 @@ import posixpath
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.syntax import is_text, tokens
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.analysis.syntax import is_text, tokens
 
 _SHEBANG = re.compile(rb"#![^\n]*\b(python[\d.]*|pypy[\d.]*|uv run)\b")
 

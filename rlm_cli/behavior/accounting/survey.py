@@ -4,7 +4,6 @@ import ast
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.computed_names import imports_by_name, lookups_of
-from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.program import Program
@@ -22,6 +21,7 @@ from rlm_cli.behavior.accounting.stale_readers import StaleReaders
 from rlm_cli.behavior.accounting.trait_survey import survey_traits
 from rlm_cli.behavior.decorators import handling_of
 from rlm_cli.behavior.libraries import has_library_base
+from rlm_cli.git.changed_files import ChangedFile
 
 # What a module says about itself.
 _METADATA = ("__author__", "__license__", "__copyright__", "__email__", "__credits__", "__maintainer__")

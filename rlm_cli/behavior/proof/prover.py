@@ -14,7 +14,6 @@ from rlm_cli.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.proof.closures import annotations_of, form_of
 from rlm_cli.behavior.proof.declared_types import Kinds, described, field_kinds, parameter_kinds
-from rlm_cli.behavior.proof.trusted_annotations import catches_wrong_types, is_always_passed, is_always_stored
 from rlm_cli.behavior.proof.flow import Jump
 from rlm_cli.behavior.proof.interpreter import SymbolicExecutor
 from rlm_cli.behavior.proof.machine import Machine, Method, Reliance
@@ -22,6 +21,7 @@ from rlm_cli.behavior.proof.queries import Query, query
 from rlm_cli.behavior.proof.regions import Regions
 from rlm_cli.behavior.proof.renamed_globals import reliance_if_respelled
 from rlm_cli.behavior.proof.terms import Kind, NoProofError, Term, Terms, reachable
+from rlm_cli.behavior.proof.trusted_annotations import catches_wrong_types, is_always_passed, is_always_stored
 
 PLAIN = Method()
 DEEP = Method(is_deep=True)
@@ -40,7 +40,9 @@ class ProofAttempt:
     is_worth_asking: bool = True
 
 
-def attempt(sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: Method, seconds: float) -> ProofAttempt:
+def attempt(
+    sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: Method, seconds: float
+) -> ProofAttempt:
     """Raises NoProofError."""
     try:
         return _Comparison(sides, symbols, method, seconds).attempt()

@@ -13,12 +13,12 @@ from rlm_cli.behavior.proof.queries import Query, Reply, Solution
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.probes.behavior.limits import limit_memory
 from rlm_cli.process.children import own_module_environment
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 _START_SECONDS = 60
 
 
-def solve_all(workspace: Workspace, batches: Sequence[Sequence[Query]], seconds: float) -> list[list[Solution]]:
+def solve_all(workspace: Run, batches: Sequence[Sequence[Query]], seconds: float) -> list[list[Solution]]:
     """Each batch gets `seconds`, and stops at its first impossible query: the others are other ways to ask it."""
     if not any(batches):
         return [[] for _ in batches]

@@ -48,7 +48,7 @@ def explore(
 ) -> list[Explored]:
     if not jobs:
         return []
-    workspace = context.workspace
+    workspace = context.run
     numbered = [{**job, "id": number} for number, job in enumerate(jobs)]
     count = min(len(jobs), context.settings.jobs or os.cpu_count() or 1, _MOST_EXPLORERS)
     copies = {name: workspace.copy(program.side, "behavior") for name, program in sides.items()}

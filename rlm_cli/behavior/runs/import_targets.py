@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from rlm_cli.git.paths import ancestors, join, relative_to
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.entries import Entry
 from rlm_cli.behavior.statements import functions_of
+from rlm_cli.git.paths import ancestors, join, relative_to
 from rlm_cli.session.copies import Copy
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 
 class Places:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Run) -> None:
         self._workspace = workspace
 
     def of(self, program: Program, symbol: Symbol) -> dict[str, Any]:

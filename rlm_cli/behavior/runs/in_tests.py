@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from rlm_cli.git.paths import is_python, is_test_code, is_test_module
 from rlm_cli.behavior.entries import Entries, Entry
 from rlm_cli.behavior.runs.import_targets import target_of
 from rlm_cli.behavior.runs.recording import RecordedCall, Recorder, Recording
 from rlm_cli.behavior.statements import Marks
+from rlm_cli.git.paths import is_python, is_test_code, is_test_module
 from rlm_cli.probes.behavior.differences import ShapeComparer
 from rlm_cli.probes.behavior.rendering import render, render_apart, short_name
 from rlm_cli.results import Witness
@@ -93,7 +93,9 @@ class InTests:
         again = ((old, new) for old, new in self._pairs(entry, base, head, test) if old.number == first.number)
         return any(_outcome(old) == _outcome(first) and self._difference(entry, old, new) for old, new in again)
 
-    def _pairs(self, entry: Entry, base: Recording, head: Recording, test: str) -> Iterator[tuple[RecordedCall, RecordedCall]]:
+    def _pairs(
+        self, entry: Entry, base: Recording, head: Recording, test: str
+    ) -> Iterator[tuple[RecordedCall, RecordedCall]]:
         """The calls that began alike on both sides."""
         target = target_of(entry)
         counts = Counter(call.number for call in head.calls.get(test, ()) if call.target == target)

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlm_cli.git.paths import is_test_module, is_within
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import defaults_of
 from rlm_cli.behavior.entries import Entry
@@ -20,11 +19,12 @@ from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.runs.import_targets import masks_of, target_of, targets_in
 from rlm_cli.behavior.statements import functions_of
 from rlm_cli.checks.protocol import Context
+from rlm_cli.git.paths import is_test_module, is_within
+from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
 from rlm_cli.testrun.pytest.runner import RunPlan
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.callers import Callers, callers_of
 from rlm_cli.testrun.suite_run import Case
-from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
 
 _PATIENCE = 10.0
 # With more test files than this, only those that name the changed code are collected.
@@ -68,7 +68,7 @@ class Recorder:
         self._callers: Callers | None = None
 
     def has_tests(self, program: Program) -> bool:
-        workspace = self._context.workspace
+        workspace = self._context.run
         return workspace.interpreter.has_pytest and bool(
             self._test_files(program) or self._context.settings.pytest_args
         )
@@ -106,7 +106,7 @@ class Recorder:
         return self._run(program, plan, hash_seed=hash_seed, is_replay=True, spare=2.0, calls=400, most_rows=800)
 
     def _run(self, program: Program, plan: RunPlan, hash_seed: int = 0, **options: Any) -> Recording:
-        workspace = self._context.workspace
+        workspace = self._context.run
         copy, folder = workspace.copy(program.side, "tests"), workspace.new_folder()
         request = {
             **{"first": [], "wanted": [], "enough": 1, "seconds": None, "spare": 0, "calls": 0, "most_rows": 300},
@@ -136,7 +136,7 @@ class Recorder:
         if context.settings.why_everything_is_checked or not program.is_base:
             return None
         lines = {path: set(map(int, found)) for path, found in targets_in(program, self._watched).items()}
-        return callers_of(Archive(context.change, context.workspace, context.settings.pytest_args), program.side, lines)
+        return callers_of(Archive(context.change, context.run, context.settings.pytest_args), program.side, lines)
 
     def _defaults(self, program: Program) -> dict[str, dict[str, str]]:
         return {
@@ -148,7 +148,7 @@ class Recorder:
         }
 
     def _test_files(self, program: Program) -> list[str]:
-        files = (path for path in program.texts if is_within(path, self._context.workspace.project))
+        files = (path for path in program.texts if is_within(path, self._context.run.project))
         return [path for path in files if is_test_module(path) and not path.endswith("conftest.py")]
 
     def _by_relevance(self, program: Program) -> list[str]:

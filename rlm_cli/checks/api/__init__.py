@@ -3,11 +3,11 @@
 import ast
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, tokens
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.results import Constraint, Phase, Status, count, some_of
 
 
@@ -16,7 +16,7 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 
 def _kept(context: Context) -> Answer:
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     shipped = [
         f for f in change.python_files if f.old_path and workspace.is_shipped(f.old_path.removesuffix("i"), change.base)
     ]

@@ -10,11 +10,11 @@ from typing import Any
 
 import griffe
 
-from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.product_code import is_test
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import parse
 from rlm_cli.checks.protocol import Context
+from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, Place, Severity, some_of
 
 _Kind = griffe.BreakageKind
@@ -35,7 +35,7 @@ logging.getLogger("griffe").propagate = False
 
 
 def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Finding], list[str]]:
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     # griffe parses with rlm's own interpreter, and would take a file that it cannot read for an empty one.
     unread = [f.path for f in files if f.new_path and parse(change.head.read(f.path) or b"") is None]
     modules = (workspace.layout(change.base).module_of((file.old_path or "").removesuffix("i")) for file in files)
@@ -68,11 +68,11 @@ def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Fin
 
 
 def _load(context: Context, side: Snapshot, tops: list[str]) -> tuple[dict[str, Any], Path]:
-    root, layout = context.workspace.files(side), context.workspace.layout(side)
+    root, layout = context.run.files(side), context.run.layout(side)
     loader = griffe.GriffeLoader(search_paths=[root / folder for folder in layout.roots], allow_inspection=False)
     found = {}
     for top in tops:
-        context.workspace.children.raise_if_stopped()
+        context.run.children.raise_if_stopped()
         with contextlib.suppress(ImportError, griffe.LoadingError):
             found[top] = loader.load(
                 root / layout.aliases[top] if top in layout.aliases else top, try_relative_path=False

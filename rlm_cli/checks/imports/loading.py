@@ -12,15 +12,15 @@ from collections.abc import Iterable
 from rlm_cli import probes
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.module_names import module_name
-from rlm_cli.git.paths import is_within, join
 from rlm_cli.analysis.product_code import is_test
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import is_within, join
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.process.children import describe_exit
 from rlm_cli.results import Finding, Severity, count
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.process.children import describe_exit
 
 _SECONDS_EACH = 30
 # Their own tools run these, in environments of their own.
@@ -76,9 +76,7 @@ def _is_a_module(context: Context, path: str) -> bool:
     """Test code is left to pytest, which sets things up before it imports them."""
     if not path.endswith(".py"):
         return False
-    is_here = is_within(path, context.workspace.project) or context.workspace.layout(context.change.head).module_of(
-        path
-    )
+    is_here = is_within(path, context.run.project) or context.run.layout(context.change.head).module_of(path)
     is_tools = _TOOL_FILES.search(path) and not _is_in_a_package(context.change.head, path)
     is_file = context.change.head.read(path) is not None
     return is_file and bool(is_here) and not is_test(context.change, path) and not is_tools
@@ -97,7 +95,7 @@ def _needs_its_surroundings(context: Context, path: str, failure: Failure) -> bo
         return True
     if context.change.old_path(path):
         return False
-    workspace = context.workspace
+    workspace = context.run
     if failure.missing and not workspace.owns(failure.missing):
         # Another platform's module; or a script's own requirement, which is reported if it is undeclared.
         interpreter = workspace.interpreter
@@ -110,7 +108,7 @@ def _needs_its_surroundings(context: Context, path: str, failure: Failure) -> bo
 
 
 def _is_declared_but_absent(context: Context, failure: Failure) -> bool:
-    workspace, missing = context.workspace, failure.missing
+    workspace, missing = context.run, failure.missing
     manifest = workspace.manifest(context.change.head)
     return bool(
         missing and not workspace.owns(missing) and workspace.dependencies.is_declared_but_absent(manifest, missing)
@@ -118,8 +116,8 @@ def _is_declared_but_absent(context: Context, failure: Failure) -> bool:
 
 
 def _job(context: Context, side: Snapshot, path: str) -> dict[str, object]:
-    module, folder = context.workspace.layout(side).module_of(path), None
-    if module is None or not context.workspace.is_shipped(path, side):
+    module, folder = context.run.layout(side).module_of(path), None
+    if module is None or not context.run.is_shipped(path, side):
         # As Python would when running it: with its own folder, or the one above its package, on the path.
         is_packaged = _is_in_a_package(side, path)
         module = module_name(path, side) if is_packaged else posixpath.basename(path).removesuffix(".py")
@@ -172,7 +170,7 @@ def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failu
 
 
 def _django_settings(context: Context, side: Snapshot) -> str | None:
-    texts = (side.read(join(context.workspace.project, name)) or b"" for name in _NAME_DJANGO_SETTINGS)
+    texts = (side.read(join(context.run.project, name)) or b"" for name in _NAME_DJANGO_SETTINGS)
     found = (re.search(rb"DJANGO_SETTINGS_MODULE[\"']?\s*[=,]\s*[\"']?([\w.]+)", text) for text in texts)
     return os.environ.get("DJANGO_SETTINGS_MODULE") or next((match[1].decode() for match in found if match), None)
 
@@ -180,7 +178,7 @@ def _django_settings(context: Context, side: Snapshot) -> str | None:
 def _try(context: Context, side: Snapshot, paths: list[str], django: str | None = None) -> dict[str, Failure]:
     if not paths:
         return {}
-    workspace = context.workspace
+    workspace = context.run
     copy, answers = workspace.copy(side, "imports"), workspace.new_folder() / "answers"
     jobs = [_job(context, side, path) | {"django": django} for path in paths]
     request = {"copy": str(copy.root), "answers": str(answers), "seconds": _SECONDS_EACH, "jobs": jobs}
@@ -207,7 +205,7 @@ def _try(context: Context, side: Snapshot, paths: list[str], django: str | None 
 
 
 def _finding(context: Context, path: str, failure: Failure) -> Finding:
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     job = _job(context, change.head, path)
     frames = [frame for frame in failure.frames if frame.path in change.head.entries]
     place = change.place(path, next((frame.line for frame in frames if frame.path == path), 1))

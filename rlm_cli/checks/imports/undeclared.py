@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from rlm_cli.analysis.imports import Import
-from rlm_cli.git.paths import ancestors, is_within, join
 from rlm_cli.analysis.project import owner_of
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
+from rlm_cli.git.paths import ancestors, is_within, join
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, Severity
 from rlm_cli.session.manifests import inline_requirements, is_manifest, names_of
 
@@ -15,7 +15,7 @@ _GIVEN_TO_DEVELOPERS = {"pytest", "_pytest", "setuptools", "nox"}
 
 
 def undeclared_imports(context: Context) -> tuple[Finding, ...]:
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     paths = [file.path for file in change.python_files if file.new_path]
     if _drops_a_requirement(context):
         paths = [path for path in change.head.python_files if is_within(path, workspace.project) or path in paths]
@@ -35,7 +35,7 @@ def _drops_a_requirement(context: Context) -> bool:
     change = context.change
     if not any(is_manifest(path) for path in change.by_old_path):
         return False
-    before, after = context.workspace.manifest(change.base), context.workspace.manifest(change.head)
+    before, after = context.run.manifest(change.base), context.run.manifest(change.head)
     return bool(
         names_of(before.for_users) - names_of(after.for_users)
         or names_of(before.everything) - names_of(after.everything)
@@ -43,7 +43,7 @@ def _drops_a_requirement(context: Context) -> bool:
 
 
 def _undeclared(context: Context, side: Snapshot, path: str) -> Iterator[Import]:
-    workspace = context.workspace
+    workspace = context.run
     if not path.endswith(".py"):
         return
     is_shipped = workspace.is_shipped(path, side)
@@ -60,7 +60,7 @@ def _undeclared(context: Context, side: Snapshot, path: str) -> Iterator[Import]
 
 
 def _is_own(context: Context, side: Snapshot, path: str, item: Import) -> bool:
-    workspace = context.workspace
+    workspace = context.run
     if workspace.owns(item.target) or workspace.layout(side).owns(item.target):
         return True
     places = {
@@ -76,16 +76,16 @@ def _is_own(context: Context, side: Snapshot, path: str, item: Import) -> bool:
 
 
 def _was_already_imported(context: Context, top: str, in_shipped_code: bool) -> bool:
-    base, workspace = context.change.base, context.workspace
+    base, workspace = context.change.base, context.run
     paths = [path for path in base.python_files if not in_shipped_code or workspace.is_shipped(path, base)]
     mentions = [path for path, source in base.scan(paths) if top.encode() in source]
     return any(item.top == top for path in mentions for item in _undeclared(context, base, path))
 
 
 def _finding(context: Context, path: str, item: Import) -> Finding:
-    dependencies = context.workspace.dependencies
+    dependencies = context.run.dependencies
     package = min(dependencies.providers(item.target), default=item.top)
-    if dependencies.declares(context.workspace.manifest(context.change.head).development, item.target):
+    if dependencies.declares(context.run.manifest(context.change.head).development, item.target):
         message = f"{package} is declared only for development, so the project's users will not have it"
     else:
         message = f"{package} is not among the project's declared dependencies"

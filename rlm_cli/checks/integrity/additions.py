@@ -4,10 +4,10 @@ import ast
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.changed_files import ChangedFile
-from rlm_cli.git.paths import is_test_code, is_test_module
 from rlm_cli.analysis.scopes import assigned_in, bound_by, parameters_of
 from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name, tokens
+from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.git.paths import is_test_code, is_test_module
 
 
 def only_adds_tests(change: CodeChange, file: ChangedFile) -> bool:

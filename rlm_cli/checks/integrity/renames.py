@@ -4,10 +4,10 @@ import ast
 from collections import defaultdict
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.signatures import pair_parameters
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.git.paths import is_test_code
 
 _MOVED_NAMES = """
 

@@ -3,18 +3,18 @@
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_within, join
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.checks.integrity.grading import severity_in
 from rlm_cli.checks.protocol import Context
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import is_within, join
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding
 from rlm_cli.rules.fields import comments_in
 from rlm_cli.typecheck.confirmation import confirm_new_errors, files_at_base
 from rlm_cli.typecheck.error_sites import Site
 from rlm_cli.typecheck.pyright.config import PyrightConfig, find_config
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 
 _SILENCES = re.compile(r"#\s*(type:\s*ignore\b|pyright:(?!\s*strict\s*$))")
 _UNCHECKED = re.compile(rb"\s*@(\w+\.)?no_type_check\b")
@@ -23,7 +23,7 @@ _IS_STRICT = re.compile(rb"^#\s*pyright:\s*strict\b", re.MULTILINE)
 
 
 def silenced_errors(context: Context) -> list[Finding]:
-    change, project = context.change, context.workspace.project
+    change, project = context.change, context.run.project
     commented = [file.path for file in change.python_files if file.new_path and _has_new_comment(change, file.path)]
     now = find_config(change.head, project)
     try:

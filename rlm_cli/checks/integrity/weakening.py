@@ -2,17 +2,17 @@
 
 import dataclasses
 
-from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.checks.integrity.grading import severity_in, status_with
 from rlm_cli.checks.integrity.old_suite import OldSuite, old_suite
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.results import Finding, Place, Status, count
 from rlm_cli.testrun.case_identity import at_head, pair_cases, parameters_of
-from rlm_cli.testrun.pytest.runner import RunPlan, PytestRunner
 from rlm_cli.testrun.pytest.config import ask_for_config
-from rlm_cli.testrun.suite_edits import SuiteEdits
 from rlm_cli.testrun.pytest.plain_run import passing_plainly
+from rlm_cli.testrun.pytest.runner import PytestRunner, RunPlan
+from rlm_cli.testrun.suite_edits import SuiteEdits
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, PytestConfig, Result, SuiteRun, holds
 
 # A test that stays silent for PATIENCE hangs, unless at the base it took more than a tenth of that.
@@ -24,11 +24,11 @@ def weakened_tests(context: Context) -> Answer:
     change, old_arguments = context.change, context.settings.base_pytest_args
     runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
     # With one file changed, either the code or the tests are as they were. Doctests need no configuration to be seen.
-    config = ask_for_config(runner, context.workspace, change.base) if change.files[1:] else PytestConfig([], None)
-    suite = old_suite(change, context.workspace.project, config, old_arguments is not None)
+    config = ask_for_config(runner, context.run, change.base) if change.files[1:] else PytestConfig([], None)
+    suite = old_suite(change, context.run.project, config, old_arguments is not None)
     if suite is None:
         return Answer("nothing that a test of the base depends on changed with the code", status=Status.SKIPPED)
-    if not context.workspace.interpreter.has_pytest:
+    if not context.run.interpreter.has_pytest:
         raise CannotCheckError("pytest is not installed, so the base's tests could not be run")
     return _judge(context, runner, suite)
 
@@ -38,7 +38,9 @@ def _judge(context: Context, runner: PytestRunner, suite: OldSuite) -> Answer:
     first = runner.run_past_a_hang(suite.side, RunPlan(PATIENCE, files=suite.files))
     outcomes = {result.outcome for result in (first.collectors | first.results).values()}
     is_clean = not (
-        first.cannot_start or first.unfinished or outcomes - {CaseOutcome.PASSED, CaseOutcome.SKIPPED, CaseOutcome.XFAILED}
+        first.cannot_start
+        or first.unfinished
+        or outcomes - {CaseOutcome.PASSED, CaseOutcome.SKIPPED, CaseOutcome.XFAILED}
     )
     base_plan = RunPlan(_BASE_PATIENCE, files=suite.files)
     if is_clean:  # Then only the tests that it skips or lacks need an outcome at the base.

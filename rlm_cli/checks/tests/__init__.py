@@ -18,7 +18,7 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 
 def _pytest(context: Context) -> Answer:
-    workspace = context.workspace
+    workspace = context.run
     if not workspace.interpreter.has_pytest:
         raise CannotCheckError(
             f"pytest is not installed for {workspace.shown(workspace.interpreter.executable)} "

@@ -32,7 +32,7 @@ def _compare_quickly(context: Context) -> tuple[Answer, Answer]:
     asked = settings.why_everything_is_checked or ("--shard" if settings.shard else "")
     if settings.no_cache or settings.shard or (asked and is_ci()):
         return _Attempts(context, None).everything(asked or "--no-cache")
-    archive = Archive(context.change, context.workspace, settings.pytest_args)
+    archive = Archive(context.change, context.run, settings.pytest_args)
     if archive.is_disturbed:
         return _Attempts(context, None).everything(asked or _DISTURBED)
     return _Attempts(context, archive).fewest(archive, asked)
@@ -54,7 +54,9 @@ class _Attempts:
         reason = asked or why_not_select(selection)
         first = likeliest(known, archive.last_failures) if context.settings.fail_fast else ()
         if first and (reason or len(first) < len(known.needed)):
-            comparison = SuiteComparison(context, SuiteScope(known, archive, self._recalls_base, only=first, most_failures=1))
+            comparison = SuiteComparison(
+                context, SuiteScope(known, archive, self._recalls_base, only=first, most_failures=1)
+            )
             if self._has_failed(comparison):
                 return self._conclude(comparison, is_kept=False)
         if reason:

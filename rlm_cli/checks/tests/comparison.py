@@ -6,17 +6,17 @@ from collections import Counter
 
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.findings import about
+from rlm_cli.checks.tests.missing_inputs import gaps_from_withholding
 from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
 from rlm_cli.checks.tests.scope import SuiteScope
 from rlm_cli.checks.tests.sides import Sides
-from rlm_cli.checks.tests.missing_inputs import gaps_from_withholding
 from rlm_cli.results import Finding, Severity, Status, SuiteSummary, count, some_of
+from rlm_cli.session.cache import digest
+from rlm_cli.session.untested_changes import stray_modules, untested_parts, why_the_base_is_not_itself
 from rlm_cli.testrun.case_identity import at_base, at_head, pair_cases, parameters_of
 from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.suite_edits import SuiteEdits
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
-from rlm_cli.session.cache import digest
-from rlm_cli.session.untested_changes import stray_modules, untested_parts, why_the_base_is_not_itself
 
 _ALL_AS_RECORDED = "none ran: nothing that they run or read differs from a recorded run"
 
@@ -27,7 +27,7 @@ class SuiteComparison:
         self._change = context.change
         self.sides = Sides(context, scope)
         self._findings: list[Finding] = []
-        self._gaps = untested_parts(context.change, context.workspace)
+        self._gaps = untested_parts(context.change, context.run)
         self._old_failures: list[str] = []
         self._dropped_on_purpose = 0
         self.head = self.sides.run_head()
@@ -123,7 +123,7 @@ class SuiteComparison:
             self._report("collection-error", "", f"pytest does not start: {failure.summary}", failure)
 
     def _how_to_see(self) -> str:
-        command = self._context.workspace.python_command(
+        command = self._context.run.python_command(
             f"-m pytest {shlex.join(self._context.settings.pytest_args)}".strip()
         )
         return f"Make `{command}` work first, or give pytest the arguments that it needs after --"
@@ -158,7 +158,9 @@ class SuiteComparison:
                 else:
                     differing.append((case, twin))
             elif not self._is_environments_fault(result):
-                is_known = bool(twin and before and before.outcome is CaseOutcome.PASSED and twin.id in self._base.recalled)
+                is_known = bool(
+                    twin and before and before.outcome is CaseOutcome.PASSED and twin.id in self._base.recalled
+                )
                 suspects.append(Suspect(case, twin, how, is_known))
         self._judge_differing(differing)
         reruns = Reruns(self._change, self.sides)
@@ -230,7 +232,7 @@ class SuiteComparison:
 
     def _is_environments_fault(self, result: Result) -> bool:
         """A declared package that is not installed says nothing about the code. Notes the gap if so."""
-        workspace, missing = self._context.workspace, result.failures[0].missing
+        workspace, missing = self._context.run, result.failures[0].missing
         if not missing or workspace.owns(missing):
             return False
         if not workspace.dependencies.is_declared_but_absent(workspace.manifest(self._change.head), missing):
@@ -277,10 +279,10 @@ class SuiteComparison:
             self._report("test-fails", "", head.bad_ending)
         elif head.bad_ending and not base.bad_ending:
             self._gaps.append(head.bad_ending)
-        if self._old_failures and (reason := why_the_base_is_not_itself(self._change, self._context.workspace)):
+        if self._old_failures and (reason := why_the_base_is_not_itself(self._change, self._context.run)):
             self._gaps.append(f"{some_of(self._old_failures, 2)} may fail because of this change: {reason}")
         self._gaps += gaps_from_withholding(self._context, head, self._old_failures)
-        if strays := stray_modules(self._change, self._context.workspace, head.foreign):
+        if strays := stray_modules(self._change, self._context.run, head.foreign):
             self._gaps.append(f"the tests imported {some_of(strays)} from outside the scratch copy")
         if not head.cases and not head.collectors:
             self._report("no-tests", "", "pytest found no tests, so nothing ran the changed code")

@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from rlm_cli.git.paths import is_test_code, relative_to
 from rlm_cli.checks.protocol import Context
+from rlm_cli.git.paths import is_test_code, relative_to
 from rlm_cli.results import Finding, Place, Severity
 from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.suite_run import Case
@@ -64,7 +64,7 @@ def _cause(failure: Failure, origin: Place | None) -> str:
 
 
 def _command(context: Context, id: str) -> str:
-    workspace = context.workspace
+    workspace = context.run
     path, separator, names = id.partition("::")
     target = shlex.quote(relative_to(path, workspace.project) + separator + names) if id else ""
     args = f"{context.pytest.args.options()} {target}".strip()

@@ -4,14 +4,14 @@ import dataclasses
 import os
 import re
 
-from rlm_cli.git.ignore_rules import ignored
 from rlm_cli.checks.protocol import Context
+from rlm_cli.git.ignore_rules import ignored
 from rlm_cli.keys import KEY_VARIABLES
+from rlm_cli.process.children import child_environment
 from rlm_cli.results import some_of
 from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.pytest.runner import RunPlan
 from rlm_cli.testrun.suite_run import Result, SuiteRun
-from rlm_cli.process.children import child_environment
 
 _PATIENCE = 60.0
 _QUOTED = re.compile(r"""['"]([^'"\n]{1,300})['"]""")
@@ -39,7 +39,7 @@ def _about_variable(name: str) -> str:
 
 def _what_is_withheld(context: Context, result: Result) -> str:
     """A clause that names something withheld which the failure mentions, and the cure. Empty if there is none."""
-    workspace, head = context.workspace, context.change.head
+    workspace, head = context.run, context.change.head
     for failure in result.failures:
         text = "\n".join([failure.text, *_failing_lines(context, failure)])
         for name in sorted(os.environ.keys() - child_environment().keys()):

@@ -5,12 +5,12 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.tests.scope import SuiteScope
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.testrun.case_identity import at_base, pair_cases, parameters_of
-from rlm_cli.testrun.pytest.runner import RunPlan
 from rlm_cli.testrun.pytest.plain_run import passing_plainly
+from rlm_cli.testrun.pytest.runner import RunPlan
 from rlm_cli.testrun.selection.recall import Recollection, recall
 from rlm_cli.testrun.selection.record import SuiteRecord
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
@@ -110,7 +110,8 @@ class Sides:
         known = {
             id: result
             for id, result in base.results.items()
-            if result.outcome is not CaseOutcome.PASSED or not (id in skips or any(holds(holder, id) for holder in holders))
+            if result.outcome is not CaseOutcome.PASSED
+            or not (id in skips or any(holds(holder, id) for holder in holders))
         }
         # One that skips as it did when recorded, with the same code on both sides, need not run there too.
         unchanged = (id for id in skips if id in self._scope.known.set_aside and id in base.set_aside)

@@ -1,12 +1,12 @@
 """The types check: pyright errors and syntax errors that the base did not have."""
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.renames import SymbolStatus
 from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.comparison import compare_types
 from rlm_cli.config.settings import Settings
+from rlm_cli.git.paths import is_test_code
 from rlm_cli.results import Constraint, Phase, Severity, Status, count, some_of
 from rlm_cli.session.untested_changes import absent_code
 
@@ -40,7 +40,7 @@ def _call_sites(context: Context) -> Answer:
     new = [count(number, noun) for number, noun in ((errors, "new error"), (warnings, "new warning")) if number]
     detail = " and ".join(new) or f"no new errors in {comparison.checked}"
     old = f"; {count(comparison.old_errors, 'old one')} ignored" if comparison.old_errors else ""
-    return Answer(detail + old, comparison.findings, tuple(absent_code(context.change, context.workspace)))
+    return Answer(detail + old, comparison.findings, tuple(absent_code(context.change, context.run)))
 
 
 _NOTHING_TO_CHECK = Answer("no Python source or configuration changed", status=Status.SKIPPED)

@@ -8,7 +8,7 @@ from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.checks.protocol import Context
 from rlm_cli.typecheck.error_sites import Site
 from rlm_cli.typecheck.pyright.messages import parameter_and_function
-from rlm_cli.testrun.pyright_program import has_bundled_stubs
+from rlm_cli.typecheck.pyright.program import has_bundled_stubs
 
 
 def is_type_guessed(context: Context, site: Site) -> bool:
@@ -36,7 +36,7 @@ def is_type_guessed(context: Context, site: Site) -> bool:
 
 
 def _is_untyped(context: Context, package: str) -> bool:
-    interpreter = context.workspace.interpreter
+    interpreter = context.run.interpreter
     if package in interpreter.standard_library or has_bundled_stubs(package):
         return False
     marks = (f"{package}/py.typed", f"{package}/__init__.pyi", f"{package}.pyi", f"{package}-stubs")

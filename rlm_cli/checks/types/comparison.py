@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_python, is_within
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
 from rlm_cli.checks.types.compiling import syntax_findings
 from rlm_cli.checks.types.focus import base_spans
 from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.reach import Reach, lines_of
 from rlm_cli.checks.types.sources import Sources
+from rlm_cli.git.paths import is_python, is_within
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, count
 from rlm_cli.typecheck.confirmation import ComparedErrors, confirm_new_errors
 from rlm_cli.typecheck.pyright.config import PyrightConfig, find_config, own_config
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 
 _STEERS_PYRIGHT = (".toml", ".json", ".cfg", "py.typed")
 _SETS_RULES = re.compile(rb"^[ \t]*#\s*pyright:", re.MULTILINE)
@@ -35,7 +35,7 @@ class TypeComparison:
 class _Comparer:
     def __init__(self, context: Context) -> None:
         self._context, self._change, self._pyright = context, context.change, context.pyright
-        change, workspace = context.change, context.workspace
+        change, workspace = context.change, context.run
         self._config = find_config(change.head, workspace.project)
         self._base, self._head = (Sources(change, s, workspace.layout(s).aliases) for s in (change.base, change.head))
 
@@ -99,7 +99,7 @@ def compare_types(context: Context) -> TypeComparison | None:
 
 def _can_narrow(context: Context, config: PyrightConfig) -> bool:
     """Not if the change is to how names are found, which following names does not see."""
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     if context.settings.why_everything_is_checked or "reportImportCycles" in str(config.settings):
         return False
     paths = {path for file in change.files for path in (file.path, file.old_path) if path and _matters(change, path)}
@@ -122,7 +122,7 @@ def _matters(change: CodeChange, path: str) -> bool:
 
 def _files_to_check(context: Context) -> list[str]:
     """The project's files, the changed ones, and those elsewhere in the repository that import the project."""
-    change, workspace = context.change, context.workspace
+    change, workspace = context.change, context.run
     head = change.head
     files = {path for path in head.python_files if is_within(path, workspace.project) or path in change.by_new_path}
     if others := [path for path in head.python_files if path not in files]:

@@ -1,7 +1,7 @@
 """Syntax errors that the change brought."""
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.checks.protocol import Context
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, Severity
 from rlm_cli.typecheck.syntax_errors import Complaint, complaints
 
@@ -21,7 +21,7 @@ def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:
             check="types",
             code="syntax-error",
             severity=Severity.ERROR,
-            message=f"{message} ({context.workspace.interpreter.name})",
+            message=f"{message} ({context.run.interpreter.name})",
             place=change.place(path, line),
             reproduce=context.verify_command("types"),
         )
@@ -31,4 +31,4 @@ def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:
 
 
 def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Complaint]:
-    return {path: found for path, found in complaints(context.workspace, side, paths).items() if found.is_error}
+    return {path: found for path, found in complaints(context.run, side, paths).items() if found.is_error}

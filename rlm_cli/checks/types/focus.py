@@ -6,7 +6,7 @@ from collections import defaultdict
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.types.reach import lines_of
 from rlm_cli.checks.types.sources import Sources
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 from rlm_cli.typecheck.pyright.server import Spans
 
 

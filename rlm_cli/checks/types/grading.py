@@ -9,7 +9,7 @@ from rlm_cli.results import Finding, Severity
 from rlm_cli.typecheck.error_sites import Site
 from rlm_cli.typecheck.pyright.config import PyrightConfig
 from rlm_cli.typecheck.pyright.messages import Kind, module_lacking_attribute
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 
 
 def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding:
@@ -29,7 +29,7 @@ def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding
 
 
 def _is_environments_fault(context: Context, site: Site) -> bool:
-    module, workspace = _imported_module(site), context.workspace
+    module, workspace = _imported_module(site), context.run
     if site.kind is not Kind.UNRESOLVED_IMPORT or module.startswith(".") or workspace.owns(module):
         return False
     return workspace.dependencies.is_declared_but_absent(workspace.manifest(site.side), module)
@@ -72,7 +72,7 @@ def _imported_module(site: Site) -> str:
 
 
 def _is_own_module(context: Context, site: Site, module: str) -> bool:
-    return bool(module) and (module.startswith(".") or context.workspace.owns(module) or _is_sibling(site, module))
+    return bool(module) and (module.startswith(".") or context.run.owns(module) or _is_sibling(site, module))
 
 
 def _is_sibling(site: Site, module: str) -> bool:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import FUNCTIONS, source_lines, tokens
 from rlm_cli.checks.types.units import Export, Unit
-from rlm_cli.testrun.pyright_program import Position
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.typecheck.pyright.program import Position
 
 # The declaration of the name at each position, as pyright prints it.
 Describe = Callable[[Snapshot, Sequence[Position]], list[str]]

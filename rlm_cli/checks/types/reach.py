@@ -13,11 +13,11 @@ from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.analysis.syntax import tokens
 from rlm_cli.checks.types.inferred import Describe, Inferred, infer
 from rlm_cli.checks.types.sources import Sources
 from rlm_cli.checks.types.units import Export, Kind, Unit
+from rlm_cli.git.changed_files import ChangedFile
 
 # How far a name is followed. One whose type CHANGED is followed for as long as types differ. One whose type looks
 # the same may still give a call another result: pyright infers through two calls, and then only its USERS are left.

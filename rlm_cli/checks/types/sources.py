@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import ancestors
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import decode_source, source_lines
 from rlm_cli.checks.types.units import Unit, units_of
+from rlm_cli.git.paths import ancestors
+from rlm_cli.git.snapshot import Snapshot
 
 # What follows `import`, and what stands before it on its line. It errs toward finding too much.
 _IMPORT = re.compile(rb"import(?<!\wimport)\b(?:[ \t\\\r\n]*\((?:[^)#]|#.*)*|(?:.*\\\r?\n)*.*)")

@@ -14,8 +14,8 @@ from .cases import Cases
 from .differences import ShapeComparer
 from .explorer import Explorer
 from .limits import limit_memory
-from .side_client import CannotRunError, ImportFailedError, Link
 from .recipes import Node
+from .side_client import CannotRunError, ImportFailedError, Link
 from .trials import ContractTrials, Trials
 from .witnesses import Replays
 

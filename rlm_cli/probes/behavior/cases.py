@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .generation import Generator, laid_out
-from .type_guesses import Spec
 from .mutation import Comparison, Mutator
 from .recipes import RECEIVER, Node, UnfitError, attribute, call, const, is_member_access, name, rewritten, steps, walk
 from .specs import Parameter
+from .type_guesses import Spec
 
 _SELF: Node = ("ref", RECEIVER, ())
 _RESULT = -1

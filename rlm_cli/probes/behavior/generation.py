@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .type_guesses import INT, STR, Spec
 from .recipes import Node, UnfitError, call, const, name
 from .specs import Parameter
+from .type_guesses import INT, STR, Spec
 
 # What the scratch folder holds when each call starts.
 SAMPLE_FILES = ("a.txt", "b.py", "sub/c.txt", "sub/deep/d.txt")

@@ -16,13 +16,13 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from .capture import Capturer
+from .fake_clock import Steady
 from .generation import SAMPLE_FILES
 from .instrument import Overrun, Tracker
 from .recipes import Builder, Node, apply
 from .sandbox import Blocked, Sandbox
 from .shapes import MOST_ITEMS, Shaper, attributes_of, name_of
 from .specs import Describer
-from .fake_clock import Steady
 
 _MOST_EXAMPLES = 40
 _EXAMPLE_SECONDS = 0.3

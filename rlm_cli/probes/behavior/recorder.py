@@ -19,8 +19,8 @@ from typing import Any
 
 from . import instrument
 from .capture import Capturer
-from .shapes import Shaper, name_of
 from .fake_clock import Steady, seed_chance
+from .shapes import Shaper, name_of
 
 with open(os.environ.pop("_RLM_RECORDER_PLAN")) as _file:
     PLAN = json.load(_file)

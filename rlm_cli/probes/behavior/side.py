@@ -13,13 +13,13 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from ..channel import Channel
 from . import instrument, subjects
-from .channel import Channel
+from .fake_clock import Steady
 from .observation import Observer
 from .recipes import look_up
 from .sandbox import Sandbox
 from .spelling import Speller
-from .fake_clock import Steady
 
 
 def main() -> None:

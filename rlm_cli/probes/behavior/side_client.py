@@ -8,7 +8,7 @@ import signal
 import subprocess
 from typing import Any
 
-from .channel import Channel
+from ..channel import Channel
 from .recipes import Node
 
 _IMPORT_SECONDS = 20

@@ -16,9 +16,9 @@ import types
 import typing
 from typing import Any
 
-from .type_guesses import INT, STR, UNKNOWN, Guesser, Spec
 from .recipes import Node, attribute, const, look_up, name
 from .shapes import name_of
+from .type_guesses import INT, STR, UNKNOWN, Guesser, Spec
 
 Parameter = tuple[str, str, Spec, bool, bool]
 _HOW = ("position", "either", "star", "keyword", "stars")

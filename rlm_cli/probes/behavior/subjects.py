@@ -13,10 +13,10 @@ import types
 from collections.abc import Collection
 from typing import Any
 
-from .type_guesses import UNKNOWN
 from .recipes import look_up
 from .shapes import name_of
 from .specs import Describer, constants_of
+from .type_guesses import UNKNOWN
 
 _MOST_METHODS = 25
 _OPEN_SPECIALS = ("__len__", "__iter__", "__getitem__", "__setitem__", "__contains__", "__call__")

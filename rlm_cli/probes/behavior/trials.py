@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from .differences import ShapeComparer
 from .judging import Difference, Judge, Judgement, Observation, is_wrong_type, outcome_of
-from .side_client import Link
 from .recipes import Node, const, is_member_access, keeping, replaced, rewritten
+from .side_client import Link
 
 
 class Trial(NamedTuple):

@@ -6,10 +6,10 @@ import re
 from typing import Any
 
 from .judging import Difference, Observation, outcome_of
-from .side_client import Link
 from .recipes import Node, attribute, call, name, rewritten, steps, walk
 from .rendering import is_plain, render, short_name
 from .shapes import MOST_ITEMS
+from .side_client import Link
 from .trials import Trial, Trials
 
 # Long enough that a call which took a moment at the base is not merely slower.

@@ -5,11 +5,11 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from rlm_cli.config.repair import RepairSettings
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, Extent, ModelTier
 from rlm_cli.repair.budget.allocator import ComputeAllocator
 from rlm_cli.repair.budget.ledger import in_dollars
 from rlm_cli.repair.budget.prices import Price
-from rlm_cli.config.repair import RepairSettings
 from rlm_cli.results import count
 
 _ROUNDS, _BRANCHES, _DEPTH = 3, 3, 4

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from rlm_cli.keys import redacted
 from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
 from rlm_cli.repair.budget.prices import Price
-from rlm_cli.keys import redacted
 from rlm_cli.repair.llm.protocol import (
     Message,
     Model,

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from rlm_cli.config.repair import RepairSettings
+from rlm_cli.errors import RlmError
 from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, ModelTier
 from rlm_cli.repair.budget.metered import Meter, MeteredModel
 from rlm_cli.repair.budget.prices import Price, flat_price, look_up
-from rlm_cli.config.repair import RepairSettings
-from rlm_cli.errors import RlmError
 from rlm_cli.repair.llm.endpoint import Endpoint
 
 # More context than this costs more than it helps, whatever the window.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.config.settings import Settings
+from rlm_cli.config.toml import read_toml_or_nothing, table
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.config.settings import Settings
-from rlm_cli.config.toml import read_toml_or_nothing, table
 from rlm_cli.repair.guards.deletions import unasked_losses
 from rlm_cli.repair.guards.reverts import undone_parts
 from rlm_cli.repair.task import Task

@@ -4,9 +4,9 @@ import re
 from pathlib import PurePosixPath
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.analysis.renames import ChangedSymbol, SymbolStatus
 from rlm_cli.analysis.symbols import SymbolKind
+from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.repair.task import Task
 
 # These leave it to the model to find what goes.

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_test_code
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.checks.integrity.old_suite import old_suite
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Finding, Severity, SuiteSummary, Verdict, VerificationResult
 from rlm_cli.testrun.suite_run import PytestConfig

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import parameters_of
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import Function, tokens
+from rlm_cli.git.paths import is_python, is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.task import Task
 
 # An edit of up to this many names, constants and operators may be a slip, such as `>` for `>=` or a stray `+ 1`.

@@ -4,11 +4,11 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.program import Program
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name, tokens
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Finding, Place, Severity
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlm_cli.git.repository import Repository
 from rlm_cli.config.loading import from_caller, load_repair_settings
 from rlm_cli.config.settings import Values
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 from rlm_cli.repair.history import History
 from rlm_cli.repair.optimizer.samples import Dataset, PastSample, Sample, read_dataset
 from rlm_cli.repair.optimizer.trials import Trial, run_trial

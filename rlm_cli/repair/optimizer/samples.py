@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import Repository, commit_all
-from rlm_cli.git.patch import apply_patch
-from rlm_cli.git.paths import ancestors, join
 from rlm_cli.config.read import nearest
 from rlm_cli.config.settings import Values
 from rlm_cli.config.toml import parse_toml
 from rlm_cli.errors import RlmError
+from rlm_cli.git import snapshot
+from rlm_cli.git.patch import apply_patch
+from rlm_cli.git.paths import ancestors, join
+from rlm_cli.git.repository import Repository, commit_all
 from rlm_cli.repair.outcome import Record
 from rlm_cli.repair.task import Task
 

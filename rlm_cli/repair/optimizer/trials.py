@@ -4,17 +4,17 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.loading import load_settings
 from rlm_cli.config.settings import Values
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.optimizer.samples import Sample
 from rlm_cli.repair.outcome import Example, Outcome, Record
-from rlm_cli.repair.run import Run, Watcher
+from rlm_cli.repair.run import RepairRun, Watcher
 from rlm_cli.repair.task import Task
-from rlm_cli.testrun.pytest.runner import RunPlan, PytestRunner
-from rlm_cli.testrun.pytest.arguments import PytestArgs
 from rlm_cli.scratch import Scratch
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
+from rlm_cli.testrun.pytest.arguments import PytestArgs
+from rlm_cli.testrun.pytest.runner import PytestRunner, RunPlan
 
 _PATIENCE = 60.0
 
@@ -46,7 +46,7 @@ def run_trial(sample: Sample, asked: Values, examples: Sequence[Example]) -> Tri
     scratch = Scratch()
     try:
         task = sample.task(scratch.path, asked)
-        repair = Run(task, Watcher(), (), examples).carry_out()
+        repair = RepairRun(task, Watcher(), (), examples).carry_out()
         accepted = (
             passes_acceptance(task, repair.files, sample.acceptance) if repair.files and sample.acceptance else None
         )
@@ -61,7 +61,7 @@ def run_trial(sample: Sample, asked: Values, examples: Sequence[Example]) -> Tri
 def passes_acceptance(task: Task, files: Snapshot, tests: Mapping[str, str]) -> bool:
     """The task's own tests and the hidden ones must all pass."""
     change = task.with_patch(files.with_files({path: text.encode() for path, text in tests.items()}))
-    with contextlib.closing(Workspace(change, load_settings(task.change, task.asked)[0])) as workspace:
+    with contextlib.closing(Run(change, load_settings(task.change, task.asked)[0])) as workspace:
         run = PytestRunner(workspace, PytestArgs((), change, workspace.project)).run(change.head, RunPlan(_PATIENCE))
     has_hidden = any(
         id.partition("::")[0] in tests and result.outcome == "passed" for id, result in run.results.items()

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from rlm_cli.repair.budget.metered import MeteredModel
 from rlm_cli.config.repair import LEAST_CALL_TOKENS
+from rlm_cli.repair.budget.metered import MeteredModel
 from rlm_cli.repair.llm.protocol import PromptTooLongError, ProviderError, estimate_tokens
 
 T = TypeVar("T")

@@ -4,21 +4,21 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.keys import restored
-from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.attempt import Attempt
+from rlm_cli.repair.budget.metered import MeteredModel, Tab
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.matching import NoMatchError
 from rlm_cli.repair.edits.reply import CUT_OFF, EditError, Proposal, read_reply
+from rlm_cli.repair.excerpts import Piece
+from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.outcome import Example
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.asking import input_room, output_room, refitting
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.prompting.relevance import Focus
-from rlm_cli.repair.excerpts import Piece
 from rlm_cli.results import some_of
 
 _MOST_READS = 3

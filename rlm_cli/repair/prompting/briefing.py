@@ -3,18 +3,18 @@
 import dataclasses
 from functools import cached_property
 
-from rlm_cli.repair.budget.allocation import Extent
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.paths import is_test_code
 from rlm_cli.analysis.renames import SymbolStatus
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import SymbolKind
+from rlm_cli.git.diffs import readable_diff
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.assessor import Assessment, Standing
 from rlm_cli.repair.attempt import Attempt
-from rlm_cli.git.diffs import readable_diff
+from rlm_cli.repair.budget.allocation import Extent
+from rlm_cli.repair.excerpts import Piece, Shelf, fenced
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.relevance import Finder, Focus
-from rlm_cli.repair.excerpts import Piece, Shelf, fenced
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Finding, some_of
 

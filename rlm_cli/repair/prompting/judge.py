@@ -2,10 +2,11 @@
 
 import re
 
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
-from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.assessor import Assessment, Standing
 from rlm_cli.repair.attempt import Attempt
+from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.excerpts import fenced
+from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.outcome import Critique
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.asking import (
@@ -18,7 +19,6 @@ from rlm_cli.repair.prompting.asking import (
     strings_in,
 )
 from rlm_cli.repair.prompting.briefing import Briefing
-from rlm_cli.repair.excerpts import fenced
 
 _SCHEMA = object_schema(passed={"type": "boolean"}, score={"type": "number"}, issues=STRINGS, suggestions=STRINGS)
 # A pass with a lower score contradicts itself.

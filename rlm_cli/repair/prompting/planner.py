@@ -1,8 +1,8 @@
 """Asking a model for approaches that really differ. Current models take no temperature, so it must be asked."""
 
+from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.budget.metered import MeteredModel, Tab
 from rlm_cli.repair.llm.protocol import Message, Prompt
-from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.asking import (
     STRINGS,

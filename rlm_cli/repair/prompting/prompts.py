@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.repair.assessor import Assessment
 from rlm_cli.repair.edits.applying import SAMPLE_CODE, SAMPLE_PATH, SAMPLE_SEARCH
+from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.results import Finding
 
 AUTHOR = f"""\

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from rlm_cli.repair.budget.allocation import Extent
 from rlm_cli.analysis.module_names import module_name
-from rlm_cli.git.paths import is_test_code
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import decode_source, source_lines
-from rlm_cli.repair.llm.protocol import estimate_tokens
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.repair.budget.allocation import Extent
 from rlm_cli.repair.excerpts import Piece, Shelf
+from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.results import Finding
 
 K = TypeVar("K")

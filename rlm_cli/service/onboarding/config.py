@@ -4,9 +4,9 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.git.repository import Repository
 from rlm_cli.config.toml import parse_toml, table
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 from rlm_cli.service.onboarding import files
 
 _EXAMPLES = """\

@@ -8,18 +8,18 @@ from importlib.metadata import version
 from pathlib import Path
 
 from rlm_cli import probes
-from rlm_cli.repair.budget.model_tiers import ModelTiers
-from rlm_cli.git import snapshot
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.repository import Repository
 from rlm_cli.config.loading import configured_base, load_repair_settings, load_settings
 from rlm_cli.config.settings import Settings, Values
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.results import Status, count, some_of
-from rlm_cli.testrun.pyright_program import checker_command
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import Repository
 from rlm_cli.process.children import child_environment
+from rlm_cli.repair.budget.model_tiers import ModelTiers
+from rlm_cli.results import Status, count, some_of
 from rlm_cli.session.manifests import Manifest
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
+from rlm_cli.typecheck.pyright.program import checker_command
 
 _SECONDS = 60
 _KERNEL = Path(probes.__file__).parent / "behavior/kernel.py"
@@ -69,9 +69,9 @@ def _environment(change: CodeChange, settings: Settings) -> Iterator[Item]:
         return Status.FAILED if settings.runs(check) else Status.SKIPPED
 
     try:
-        workspace, python = Workspace(change, settings), None
+        workspace, python = Run(change, settings), None
     except RlmError as error:  # The interpreter that was named is not there.
-        workspace = Workspace(change, dataclasses.replace(settings, python=None))
+        workspace = Run(change, dataclasses.replace(settings, python=None))
         python = Item("interpreter", Status.FAILED, error.cause, error.cure)
     with contextlib.closing(workspace):
         python = python or _item("interpreter", Status.FAILED, lambda: _interpreter(workspace))
@@ -96,12 +96,12 @@ def _item(name: str, if_missing: Status, look: Callable[[], str]) -> Item:
         return Item(name, if_missing, str(error))
 
 
-def _interpreter(workspace: Workspace) -> str:
+def _interpreter(workspace: Run) -> str:
     found = workspace.interpreter
     return f"{found.name}, {workspace.shown(found.executable)} ({found.found_by})"
 
 
-def _packages(workspace: Workspace, manifest: Manifest) -> str:
+def _packages(workspace: Run, manifest: Manifest) -> str:
     if unmet := workspace.dependencies.unmet(Manifest(), manifest):
         raise RlmError(
             f"The project requires {some_of(unmet)}",
@@ -110,7 +110,7 @@ def _packages(workspace: Workspace, manifest: Manifest) -> str:
     return f"{count(len(manifest.required), 'requirement')}, all met" if manifest.required else "none required"
 
 
-def _pytest(workspace: Workspace) -> str:
+def _pytest(workspace: Run) -> str:
     if not workspace.interpreter.has_pytest:
         raise RlmError(
             "It is not installed for that interpreter",
@@ -119,7 +119,7 @@ def _pytest(workspace: Workspace) -> str:
     return workspace.dependencies.version_of("pytest") or "installed"
 
 
-def _pyright(workspace: Workspace) -> str:
+def _pyright(workspace: Run) -> str:
     node = [checker_command()[0], "--version"]
     done = workspace.children.run(node, cwd=workspace.scratch, env=child_environment(), limit=_SECONDS)
     if done.exit_code != 0:
@@ -129,7 +129,7 @@ def _pyright(workspace: Workspace) -> str:
     return f"{version('pyright')}, on Node {done.last_words}"
 
 
-def _sandbox(workspace: Workspace) -> str:
+def _sandbox(workspace: Run) -> str:
     """Tried for real, since a container may withhold what the kernel has."""
     home = workspace.new_folder()
     command = [workspace.interpreter.executable, "-I", "-c", _CONFINE, _KERNEL, home]

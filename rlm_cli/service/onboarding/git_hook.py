@@ -6,8 +6,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 from rlm_cli.service.onboarding import files, pre_commit_config
 from rlm_cli.service.onboarding.installation import RUNS_RLM, own_command
 

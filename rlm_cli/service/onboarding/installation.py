@@ -10,8 +10,8 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from rlm_cli.git.repository import Repository
 from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
 
 RUNS_RLM = re.compile(r"""^[^#\n]*\brlm(_cli)?["']?( -C \S+)? (hook pre-commit|verify)\b""", re.MULTILINE)
 _ON_GITHUB = re.compile(r"(?:^|[/@])github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")

@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from rlm_cli.git.repository import Repository
 from rlm_cli.config.toml import parse_toml, table
+from rlm_cli.git.repository import Repository
 from rlm_cli.service.onboarding import files
 from rlm_cli.service.onboarding.installation import RUNS_RLM, own_action
 

@@ -4,14 +4,14 @@ import os
 import posixpath
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.toml import read_toml_or_nothing, table
 from rlm_cli.errors import CannotCheckError
-from rlm_cli.testrun.pytest.runner import RunPlan, PytestRunner
-from rlm_cli.testrun.suite_run import PytestConfig
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.session.cache import digest
 from rlm_cli.session.manifests import read_ini
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
+from rlm_cli.testrun.pytest.runner import PytestRunner, RunPlan
+from rlm_cli.testrun.suite_run import PytestConfig
 
 _PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 # In these, only one section is pytest's.
@@ -25,7 +25,7 @@ def configures_pytest(change: CodeChange, path: str) -> bool:
     return posixpath.basename(path) in _PYTEST_FILES or _section(change.base, path) != _section(change.head, path)
 
 
-def ask_for_config(runner: PytestRunner, workspace: Workspace, side: Snapshot) -> PytestConfig:
+def ask_for_config(runner: PytestRunner, workspace: Run, side: Snapshot) -> PytestConfig:
     """Ask pytest, which alone knows what file it reads. That takes a run, which is spared if nothing is set."""
     paths = sorted(path for path in side.entries if path.endswith(_MAY_CONFIGURE))
     options = (runner.args.options(), os.environ.get("PYTEST_ADDOPTS", ""))

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.testrun.case_identity import pair_cases
-from rlm_cli.testrun.pytest.runner import RunPlan, PytestRunner
+from rlm_cli.testrun.pytest.runner import PytestRunner, RunPlan
 from rlm_cli.testrun.suite_run import CaseOutcome, Result, SuiteRun
 
 

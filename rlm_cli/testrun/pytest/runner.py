@@ -14,14 +14,14 @@ from pathlib import Path
 from rlm_cli import probes
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
+from rlm_cli.process.children import Finished, describe_exit
+from rlm_cli.session.overlay import PYTEST_PLUGIN, RECORDING_PLUGIN
+from rlm_cli.session.run import Run
 from rlm_cli.testrun.failures import Failure, frames_in
 from rlm_cli.testrun.pytest.arguments import PytestArgs
 from rlm_cli.testrun.pytest.servers import HASH_SEED, PytestServers
-from rlm_cli.testrun.suite_run import Case, EventReader, CaseOutcome, Result, SuiteRun
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, EventReader, Result, SuiteRun
 from rlm_cli.testrun.tracing import Tracing
-from rlm_cli.process.children import Finished, describe_exit
-from rlm_cli.session.overlay import PYTEST_PLUGIN, RECORDING_PLUGIN
-from rlm_cli.session.workspace import Workspace
 
 _MOST_RESTARTS = 10
 # Importing a large project is slow, so start-up and collection may stay silent this many times longer.
@@ -57,7 +57,7 @@ class RunPlan:
 
 class PytestRunner:
     def __init__(
-        self, workspace: Workspace, args: PytestArgs, servers: PytestServers | None = None, is_plain: bool = False
+        self, workspace: Run, args: PytestArgs, servers: PytestServers | None = None, is_plain: bool = False
     ) -> None:
         self.args, self.is_plain = args, is_plain
         self._servers = servers or PytestServers(workspace)

@@ -13,7 +13,7 @@ from rlm_cli.probes.pytest_server import MARK
 from rlm_cli.process.children import POLL_SECONDS, Finished, keep_small, tail_of
 from rlm_cli.session.copies import Copy
 from rlm_cli.session.overlay import PYTEST_SERVER
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
 
 HASH_SEED = "PYTHONHASHSEED"
 
@@ -21,7 +21,7 @@ HASH_SEED = "PYTHONHASHSEED"
 class PytestServers:
     """One for each copy and hash seed, which a process cannot change."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Run) -> None:
         self._workspace = workspace
         self._servers: dict[tuple[Path, str | None], _Server] = {}
         self._lock = threading.Lock()
@@ -44,7 +44,7 @@ class PytestServers:
 
 
 class _Server:
-    def __init__(self, workspace: Workspace, copy: Copy, hash_seed: str | None) -> None:
+    def __init__(self, workspace: Run, copy: Copy, hash_seed: str | None) -> None:
         self._children = workspace.children
         self._children.raise_if_stopped()
         self._stack = workspace.lasting.enter_context(contextlib.ExitStack())

@@ -6,19 +6,19 @@ from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.repository import GitError
-from rlm_cli.git.snapshot import TreeEntry, Snapshot
+from rlm_cli.git.snapshot import Snapshot, TreeEntry
+from rlm_cli.process.children import child_environment
+from rlm_cli.session.cache import digest
+from rlm_cli.session.fingerprint import native_variables, variable_digests
+from rlm_cli.session.run import Run
 from rlm_cli.testrun.selection.record import SuiteRecord, record_of
 from rlm_cli.testrun.suite_run import SuiteRun
-from rlm_cli.session.cache import digest
-from rlm_cli.process.children import child_environment
-from rlm_cli.session.fingerprint import native_variables, variable_digests
-from rlm_cli.session.workspace import Workspace
 
 _MOST_RECORDS = 16
 
 
 class Archive:
-    def __init__(self, change: CodeChange, workspace: Workspace, pytest_args: Collection[str]) -> None:
+    def __init__(self, change: CodeChange, workspace: Run, pytest_args: Collection[str]) -> None:
         self.change, self.workspace, self._cache = change, workspace, workspace.cache
         self.variables = variable_digests(child_environment())
         name = workspace.manifest(change.head).name or change.repository.root.name

@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import FUNCTIONS, parse
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.probes.counting import key_of
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.difference import Differences, EverythingError

@@ -6,17 +6,17 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from rlm_cli.git.paths import ancestors, is_test_module, is_within
-from rlm_cli.git.snapshot import TreeEntry, Snapshot
 from rlm_cli.analysis.syntax import parse
+from rlm_cli.git.paths import ancestors, is_test_module, is_within
+from rlm_cli.git.snapshot import Snapshot, TreeEntry
 from rlm_cli.probes.counting import ALL_VARIABLES, LINES, UNSEEN, key_of
-from rlm_cli.typecheck.syntax_errors import complaints
+from rlm_cli.session.cache import digest
+from rlm_cli.session.fingerprint import file_stamp, own_digest
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.record import SuiteRecord
 from rlm_cli.testrun.selection.source_edit import EditedFunction, SourceEdit, compare
 from rlm_cli.testrun.tracing import is_prose
-from rlm_cli.session.cache import digest
-from rlm_cli.session.fingerprint import file_stamp, own_digest
+from rlm_cli.typecheck.syntax_errors import complaints
 
 # rlm itself sets a copy up by these.
 _SETS_UP = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|tox\.ini|\.?pytest\.(ini|toml)|\.gitattributes)$")
@@ -76,7 +76,9 @@ class Differences:
             if not is_data or path in record.read or path in record.sought:
                 raise EverythingError(f"the ignored file {path} changed")
 
-    def _compare_file(self, record: SuiteRecord, path: str, old: TreeEntry | None, new: TreeEntry | None, found: StaleParts) -> None:
+    def _compare_file(
+        self, record: SuiteRecord, path: str, old: TreeEntry | None, new: TreeEntry | None, found: StaleParts
+    ) -> None:
         is_sought = path in record.sought and not (old and new and path.endswith(".py"))
         if path in record.read or is_sought or _SETS_UP.search(path):
             raise EverythingError(f"the tests read {path}")

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.testrun.selection.archive import Archive
-from rlm_cli.testrun.selection.difference import StaleParts, Differences, EverythingError
+from rlm_cli.testrun.selection.difference import Differences, EverythingError, StaleParts
 from rlm_cli.testrun.selection.record import SuiteRecord
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
 

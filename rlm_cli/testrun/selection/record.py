@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.probes.counting import READS, WRITES, WRITES_AT_IMPORT
+from rlm_cli.session.fingerprint import file_stamp
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
 from rlm_cli.testrun.tracing import Trace
-from rlm_cli.session.fingerprint import file_stamp
 
 _SET_ASIDE = (CaseOutcome.SKIPPED, CaseOutcome.XFAILED)
 _NEVER_THE_SAME = ("/proc/", "/sys/", "/dev/")

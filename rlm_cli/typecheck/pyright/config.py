@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlm_cli.git.paths import ancestors, join, relative_to
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.config.toml import read_toml_or_nothing, strings, table
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import ancestors, join, relative_to
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.session.copies import Copy
 
 _PATH_LISTS = ("include", "exclude", "ignore", "strict", "extraPaths")

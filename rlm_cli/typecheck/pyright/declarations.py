@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import decode_source
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.session.run import Run
 from rlm_cli.typecheck.pyright.language_server import language_server
-from rlm_cli.testrun.pyright_program import Position, checker_environment
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.typecheck.pyright.program import Position, checker_environment
 
 
-def declarations(workspace: Workspace, side: Snapshot, names: Sequence[Position]) -> list[list[Position]]:
+def declarations(workspace: Run, side: Snapshot, names: Sequence[Position]) -> list[list[Position]]:
     """For each name, where it is declared: nowhere, if pyright does not know the type that it is a member of."""
     copy, folder = workspace.copy(side, "analysis"), workspace.new_folder()
     # An empty folder is the server's workspace, so that it reads only what the questions lead to.

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from rlm_cli.errors import CannotCheckError
-from rlm_cli.testrun.pyright_program import checker_command
 from rlm_cli.process.children import Children
 from rlm_cli.session.copies import Copy
+from rlm_cli.typecheck.pyright.program import checker_command
 
 _MOST_SECONDS_AN_ANSWER = 900
 _POLL_SECONDS = 0.1

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from rlm_cli.testrun.pyright_program import Diagnostic
+from rlm_cli.typecheck.pyright.program import Diagnostic
 
 
 class Kind(Enum):

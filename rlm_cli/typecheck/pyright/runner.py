@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.errors import CannotCheckError
-from rlm_cli.typecheck.pyright.config import PyrightConfig, settings_in
-from rlm_cli.testrun.pyright_program import Diagnostic, Position, checker_command, checker_environment
-from rlm_cli.typecheck.pyright.server import PyrightSession, Spans
+from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.session.cache import digest
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.session.run import Run
+from rlm_cli.typecheck.pyright.config import PyrightConfig, settings_in
+from rlm_cli.typecheck.pyright.program import Diagnostic, Position, checker_command, checker_environment
+from rlm_cli.typecheck.pyright.server import PyrightSession, Spans
 
 _MOST_SECONDS = 3600
 # Whatever the configuration says, pyright silently skips paths with such a part.
@@ -27,7 +27,7 @@ _SKIPPED_PART = re.compile(r"(?<![^/])(?=\.|node_modules/)")
 class PyrightRunner:
     """`rules` sets the strictness, so that both sides can be held to one."""
 
-    def __init__(self, workspace: Workspace, shared: PyrightSession | None = None) -> None:
+    def __init__(self, workspace: Run, shared: PyrightSession | None = None) -> None:
         self._workspace = workspace
         self._shared = shared
         self._own: PyrightSession | None = None

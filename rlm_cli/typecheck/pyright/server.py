@@ -7,14 +7,14 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 
-from rlm_cli.git.paths import is_python
-from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.analysis.syntax import decode_source
 from rlm_cli.errors import CannotCheckError
-from rlm_cli.typecheck.pyright.language_server import Connection, language_server
+from rlm_cli.git.paths import is_python
+from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.session.run import Run
 from rlm_cli.typecheck.pyright.config import PyrightConfig, settings_in
-from rlm_cli.testrun.pyright_program import Diagnostic, Position, checker_environment
-from rlm_cli.session.workspace import Workspace
+from rlm_cli.typecheck.pyright.language_server import Connection, language_server
+from rlm_cli.typecheck.pyright.program import Diagnostic, Position, checker_environment
 
 # For each file, first and last lines. None is the whole file.
 Spans = Mapping[str, Sequence[tuple[int, int]] | None]
@@ -29,7 +29,7 @@ _CANARY, _CANARY_TEXT = "rlm-canary.py", "# pyright: reportAssignmentType=true\n
 class PyrightSession:
     """It starts when it is first needed, and again if it was closed."""
 
-    def __init__(self, workspace: Workspace, side: Snapshot, rules: PyrightConfig) -> None:
+    def __init__(self, workspace: Run, side: Snapshot, rules: PyrightConfig) -> None:
         self._workspace, self._side, self._rules = workspace, side, rules
         self._stack = workspace.lasting.enter_context(contextlib.ExitStack())
         self._spans_file = workspace.new_folder() / "spans.json"
@@ -39,7 +39,7 @@ class PyrightSession:
         self._shown: dict[str, tuple[str, object]] = {}
         self._numbers = itertools.count()
 
-    def serves(self, asker: Workspace, side: Snapshot, rules: PyrightConfig) -> bool:
+    def serves(self, asker: Run, side: Snapshot, rules: PyrightConfig) -> bool:
         own, other = self._side.entries, side.entries
         if rules != self._rules or own.keys() != other.keys() or asker.project != self._workspace.project:
             return False
@@ -60,12 +60,12 @@ class PyrightSession:
             self._stack.close()
             self._server, self._shown = None, {}
 
-    def errors(self, asker: Workspace, side: Snapshot, spans: Spans) -> list[Diagnostic]:
+    def errors(self, asker: Run, side: Snapshot, spans: Spans) -> list[Diagnostic]:
         with self._conversation(asker) as server:
             self._show(server, side, spans)
             return [error for path in spans for error in self._errors_in(server, path, spans[path])]
 
-    def describe(self, asker: Workspace, side: Snapshot, names: Sequence[Position]) -> list[str]:
+    def describe(self, asker: Run, side: Snapshot, names: Sequence[Position]) -> list[str]:
         root, found = self._workspace.copy(self._side, "analysis").root, []
         with self._conversation(asker) as server:
             self._show(server, side, {}, [name.path for name in names])
@@ -77,7 +77,7 @@ class PyrightSession:
         return found
 
     @contextlib.contextmanager
-    def _conversation(self, asker: Workspace) -> Iterator[Connection]:
+    def _conversation(self, asker: Run) -> Iterator[Connection]:
         with self._turn:
             try:
                 self._server = self._server or self._launch()

@@ -1,0 +1,283 @@
+import pytest
+from support.rewriting import assert_becomes, project, rewritten
+
+from rlm_cli.errors import RlmError
+
+MOVES = {}
+MOVES["move shop.cart.fee to shop.fees"] = '''
+    == shop/cart.py
+     """The cart."""
+
+     from __future__ import annotations
+
+    -import math
+    -from decimal import Decimal, getcontext
+    +from decimal import getcontext
+     from typing import TYPE_CHECKING
+
+    -from .tax import RATE
+    -
+    +from .fees import fee
+    +
+     if TYPE_CHECKING:
+         from .users import User
+
+
+    -# Rounded up.
+    -def fee(amount: Decimal, user: User):
+    -    return math.ceil(amount * RATE)
+    -
+    -
+     def total(user: User):
+         return fee(getcontext().prec, user)
+    == -> shop/fees.py
+    +from __future__ import annotations
+    +
+    +import math
+    +from decimal import Decimal
+    +from typing import TYPE_CHECKING
+    +
+    +from .tax import RATE
+    +
+    +if TYPE_CHECKING:
+    +    from .users import User
+    +
+    +
+    +# Rounded up.
+    +def fee(amount: Decimal, user: User):
+    +    return math.ceil(amount * RATE)
+    == shop/tax.py
+     RATE = 2
+    == shop/users.py
+     from .cart import (
+         total,  # The sum.
+    -    fee as charge,
+     )
+    +from .fees import fee as charge
+     class User: ...
+    == tests/test_cart.py
+     import shop.cart
+    -from shop import cart
+    -print(cart.fee, shop.cart.fee, shop.cart.total, patch("shop.cart.math.ceil"))
+    +import shop.fees
+    +from shop import fees
+    +print(fees.fee, shop.fees.fee, shop.cart.total, patch("shop.fees.math.ceil"))
+    == README.md
+    -Use `shop.cart.fee`.
+    +Use `shop.fees.fee`.
+'''
+MOVES["move fee to tax"] = """
+    == shop/__init__.py
+     from .cart import *
+    +from .tax import fee
+    == shop/cart.py
+    -import math
+    -
+    -
+    -def fee():
+    -    return math.pi
+    == shop/tax.py
+     import math
+    -from shop.cart import fee
+
+
+    +def fee():
+    +    return math.pi
+    +
+    +
+     LEAST = fee()
+"""
+MOVES["move shop.cart.discount to shop.offers.weekly"] = '''
+    == shop/cart.py
+    +from shop.offers.weekly import discount
+    +
+    +
+     def rounded(amount):
+         return round(amount)
+
+
+    -def discount(amount):
+    -    """A tenth."""
+    -    return rounded(amount / 10)
+    -
+    -
+     LEAST = discount(10)
+    == -> shop/offers/__init__.py
+    == -> shop/offers/weekly.py
+    +def discount(amount):
+    +    """A tenth."""
+    +    from shop.cart import rounded
+    +
+    +    return rounded(amount / 10)
+'''
+MOVES["move Gift to shop.gifts"] = """
+    == shop/cart.py
+    -__all__ = ["Item", "Gift"]
+    +__all__ = ["Item"]
+
+
+     class Item:
+         def wrapped(self):
+    +        from shop.gifts import Gift
+    +
+             return Gift()
+    -
+    -
+    -class Gift(Item): ...
+    == -> shop/gifts.py
+    +from shop.cart import Item
+    +
+    +
+    +class Gift(Item): ...
+"""
+MOVES["move zero to shop.views"] = """
+    == shop/cart.py
+    -def zero(): ...
+    == shop/users.py
+     import os
+    -from shop.cart import zero as nothing
+     def balance():
+    +    from shop.views import zero as nothing
+    +
+         return nothing()
+    == shop/views.py
+     import shop.users
+    +
+    +
+    +def zero(): ...
+"""
+MOVES["move checkout to shop.pages"] = """
+    == shop/web.py
+     def route(view): ...
+    == shop/cart.py
+    -from shop import pages
+    -from shop.web import route
+    -
+    -
+    -@route
+    -def checkout():  # ?
+    -    return pages.TITLE
+    +from shop.pages import checkout
+    == shop/pages.py
+    +from shop.web import route
+    +
+    +
+     TITLE = "Shop"
+    +
+    +
+    +@route
+    +def checkout():  # ?
+    +    return TITLE
+"""
+MOVES["move first to shop.firsts"] = '''
+    == shop/cart.py
+    -def first():
+    -    """
+    -    >>> second()
+    -    """
+    +from shop.firsts import first
+    +
+    +
+     def second():
+         return first()
+    == -> shop/firsts.py
+    +def first():
+    +    """
+    +    >>> from shop.cart import second
+    +    >>> second()
+    +    """
+'''
+MOVES["move shop.cart to sales.basket"] = """
+    == -> sales/__init__.py
+    == shop/cart.py -> sales/basket.py
+    -from . import VERSION
+    +from shop import VERSION
+    == run.py
+    -import shop.cart
+    -print(shop.cart, shop.VERSION)
+    +import shop, sales.basket
+    +print(sales.basket, shop.VERSION)
+"""
+MOVES["move shop.cart to shop.sales"] = """
+    == shop/sales/__init__.py
+    == shop/tax.py
+     RATE = 1
+    == shop/cart.py -> shop/sales/cart.py
+    -from . import tax
+    -from .tax import RATE
+    +from .. import tax
+    +from ..tax import RATE
+     def total(): ...
+    == run.py
+    -import shop
+    -print(shop.cart.total)
+    +import shop.sales.cart
+    +print(shop.sales.cart.total)
+    == shop/users.py
+    -import shop.cart
+    -from . import cart, tax
+    -from .cart import total
+    -print(shop.cart.total, cart.total, "shop.cart.total")
+    +import shop.sales.cart
+    +from . import tax
+    +from .sales import cart
+    +from .sales.cart import total
+    +print(shop.sales.cart.total, cart.total, "shop.sales.cart.total")
+"""
+
+TANGLED = {
+    "shop/__init__.py": "",
+    "shop/cart.py": """
+        import logging
+        from decimal import Decimal
+        class Item:
+            def price(self): ...
+        class Gift(Item): ...
+        SAMPLE = Gift()
+        def log(): return logging.getLogger(__name__)
+        def count():
+            global calls
+            calls += 1
+        def zero(): return Decimal()
+        def fee(): ...
+        if logging:
+            def maybe(): ...
+    """,
+    "shop/tax.py": "class Decimal: ...\ndef fee(): ...\n",
+    "shop/users.py": "from shop.cart import zero\nNONE = zero()\n",
+    "shop/views.py": "import shop.users\n",
+}
+
+
+@pytest.mark.parametrize("request_text", MOVES)
+def test_a_move_takes_along_what_it_needs_and_repoints_its_users(repo, request_text):
+    before, after = project(MOVES[request_text])
+    assert_becomes(rewritten(repo.commit(before), request_text), after)
+
+
+@pytest.mark.parametrize(
+    ("request_text", "message"),
+    [
+        ("move Gift to shop.gifts", "import cycle, shop.gifts -> shop.cart -> shop.gifts"),
+        ("move zero to shop.views", "import cycle, shop.users -> shop.views -> shop.users"),
+        ("move cart.fee to shop.tax", "fee is taken in shop.tax"),
+        ("move zero to shop.tax", "Decimal means something else in shop.tax"),
+        ("move zero to shop.cart", "is in shop.cart already"),
+        ("move zero to shop.tax.rates", "shop.tax is a module"),
+        ("move log to shop.logs", "uses __name__"),
+        ("move count to shop.counts", "which `global` reassigns"),
+        ("move maybe to shop.tax", "bound conditionally"),
+        ("move Item.price to shop.tax", "member of a class"),
+        ("move shop to shop.inner", "into itself"),
+    ],
+)
+def test_an_unsafe_move_is_refused_with_the_reason(repo, request_text, message):
+    with pytest.raises(RlmError) as refusal:
+        rewritten(repo.commit(TANGLED), request_text)
+    assert message in str(refusal.value)
+
+
+def test_moved_code_takes_the_line_endings_of_its_new_file(repo):
+    repo.commit({"a.py": b"import os\n\n\ndef f():\n    return os.sep\n", "b.py": b"X = 1\r\n"})
+    moved = rewritten(repo, "move f to b").result
+    assert moved.read("b.py") == b"import os\r\n\r\n\r\nX = 1\r\n\r\n\r\ndef f():\r\n    return os.sep\r\n"
