@@ -462,7 +462,7 @@ def test_only_one_plain_rename_or_move_is_mechanical(text, expected):
 
 
 def test_parsing_a_request_loads_nothing_heavy():
-    code = "import sys, rlm_cli.refactor.codemods as c; c.parse_request('rename a to b'); print(*sys.modules)"
+    code = "import sys, rlm_cli.codemods as c; c.parse_request('rename a to b'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"libcst", "rlm_cli.analysis.code_change"}.isdisjoint(loaded)
 
