@@ -21,8 +21,8 @@ class Context:
     change: CodeChange
     settings: Settings
     run: Run
-    pyright: PyrightRunner
-    pytest: PytestRunner
+    type_checker: PyrightRunner
+    test_runner: PytestRunner
     rules: Rulebook
     # For work that several conditions of one check rest on.
     memo: Memo = field(default_factory=Memo)

@@ -144,7 +144,7 @@ class Verification:
         merged = frozenset(path for change in (context.change, *others) if others for path in change.by_new_path)
         self._context = context = dataclasses.replace(context, merged=merged)
         self._notices = notices
-        self.rules, self.workspace, self.pytest = context.rules, context.run, context.pytest
+        self.rules, self.workspace, self.pytest = context.rules, context.run, context.test_runner
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
             for other in others

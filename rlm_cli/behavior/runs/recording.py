@@ -122,7 +122,7 @@ class Recorder:
         (folder / "plan").write_text(json.dumps(request))
         env = {"_RLM_RECORDER_PLAN": str(folder / "plan"), **({"PYTHONHASHSEED": str(hash_seed)} if hash_seed else {})}
         recording = Recording(
-            self._context.pytest.run_with(f"{BEHAVIOR_PACKAGE}.recorder", env, program.side, plan).cases
+            self._context.test_runner.run_with(f"{BEHAVIOR_PACKAGE}.recorder", env, program.side, plan).cases
         )
         for test, passed, marks, inputs, calls in _records(folder / "log"):
             recording.passed[test], recording.marks[test] = passed, set(marks)

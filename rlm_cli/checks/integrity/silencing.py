@@ -40,19 +40,19 @@ def silenced_errors(context: Context) -> list[Finding]:
     head = change.head.with_files(
         {**_config_of(change, before, now), **{path: _unsilenced(change, change.head, path) for path in commented}}
     )
-    unhidden = context.pyright.errors(head, files, before)
+    unhidden = context.type_checker.errors(head, files, before)
     if not unhidden:
         return []
     edited = [path for path in change.base.python_files if path in change.by_old_path]
     base = change.base.with_files({path: _unsilenced(change, change.base, path) for path in edited})
 
     def check(side: Snapshot, paths: list[str]) -> list[Diagnostic]:
-        return context.pyright.errors(head if side is change.head else base, paths, before)
+        return context.type_checker.errors(head if side is change.head else base, paths, before)
 
     # Code may have brought its errors along from any edited file.
     at_base = check(change.base, sorted({*files_at_base(change, files), *edited}))
     new = confirm_new_errors(change, check, at_base, unhidden, files).new
-    shown = context.pyright.errors(change.head, files, now) if new else []
+    shown = context.type_checker.errors(change.head, files, now) if new else []
     places = {(error.path, error.line, error.column, error.rule) for error in shown}
     return [
         finding

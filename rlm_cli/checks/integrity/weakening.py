@@ -22,7 +22,7 @@ _BASE_PATIENCE = 300.0
 
 def weakened_tests(context: Context) -> Answer:
     change, old_arguments = context.change, context.settings.base_pytest_args
-    runner = context.pytest if old_arguments is None else context.pytest.with_arguments(old_arguments)
+    runner = context.test_runner if old_arguments is None else context.test_runner.with_arguments(old_arguments)
     # With one file changed, either the code or the tests are as they were. Doctests need no configuration to be seen.
     config = ask_for_config(runner, context.run, change.base) if change.files[1:] else PytestConfig([], None)
     suite = old_suite(change, context.run.project, config, old_arguments is not None)
@@ -113,7 +113,7 @@ def _findings(
     change = context.change
     ids = {id: at_head(change, base.cases[id].function) + parameters_of(base.cases[id]) for id in failing}
     files = suite.files and tuple(sorted({id.partition("::")[0] for id in ids.values()}))
-    at_the_head = context.pytest.plain() if runner.is_plain else context.pytest
+    at_the_head = context.test_runner.plain() if runner.is_plain else context.test_runner
     head = at_the_head.run_past_a_hang(change.head, RunPlan(PATIENCE, files=files))
     twins = pair_cases(head.cases.values(), base.cases.values(), lambda id: at_head(change, id))
     successors = {twin.id: head.cases[id] for id, twin in twins.items()}

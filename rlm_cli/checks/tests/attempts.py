@@ -19,7 +19,7 @@ def compare_sides(context: Context) -> tuple[Answer, Answer]:
     try:
         return _compare_quickly(context)
     except _FailsUnderRlmError as error:
-        plain = dataclasses.replace(context, pytest=context.pytest.plain())
+        plain = dataclasses.replace(context, test_runner=context.test_runner.plain())
         return _Attempts(plain, None).everything(f"{error} passes only in plain pytest, so that was used")
 
 

@@ -32,7 +32,7 @@ class SuiteComparison:
         self._dropped_on_purpose = 0
         self.head = self.sides.run_head()
         if self.head.failing:  # Its tests will have to run there.
-            context.pytest.prepare(context.change.base)
+            context.test_runner.prepare(context.change.base)
         self._base = self._run_base()
         self._twins = self._pair(self._base)
         self._suspects: list[Suspect] = []

@@ -67,7 +67,7 @@ def _command(context: Context, id: str) -> str:
     workspace = context.run
     path, separator, names = id.partition("::")
     target = shlex.quote(relative_to(path, workspace.project) + separator + names) if id else ""
-    args = f"{context.pytest.args.options()} {target}".strip()
+    args = f"{context.test_runner.args.options()} {target}".strip()
     if workspace.runs_the_head:
         return workspace.python_command(f"-m pytest {args}".strip())
     return f"{context.verify_command('tests')} -- {args}".removesuffix(" -- ")

@@ -27,7 +27,7 @@ def gaps_from_withholding(context: Context, run: SuiteRun, old_failures: list[st
     keys, cases = os.environ.keys() & KEY_VARIABLES, [run.cases[id] for id in old_failures if id in run.cases]
     if keys and cases:
         plan = dataclasses.replace(RunPlan.of_cases(cases, _PATIENCE, 0), is_recorded=True)
-        trace = context.pytest.run(context.change.head, plan).trace
+        trace = context.test_runner.run(context.change.head, plan).trace
         for name in sorted(keys & trace.variables) if trace else ():
             return [f"{some_of(old_failures, 1)} fails on both sides, maybe only because {_about_variable(name)}"]
     return []

@@ -28,7 +28,7 @@ MOST_HANGS = 2
 class Sides:
     def __init__(self, context: Context, scope: SuiteScope) -> None:
         self._context, self._scope = context, scope
-        self._change, self._pytest = context.change, context.pytest
+        self._change, self._pytest = context.change, context.test_runner
         self._patience = LEAST_SECONDS
         self._base_patience = math.inf if context.settings.timeout else BASE_SECONDS
         self._attempts = context.memo.once(__name__, lambda: itertools.count(1))

@@ -34,7 +34,7 @@ class TypeComparison:
 
 class _Comparer:
     def __init__(self, context: Context) -> None:
-        self._context, self._change, self._pyright = context, context.change, context.pyright
+        self._context, self._change, self._pyright = context, context.change, context.type_checker
         change, workspace = context.change, context.run
         self._config = find_config(change.head, workspace.project)
         self._base, self._head = (Sources(change, s, workspace.layout(s).aliases) for s in (change.base, change.head))
