@@ -4,6 +4,8 @@ import errno
 import os
 import traceback
 
+from rlm_cli import debug_log
+
 ROOM_CURE = "Free some space, or set RLM_CACHE_DIR to a folder on another disk."
 
 
@@ -25,6 +27,7 @@ class CannotCheckError(Exception):
 
 def describe_crash(error: Exception) -> str:
     """One line for an exception that rlm did not expect, with enough of its path to find the fault."""
+    debug_log.note_crash(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{error.strerror}. {ROOM_CURE}"
     if isinstance(error, RlmError | OSError):

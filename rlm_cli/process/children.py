@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from rlm_cli import limits, probes
+from rlm_cli import debug_log, limits, probes
 from rlm_cli.errors import ROOM_CURE, CannotCheckError
 from rlm_cli.git.repository import repository_variables
 from rlm_cli.keys import without_keys
@@ -123,6 +123,7 @@ class Children:
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """A child that is killed on leaving. Whoever waits for it must call `raise_if_stopped` meanwhile."""
         stdin, stdout, stderr = streams
+        started = time.monotonic()
         try:
             child = subprocess.Popen(
                 command, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
@@ -133,7 +134,7 @@ class Children:
             with self.adopted(child.pid):
                 yield child
         finally:
-            child.wait()
+            debug_log.note_child(command, cwd, child.wait(), started)
             for pipe in filter(None, (child.stdin, child.stdout)):
                 with contextlib.suppress(OSError):
                     pipe.close()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from rlm_cli import debug_log
 from rlm_cli.memo import Memo
 from rlm_cli.scratch import remove_tree, stored_in
 
@@ -63,8 +64,10 @@ class Cache:
         try:
             label, _, data = zlib.decompress((self.folder / name).read_bytes()).partition(b"\n")
         except (OSError, zlib.error):
-            return None
-        return data if label == name.encode() else None
+            label = data = None
+        is_hit = label == name.encode()
+        debug_log.note_cache("hit" if is_hit else "miss", name)
+        return data if is_hit else None
 
     def write(self, name: str, data: bytes) -> None:
         if not self.is_on:
@@ -75,6 +78,7 @@ class Cache:
             with open(handle, "wb") as file:
                 file.write(packed)
             os.replace(draft, self.folder / name)
+            debug_log.note_cache("stored", name)
         except OSError as error:
             self.fault = error.strerror or str(error)
         self._written += len(packed)
