@@ -5,10 +5,13 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
+from types import MappingProxyType
 
+from rlm_cli import debug_log
 from rlm_cli.errors import RlmError
 from rlm_cli.keys import without_keys
 from rlm_cli.scratch import Scratch
@@ -51,10 +54,12 @@ def run_git(
     overrides = [part for setting in (*_OVERRIDES, *_OFFLINE_SETTINGS, *settings) for part in ("-c", setting)]
     env = without_keys(env) | _OFFLINE_VARIABLES
     env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    started = time.monotonic()
     try:
         done = subprocess.run(["git", *overrides, *args], cwd=folder, env=env, input=stdin, capture_output=True)
     except FileNotFoundError as error:
         raise RlmError("git was not found", "Install git and put it on PATH.") from error
+    debug_log.note_child(["git", *args], folder, done.returncode, started)
     if done.returncode:
         raise GitError(args[0], done.stderr)
     return done.stdout
@@ -66,11 +71,11 @@ def repository_variables() -> frozenset[str]:
     return frozenset(run_git(Path("/"), "rev-parse", "--local-env-vars", env=os.environ).decode().split())
 
 
-def commit_all(folder: Path) -> None:
+def commit_all(folder: Path, environment: Mapping[str, str] = os.environ) -> None:
     """Make a folder of rlm's own a repository with one commit, whatever the user's git settings are."""
     identity = {f"GIT_{role}_{part}": "rlm" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     for command in (("init",), ("add", "--all"), ("commit", "--message", "The base")):
-        run_git(folder, *command, env=_unbound_environment() | NO_GIT_CONFIG | identity)
+        run_git(folder, *command, env=_unbound_environment(environment) | NO_GIT_CONFIG | identity)
 
 
 def split_names(output: bytes) -> list[str]:
@@ -85,8 +90,15 @@ class Repository:
     """A checkout, seen through a private object directory that takes all that git writes."""
 
     def __init__(
-        self, root: Path, git_dir: Path, scratch: Scratch, index: Path | None = None, here: Path | None = None
+        self,
+        root: Path,
+        git_dir: Path,
+        scratch: Scratch,
+        index: Path | None = None,
+        here: Path | None = None,
+        environment: Mapping[str, str] = os.environ,
     ) -> None:
+        self.environment: Mapping[str, str] = MappingProxyType(dict(environment))
         self.root = root
         # Where the user is: on this machine, and as a path in the repository.
         self.here = here or root
@@ -97,7 +109,7 @@ class Repository:
         # Contents that were read, by their ids. The sides of a change have most in common.
         self.blobs: dict[str, bytes] = {}
         self._scratch = scratch
-        self._env = {**_unbound_environment(), "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
+        self._env = {**_unbound_environment(environment), "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
         common_dir = run_git(root, "rev-parse", "--git-common-dir", env=self._env).removesuffix(b"\n")
         self.common_dir = (root / os.fsdecode(common_dir)).resolve()
         (self.objects / "info").mkdir(parents=True, exist_ok=True)
@@ -105,17 +117,17 @@ class Repository:
         self._env["GIT_OBJECT_DIRECTORY"] = str(self.objects)
 
     @classmethod
-    def find(cls, folder: Path) -> "Repository":
+    def find(cls, folder: Path, environment: Mapping[str, str] = os.environ) -> "Repository":
         folder = folder.resolve()
         if not folder.is_dir():
             raise RlmError(f"{folder} is not a folder", "Give -C a folder inside a git repository.")
         try:
-            root, git_dir = _locate(folder, _unbound_environment())
+            root, git_dir = _locate(folder, _unbound_environment(environment))
         except GitError as error:
-            if "GIT_DIR" not in os.environ:
+            if "GIT_DIR" not in environment:
                 raise _no_repository(folder, error) from error
-            root, git_dir = _locate(folder, os.environ)
-        return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir), folder)
+            root, git_dir = _locate(folder, environment)
+        return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir, environment), folder, environment)
 
     def borrow(self, objects: Path) -> None:
         with (self.objects / "info/alternates").open("ab") as alternates:
@@ -126,7 +138,8 @@ class Repository:
         if not (self.root / path / ".git").exists():
             return None
         try:
-            return Repository(*_locate(self.root / path, _unbound_environment()), self._scratch)
+            root, git_dir = _locate(self.root / path, _unbound_environment(self.environment))
+            return Repository(root, git_dir, self._scratch, environment=self.environment)
         except GitError:
             return None
 
@@ -218,9 +231,9 @@ class Repository:
         return [self.root, self.common_dir.parent] if linked else [self.root]
 
 
-def _unbound_environment() -> dict[str, str]:
+def _unbound_environment(environment: Mapping[str, str]) -> dict[str, str]:
     dropped = (repository_variables() - _CONFIG_VARIABLES) | _OUTPUT_VARIABLES
-    return {name: value for name, value in os.environ.items() if name not in dropped}
+    return {name: value for name, value in environment.items() if name not in dropped}
 
 
 def _locate(folder: Path, env: Mapping[str, str]) -> tuple[Path, Path]:
@@ -228,13 +241,13 @@ def _locate(folder: Path, env: Mapping[str, str]) -> tuple[Path, Path]:
     return Path(os.fsdecode(root)).resolve(), Path(os.fsdecode(git_dir)).resolve()
 
 
-def _hook_index(root: Path, git_dir: Path) -> Path | None:
+def _hook_index(root: Path, git_dir: Path, environment: Mapping[str, str]) -> Path | None:
     """The index that a hook was told about: under `commit -a` or `commit PATH` it is a temporary one."""
-    named = os.environ.get("GIT_INDEX_FILE")
+    named = environment.get("GIT_INDEX_FILE")
     if not named:
         return None
     try:
-        hooked = _locate(Path.cwd(), os.environ)[1]
+        hooked = _locate(Path.cwd(), environment)[1]
     except GitError:
         hooked = git_dir
     return root / named if hooked == git_dir else None

@@ -81,7 +81,7 @@ class Assessor:
             change, settings = self.task.change, dataclasses.replace(self.settings, timeout=None)
             workspace = self._lasting.enter_context(contextlib.closing(Run(change, settings)))
             with contextlib.suppress(CannotCheckError):  # Each verification will say so itself.
-                return PyrightSession(workspace, change.head, find_config(change.head, workspace.project))
+                return PyrightSession(workspace, change.head, find_config(change.head, workspace.project.folder))
             return None
 
         return self._memo.once("pyright", open_session)
@@ -158,7 +158,7 @@ class Assessor:
         """The project's folder, and which files pytest takes for tests there."""
         change = self.task.change
         with self.opened(change, self.settings, []) as run:
-            return run.workspace.project, ask_for_config(run.pytest, run.workspace, change.base)
+            return run.workspace.project.folder, ask_for_config(run.pytest, run.workspace, change.base)
 
     def _unaccepted(self, findings: Iterator[Finding]) -> tuple[Finding, ...]:
         """What was found stands even if the rest could not be checked, so that the model can be told of it."""

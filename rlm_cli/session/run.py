@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.project import owner_of, project_folder
+from rlm_cli.analysis.project import owner_of
 from rlm_cli.config.settings import Settings, is_ci
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.git.paths import ancestors, is_test_code
@@ -34,6 +34,7 @@ from rlm_cli.session.large_files import LargeFiles, find_large_files
 from rlm_cli.session.layout import Installation, Layout, find_layout
 from rlm_cli.session.manifests import Manifest, read_manifest
 from rlm_cli.session.overlay import Overlay
+from rlm_cli.session.project import Project
 
 # Tests write to their copy and so may imports, so no purpose shares one with another.
 Purpose = Literal["analysis", "imports", "tests", "behavior"]
@@ -60,11 +61,13 @@ def require_fetched_files(change: CodeChange) -> None:
 class Run:
     def __init__(self, change: CodeChange, settings: Settings) -> None:
         require_fetched_files(change)
-        self.project = project_folder(change)
+        self.project = Project.of(change)
         self._change = change
         self._settings = settings
         self._root = change.repository.root
-        self._folders = [top / folder for top in change.repository.worktrees() for folder in ancestors(self.project)]
+        self._folders = [
+            top / folder for top in change.repository.worktrees() for folder in ancestors(self.project.folder)
+        ]
         here = self._root / change.folder
         self._named = named_interpreter(settings.python, [here, *self._folders]) if settings.python else None
         self._memo = Memo()
@@ -111,14 +114,16 @@ class Run:
 
     @property
     def carried(self) -> Carried:
-        return self._memo.once("carried", lambda: files_to_carry(self._change, self._settings.carry, self.project))
+        return self._memo.once(
+            "carried", lambda: files_to_carry(self._change, self._settings.carry, self.project.folder)
+        )
 
     @property
     def installation(self) -> Installation:
         return self._memo.once("installation", self._find_installation)
 
     def manifest(self, side: Snapshot, project: str | None = None) -> Manifest:
-        folder = self.project if project is None else project
+        folder = self.project.folder if project is None else project
         return self._memo.once(("manifest", side.tree, folder), lambda: read_manifest(side, folder))
 
     def layout(self, side: Snapshot) -> Layout:
@@ -175,7 +180,7 @@ class Run:
     def digest_of(self, side: Snapshot) -> str:
         """All that a copy of the side is made of."""
         layout = self.layout(side)
-        places = (self.project, layout.roots, layout.names, sorted(self._removed_names(side)))
+        places = (self.project.folder, layout.roots, layout.names, sorted(self._removed_names(side)))
         return digest(self.tools_digest, side.tree, self.carried_stamps(side), places)
 
     def shown(self, path: Path) -> str:
@@ -189,18 +194,22 @@ class Run:
         own = self.installation.distributions
         has_its_own_copy = any(not file.startswith("_") and file.endswith(".py") for item in own for file in item.files)
         is_from_here = all(item.source is None or item.source.is_relative_to(self._root) for item in own)
-        is_on_path = bool(own) or self.layout(self._change.head).roots == (self.project,)
+        is_on_path = bool(own) or self.layout(self._change.head).roots == (self.project.folder,)
         return self._change.is_working_tree and is_from_here and is_on_path and not has_its_own_copy
 
     def python_command(self, arguments: str) -> str:
         """A shell command for the user, where they are, that runs the interpreter in the project's folder."""
-        home = self._root / self.project
+        home = self._root / self.project.folder
         executable = self.interpreter.executable
         python = os.path.relpath(executable, home) if executable.is_relative_to(self._root) else str(executable)
         if shutil.which("python") == str(executable):
             python = "python"
         command = f"{shlex.quote(python)} {arguments}"
-        return command if self.project == self._change.folder else f"(cd {shlex.quote(self.shown(home))} && {command})"
+        return (
+            command
+            if self.project.folder == self._change.folder
+            else f"(cd {shlex.quote(self.shown(home))} && {command})"
+        )
 
     @property
     def _installed(self) -> dict[str, Distribution]:
@@ -209,14 +218,14 @@ class Run:
     def _projects(self) -> list[str]:
         """The project, and if it is just the repository's top, the projects below it that the change touches."""
         if self.manifest(self._change.head).name:
-            return [self.project]
+            return [self.project.folder]
         touched = sorted({owner_of(self._change.head, file.path) for file in self._change.python_files})
-        return list(dict.fromkeys([self.project, *touched]))
+        return list(dict.fromkeys([self.project.folder, *touched]))
 
     def _find_installation(self) -> Installation:
         change = self._change
         checkouts = dict.fromkeys(change.repository.worktrees(), "")
-        folders = {self.project} | {owner_of(change.head, file.path) for file in change.python_files}
+        folders = {self.project.folder} | {owner_of(change.head, file.path) for file in change.python_files}
         named = {self.manifest(side, folder).name: folder for side in (change.base, change.head) for folder in folders}
         own = []
         for distribution in self._installed.values():
@@ -265,4 +274,4 @@ class Run:
         overlay.write(self._removed_names(side), purpose == "analysis", temporary, self.installation.checkouts)
         if purpose == "tests":
             overlay.write_scripts(self.manifest(side).scripts)
-        return Copy(checkout, overlay, layout, self.installation, self.project)
+        return Copy(checkout, overlay, layout, self.installation, self.project.folder)

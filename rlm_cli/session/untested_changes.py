@@ -29,13 +29,13 @@ _NOT_BUILT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|fixtures|testdata)/"
 
 def untested_parts(change: CodeChange, workspace: Run) -> list[str]:
     gaps = absent_code(change, workspace)
-    paths = [file.path for file in change.files if is_within(file.path, workspace.project)]
+    paths = [file.path for file in change.files if is_within(file.path, workspace.project.folder)]
     if native := _native_sources(change, workspace):
         gaps.append(f"native code changed ({some_of(native)}), and rlm does not rebuild it: build it and run the tests")
     manifests = (workspace.manifest(change.base), workspace.manifest(change.head))
     if unmet := workspace.dependencies.unmet(*manifests):
         gaps.append(f"the change requires {some_of(unmet)}: update the environment and run again")
-    old, new = (_entry_points(side, workspace.project) for side in (change.base, change.head))
+    old, new = (_entry_points(side, workspace.project.folder) for side in (change.base, change.head))
     own = [item for item in workspace.installation.distributions if item.name == manifests[1].name]
     if own and old != new and any(item.entry_points & (old - new) or new - old - item.entry_points for item in own):
         gaps.append("entry points changed, and the install still has the old ones: reinstall the project and run again")
@@ -49,8 +49,10 @@ def untested_parts(change: CodeChange, workspace: Run) -> list[str]:
 
 def absent_code(change: CodeChange, workspace: Run) -> list[str]:
     """The gap that a sparse, partial clone leaves if some of the project's code or tests are not on this machine."""
-    inside = (path for path in change.head.absent_files if is_python(path) and is_within(path, workspace.project))
-    if needed := sorted(path for path in inside if not is_for_developers(relative_to(path, workspace.project))):
+    inside = (
+        path for path in change.head.absent_files if is_python(path) and is_within(path, workspace.project.folder)
+    )
+    if needed := sorted(path for path in inside if not is_for_developers(relative_to(path, workspace.project.folder))):
         return [f"this partial clone lacks {some_of(needed)}: widen the checkout with `git sparse-checkout add`"]
     return []
 
@@ -73,7 +75,7 @@ def why_the_base_is_not_itself(change: CodeChange, workspace: Run) -> str | None
         return f"the base requires {some_of(outgrown)}, which this environment no longer has"
     if locks := [file.path for file in change.files if file.old_path and _LOCK_FILE.search(file.path)]:
         return f"{some_of(locks)} changed, and the base ran with the same packages as the head"
-    if _entry_points(change.base, workspace.project) != _entry_points(change.head, workspace.project):
+    if _entry_points(change.base, workspace.project.folder) != _entry_points(change.head, workspace.project.folder):
         return "entry points changed, and the base ran with the same install as the head"
     for side in (change.base, change.head):
         if pointers := sorted(workspace.large_files(side).pointers & {*change.by_old_path, *change.by_new_path}):
@@ -99,7 +101,7 @@ def stray_modules(change: CodeChange, workspace: Run, loaded: Mapping[str, str])
 
 
 def _native_sources(change: CodeChange, workspace: Run) -> list[str]:
-    paths = (file.path for file in change.files if is_within(file.path, workspace.project))
+    paths = (file.path for file in change.files if is_within(file.path, workspace.project.folder))
     return [path for path in paths if _goes_into_a_build(change, path) and not _is_sample(path)]
 
 

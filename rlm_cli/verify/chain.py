@@ -129,7 +129,7 @@ def verification(
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
                 change = change.parsed_by(workspace.interpreter.executable)
-        pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project))
+        pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project.folder))
         book = Rulebook(change, settings, workspace)
         check_accepted(settings, (rule.id for rule in (*book.rules, *book.inherited)))
         context = Context(change, settings, workspace, PyrightRunner(workspace, pyright), pytest, book)

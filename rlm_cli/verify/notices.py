@@ -8,9 +8,9 @@ from rlm_cli.session.run import Run
 
 def run_notices(change: CodeChange, workspace: Run, has_old_failures: bool) -> list[str]:
     notices = []
-    if outside := [file.path for file in change.python_files if not is_within(file.path, workspace.project)]:
+    if outside := [file.path for file in change.python_files if not is_within(file.path, workspace.project.folder)]:
         notices.append(
-            f"Only the tests of {workspace.project}/ ran, and {count(len(outside), 'changed Python file')} "
+            f"Only the tests of {workspace.project.folder}/ ran, and {count(len(outside), 'changed Python file')} "
             f"lie outside it: {some_of(outside)}. Use -C for another project."
         )
     for path in (file.path for file in change.python_files if file.new_path):

@@ -148,7 +148,7 @@ class Recorder:
         }
 
     def _test_files(self, program: Program) -> list[str]:
-        files = (path for path in program.texts if is_within(path, self._context.run.project))
+        files = (path for path in program.texts if is_within(path, self._context.run.project.folder))
         return [path for path in files if is_test_module(path) and not path.endswith("conftest.py")]
 
     def _by_relevance(self, program: Program) -> list[str]:

@@ -76,7 +76,7 @@ def _is_a_module(context: Context, path: str) -> bool:
     """Test code is left to pytest, which sets things up before it imports them."""
     if not path.endswith(".py"):
         return False
-    is_here = is_within(path, context.run.project) or context.run.layout(context.change.head).module_of(path)
+    is_here = is_within(path, context.run.project.folder) or context.run.layout(context.change.head).module_of(path)
     is_tools = _TOOL_FILES.search(path) and not _is_in_a_package(context.change.head, path)
     is_file = context.change.head.read(path) is not None
     return is_file and bool(is_here) and not is_test(context.change, path) and not is_tools
@@ -170,7 +170,7 @@ def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failu
 
 
 def _django_settings(context: Context, side: Snapshot) -> str | None:
-    texts = (side.read(join(context.run.project, name)) or b"" for name in _NAME_DJANGO_SETTINGS)
+    texts = (side.read(join(context.run.project.folder, name)) or b"" for name in _NAME_DJANGO_SETTINGS)
     found = (re.search(rb"DJANGO_SETTINGS_MODULE[\"']?\s*[=,]\s*[\"']?([\w.]+)", text) for text in texts)
     return os.environ.get("DJANGO_SETTINGS_MODULE") or next((match[1].decode() for match in found if match), None)
 

@@ -18,7 +18,9 @@ def undeclared_imports(context: Context) -> tuple[Finding, ...]:
     change, workspace = context.change, context.run
     paths = [file.path for file in change.python_files if file.new_path]
     if _drops_a_requirement(context):
-        paths = [path for path in change.head.python_files if is_within(path, workspace.project) or path in paths]
+        paths = [
+            path for path in change.head.python_files if is_within(path, workspace.project.folder) or path in paths
+        ]
     findings = []
     habits: dict[tuple[str, bool], bool] = {}
     for path in paths:
@@ -47,7 +49,7 @@ def _undeclared(context: Context, side: Snapshot, path: str) -> Iterator[Import]
     if not path.endswith(".py"):
         return
     is_shipped = workspace.is_shipped(path, side)
-    manifests = [workspace.manifest(side, folder) for folder in {workspace.project, owner_of(side, path)}]
+    manifests = [workspace.manifest(side, folder) for folder in {workspace.project.folder, owner_of(side, path)}]
     declared = [item for manifest in manifests for item in (manifest.for_users if is_shipped else manifest.everything)]
     declared += inline_requirements(side.read(path) or b"")
     for item in context.change.imports(side, path):

@@ -23,7 +23,7 @@ _IS_STRICT = re.compile(rb"^#\s*pyright:\s*strict\b", re.MULTILINE)
 
 
 def silenced_errors(context: Context) -> list[Finding]:
-    change, project = context.change, context.run.project
+    change, project = context.change, context.run.project.folder
     commented = [file.path for file in change.python_files if file.new_path and _has_new_comment(change, file.path)]
     now = find_config(change.head, project)
     try:

@@ -25,7 +25,7 @@ def weakened_tests(context: Context) -> Answer:
     runner = context.test_runner if old_arguments is None else context.test_runner.with_arguments(old_arguments)
     # With one file changed, either the code or the tests are as they were. Doctests need no configuration to be seen.
     config = ask_for_config(runner, context.run, change.base) if change.files[1:] else PytestConfig([], None)
-    suite = old_suite(change, context.run.project, config, old_arguments is not None)
+    suite = old_suite(change, context.run.project.folder, config, old_arguments is not None)
     if suite is None:
         return Answer("nothing that a test of the base depends on changed with the code", status=Status.SKIPPED)
     if not context.run.interpreter.has_pytest:

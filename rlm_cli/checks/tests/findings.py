@@ -66,7 +66,7 @@ def _cause(failure: Failure, origin: Place | None) -> str:
 def _command(context: Context, id: str) -> str:
     workspace = context.run
     path, separator, names = id.partition("::")
-    target = shlex.quote(relative_to(path, workspace.project) + separator + names) if id else ""
+    target = shlex.quote(relative_to(path, workspace.project.folder) + separator + names) if id else ""
     args = f"{context.test_runner.args.options()} {target}".strip()
     if workspace.runs_the_head:
         return workspace.python_command(f"-m pytest {args}".strip())

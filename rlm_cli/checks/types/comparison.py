@@ -36,7 +36,7 @@ class _Comparer:
     def __init__(self, context: Context) -> None:
         self._context, self._change, self._pyright = context, context.change, context.type_checker
         change, workspace = context.change, context.run
-        self._config = find_config(change.head, workspace.project)
+        self._config = find_config(change.head, workspace.project.folder)
         self._base, self._head = (Sources(change, s, workspace.layout(s).aliases) for s in (change.base, change.head))
 
     def compare(self) -> TypeComparison:
@@ -112,7 +112,10 @@ def _can_narrow(context: Context, config: PyrightConfig) -> bool:
         return False
     layouts = [workspace.layout(side) for side in sides]
     is_same_layout = (layouts[0].roots, layouts[0].aliases) == (layouts[1].roots, layouts[1].aliases)
-    return is_same_layout and own_config(change.base, workspace.project, PyrightConfig(config.folder, None)) == config
+    return (
+        is_same_layout
+        and own_config(change.base, workspace.project.folder, PyrightConfig(config.folder, None)) == config
+    )
 
 
 def _matters(change: CodeChange, path: str) -> bool:
@@ -124,7 +127,9 @@ def _files_to_check(context: Context) -> list[str]:
     """The project's files, the changed ones, and those elsewhere in the repository that import the project."""
     change, workspace = context.change, context.run
     head = change.head
-    files = {path for path in head.python_files if is_within(path, workspace.project) or path in change.by_new_path}
+    files = {
+        path for path in head.python_files if is_within(path, workspace.project.folder) or path in change.by_new_path
+    }
     if others := [path for path in head.python_files if path not in files]:
         tops = {name.partition(".")[0] for side in (change.base, head) for name in workspace.layout(side).names}
         importing = re.compile(rf"^\s*(from|import)\s+({'|'.join(map(re.escape, tops))})\b".encode(), re.MULTILINE)

@@ -62,7 +62,9 @@ def passes_acceptance(task: Task, files: Snapshot, tests: Mapping[str, str]) -> 
     """The task's own tests and the hidden ones must all pass."""
     change = task.with_patch(files.with_files({path: text.encode() for path, text in tests.items()}))
     with contextlib.closing(Run(change, load_settings(task.change, task.asked)[0])) as workspace:
-        run = PytestRunner(workspace, PytestArgs((), change, workspace.project)).run(change.head, RunPlan(_PATIENCE))
+        run = PytestRunner(workspace, PytestArgs((), change, workspace.project.folder)).run(
+            change.head, RunPlan(_PATIENCE)
+        )
     has_hidden = any(
         id.partition("::")[0] in tests and result.outcome == "passed" for id, result in run.results.items()
     )

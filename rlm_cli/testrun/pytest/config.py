@@ -40,7 +40,7 @@ def ask_for_config(runner: PytestRunner, workspace: Run, side: Snapshot) -> Pyte
     # An option may name a file of any kind, so the answer to one with options is kept for that tree alone.
     files = side.tree if any(options) else [(path, side.entries[path]) for path in paths]
     answer = workspace.cache.once(
-        f"pytest-config/{digest(workspace.tools_digest, workspace.project, options, files)}", ask
+        f"pytest-config/{digest(workspace.tools_digest, workspace.project.folder, options, files)}", ask
     )
     return PytestConfig(*answer) if answer else PytestConfig([], None)
 

@@ -22,7 +22,7 @@ class Archive:
         self.change, self.workspace, self._cache = change, workspace, workspace.cache
         self.variables = variable_digests(child_environment())
         name = workspace.manifest(change.head).name or change.repository.root.name
-        asked = (name, workspace.project, pytest_args, change.folder if pytest_args else "")
+        asked = (name, workspace.project.folder, pytest_args, change.folder if pytest_args else "")
         self._suite = digest(asked, workspace.tools_digest, native_variables(os.environ))
         self._names: dict[SuiteRecord, str] = {}
         self._trees = {side.tree: side.entries for side in (change.base, change.head)}

@@ -84,7 +84,7 @@ class PyrightRunner:
     def _run(self, side: Snapshot, files: Sequence[str], rules: PyrightConfig) -> list[Diagnostic]:
         copy, folder = self._workspace.copy(side, "analysis"), self._workspace.new_folder()
         visible = {_make_visible(copy.root, path): path for path in files}
-        home, settings = settings_in(copy, self._workspace.project, rules, list(visible))
+        home, settings = settings_in(copy, self._workspace.project.folder, rules, list(visible))
         config = home / f"rlm-pyright-{folder.name}.json"
         config.write_text(json.dumps(settings, default=str))
         command = [*checker_command(), "--outputjson", "--level", "error", "--project", config]

@@ -41,7 +41,7 @@ class PyrightSession:
 
     def serves(self, asker: Run, side: Snapshot, rules: PyrightConfig) -> bool:
         own, other = self._side.entries, side.entries
-        if rules != self._rules or own.keys() != other.keys() or asker.project != self._workspace.project:
+        if rules != self._rules or own.keys() != other.keys() or asker.project.folder != self._workspace.project.folder:
             return False
         differing = {path for path, _ in own.items() ^ other.items()}
         is_alike = asker.layout(side) == self._workspace.layout(self._side)
@@ -90,7 +90,7 @@ class PyrightSession:
     def _launch(self) -> Connection:
         workspace = self._workspace
         copy = workspace.copy(self._side, "analysis")
-        home, settings = settings_in(copy, workspace.project, self._rules, [])
+        home, settings = settings_in(copy, workspace.project.folder, self._rules, [])
         (home / "pyrightconfig.json").unlink(missing_ok=True)
         (home / "pyrightconfig.json").write_text(json.dumps(settings | {"include": [_CANARY]}, default=str))
         self._spans_file.write_text("{}")
