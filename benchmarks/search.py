@@ -26,13 +26,13 @@ from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import Attempt, Fate
 from rlm_cli.repair.budget.ledger import LimitReachedError
 from rlm_cli.repair.llm.endpoint import Endpoint
-from rlm_cli.repair.llm.protocol import Model, Prompt, Reply
+from rlm_cli.repair.llm.protocol import Model, ModelReply, Prompt
 from rlm_cli.repair.optimizer.samples import WrittenSample, read_dataset
 from rlm_cli.repair.optimizer.trials import passes_acceptance
 from rlm_cli.repair.outcome import Outcome, Record
 from rlm_cli.repair.prompting.author import Revision
 from rlm_cli.repair.prompting.prompts import JUDGE
-from rlm_cli.repair.run import RepairRun, Watcher
+from rlm_cli.repair.run import RepairListener, RepairRun
 from rlm_cli.repair.search.tree import ThoughtNode
 from rlm_cli.repair.task import Task
 from rlm_cli.scratch import Scratch
@@ -60,14 +60,14 @@ class SharedReplies:
 
     def __init__(self, limit: int, transcript: Path | None) -> None:
         self._limit, self._transcript = limit, transcript
-        self._replies: dict[tuple[str, str, int], Reply] = {}
+        self._replies: dict[tuple[str, str, int], ModelReply] = {}
         self._turn = threading.Lock()
         self.begin()
 
     def begin(self) -> None:
         self.tokens, self._asked = 0, Counter[str]()
 
-    def complete(self, model: Model, name: str, prompt: Prompt, seconds: float) -> Reply:
+    def complete(self, model: Model, name: str, prompt: Prompt, seconds: float) -> ModelReply:
         with self._turn:
             # A patch that was paid for is always judged.
             if self.tokens >= self._limit and prompt.system != JUDGE:
@@ -81,7 +81,7 @@ class SharedReplies:
             self.tokens += usage.whole_input + usage.output if usage else prompt.most_input + prompt.most_output
             return self._replies[key]
 
-    def _log(self, prompt: Prompt, reply: Reply) -> None:
+    def _log(self, prompt: Prompt, reply: ModelReply) -> None:
         if self._transcript:
             with self._transcript.open("a") as file:
                 file.write(f"{'=' * 80}\n{prompt.messages[-1].text}\n{'-' * 80}\n{reply.text}\n")
@@ -114,7 +114,7 @@ class Contest:
     def _run(self, rounds: int, strategy: str = "linear") -> Record:
         asked = self._task.asked | {"strategy": strategy, "max-rounds": rounds}
         task = replace(self._task, asked=asked)
-        repair = RepairRun(task, Watcher()).carry_out()
+        repair = RepairRun(task, RepairListener()).carry_out()
         if repair.was_interrupted or repair.record.outcome is Outcome.PROVIDER_ERROR:
             raise InterruptedError(repair.record.message)
         return repair.record

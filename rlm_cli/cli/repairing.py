@@ -15,7 +15,7 @@ from rlm_cli.errors import RlmError
 from rlm_cli.repair.apply import apply_patch
 from rlm_cli.repair.history import History
 from rlm_cli.repair.outcome import Outcome, Record, Repair
-from rlm_cli.repair.run import RepairRun, Watcher
+from rlm_cli.repair.run import RepairListener, RepairRun
 from rlm_cli.repair.task import Task
 from rlm_cli.report.json import as_text
 from rlm_cli.report.repair_json import repair_as_json
@@ -64,7 +64,7 @@ def repair(task: Task, flags: Mapping[str, Any]) -> tuple[int, bool]:
             keep(record)
             draw(record.tree)
 
-        run = RepairRun(task, Watcher(remark, update, live_progress), history.experiences(), history.examples())
+        run = RepairRun(task, RepairListener(remark, update, live_progress), history.experiences(), history.examples())
         found = run.carry_out(is_dry)
     if found.record.outcome not in (Outcome.PLANNED, Outcome.NOTHING_TO_DO):
         keep(found.record)

@@ -14,7 +14,7 @@ from rlm_cli.errors import RlmError
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository
 from rlm_cli.git.snapshot import SYMLINK, Snapshot
-from rlm_cli.repair.filters import FilteredFile, checked_out
+from rlm_cli.repair.git_filters import FilteredFile, checked_out
 from rlm_cli.repair.task import Task
 from rlm_cli.results import some_of
 

@@ -16,9 +16,9 @@ from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.repair import guards
-from rlm_cli.repair.budget.metered import Meter
-from rlm_cli.repair.guards.repair_checks import Scrutiny
-from rlm_cli.repair.guards.weakened_tests import thinned_tests
+from rlm_cli.repair.budget.metered import RunLimits
+from rlm_cli.repair.guards.repair_checks import RepairChecks
+from rlm_cli.repair.guards.weakened_tests import weakened_tests_in
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Behavior, Finding, Severity, Status, Verdict, VerificationResult, some_of
 from rlm_cli.session.run import Run
@@ -61,7 +61,7 @@ class Assessment:
 
 
 class Assessor:
-    def __init__(self, task: Task, meter: Meter) -> None:
+    def __init__(self, task: Task, meter: RunLimits) -> None:
         self.task = task
         self.settings = load_settings(task.change, task.asked)[0]
         self._meter = meter
@@ -118,7 +118,7 @@ class Assessor:
         if not is_mechanical:
             if reasons := tuple(guards.objections(task, files, self.settings)):
                 return Assessment(Standing.REJECTED, reasons=reasons)
-            if thinned := self._unaccepted(thinned_tests(task, files)):
+            if thinned := self._unaccepted(weakened_tests_in(task, files)):
                 return Assessment(Standing.REJECTED, errors=thinned)
         change = task.with_patch(files)
         try:
@@ -129,7 +129,7 @@ class Assessor:
         if cheats := self._cheats(result):
             return Assessment(Standing.REJECTED, result, cheats)
         assessment = Assessment.of(result)
-        scrutiny = task.baseline and Scrutiny(task, task.baseline, result, files, self._verify)
+        scrutiny = task.baseline and RepairChecks(task, task.baseline, result, files, self._verify)
         if scrutiny and (warnings := scrutiny.new_type_warnings()):
             return Assessment(Standing.FAILING, result, (*assessment.errors, *warnings))
         if assessment.standing is not Standing.PASSING:
@@ -143,7 +143,7 @@ class Assessor:
             return Assessment(Standing.UNDECIDED, result, reasons=(lack,))
         return assessment
 
-    def _rejection(self, scrutiny: Scrutiny, is_mechanical: bool) -> Assessment | None:
+    def _rejection(self, scrutiny: RepairChecks, is_mechanical: bool) -> Assessment | None:
         """Raises CannotCheckError if a run that would decide this is inconclusive."""
         if dodged := self._unaccepted(
             scrutiny.dodged_tests(*self._memo.once("suite", self._suite_layout), is_mechanical)

@@ -11,7 +11,7 @@ from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
-from rlm_cli.repair.excerpts import Piece, fenced
+from rlm_cli.repair.excerpts import Excerpt, fenced
 from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.repair.outcome import Example, TaskOrigin
 from rlm_cli.repair.prompting import prompts
@@ -50,7 +50,7 @@ def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> TaskOrigin | 
     return origin if len(to_base + to_start) <= _LARGEST_ORIGIN else None
 
 
-def _as_definitions(briefing: Briefing, files: Snapshot, written: list[Piece]) -> str:
+def _as_definitions(briefing: Briefing, files: Snapshot, written: list[Excerpt]) -> str:
     blocks = []
     for path in dict.fromkeys(piece.path for piece in written):
         lines, symbols = source_lines(files.read(path) or b""), briefing.shelf.symbols(files, path)

@@ -24,7 +24,7 @@ _SECRETS = re.compile(
 _AROUND_A_LINE = 12
 
 
-class Piece(NamedTuple):
+class Excerpt(NamedTuple):
     """By name, so that it means the same after an edit. With neither a name nor a line, the whole file."""
 
     path: str
@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     line: int = 0
 
 
-class Shelf:
+class VisibleCode:
     def __init__(self, change: CodeChange) -> None:
         self.change = change
         self._memo = Memo()
@@ -55,30 +55,32 @@ class Shelf:
     def symbols(self, side: Snapshot, path: str) -> dict[str, Symbol]:
         return self.change.outline(side, path).symbols if is_python(path) else {}
 
-    def piece_at(self, side: Snapshot, path: str, line: int) -> Piece:
+    def piece_at(self, side: Snapshot, path: str, line: int) -> Excerpt:
         symbol = self.change.outline(side, path).at(line) if is_python(path) else None
         is_named = symbol and symbol.qualname and symbol.kind is not SymbolKind.CLASS
-        return Piece(path, symbol.qualname) if symbol and is_named else Piece(path, line=line)
+        return Excerpt(path, symbol.qualname) if symbol and is_named else Excerpt(path, line=line)
 
-    def parts(self, side: Snapshot, piece: Piece) -> list[Piece]:
+    def parts(self, side: Snapshot, piece: Excerpt) -> list[Excerpt]:
         """A large file or class as its functions, so that as many as fit can be shown."""
         symbols = self.symbols(side, piece.path)
         inside = [
             s for s in symbols.values() if s.qualname and f"{s.owner}.".startswith(f"{piece.qualname}.".lstrip("."))
         ]
-        leaves = [Piece(piece.path, symbol.qualname) for symbol in inside if symbol.kind is not SymbolKind.CLASS]
+        leaves = [Excerpt(piece.path, symbol.qualname) for symbol in inside if symbol.kind is not SymbolKind.CLASS]
         return leaves if leaves and not piece.line else [piece]
 
-    def stretches(self, side: Snapshot, piece: Piece) -> list[Piece]:
+    def stretches(self, side: Snapshot, piece: Excerpt) -> list[Excerpt]:
         """Something that has no parts, as runs of lines."""
         symbol = self.symbols(side, piece.path).get(piece.qualname) if piece.qualname else None
         spans = symbol.spans if symbol else [(1, len(source_lines(side.read(piece.path) or b"")))]
         starts = (start for first, last in spans for start in range(first, last + 1, 2 * _AROUND_A_LINE + 1))
-        return [piece] if piece.line else [Piece(piece.path, line=start + _AROUND_A_LINE) for start in starts]
+        return [piece] if piece.line else [Excerpt(piece.path, line=start + _AROUND_A_LINE) for start in starts]
 
-    def fitting(self, side: Snapshot, pieces: Iterable[Piece], room: int, start: Sequence[Piece] = ()) -> list[Piece]:
+    def fitting(
+        self, side: Snapshot, pieces: Iterable[Excerpt], room: int, start: Sequence[Excerpt] = ()
+    ) -> list[Excerpt]:
         """`start`, and as many of the pieces as there is room for, first ones first."""
-        chosen: dict[str, list[Piece]] = defaultdict(list)
+        chosen: dict[str, list[Excerpt]] = defaultdict(list)
         for piece in start:
             chosen[piece.path].append(piece)
         sizes = {path: estimate_tokens(self._file(side, path, own)) for path, own in chosen.items()}
@@ -92,18 +94,18 @@ class Shelf:
                     sizes[piece.path] = size
         return taken
 
-    def text(self, side: Snapshot, pieces: Iterable[Piece]) -> str:
+    def text(self, side: Snapshot, pieces: Iterable[Excerpt]) -> str:
         by_path = defaultdict(list)
         for piece in pieces:
             by_path[piece.path].append(piece)
         shown = (self._file(side, path, own) for path, own in by_path.items() if self.holds(side, path))
         return "\n\n".join(filter(None, shown))
 
-    def _file(self, side: Snapshot, path: str, pieces: list[Piece]) -> str:
+    def _file(self, side: Snapshot, path: str, pieces: list[Excerpt]) -> str:
         lines = source_lines(side.read(path) or b"")
         size = self._memo.once(side.entries.get(path), lambda: estimate_tokens("\n".join(lines)))
         language = "python" if is_python(path) else ""
-        if size <= _SMALL_FILE_TOKENS or Piece(path) in pieces:
+        if size <= _SMALL_FILE_TOKENS or Excerpt(path) in pieces:
             return f"{path}\n{fenced(lines, language)}" if size else ""
         wanted = {
             number for piece in pieces for first, last in self._spans(side, piece) for number in range(first, last + 1)
@@ -116,7 +118,7 @@ class Shelf:
                 runs.append([number, number])
         return "\n\n".join(f"{path} (lines {a}-{b})\n{fenced(lines[a - 1 : b], language)}" for a, b in runs)
 
-    def _spans(self, side: Snapshot, piece: Piece) -> list[tuple[int, int]]:
+    def _spans(self, side: Snapshot, piece: Excerpt) -> list[tuple[int, int]]:
         if piece.line:
             return [(piece.line - _AROUND_A_LINE, piece.line + _AROUND_A_LINE)]
         symbols = self.symbols(side, piece.path)

@@ -12,13 +12,13 @@ from rlm_cli.repair.attempt import FATES, Attempt, Fate
 from rlm_cli.repair.budget.allocation import Experience, ModelTier
 from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.repair.budget.ledger import Ledger
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.budget.metered import CostTally, MeteredModel
 from rlm_cli.repair.llm.protocol import ModelUnavailableError
 from rlm_cli.repair.outcome import Example
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.author import Author, Revision
 from rlm_cli.repair.prompting.briefing import Briefing
-from rlm_cli.repair.prompting.judge import Judge
+from rlm_cli.repair.prompting.judge import PatchJudge
 from rlm_cli.repair.prompting.planner import plans
 from rlm_cli.repair.search.tree import ThoughtNode
 
@@ -40,7 +40,7 @@ class PatchSearch:
     ledger: Ledger
     examples: Sequence[Example]
     polishes: bool
-    tabs: dict[ThoughtNode, Tab] = field(default_factory=lambda: defaultdict(Tab))
+    tabs: dict[ThoughtNode, CostTally] = field(default_factory=lambda: defaultdict(CostTally))
     _first_with: dict[str, ThoughtNode] = field(default_factory=dict)
     _tier: ModelTier = ModelTier.BALANCED
 
@@ -93,7 +93,7 @@ class PatchSearch:
     def judge(self, node: ThoughtNode, tier: ModelTier) -> None:
         """For a node whose checks have passed."""
         tab = self.tabs[node]
-        tier, critique = self._asking(tier, lambda model: Judge(self.briefing, model, tab).critique(node.state))
+        tier, critique = self._asking(tier, lambda model: PatchJudge(self.briefing, model, tab).critique(node.state))
         if critique:
             fate = Fate.VERIFIED if critique.passed else Fate.NOT_AS_ASKED
             node.state = dataclasses.replace(node.state, fate=fate, critique=critique)

@@ -17,7 +17,7 @@ from rlm_cli.repair.attempt import FATES, WASTED, Attempt, Fate, value_of
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
 from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
-from rlm_cli.repair.budget.metered import Meter, OutOfTimeError
+from rlm_cli.repair.budget.metered import OutOfTimeError, RunLimits
 from rlm_cli.repair.budget.model_tiers import ModelTiers
 from rlm_cli.repair.examples import example_of, origin_of
 from rlm_cli.repair.llm.protocol import ProviderError
@@ -26,7 +26,7 @@ from rlm_cli.repair.patch_search import PatchSearch, UndecidedError
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.search.strategies import Ending, Strategy, search
 from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
-from rlm_cli.repair.steps import steps_of
+from rlm_cli.repair.search_steps import steps_of
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Constraint, Phase, count
 from rlm_cli.verify.chain import Observer
@@ -37,7 +37,7 @@ _AS_ASKED = Constraint("does-what-was-asked", Phase.POST, "model", "A model judg
 
 
 @dataclass(frozen=True)
-class Watcher:
+class RepairListener:
     """How a run tells of its progress. The first two may be called from any thread."""
 
     warn: Callable[[str], None] = lambda _: None
@@ -47,13 +47,17 @@ class Watcher:
 
 class RepairRun:
     def __init__(
-        self, task: Task, watcher: Watcher, experiences: Sequence[Experience] = (), examples: Sequence[Example] = ()
+        self,
+        task: Task,
+        watcher: RepairListener,
+        experiences: Sequence[Experience] = (),
+        examples: Sequence[Example] = (),
     ) -> None:
         self._watcher, self._experiences, self._examples = watcher, experiences, examples
         self._started = time.time()
         self._settings, self._notices = load_repair_settings(task.change, task.asked)
         self._ledger = Ledger(self._settings.budget, self._settings.max_calls, self._warn)
-        self._meter = Meter(self._ledger, self._warn)
+        self._meter = RunLimits(self._ledger, self._warn)
         self._assessor = Assessor(task, self._meter)
         if timeout := self._assessor.settings.timeout:
             self._meter.deadline = time.monotonic() + timeout

@@ -13,7 +13,7 @@ from rlm_cli.git.repository import Repository
 from rlm_cli.git.snapshot import of_commit
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
-from rlm_cli.repair.excerpts import Shelf
+from rlm_cli.repair.excerpts import VisibleCode
 
 
 def seeded(examples):
@@ -105,7 +105,7 @@ def test_a_block_does_what_it_says_whatever_surrounds_it(repo, new, before, fenc
     change = (repo if (repo.path / "a.py").exists() else repo.commit({"a.py": old + rest})).change()
     reply = f"{before}a.py\n{fence}<<<<<<< SEARCH\n{old}=======\n{function(new)}>>>>>>> REPLACE\n{fence}"
     edits = read_reply(reply.replace("\n", ending), change.head.entries).edits
-    assert apply_edits(change.head, edits, Shelf(change), ["a.py"]).read("a.py").decode() == function(new) + rest
+    assert apply_edits(change.head, edits, VisibleCode(change), ["a.py"]).read("a.py").decode() == function(new) + rest
 
 
 @seeded(300)

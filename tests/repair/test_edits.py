@@ -14,7 +14,7 @@ from rlm_cli.git.repository import Repository
 from rlm_cli.repair import apply
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.reply import EditError, read_reply
-from rlm_cli.repair.excerpts import Shelf
+from rlm_cli.repair.excerpts import VisibleCode
 from rlm_cli.repair.prompting.prompts import AUTHOR
 from rlm_cli.repair.task import Task
 
@@ -150,7 +150,7 @@ REFUSED = {
 
 def edited(repo, reply, shown=(M,)):
     task = Task.refactor("edit", Repository.find(repo.path), {})
-    return task, apply_edits(task.start, read_reply(reply, task.start.entries).edits, Shelf(task.change), shown)
+    return task, apply_edits(task.start, read_reply(reply, task.start.entries).edits, VisibleCode(task.change), shown)
 
 
 @pytest.fixture
@@ -179,7 +179,7 @@ def test_any_jumble_of_a_reply_is_applied_or_sent_back(project):
         random.Random(5),
     )
     task, outcomes = Task.refactor("edit", Repository.find(project.path), {}), set()
-    shelf = Shelf(task.change)
+    shelf = VisibleCode(task.change)
     for _ in range(400):
         start = chance.randrange(len(lines))
         reply = "\n".join(

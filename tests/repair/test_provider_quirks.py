@@ -7,7 +7,7 @@ from support.scripted import APPROVAL, Fail, Say, block
 
 from rlm_cli.config.repair import RepairSettings
 from rlm_cli.repair.budget.ledger import Ledger
-from rlm_cli.repair.budget.metered import Meter, Tab
+from rlm_cli.repair.budget.metered import CostTally, RunLimits
 from rlm_cli.repair.budget.model_tiers import ModelTiers
 from rlm_cli.repair.llm.protocol import Message, ModelUnavailableError, Prompt, ProviderError, Usage
 
@@ -18,7 +18,7 @@ both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 
 
 def connected(server, provider, budget=10.0):
-    meter = Meter(Ledger(budget, 40))
+    meter = RunLimits(Ledger(budget, 40))
     settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
     (model,) = ModelTiers(settings).connect(meter).values()
     return model, meter.ledger
@@ -33,7 +33,7 @@ def refactor(repo, *flags):
 def test_a_schema_that_is_refused_is_left_out_from_then_on(server, provider, refusal):
     model, _ = connected(server.will(lambda request: refusal if request.has_schema else "{}"), provider)
     prompt = dataclasses.replace(PROMPT, schema={"type": "object"})
-    assert [model.ask(prompt, Tab()).text for _ in range(2)] == ["{}", "{}"]
+    assert [model.ask(prompt, CostTally()).text for _ in range(2)] == ["{}", "{}"]
     assert [request.has_schema for request in server.requests] == [True, False, False]
 
 
@@ -46,14 +46,14 @@ def test_the_judge_gives_its_verdict_on_a_server_without_schemas(shop, server):
 def test_a_server_that_refuses_max_tokens_gets_its_newer_name(server):
     refusal = Fail(400, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.")
     model, _ = connected(server.will(lambda request: refusal if "max_tokens" in request.body else "hi"), "openai")
-    assert [model.ask(PROMPT, Tab()).text for _ in range(2)] == ["hi", "hi"]
+    assert [model.ask(PROMPT, CostTally()).text for _ in range(2)] == ["hi", "hi"]
     assert [request.body.get("max_completion_tokens") for request in server.requests] == [None, 4000, 4000]
 
 
 @both
 def test_a_cap_above_the_models_own_is_lowered_to_that(server, provider):
     model, _ = connected(server.will(Fail(400, "max_tokens: 4000 > 2048, the most for old-20240307"), "hi"), provider)
-    assert model.ask(PROMPT, Tab()).text == "hi"
+    assert model.ask(PROMPT, CostTally()).text == "hi"
     assert server.requests[-1].body["max_tokens"] == 2048
 
 
@@ -61,14 +61,14 @@ def test_a_cap_above_the_models_own_is_lowered_to_that(server, provider):
 def test_a_request_that_is_refused_in_every_form_is_a_clear_stop(server, provider):
     model, ledger = connected(server.will(Fail(400, "max_tokens is not supported, nor is effort")), provider)
     with pytest.raises(ModelUnavailableError, match="nor is effort"):
-        model.ask(dataclasses.replace(PROMPT, schema={"type": "object"}, thinks_briefly=True), Tab())
+        model.ask(dataclasses.replace(PROMPT, schema={"type": "object"}, thinks_briefly=True), CostTally())
     assert ledger.calls <= 4 and ledger.spent == 0
 
 
 @both
 def test_tokens_written_to_the_cache_are_counted_at_their_price(server, provider):
     model, ledger = connected(server.will(Say("hi", input=1000, written=800, output=10)), provider)
-    model.ask(PROMPT, Tab())
+    model.ask(PROMPT, CostTally())
     assert ledger.usage == Usage(input=200, output=10, cache_write=800)
     assert ledger.spent == pytest.approx(0.002 + 0.001 + 0.01)
 
@@ -77,7 +77,7 @@ def test_tokens_written_to_the_cache_are_counted_at_their_price(server, provider
 def test_an_overload_before_any_content_costs_only_what_was_reported(server, provider):
     model, ledger = connected(server.will(Say(input=100, fault="overloaded at once")), provider, budget=0.5)
     with pytest.raises(ProviderError, match=r"Overloaded.*tried 4 times"):
-        model.ask(PROMPT, Tab())
+        model.ask(PROMPT, CostTally())
     assert ledger.usage == (Usage(400, 4) if provider == "anthropic" else Usage())
     assert ledger.spent == pytest.approx(model.price(ledger.usage))
 
@@ -85,7 +85,7 @@ def test_an_overload_before_any_content_costs_only_what_was_reported(server, pro
 def test_faults_that_use_up_the_budget_are_named_as_the_cause(server):
     model, _ = connected(server.will(Say("pa", fault="overloaded")), "anthropic", budget=0.42)
     with pytest.raises(ProviderError, match="Overloaded") as raised:
-        model.ask(PROMPT, Tab())
+        model.ask(PROMPT, CostTally())
     assert "--budget" not in str(raised.value)
 
 
@@ -93,21 +93,21 @@ def test_faults_that_use_up_the_budget_are_named_as_the_cause(server):
 @pytest.mark.parametrize("cut", [ONLY_THOUGHT, Say("<think>Well", stop="max_tokens")])
 def test_a_reply_that_is_all_thinking_is_asked_for_again_with_less_effort_and_more_room(server, provider, cut):
     model, _ = connected(server.will(cut, "hi"), provider)
-    assert [model.ask(PROMPT, Tab()).text for _ in range(2)] == ["hi", "hi"]
+    assert [model.ask(PROMPT, CostTally()).text for _ in range(2)] == ["hi", "hi"]
     assert [(r.effort, r.body["max_tokens"]) for r in server.requests] == [(None, 4000), ("low", 8000), ("low", 8000)]
 
 
 @both
 def test_a_model_that_takes_no_effort_still_gets_more_room(server, provider):
     model, _ = connected(server.will(ONLY_THOUGHT, Fail(400, "effort is unknown"), "hi"), provider)
-    assert model.ask(PROMPT, Tab()).text == "hi"
+    assert model.ask(PROMPT, CostTally()).text == "hi"
     assert (server.requests[-1].effort, server.requests[-1].body["max_tokens"]) == (None, 8000)
 
 
 def test_a_model_that_never_stops_thinking_is_given_up_after_two_calls(server):
     model, ledger = connected(server.will(ONLY_THOUGHT), "anthropic")
     with pytest.raises(ModelUnavailableError, match="--max-tokens"):
-        model.ask(PROMPT, Tab())
+        model.ask(PROMPT, CostTally())
     assert ledger.calls == 2
 
 
@@ -129,7 +129,7 @@ def test_max_tokens_sets_the_room_for_a_reply(shop, server):
 def test_a_spend_limit_is_named_at_once(server, provider, limit):
     model, ledger = connected(server.will(limit), provider)
     with pytest.raises(ProviderError, match="spend limit") as raised:
-        model.ask(PROMPT, Tab())
+        model.ask(PROMPT, CostTally())
     assert ledger.calls == 1 and not isinstance(raised.value, ModelUnavailableError)
 
 

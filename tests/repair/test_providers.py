@@ -12,7 +12,7 @@ from support.scripted import Fail, Say, block, swap
 
 from rlm_cli.config.repair import RepairSettings
 from rlm_cli.repair.budget.ledger import Ledger
-from rlm_cli.repair.budget.metered import Meter, Tab
+from rlm_cli.repair.budget.metered import CostTally, RunLimits
 from rlm_cli.repair.budget.model_tiers import ModelTiers
 from rlm_cli.repair.llm.protocol import Message, Prompt, ProviderError, Usage
 
@@ -24,7 +24,7 @@ both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 
 
 def connected(server, provider):
-    meter = Meter(Ledger(1.0, 40))
+    meter = RunLimits(Ledger(1.0, 40))
     settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
     (model,) = ModelTiers(settings).connect(meter).values()
     return model, meter.ledger
@@ -38,7 +38,7 @@ def refactor(repo, server, *flags):
 @pytest.mark.long_table
 def test_cached_tokens_are_counted_once(server, provider):
     model, ledger = connected(server.will(Say("hi", input=1000, cached=600, output=10)), provider)
-    assert model.ask(PROMPT, Tab()).text == "hi"
+    assert model.ask(PROMPT, CostTally()).text == "hi"
     assert ledger.usage == Usage(input=400, output=10, cache_read=600)
     assert ledger.spent == pytest.approx(0.005 + (0.0006 if provider == "anthropic" else 0.006))
     body = server.requests[0].body
@@ -53,7 +53,7 @@ def test_cached_tokens_are_counted_once(server, provider):
 )
 def test_a_passing_fault_is_retried_and_what_it_may_have_cost_is_counted(server, provider, fault, is_charged):
     model, ledger = connected(server.will(fault, "whole"), provider)
-    assert model.ask(PROMPT, Tab()).text == "whole"
+    assert model.ask(PROMPT, CostTally()).text == "whole"
     assert (ledger.calls, ledger.spent > 0.1) == (2, is_charged)
 
 
@@ -73,7 +73,7 @@ def test_a_lasting_fault_is_a_clear_stop(server, monkeypatch, provider, fault, c
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", KEY)
     model, ledger = connected(server.will(fault), provider)
     with pytest.raises(ProviderError, match=words) as raised:
-        model.ask(PROMPT, Tab())
+        model.ask(PROMPT, CostTally())
     assert (len(server.requests), ledger.calls, KEY in str(raised.value)) == (calls, calls, False)
     assert (ledger.spent > 0) == isinstance(fault, Say)
 

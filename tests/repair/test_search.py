@@ -11,9 +11,9 @@ from rlm_cli import ThoughtTree
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.budget import metered
 from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
-from rlm_cli.repair.budget.metered import Meter, MeteredModel, Tab
+from rlm_cli.repair.budget.metered import CostTally, MeteredModel, RunLimits
 from rlm_cli.repair.budget.prices import flat_price
-from rlm_cli.repair.llm.protocol import Message, Prompt, ProviderError, Reply, Stop, Usage
+from rlm_cli.repair.llm.protocol import Message, ModelReply, Prompt, ProviderError, Stop, Usage
 from rlm_cli.repair.search.strategies import Ending, Strategy, search
 
 
@@ -69,7 +69,7 @@ class Chaos:
         self.chance, self.lock, self.billed, self.requests = random.Random(seed), threading.Lock(), 0.0, 0
         self.price = flat_price(self.chance.uniform(0, 20), self.chance.uniform(0, 100), "anthropic")
         self.ledger = Ledger(self.chance.choice([0, 0.01, 0.1, 0.5, 2]), self.chance.randint(1, 60))
-        self.model = MeteredModel("chaos", lambda: self, self.price, 64_000, Meter(self.ledger))
+        self.model = MeteredModel("chaos", lambda: self, self.price, 64_000, RunLimits(self.ledger))
 
     def complete(self, prompt, seconds):
         roll, size = self.chance.random(), len(prompt.text.encode())
@@ -80,14 +80,14 @@ class Chaos:
         time.sleep(roll / 1000)
         if roll < 0.2:
             raise ProviderError("down", is_passing=roll > 0.01, may_be_billed=roll > 0.1)
-        return Reply("", Stop.DONE, usage if roll > 0.3 else None)
+        return ModelReply("", Stop.DONE, usage if roll > 0.3 else None)
 
     def propose(self, node):
         self.develop(None)
         return [str(self.chance.random()) for _ in range(self.chance.randint(0, 6))]
 
     def develop(self, node):
-        self.model.ask(Prompt("", (Message("user", "é " * self.chance.randint(1, 2000)),), 2000), Tab())
+        self.model.ask(Prompt("", (Message("user", "é " * self.chance.randint(1, 2000)),), 2000), CostTally())
 
     def is_solution(self, node):
         return node.value_estimate > 0.97

@@ -14,11 +14,11 @@ from rlm_cli.repair.budget.prices import Price
 from rlm_cli.repair.llm.protocol import (
     Message,
     Model,
+    ModelReply,
     ModelUnavailableError,
     Prompt,
     PromptTooLongError,
     ProviderError,
-    Reply,
     RequestAdaptedError,
     Stop,
     estimate_tokens,
@@ -33,14 +33,14 @@ _WARN_AT = 0.75
 
 
 @dataclass
-class Tab:
+class CostTally:
     """What one piece of work cost."""
 
     dollars: float = 0.0
 
 
 @dataclass
-class Meter:
+class RunLimits:
     """What all the models of a run share."""
 
     ledger: Ledger
@@ -63,7 +63,7 @@ class OutOfTimeError(LimitReachedError):
 
 
 class MeteredModel:
-    def __init__(self, name: str, connect: Callable[[], Model], price: Price, window: int, meter: Meter) -> None:
+    def __init__(self, name: str, connect: Callable[[], Model], price: Price, window: int, meter: RunLimits) -> None:
         self.name = name
         self.price = price
         # For prompt and reply together. It shrinks when the server shows that it holds less.
@@ -76,7 +76,7 @@ class MeteredModel:
     def _model(self) -> Model:
         return self._connect()
 
-    def ask(self, prompt: Prompt, tab: Tab) -> Reply:
+    def ask(self, prompt: Prompt, tab: CostTally) -> ModelReply:
         """After PromptTooLongError the window is smaller, and a prompt fitted to it is worth a try."""
         messages = tuple(Message(turn.role, _sendable(turn.text)) for turn in prompt.messages)
         prompt = dataclasses.replace(prompt, system=_sendable(prompt.system), messages=messages)
@@ -94,7 +94,7 @@ class MeteredModel:
             )
         return reply
 
-    def _retried(self, prompt: Prompt, tab: Tab) -> Reply:
+    def _retried(self, prompt: Prompt, tab: CostTally) -> ModelReply:
         window, faults = self.window, []
         while True:
             try:
@@ -119,7 +119,7 @@ class MeteredModel:
                 pause = max(error.wait, FIRST_PAUSE * 2 ** (len(faults) - 1) * random.uniform(0.5, 1))
                 self._meter.stopped.wait(min(pause, self._meter.seconds_left() or pause))
 
-    def _call(self, prompt: Prompt, tab: Tab) -> Reply:
+    def _call(self, prompt: Prompt, tab: CostTally) -> ModelReply:
         model, meter = self._model, self._meter
         meter.seconds_left()
         with meter.ledger.reserved(self.price, prompt.most_input, prompt.most_output, _LEAST_OUTPUT) as held:
@@ -140,7 +140,7 @@ class MeteredModel:
             finally:
                 tab.dollars += held.cost
 
-    def _checked(self, prompt: Prompt, reply: Reply) -> Reply:
+    def _checked(self, prompt: Prompt, reply: ModelReply) -> ModelReply:
         if reply.stop is Stop.REFUSED:
             raise ProviderError(f"{self.name} refused to answer. Reword the request, or use another model.")
         if usage := reply.usage:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from rlm_cli.config.repair import RepairSettings
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, ModelTier
-from rlm_cli.repair.budget.metered import Meter, MeteredModel
+from rlm_cli.repair.budget.metered import MeteredModel, RunLimits
 from rlm_cli.repair.budget.prices import Price, flat_price, look_up
 from rlm_cli.repair.llm.endpoint import Endpoint
 
@@ -46,7 +46,7 @@ class ModelTiers:
         tiers = {str(offer.endpoint): tier for tier, offer in self.offers.items()}
         return [replace(past, tier=tiers[past.model]) for past in experiences if past.model in tiers]
 
-    def connect(self, meter: Meter) -> dict[ModelTier, MeteredModel]:
+    def connect(self, meter: RunLimits) -> dict[ModelTier, MeteredModel]:
         for offer in self.offers.values():
             offer.endpoint.check()
         return {

@@ -13,7 +13,7 @@ from rlm_cli.repair.edits.matching import NoMatchError, replaced
 from rlm_cli.repair.edits.merging import Merger
 from rlm_cli.repair.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement
 from rlm_cli.repair.edits.text_file import TextFile
-from rlm_cli.repair.excerpts import Shelf
+from rlm_cli.repair.excerpts import VisibleCode
 from rlm_cli.results import some_of
 
 # From the instructions. Small models copy them.
@@ -31,7 +31,7 @@ _ELISION = re.compile(
 _DEFINES = re.compile(r"\s*(async def|def|class) \w")
 
 
-def apply_edits(side: Snapshot, edits: Sequence[Edit], shelf: Shelf, shown: Sequence[str]) -> Snapshot:
+def apply_edits(side: Snapshot, edits: Sequence[Edit], shelf: VisibleCode, shown: Sequence[str]) -> Snapshot:
     """An edit that names no file is looked for in those that were `shown`."""
     draft = _Draft(side, shelf, shown)
     for edit in (edit for edit in edits if not _is_sample(edit)):
@@ -45,7 +45,7 @@ def apply_edits(side: Snapshot, edits: Sequence[Edit], shelf: Shelf, shown: Sequ
 
 
 class _Draft:
-    def __init__(self, side: Snapshot, shelf: Shelf, shown: Sequence[str]) -> None:
+    def __init__(self, side: Snapshot, shelf: VisibleCode, shown: Sequence[str]) -> None:
         self._side, self._shelf, self._python = side, shelf, shelf.change.python
         self._shown = [path for path in shown if path in side.entries]
         self._lines: dict[str, list[str] | None] = {}

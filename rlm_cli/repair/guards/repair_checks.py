@@ -21,7 +21,7 @@ _MOST_RETRIED = 4
 
 
 @dataclass(frozen=True)
-class Scrutiny:
+class RepairChecks:
     task: Task
     # Of the user's change, and of that with the patch that leads to `files`.
     baseline: VerificationResult

@@ -16,7 +16,7 @@ _SKIPS = {"skip", "skipif", "skipIf", "skipUnless", "skipTest", "xfail", "import
 _CHECKING_CALLS = ("assert", "raises", "warns", "parametrize")
 
 
-def thinned_tests(task: Task, files: Snapshot) -> Iterator[Finding]:
+def weakened_tests_in(task: Task, files: Snapshot) -> Iterator[Finding]:
     patch = task.patch_alone(files)
     before, after = Program(patch, patch.base, True), Program(patch, patch.head, False)
 

@@ -9,7 +9,7 @@ import anthropic
 from rlm_cli.repair.llm import sdk_errors
 from rlm_cli.repair.llm.dialect import Dialect
 from rlm_cli.repair.llm.endpoint import Endpoint
-from rlm_cli.repair.llm.protocol import Prompt, Reply, Stop, Usage
+from rlm_cli.repair.llm.protocol import ModelReply, Prompt, Stop, Usage
 
 _STOPS = {"end_turn": Stop.DONE, "stop_sequence": Stop.DONE, "refusal": Stop.REFUSED}
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -28,7 +28,7 @@ class AnthropicModel:
             base_url=endpoint.url, max_retries=0, http_client=anthropic.DefaultHttpxClient(**http), **options
         )
 
-    def complete(self, prompt: Prompt, seconds: float) -> Reply:
+    def complete(self, prompt: Prompt, seconds: float) -> ModelReply:
         deadline, create = time.monotonic() + seconds, self._client.messages.create
         with (
             self._dialect.trying(prompt) as form,
@@ -58,7 +58,7 @@ class AnthropicModel:
             request.setdefault("output_config", {})["effort"] = "low"
         return request
 
-    def _read(self, events: Iterable[Any], progress: sdk_errors.Progress) -> Reply:
+    def _read(self, events: Iterable[Any], progress: sdk_errors.Progress) -> ModelReply:
         parts, counts, reason = [], {}, None
         for event in events:
             usage = None
@@ -78,4 +78,4 @@ class AnthropicModel:
             progress.has_content |= event.type.startswith("content_block")
         if reason is None:
             raise sdk_errors.dropped(self._endpoint)
-        return Reply("".join(parts), _STOPS.get(reason, Stop.CUT_OFF), progress.usage)
+        return ModelReply("".join(parts), _STOPS.get(reason, Stop.CUT_OFF), progress.usage)

@@ -9,7 +9,7 @@ import openai
 from rlm_cli.repair.llm import sdk_errors
 from rlm_cli.repair.llm.dialect import Dialect
 from rlm_cli.repair.llm.endpoint import Endpoint
-from rlm_cli.repair.llm.protocol import Prompt, Reply, Stop, Usage
+from rlm_cli.repair.llm.protocol import ModelReply, Prompt, Stop, Usage
 
 _STOPS = {"length": Stop.CUT_OFF, "content_filter": Stop.REFUSED}
 _CONTENT = ("content", "reasoning", "reasoning_content")
@@ -28,7 +28,7 @@ class OpenAIModel:
             http_client=openai.DefaultHttpxClient(**http),
         )
 
-    def complete(self, prompt: Prompt, seconds: float) -> Reply:
+    def complete(self, prompt: Prompt, seconds: float) -> ModelReply:
         deadline, create = time.monotonic() + seconds, self._client.chat.completions.create
         with self._dialect.trying(prompt) as form, sdk_errors.translated(self._endpoint) as progress:
             request = self._request(form.fitted(prompt), form.cap_name)
@@ -50,7 +50,7 @@ class OpenAIModel:
             request["reasoning_effort"] = "low"
         return request
 
-    def _read(self, chunks: Iterable[Any], progress: sdk_errors.Progress) -> Reply:
+    def _read(self, chunks: Iterable[Any], progress: sdk_errors.Progress) -> ModelReply:
         parts, reason, has_refused = [], None, False
         for chunk in chunks:
             progress.usage = _usage(chunk.usage) or progress.usage
@@ -61,7 +61,9 @@ class OpenAIModel:
                 reason = choice.finish_reason or reason
         if reason is None:
             raise sdk_errors.dropped(self._endpoint)
-        return Reply("".join(parts), Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE), progress.usage)
+        return ModelReply(
+            "".join(parts), Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE), progress.usage
+        )
 
 
 def _usage(reported: Any) -> Usage | None:

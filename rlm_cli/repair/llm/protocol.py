@@ -75,7 +75,7 @@ class Stop(Enum):
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     text: str
     stop: Stop
     # None if the server did not say.
@@ -133,6 +133,6 @@ class PromptTooLongError(ProviderError):
 
 
 class Model(Protocol):
-    def complete(self, prompt: Prompt, seconds: float) -> Reply:
+    def complete(self, prompt: Prompt, seconds: float) -> ModelReply:
         """One request, never retried here: a retry costs money, so it is the ledger's business."""
         ...

@@ -13,10 +13,10 @@ from rlm_cli.errors import RlmError
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.history import History
 from rlm_cli.repair.optimizer.samples import Dataset, PastSample, Sample, read_dataset
-from rlm_cli.repair.optimizer.trials import Trial, run_trial
+from rlm_cli.repair.optimizer.trials import SampleTrial, run_trial
 from rlm_cli.repair.outcome import Example, Outcome
 
-Metric = Callable[[Sample, Trial], float]
+Metric = Callable[[Sample, SampleTrial], float]
 _HELD_OUT = 1 / 3
 # Of the budget. The rest is for measuring.
 _FOR_LEARNING = 0.5
@@ -89,7 +89,7 @@ class Optimizer:
         self._weight = _SUGGESTION_WEIGHT * considers_suggestions
         self._budget = load_repair_settings(None, asked)[0].budget
         self._spent, self._has_begun = 0.0, False
-        self._stop: Trial | None = None
+        self._stop: SampleTrial | None = None
 
     def optimize(self, samples: Sequence[Sample], repository: Path | None) -> Optimization:
         """The examples are stored unless they do worse on the tasks held out."""
@@ -117,7 +117,11 @@ class Optimizer:
         names, found = [], []
         for sample in samples:
             is_past = isinstance(sample, PastSample)
-            trial = Trial.of(sample.record, None, 0) if is_past else self._try(sample, [], _FOR_LEARNING * self._budget)
+            trial = (
+                SampleTrial.of(sample.record, None, 0)
+                if is_past
+                else self._try(sample, [], _FOR_LEARNING * self._budget)
+            )
             if not trial:
                 break
             names.append(sample.name)
@@ -137,7 +141,7 @@ class Optimizer:
             pairs[sample.name] = float(self._metric(sample, before)), float(self._metric(sample, after))
         return pairs
 
-    def _try(self, sample: Sample, examples: Sequence[Example], limit: float) -> Trial | None:
+    def _try(self, sample: Sample, examples: Sequence[Example], limit: float) -> SampleTrial | None:
         if self._stop and self._stop.outcome is not Outcome.BUDGET_EXHAUSTED:
             return None
         try:
@@ -145,7 +149,9 @@ class Optimizer:
         except RlmError as error:
             if not self._has_begun:
                 raise RlmError(f"{sample.name}: {error.cause}", error.cure) from error
-            trial = Trial(Outcome.INCONCLUSIVE, None, None, 0, 0, str(error), None)  # What was paid for is not lost.
+            trial = SampleTrial(
+                Outcome.INCONCLUSIVE, None, None, 0, 0, str(error), None
+            )  # What was paid for is not lost.
             self._tell(f"{sample.name}: {error}")
         self._has_begun = True
         self._spent += trial.spent_usd

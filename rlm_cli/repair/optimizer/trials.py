@@ -9,7 +9,7 @@ from rlm_cli.config.settings import Values
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.optimizer.samples import Sample
 from rlm_cli.repair.outcome import Example, Outcome, Record
-from rlm_cli.repair.run import RepairRun, Watcher
+from rlm_cli.repair.run import RepairListener, RepairRun
 from rlm_cli.repair.task import Task
 from rlm_cli.scratch import Scratch
 from rlm_cli.session.run import Run
@@ -20,7 +20,7 @@ _PATIENCE = 60.0
 
 
 @dataclass(frozen=True)
-class Trial:
+class SampleTrial:
     """What a metric is given. `accepted` is None if there is no patch or no acceptance test."""
 
     outcome: Outcome
@@ -32,7 +32,7 @@ class Trial:
     example: Example | None
 
     @classmethod
-    def of(cls, record: Record, accepted: bool | None, spent: float) -> "Trial":
+    def of(cls, record: Record, accepted: bool | None, spent: float) -> "SampleTrial":
         return cls(
             record.outcome, record.patch, accepted, record.suggestion_rate, spent, record.message, record.example
         )
@@ -42,18 +42,18 @@ class Trial:
         return self.outcome is Outcome.VERIFIED and self.accepted is not False
 
 
-def run_trial(sample: Sample, asked: Values, examples: Sequence[Example]) -> Trial:
+def run_trial(sample: Sample, asked: Values, examples: Sequence[Example]) -> SampleTrial:
     scratch = Scratch()
     try:
         task = sample.task(scratch.path, asked)
-        repair = RepairRun(task, Watcher(), (), examples).carry_out()
+        repair = RepairRun(task, RepairListener(), (), examples).carry_out()
         accepted = (
             passes_acceptance(task, repair.files, sample.acceptance) if repair.files and sample.acceptance else None
         )
         record = repair.record
         if repair.was_interrupted:
-            return Trial(Outcome.INTERRUPTED, None, None, 0, record.spending.usd, record.message, None)
-        return Trial.of(record, accepted, record.spending.usd)
+            return SampleTrial(Outcome.INTERRUPTED, None, None, 0, record.spending.usd, record.message, None)
+        return SampleTrial.of(record, accepted, record.spending.usd)
     finally:
         scratch.remove()
 

@@ -8,11 +8,11 @@ from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.keys import restored
 from rlm_cli.repair.attempt import Attempt
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.budget.metered import CostTally, MeteredModel
 from rlm_cli.repair.edits.applying import apply_edits
 from rlm_cli.repair.edits.matching import NoMatchError
 from rlm_cli.repair.edits.reply import CUT_OFF, EditError, Proposal, read_reply
-from rlm_cli.repair.excerpts import Piece
+from rlm_cli.repair.excerpts import Excerpt
 from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.outcome import Example
 from rlm_cli.repair.prompting import prompts
@@ -37,7 +37,7 @@ class Revision:
 
 
 class Author:
-    def __init__(self, briefing: Briefing, model: MeteredModel, examples: Sequence[Example], tab: Tab) -> None:
+    def __init__(self, briefing: Briefing, model: MeteredModel, examples: Sequence[Example], tab: CostTally) -> None:
         self._briefing, self._shelf, self._model, self._examples, self._tab = (
             briefing,
             briefing.shelf,
@@ -82,7 +82,7 @@ class Author:
         )
         return briefing.users_change(room // 5), prompts.paragraphs(*after)
 
-    def _message(self, attempt: Attempt, before: str, pieces: Sequence[Piece], after: str) -> str:
+    def _message(self, attempt: Attempt, before: str, pieces: Sequence[Excerpt], after: str) -> str:
         files = attempt.files
         tests = self._shelf.text(files, [piece for piece in pieces if is_test_code(piece.path)])
         # What matters most goes nearest to the task.
@@ -93,10 +93,10 @@ class Author:
             tests and f"The tests:\n\n{tests}", before, code and f"The code as it is now:\n\n{code}", after
         )
 
-    def _all_fit(self, files: Snapshot, pieces: Sequence[Piece], room: int) -> bool:
+    def _all_fit(self, files: Snapshot, pieces: Sequence[Excerpt], room: int) -> bool:
         return estimate_tokens(self._shelf.text(files, pieces)) <= room
 
-    def _within(self, files: Snapshot, pieces: Sequence[Piece], room: int) -> list[Piece]:
+    def _within(self, files: Snapshot, pieces: Sequence[Excerpt], room: int) -> list[Excerpt]:
         """With each that is too large for the room as its parts, or failing that, as stretches of its lines."""
         found = []
         for piece in (piece for piece in pieces if self._shelf.holds(files, piece.path)):
@@ -104,12 +104,12 @@ class Author:
                 found += [part] if self._all_fit(files, [part], room) else self._shelf.stretches(files, part)
         return found
 
-    def _chosen(self, files: Snapshot, focus: Focus, room: int) -> list[Piece]:
+    def _chosen(self, files: Snapshot, focus: Focus, room: int) -> list[Excerpt]:
         needed = self._shelf.fitting(files, self._within(files, [*focus.core, *focus.followers], room), room)
         size = estimate_tokens(self._shelf.text(files, needed))
         return self._shelf.fitting(files, focus.background, min(room * 7 // 8, size + _BACKGROUND_TOKENS), needed)
 
-    def _groups(self, files: Snapshot, focus: Focus, room: int) -> list[list[Piece]]:
+    def _groups(self, files: Snapshot, focus: Focus, room: int) -> list[list[Excerpt]]:
         """All that may have to change, in sets that fit. Each begins with some of the core, for reference."""
         if self._all_fit(files, [*focus.core, *focus.followers], room):
             return [[]]
@@ -123,7 +123,7 @@ class Author:
             pending = [piece for piece in pending if piece not in group]
         return groups or [[]]
 
-    def _in_parts(self, attempt: Attempt, groups: list[list[Piece]], before: str, after: str) -> Revision:
+    def _in_parts(self, attempt: Attempt, groups: list[list[Excerpt]], before: str, after: str) -> Revision:
         """Each part sees the edits of those before it. They stand or fall together."""
         joined = attempt
         for number, pieces in enumerate(groups, 1):
@@ -139,7 +139,7 @@ class Author:
                 return dataclasses.replace(draft, conversation=())
         return Revision((), joined.files)
 
-    def _converse(self, attempt: Attempt, conversation: tuple[Message, ...], pieces: Sequence[Piece]) -> Revision:
+    def _converse(self, attempt: Attempt, conversation: tuple[Message, ...], pieces: Sequence[Excerpt]) -> Revision:
         shown = [piece.path for piece in pieces]
         for reads in range(_MOST_READS + 1):
             prompt = Prompt(prompts.AUTHOR, (*self._shots(), *conversation), output_room(self._model))

@@ -12,9 +12,9 @@ from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.assessor import Assessment, Standing
 from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.budget.allocation import Extent
-from rlm_cli.repair.excerpts import Piece, Shelf, fenced
+from rlm_cli.repair.excerpts import Excerpt, VisibleCode, fenced
 from rlm_cli.repair.prompting import prompts
-from rlm_cli.repair.prompting.relevance import Finder, Focus
+from rlm_cli.repair.prompting.relevance import CodeFinder, Focus
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Finding, some_of
 
@@ -25,11 +25,11 @@ class Briefing:
     def __init__(self, task: Task, criteria: tuple[str, ...], may_edit_tests: bool) -> None:
         self.task = task
         self.criteria = criteria
-        self.shelf = Shelf(task.change)
+        self.shelf = VisibleCode(task.change)
         self._may_edit_tests = may_edit_tests
 
-    def finder(self, files: Snapshot) -> Finder:
-        return self.task.change.once(("finder", files.tree), lambda: Finder(self.shelf, files))
+    def finder(self, files: Snapshot) -> CodeFinder:
+        return self.task.change.once(("finder", files.tree), lambda: CodeFinder(self.shelf, files))
 
     @cached_property
     def extent(self) -> Extent:
@@ -45,7 +45,7 @@ class Briefing:
         pending = () if attempt.errors else first.followers
         return Focus(now.core, (*now.followers, *pending), (*now.background, *first.followers, *first.background))
 
-    def suspects(self, attempt: Attempt) -> list[Piece]:
+    def suspects(self, attempt: Attempt) -> list[Excerpt]:
         """The functions outside the tests in which the errors arise."""
         errors = attempt.assessment.errors if attempt.assessment else ()
         places = (place for error in errors if (place := error.origin or error.place) and not is_test_code(place.path))
@@ -122,7 +122,7 @@ class Briefing:
         groups = ([p for pair in shown for p in pair if p.endswith(".py") is is_code] for is_code in (True, False))
         return "\n".join(filter(None, (readable_diff(change.base, change.head, group, context) for group in groups)))
 
-    def pieces_of(self, change: CodeChange) -> list[Piece]:
+    def pieces_of(self, change: CodeChange) -> list[Excerpt]:
         """What a change wrote."""
         pieces = []
         for symbol in (symbol for symbol in change.symbols if symbol.status is not SymbolStatus.REMOVED):
@@ -131,7 +131,7 @@ class Briefing:
         named = {piece.path for piece in pieces}
         others = [path for path in change.by_new_path if path not in named and self.shelf.holds(change.head, path)]
         hunks = ((path, hunk) for path in others[:20] for hunk in change.lines(path).hunks[:3])
-        return [*pieces, *(Piece(path, line=hunk.new.start) for path, hunk in hunks)]
+        return [*pieces, *(Excerpt(path, line=hunk.new.start) for path, hunk in hunks)]
 
     @cached_property
     def _first_focus(self) -> Focus:

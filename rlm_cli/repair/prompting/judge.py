@@ -4,7 +4,7 @@ import re
 
 from rlm_cli.repair.assessor import Assessment, Standing
 from rlm_cli.repair.attempt import Attempt
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.budget.metered import CostTally, MeteredModel
 from rlm_cli.repair.excerpts import fenced
 from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.outcome import Critique
@@ -28,8 +28,8 @@ _CONTEXT_LINES = 8
 _QUESTION = "Does the code after the patch do what the request asks? Reply with the JSON."
 
 
-class Judge:
-    def __init__(self, briefing: Briefing, model: MeteredModel, tab: Tab) -> None:
+class PatchJudge:
+    def __init__(self, briefing: Briefing, model: MeteredModel, tab: CostTally) -> None:
         self._briefing, self._model, self._tab = briefing, model, tab
 
     def critique(self, attempt: Attempt) -> Critique | None:

@@ -1,7 +1,7 @@
 """Asking a model for approaches that really differ. Current models take no temperature, so it must be asked."""
 
 from rlm_cli.repair.attempt import Attempt
-from rlm_cli.repair.budget.metered import MeteredModel, Tab
+from rlm_cli.repair.budget.metered import CostTally, MeteredModel
 from rlm_cli.repair.llm.protocol import Message, Prompt
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.asking import (
@@ -25,7 +25,7 @@ _STOCK = (
 )
 
 
-def plans(briefing: Briefing, model: MeteredModel, attempt: Attempt, number: int, tab: Tab) -> tuple[str, ...]:
+def plans(briefing: Briefing, model: MeteredModel, attempt: Attempt, number: int, tab: CostTally) -> tuple[str, ...]:
     order = f"Write no code yet. Give {number} different plans, as JSON."
 
     def ask() -> str:

@@ -15,7 +15,7 @@ from rlm_cli.analysis.syntax import decode_source, source_lines
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.budget.allocation import Extent
-from rlm_cli.repair.excerpts import Piece, Shelf
+from rlm_cli.repair.excerpts import Excerpt, VisibleCode
 from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.results import Finding
 
@@ -40,15 +40,15 @@ _MOST_RANKED = 12
 @dataclass(frozen=True)
 class Focus:
     # What the task names or points at.
-    core: tuple[Piece, ...] = ()
+    core: tuple[Excerpt, ...] = ()
     # What may have to change with it. If these do not all fit, the work is split.
-    followers: tuple[Piece, ...] = ()
+    followers: tuple[Excerpt, ...] = ()
     # What helps, as room allows.
-    background: tuple[Piece, ...] = ()
+    background: tuple[Excerpt, ...] = ()
 
 
-class Finder:
-    def __init__(self, shelf: Shelf, side: Snapshot) -> None:
+class CodeFinder:
+    def __init__(self, shelf: VisibleCode, side: Snapshot) -> None:
         self._shelf, self._side = shelf, side
 
     def for_request(self, request: str) -> Focus:
@@ -69,7 +69,7 @@ class Finder:
             return _focus(core or ([] if followers else ranked[:1]), followers, [*guessed, *users, *ranked])
         return _focus(core or literal[:3] or ranked[:1], [], [*guessed, *users, *literal, *ranked])
 
-    def for_findings(self, findings: Iterable[Finding], changed: Iterable[Piece]) -> Focus:
+    def for_findings(self, findings: Iterable[Finding], changed: Iterable[Excerpt]) -> Focus:
         places = [place for f in findings for place in (f.origin, f.place) if place and self._holds(place.path)]
         pieces = [self._shelf.piece_at(self._side, place.path, place.line) for place in places]
         edited = [piece for piece in changed if self._holds(piece.path)]
@@ -84,7 +84,7 @@ class Finder:
         core = [piece for piece in edited if not is_test_code(piece.path)]
         return _focus(core, [piece for piece in pieces if piece not in tests], [*pieces[:5], *called, *edited, *users])
 
-    def named(self, name: str) -> list[Piece]:
+    def named(self, name: str) -> list[Excerpt]:
         """A file, a module or a symbol, by its whole name or its last parts."""
         paths = [path for path in self._side.entries if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
         paths += [path for path, module in self._modules.items() if f".{module}".endswith(f".{name}")]
@@ -99,7 +99,7 @@ class Finder:
             for symbol in self._shelf.symbols(self._side, path).values()
             if symbol.qualname and f".{symbol.name}".endswith(f".{name}")
         ]
-        pieces = [*map(_piece, symbols), *(Piece(path) for path in dict.fromkeys(paths) if self._holds(path))]
+        pieces = [*map(_piece, symbols), *(Excerpt(path) for path in dict.fromkeys(paths) if self._holds(path))]
         return sorted(pieces, key=lambda piece: is_test_code(piece.path))[:_MOST_NAMESAKES]
 
     def extent(self, focus: Focus) -> Extent:
@@ -127,11 +127,11 @@ class Finder:
     def _modules(self) -> dict[str, str]:
         return {path: module_name(path, self._side) for path in self._texts if self._texts[path].strip()}
 
-    def _users(self, words: Iterable[str]) -> Iterator[Piece]:
+    def _users(self, words: Iterable[str]) -> Iterator[Excerpt]:
         """By name alone: a stray namesake costs a few tokens, and a missed caller costs a round."""
         names = [word for word in dict.fromkeys(words) if not word.startswith("__")]
         pattern = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, names))})(?!\w)")
-        found: dict[Piece, None] = {}
+        found: dict[Excerpt, None] = {}
         for path in sorted(self._texts, key=is_test_code) if names else ():
             if len(found) < _MOST_USERS and pattern.search(self._texts[path]):
                 for number, line in enumerate(source_lines(self._side.read(path) or b""), 1):
@@ -139,7 +139,7 @@ class Finder:
                         found[self._shelf.piece_at(self._side, path, number)] = None
         return iter(found)
 
-    def _used_by(self, piece: Piece) -> list[Piece]:
+    def _used_by(self, piece: Excerpt) -> list[Excerpt]:
         symbol = self._shelf.symbols(self._side, piece.path).get(piece.qualname)
         words = [
             word for word in dict.fromkeys(symbol.content if symbol else ()) if word.isidentifier() and len(word) > 2
@@ -147,7 +147,7 @@ class Finder:
         found = (pieces for word in words[:30] if len(pieces := self.named(word)) <= 2)
         return [other for pieces in found for other in pieces if other.qualname and not is_test_code(other.path)]
 
-    def _ranked(self, request: str) -> list[Piece]:
+    def _ranked(self, request: str) -> list[Excerpt]:
         """BM25 over the files, then over the functions of the best ones."""
         terms = set(_terms(request)) - _PLAIN_WORDS
         files = _best(terms, {path: f"{posixpath.basename(path)} " * 3 + text for path, text in self._texts.items()})
@@ -158,7 +158,7 @@ class Finder:
             if symbol.qualname and symbol.kind is not SymbolKind.CLASS
         }
         found = sorted(_best(terms, documents)[:_MOST_RANKED], key=lambda piece: is_test_code(piece.path))
-        own = [Piece(path) for path in self._modules if not is_test_code(path)]
+        own = [Excerpt(path) for path in self._modules if not is_test_code(path)]
         return found or own[:_MOST_RANKED]
 
 
@@ -185,11 +185,11 @@ def _looks_like_code(word: str, request: str) -> bool:
     return bool(re.search(r"[_/.]|[a-z][A-Z]|^[A-Z]{2}", word)) or f"`{word}" in request or f"{word}(" in request
 
 
-def _piece(symbol: Symbol) -> Piece:
-    return Piece(symbol.path, symbol.qualname)
+def _piece(symbol: Symbol) -> Excerpt:
+    return Excerpt(symbol.path, symbol.qualname)
 
 
-def _focus(core: list[Piece], followers: list[Piece], background: list[Piece]) -> Focus:
+def _focus(core: list[Excerpt], followers: list[Excerpt], background: list[Excerpt]) -> Focus:
     first = dict.fromkeys(core)
     second = dict.fromkeys(piece for piece in followers if piece not in first)
     third = dict.fromkeys(piece for piece in background if piece not in first and piece not in second)

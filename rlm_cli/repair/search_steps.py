@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 
 from rlm_cli.repair.attempt import WASTED, Attempt, Fate
-from rlm_cli.repair.budget.metered import Tab
+from rlm_cli.repair.budget.metered import CostTally
 from rlm_cli.repair.outcome import SearchStep
 from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 
 
-def steps_of(tree: ThoughtTree, tabs: Mapping[ThoughtNode, Tab]) -> SearchStep:
+def steps_of(tree: ThoughtTree, tabs: Mapping[ThoughtNode, CostTally]) -> SearchStep:
     def step(node: ThoughtNode) -> SearchStep:
         attempt: Attempt = node.state
         # A node holds its parent's state until work on it begins.
