@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from rlm_cli.behavior.blind_spots import blind_spot
 from rlm_cli.behavior.entries import Entry, Role
-from rlm_cli.behavior.evidence import Ladder
+from rlm_cli.behavior.evidence import Investigation
 from rlm_cli.behavior.runs.exploring import Explored
 from rlm_cli.behavior.statements import Marks, lines_of
 from rlm_cli.probes.behavior.instrument import is_of_a_statement
@@ -32,15 +32,19 @@ def _unchecked(detail: str) -> Conclusion:
 
 
 class Conclusions:
-    def __init__(self, ladder: Ladder) -> None:
-        self._ladder, self._evidence, self._entries = ladder, ladder.evidence, ladder.entries
-        self._standing = ladder.proofs.standing(ladder.refuted)
+    def __init__(self, investigation: Investigation) -> None:
+        self._investigation, self._evidence, self._entries = (
+            investigation,
+            investigation.evidence,
+            investigation.entries,
+        )
+        self._standing = investigation.proofs.standing(investigation.refuted)
         self._done: dict[Entry, Conclusion] = {}
 
     def of(self, entry: Entry) -> Conclusion:
         if entry not in self._done:
             self._done[entry] = _unchecked("its readers read each other")
-            by_readers = entry not in self._standing and self._ladder.is_judged_by_readers(entry)
+            by_readers = entry not in self._standing and self._investigation.is_judged_by_readers(entry)
             self._done[entry] = self._through_readers(entry) if by_readers else self._with_readers(entry)
         return self._done[entry]
 
@@ -54,7 +58,7 @@ class Conclusions:
         if reason := self._entries.account.unanswerable.get(entry):
             return _unchecked(reason)
         if reason := self._doubt(entry) or self._shortfall(entry):
-            no_proof = self._ladder.proofs.why_not(entry, self._standing)
+            no_proof = self._investigation.proofs.why_not(entry, self._standing)
             if entry.role is Role.MODULE:
                 return _unchecked("; ".join(filter(None, [no_proof, reason])))
             return _unchecked(reason + (f"; no proof, since {no_proof}" if no_proof not in reason else ""))
@@ -94,7 +98,7 @@ class Conclusions:
         is_proved = not gap and all(self._is_consumed(entry, reader) for reader in evidence.readers)
         own = (
             self._with_readers(entry)
-            if entry.role is Role.VALUE or not self._ladder.proofs.is_unseen_by_callers(entry)
+            if entry.role is Role.VALUE or not self._investigation.proofs.is_unseen_by_callers(entry)
             else self._alone(entry)
         )
         if own.witness and not self._has_changed_with_readers(entry):
@@ -133,8 +137,8 @@ class Conclusions:
 
     def _has_changed_with_readers(self, entry: Entry) -> bool:
         return any(
-            self._ladder.proofs.makes_up_for(reader, entry)
-            or (self._ladder.is_judged_by_readers(reader) and self._has_changed_with_readers(reader))
+            self._investigation.proofs.makes_up_for(reader, entry)
+            or (self._investigation.is_judged_by_readers(reader) and self._has_changed_with_readers(reader))
             for reader in self._evidence[entry].readers
         )
 
@@ -148,7 +152,7 @@ class Conclusions:
     def _reached_by_readers(self, entry: Entry) -> Marks:
         reached, readers = Marks(), list(self._evidence[entry].readers)
         for reader in readers:
-            if self._ladder.is_judged_by_readers(reader):
+            if self._investigation.is_judged_by_readers(reader):
                 readers += [other for other in self._evidence[reader].readers if other not in readers]
             else:
                 reached |= self._evidence[reader].explored.reached
@@ -158,7 +162,7 @@ class Conclusions:
         """What keeps inputs that agreed from speaking for the rest."""
         evidence = self._evidence[entry]
         tally = evidence.explored.tally
-        if entry in self._ladder.refuted:
+        if entry in self._investigation.refuted:
             return "its module no longer imports"
         if reason := blind_spot(self._entries, entry):
             return reason

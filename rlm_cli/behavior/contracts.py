@@ -1,9 +1,9 @@
-"""The answer to "Contracts hold": each one proved, violated with a witness, or undecided."""
+"""Reads the contracts that the user wrote, and decides each one: proved, violated with a witness, or undecided."""
 
 import ast
 import builtins
 import contextlib
-import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlm_cli.analysis.code_change import CodeChange
@@ -11,6 +11,7 @@ from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import free_names, parameters_of
 from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entries, Entry
 from rlm_cli.behavior.proof.obligations import Obligation, obligation
 from rlm_cli.behavior.proof.prover import DEEP, SEARCH
@@ -24,10 +25,9 @@ from rlm_cli.behavior.runs.import_targets import Places
 from rlm_cli.behavior.runs.jobs import constructor_of, job_for
 from rlm_cli.behavior.runs.recording import Recorder
 from rlm_cli.behavior.statements import Marks, all_statements
-from rlm_cli.checks.protocol import Answer, Context
-from rlm_cli.config.settings import Settings, nearest, split_contract
+from rlm_cli.config.settings import nearest, split_contract
 from rlm_cli.errors import RlmError
-from rlm_cli.results import Finding, Severity, Witness, count, some_of
+from rlm_cli.results import Witness, count, some_of
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,22 @@ class Contract:
         return f"{self.name}: {self.ensure}"
 
 
-def read_contracts(change: CodeChange, settings: Settings) -> list[Contract]:
+@dataclass(frozen=True)
+class ContractResult:
+    """A contract is proved if there is neither a witness nor a reason why it is undecided."""
+
+    contract: Contract
+    symbol: Symbol
+    # Its `after` is what the call gave, and its `before` says how the contract failed, such as "is false".
+    witness: Witness | None = None
+    why_undecided: str = ""
+    assumptions: tuple[str, ...] = ()
+
+
+def read_contracts(change: CodeChange, ensure: Sequence[str], assume: Sequence[str]) -> list[Contract]:
     """Raises RlmError for one that names no function, or uses a name that the function cannot see."""
     base, head = Program(change, change.base, True), Program(change, change.head, False)
-    ensures, assumes = ([split_contract(text) for text in texts] for texts in (settings.ensure, settings.assume))
+    ensures, assumes = ([split_contract(text) for text in texts] for texts in (ensure, assume))
     symbols = {name: _function_named(name, base, head) for name, _ in (*ensures, *assumes)}
     for texts, extra in ((ensures, {"result"}), (assumes, set())):
         for name, text in texts:
@@ -60,11 +72,10 @@ def read_contracts(change: CodeChange, settings: Settings) -> list[Contract]:
     return list({(contract.symbol or contract.name, contract.ensure): contract for contract in contracts}.values())
 
 
-def contracts_hold(context: Context) -> Answer:
-    contracts = read_contracts(context.change, context.settings)
-    gaps = [f"{contract} is about a function that the change removes" for contract in contracts if not contract.symbol]
+def decide_contracts(context: EngineContext, contracts: Sequence[Contract]) -> list[ContractResult]:
+    """Decide those whose function exists in the new version."""
     live = {contract: contract.symbol for contract in contracts if contract.symbol}
-    entries, seconds = Entries(context.change), context.settings.seconds_per_function
+    entries, seconds = Entries(context.change), context.options.seconds_per_function
     questions = {contract: _obligations(entries.head, symbol, contract, seconds) for contract, symbol in live.items()}
     batches = [[q for one in found[:1] if one for q in (one.returns, one.is_broken)] for found in questions.values()]
     searches = [[one.is_broken for one in found[1:] if one] for found in questions.values()]
@@ -73,23 +84,19 @@ def contracts_hold(context: Context) -> Answer:
         [s.values for s in (*a[::-1], *b) if s.reply is Reply.POSSIBLE]
         for a, b in zip(solved, solved[len(live) :], strict=False)
     ]
-    findings, proved = [], []
+    results = []
     for (contract, symbol), solutions, explored in zip(
         live.items(), solved, _run(context, entries, live, hints), strict=False
     ):
         first = questions[contract][0]
         if explored.witness:
-            findings.append(_violation(context, contract, symbol, explored.witness))
+            results.append(ContractResult(contract, symbol, explored.witness))
         elif first and [solution.reply for solution in solutions] == [Reply.POSSIBLE, Reply.IMPOSSIBLE]:
-            assumptions = [*contract.assume, *sorted(first.assumptions), *integer_range(first.is_broken)]
-            proved.append(
-                f"proved {contract}" + (f" (whenever it returns, if {', '.join(assumptions)})" if assumptions else "")
-            )
+            assumptions = (*contract.assume, *sorted(first.assumptions), *integer_range(first.is_broken))
+            results.append(ContractResult(contract, symbol, assumptions=assumptions))
         else:
-            gaps.append(f"{contract} is undecided: {_why_undecided(solutions, explored)}")
-    return Answer(
-        "; ".join([*([f"{len(findings):,} violated"] if findings else []), *proved]), tuple(findings), tuple(gaps)
-    )
+            results.append(ContractResult(contract, symbol, why_undecided=_why_undecided(solutions, explored)))
+    return results
 
 
 def _obligations(head: Program, symbol: Symbol, contract: Contract, seconds: float) -> list[Obligation | None]:
@@ -101,8 +108,10 @@ def _obligations(head: Program, symbol: Symbol, contract: Contract, seconds: flo
     return found
 
 
-def _run(context: Context, entries: Entries, live: dict[Contract, Symbol], hints: list[list[dict]]) -> list[Explored]:
-    seconds, places = context.settings.seconds_per_function, Places(context.run)
+def _run(
+    context: EngineContext, entries: Entries, live: dict[Contract, Symbol], hints: list[list[dict]]
+) -> list[Explored]:
+    seconds, places = context.options.seconds_per_function, Places(context.run)
     subjects = [Entry(None, symbol) for symbol in live.values()]
     watched = list(dict.fromkeys([*subjects, *filter(None, (constructor_of(entries, entry) for entry in subjects))]))
     recorder = Recorder(context, watched, ())
@@ -123,18 +132,6 @@ def _why_undecided(solutions: list[Solution], explored: Explored) -> str:
     if held := explored.tally.get("agreed"):
         return f"it held on {count(held, 'input')}, but there is no proof"
     return explored.obstacle or "there is no proof, and no input that it returns on could be made"
-
-
-def _violation(context: Context, contract: Contract, symbol: Symbol, witness: Witness) -> Finding:
-    return Finding(
-        check="behavior",
-        code="contract-violated",
-        severity=Severity.ERROR,
-        message=f"{witness.call} gives {witness.after}, and `{contract.ensure}` {witness.before}",
-        place=context.change.place(symbol.path, symbol.line),
-        symbol=symbol.name,
-        witness=dataclasses.replace(witness, before=contract.ensure),
-    )
 
 
 def _function_named(name: str, base: Program, head: Program) -> Symbol | None:

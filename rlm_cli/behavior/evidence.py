@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rlm_cli import limits
 from rlm_cli.analysis.references import uses_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entries, Entry, Role
 from rlm_cli.behavior.proofs import Proofs
 from rlm_cli.behavior.runs.allowances import comparison_rules
@@ -22,7 +23,6 @@ from rlm_cli.behavior.statements import (
     lines_of,
     reading_statements,
 )
-from rlm_cli.checks.protocol import Context
 from rlm_cli.probes.behavior.differences import ShapeComparer
 from rlm_cli.results import Witness
 
@@ -51,10 +51,10 @@ class Evidence:
     witness: Witness | None = None
 
 
-class Ladder:
-    def __init__(self, context: Context) -> None:
+class Investigation:
+    def __init__(self, context: EngineContext) -> None:
         self._context = context
-        self._seconds = context.settings.seconds_per_function
+        self._seconds = context.options.seconds_per_function
         self.entries = Entries(context.change)
         self.proofs = Proofs(self.entries, context.run, self._seconds)
         self.evidence: dict[Entry, Evidence] = defaultdict(Evidence)
@@ -63,7 +63,7 @@ class Ladder:
         self._helpers: dict[Entry, None] = {}
         self._broken: set[str] = set()
 
-    def climb(self) -> None:
+    def gather(self) -> None:
         level = list(self.entries.edited)
         for entry in level:
             self.evidence[entry].goals = self._own_goals(entry)
@@ -72,7 +72,7 @@ class Ladder:
             self.proofs.prove(level)
             standing = self.proofs.standing()
             wanting = [entry for entry in level if self._needs_readers(entry, entry in standing)]
-            most = _MOST_READERS_OF_A_REFACTORING if self._context.settings.refactor else _MOST_READERS
+            most = _MOST_READERS_OF_A_REFACTORING if self._context.options.is_refactor else _MOST_READERS
             level = [reader for entry in wanting for reader in self._add_readers(entry, most * (depth < _MOST_LEVELS))]
         standing = self.proofs.standing()
         for entry in (entry for entry in self.entries.edited if entry not in standing and entry.role is Role.FUNCTION):

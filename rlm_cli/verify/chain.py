@@ -7,9 +7,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from rlm_cli import behavior
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.checks import api, imports, integrity, rules, setup, tests, types
+from rlm_cli.checks import api, behavior, imports, integrity, rules, setup, tests, types
 from rlm_cli.checks.protocol import Answer, Check, Context
 from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Settings, check_accepted

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlm_cli.analysis.program import Program
+from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entry
 from rlm_cli.behavior.runs.import_targets import masks_of, targets_in
 from rlm_cli.behavior.statements import Marks
-from rlm_cli.checks.protocol import Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Witness
 from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
@@ -39,7 +39,7 @@ class Explored:
 
 
 def explore(
-    context: Context,
+    context: EngineContext,
     sides: Mapping[str, Program],
     watched: Collection[Entry],
     jobs: Sequence[Job],
@@ -50,7 +50,7 @@ def explore(
         return []
     workspace = context.run
     numbered = [{**job, "id": number} for number, job in enumerate(jobs)]
-    count = min(len(jobs), context.settings.jobs or os.cpu_count() or 1, _MOST_EXPLORERS)
+    count = min(len(jobs), context.options.jobs or os.cpu_count() or 1, _MOST_EXPLORERS)
     copies = {name: workspace.copy(program.side, "behavior") for name, program in sides.items()}
 
     def run(share: list[Job]) -> dict[int, Explored]:

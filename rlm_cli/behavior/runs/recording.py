@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import defaults_of
+from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entry
 from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.runs.import_targets import masks_of, target_of, targets_in
 from rlm_cli.behavior.statements import functions_of
-from rlm_cli.checks.protocol import Context
 from rlm_cli.git.paths import is_test_module, is_within
 from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
 from rlm_cli.testrun.pytest.runner import RunPlan
@@ -62,16 +62,14 @@ class Recording:
 
 
 class Recorder:
-    def __init__(self, context: Context, watched: Collection[Entry], observed: Collection[Entry]) -> None:
+    def __init__(self, context: EngineContext, watched: Collection[Entry], observed: Collection[Entry]) -> None:
         self._context, self._watched = context, watched
         self._observed = [target_of(entry) for entry in observed]
         self._callers: Callers | None = None
 
     def has_tests(self, program: Program) -> bool:
         workspace = self._context.run
-        return workspace.interpreter.has_pytest and bool(
-            self._test_files(program) or self._context.settings.pytest_args
-        )
+        return workspace.interpreter.has_pytest and bool(self._test_files(program) or self._context.options.pytest_args)
 
     def survey(
         self,
@@ -133,10 +131,10 @@ class Recorder:
 
     def _find_callers(self, program: Program) -> Callers | None:
         context = self._context
-        if context.settings.why_everything_is_checked or not program.is_base:
+        if not context.options.uses_test_records or not program.is_base:
             return None
         lines = {path: set(map(int, found)) for path, found in targets_in(program, self._watched).items()}
-        return callers_of(Archive(context.change, context.run, context.settings.pytest_args), program.side, lines)
+        return callers_of(Archive(context.change, context.run, context.options.pytest_args), program.side, lines)
 
     def _defaults(self, program: Program) -> dict[str, dict[str, str]]:
         return {

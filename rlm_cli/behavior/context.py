@@ -1,0 +1,27 @@
+"""Everything that the behavior engine is given to work with."""
+
+from dataclasses import dataclass
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.session.run import Run
+from rlm_cli.testrun.pytest.runner import PytestRunner
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    seconds_per_function: float
+    # A refactoring claims to keep all behavior, so far more of the untouched readers of a change are compared.
+    is_refactor: bool = False
+    # How many searches may run at once. None means one for each core.
+    jobs: int | None = None
+    pytest_args: tuple[str, ...] = ()
+    # Whether records of earlier test runs may say which tests call a function.
+    uses_test_records: bool = True
+
+
+@dataclass(frozen=True)
+class EngineContext:
+    change: CodeChange
+    run: Run
+    test_runner: PytestRunner
+    options: EngineOptions

@@ -1,0 +1,50 @@
+"""The behavior check turns the results of the engine in `rlm_cli.behavior` into findings.
+
+The engine is slow to import, so it is loaded only when a condition needs it.
+"""
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.behavior.context import EngineContext, EngineOptions
+from rlm_cli.checks.protocol import Answer, Context, Decide
+from rlm_cli.config.settings import Settings
+from rlm_cli.results import Constraint, Phase
+
+PRESERVED, CONTRACTS = "behavior-preserved", "contracts-hold"
+
+
+def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
+    found = [Constraint(PRESERVED, Phase.POST, "behavior", "Behavior is preserved")]
+    if settings.ensure or settings.assume:
+        from rlm_cli.behavior.contracts import read_contracts
+
+        # A contract that makes no sense should stop the run before it starts.
+        read_contracts(change, settings.ensure, settings.assume)
+        found.append(Constraint(CONTRACTS, Phase.POST, "behavior", "Contracts hold"))
+    return found
+
+
+def _engine_context(context: Context) -> EngineContext:
+    settings = context.settings
+    options = EngineOptions(
+        settings.seconds_per_function,
+        is_refactor=settings.refactor,
+        jobs=settings.jobs,
+        pytest_args=settings.pytest_args,
+        uses_test_records=not settings.why_everything_is_checked,
+    )
+    return EngineContext(context.change, context.run, context.test_runner, options)
+
+
+def _preserved(context: Context) -> Answer:
+    from rlm_cli.checks.behavior.preservation import is_behavior_preserved
+
+    return is_behavior_preserved(_engine_context(context))
+
+
+def _contracts(context: Context) -> Answer:
+    from rlm_cli.checks.behavior.contracts import do_contracts_hold
+
+    return do_contracts_hold(_engine_context(context), context.settings.ensure, context.settings.assume)
+
+
+DECIDERS: dict[str, Decide] = {PRESERVED: _preserved, CONTRACTS: _contracts}

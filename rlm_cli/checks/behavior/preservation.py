@@ -1,0 +1,81 @@
+"""Answers "Behavior is preserved" with a result for each entry, and with the findings that follow from those."""
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.behavior.accounting.survey import product_files
+from rlm_cli.behavior.context import EngineContext
+from rlm_cli.behavior.engine import EntryResult, VersionComparison, compare_versions
+from rlm_cli.behavior.entries import Entry
+from rlm_cli.checks.protocol import Answer
+from rlm_cli.results import Behavior, BehaviorResult, Finding, Place, Severity, Status, Witness, count, some_of
+
+
+def is_behavior_preserved(context: EngineContext) -> Answer:
+    change, is_refactor = context.change, context.options.is_refactor
+    if not product_files(change):
+        return Answer("no Python code changed outside the tests", status=Status.SKIPPED)
+    comparison = compare_versions(context)
+    findings, listed = [], []
+    for result in comparison.results:
+        conclusion, detail, place = result.conclusion, result.conclusion.detail, _place(change, result.entry)
+        if conclusion.witness and not conclusion.is_borrowed:
+            findings.append(_differs(change, result, conclusion.witness, is_refactor))
+        elif result.is_edited and conclusion.result is Behavior.UNCHECKED:
+            if result.is_tested and not is_refactor:
+                detail += "; a passing test runs the change"
+            else:
+                findings.append(_unverified(result, place, is_refactor))
+        name = result.entry.symbol.name
+        listed.append(
+            BehaviorResult(name, conclusion.result, detail, place, conclusion.witness, conclusion.assumptions)
+        )
+    summary, status = _summary(comparison), Status.PASSED
+    # Without --refactor nobody claimed that behavior is preserved, so it neither fails nor is shown as passed.
+    if not is_refactor and any(each.result in (Behavior.DIFFERS, Behavior.UNCHECKED) for each in listed):
+        summary, status = summary + "; required only with --refactor", Status.SKIPPED
+    return Answer(summary, tuple(findings), status=status, behavior=tuple(listed))
+
+
+def _summary(comparison: VersionComparison) -> str:
+    parts = []
+    for kind in Behavior:
+        symbols = [result.entry.symbol for result in comparison.results if result.conclusion.result is kind]
+        if names := [symbol.name.rpartition(".")[2] for symbol in symbols]:
+            word = "differ" if kind is Behavior.DIFFERS and len(names) > 1 else kind
+            # An unchecked entry that a test runs has no finding, and would otherwise go unnamed.
+            parts.append(f"{len(names):,} {word}" + (f" ({some_of(names)})" if kind is Behavior.UNCHECKED else ""))
+    sides = ((comparison.added, "new"), (comparison.removed, "removed"))
+    one_sided = [count(len(symbols), f"{what} symbol") for symbols, what in sides if symbols]
+    return "; ".join(filter(None, [", ".join(parts) or "nothing that existed changed", " and ".join(one_sided)]))
+
+
+def _differs(change: CodeChange, result: EntryResult, witness: Witness, is_refactor: bool) -> Finding:
+    is_contained = result.conclusion.is_contained
+    remark = ", which no code in the repository can see" if is_contained else ""
+    return Finding(
+        check="behavior",
+        code="behavior-differs",
+        severity=Severity.ERROR if is_refactor and not is_contained else Severity.NOTE,
+        message=f"{witness.call}: {witness.before} -> {witness.after}{remark}",
+        place=_place(change, result.entry, result.first_changed_line),
+        symbol=result.entry.symbol.name,
+        witness=witness,
+        causes=tuple(cause.name for cause in result.causes),
+    )
+
+
+def _unverified(result: EntryResult, place: Place, is_refactor: bool) -> Finding:
+    symbol = result.entry.symbol
+    return Finding(
+        check="behavior",
+        code="unverified-function",
+        severity=Severity.WARNING if is_refactor else Severity.NOTE,
+        message=f"{symbol.qualname or symbol.module}: {result.conclusion.detail}",
+        place=place,
+        symbol=symbol.name,
+        leaves_open=is_refactor,
+    )
+
+
+def _place(change: CodeChange, entry: Entry, line: int | None = None) -> Place:
+    symbol = entry.symbol
+    return change.place(symbol.path, line or symbol.line) if entry.new else Place(symbol.path, symbol.line)
