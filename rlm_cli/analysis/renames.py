@@ -1,5 +1,6 @@
 """Pairing each symbol of the base with its new self, through renames and moves."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -157,3 +158,7 @@ def _grams(content: Iterable[str]) -> Counter[tuple[str, str]]:
 
 def _likeness(a: Counter[tuple[str, str]], b: Counter[tuple[str, str]]) -> float:
     return 2 * (a & b).total() / (a.total() + b.total())
+
+
+def respell(text: str, renamed: Mapping[str, str]) -> str:
+    return re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), text) if renamed else text

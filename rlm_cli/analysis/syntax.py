@@ -1,6 +1,7 @@
 """Python source as text and as syntax trees, including syntax newer than rlm's own interpreter."""
 
 import ast
+import contextlib
 import io
 import itertools
 import json
@@ -137,3 +138,14 @@ def _rebuild(record: dict[str, Any]) -> Any:
 @cache
 def _node_class(name: str, family: str) -> Any:
     return getattr(ast, name, None) or type(name, (getattr(ast, family, ast.AST),), {})
+
+
+def comments_in(source: bytes) -> list[tuple[int, int, str]]:
+    """Line, column and text. In a file that does not tokenize, those before the fault."""
+    found = []
+    with contextlib.suppress(tokenize.TokenError, SyntaxError):
+        for token in (
+            tokenize.generate_tokens(io.StringIO("\n".join(source_lines(source))).readline) if b"#" in source else ()
+        ):
+            found += [(*token.start, token.string)] if token.type == tokenize.COMMENT else []
+    return found

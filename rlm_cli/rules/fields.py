@@ -1,10 +1,7 @@
 """The parts of a change that rules look at. Text that only moved is not added."""
 
 import ast
-import contextlib
 import difflib
-import io
-import tokenize
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -12,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
+from rlm_cli.analysis.syntax import FUNCTIONS, comments_in, source_lines
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.paths import is_python
 from rlm_cli.git.snapshot import Snapshot
@@ -96,17 +93,6 @@ class Fields:
                 and (text := ast.get_docstring(node)) is not None
             ):
                 yield Passage(text, path, node.body[0].lineno)
-
-
-def comments_in(source: bytes) -> list[tuple[int, int, str]]:
-    """Line, column and text. In a file that does not tokenize, those before the fault."""
-    found = []
-    with contextlib.suppress(tokenize.TokenError, SyntaxError):
-        for token in (
-            tokenize.generate_tokens(io.StringIO("\n".join(source_lines(source))).readline) if b"#" in source else ()
-        ):
-            found += [(*token.start, token.string)] if token.type == tokenize.COMMENT else []
-    return found
 
 
 def _beyond(passages: list[Passage], old: Counter[str]) -> list[Passage]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlm_cli.analysis.renames import respell
+
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+),? in (\S+)')
 # What differs between two runs of one failure: addresses, temporary names, ids, times and line numbers.
 _INCIDENTAL = re.compile(
@@ -56,10 +58,6 @@ class Failure:
     def signature(self, renamed: Mapping[str, str]) -> str:
         """What makes two failures the same one. `renamed` brings the base's words up to date."""
         return respell(_INCIDENTAL.sub("", self.summary), renamed)
-
-
-def respell(text: str, renamed: Mapping[str, str]) -> str:
-    return re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), text) if renamed else text
 
 
 def frames_in(printed: str, root: Path) -> list[TracebackFrame]:

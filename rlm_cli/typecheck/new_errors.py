@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.renames import respell
 from rlm_cli.analysis.symbols import Symbol
-from rlm_cli.testrun.failures import respell
 from rlm_cli.typecheck.edited_errors import callee_name, is_edited_form
 from rlm_cli.typecheck.error_sites import Site
 from rlm_cli.typecheck.pyright.messages import UNKNOWN, Kind, headline, quoted_parts_replaced, words_in

@@ -3,14 +3,13 @@
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.syntax import source_lines
+from rlm_cli.analysis.syntax import comments_in, source_lines
 from rlm_cli.checks.integrity.grading import severity_in
 from rlm_cli.checks.protocol import Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_within, join
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding
-from rlm_cli.rules.fields import comments_in
 from rlm_cli.typecheck.confirmation import confirm_new_errors, files_at_base
 from rlm_cli.typecheck.error_sites import Site
 from rlm_cli.typecheck.pyright.config import PyrightConfig, find_config

@@ -3,7 +3,7 @@
 from rlm_cli.checks.protocol import Context
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, Severity
-from rlm_cli.typecheck.syntax_errors import Complaint, complaints
+from rlm_cli.session.syntax_errors import Complaint, complaints
 
 
 def syntax_findings(context: Context) -> tuple[tuple[Finding, ...], set[str]]:

@@ -12,11 +12,11 @@ from rlm_cli.git.snapshot import Snapshot, TreeEntry
 from rlm_cli.probes.counting import ALL_VARIABLES, LINES, UNSEEN, key_of
 from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import file_stamp, own_digest
+from rlm_cli.session.syntax_errors import complaints
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.record import SuiteRecord
 from rlm_cli.testrun.selection.source_edit import EditedFunction, SourceEdit, compare
 from rlm_cli.testrun.tracing import is_prose
-from rlm_cli.typecheck.syntax_errors import complaints
 
 # rlm itself sets a copy up by these.
 _SETS_UP = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|tox\.ini|\.?pytest\.(ini|toml)|\.gitattributes)$")
