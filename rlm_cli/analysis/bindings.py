@@ -2,7 +2,7 @@
 
 import ast
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 from typing import TypeGuard
 
@@ -20,7 +20,7 @@ class Module:
         self.is_package = posixpath.basename(path) == "__init__.py"
         self.imports: dict[str, list[Import]] = defaultdict(list)
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
-        self.bindings: dict[str, int] = defaultdict(int)
+        self.bindings = Counter[str]()
         running = [part for top in tree.body for part in (top.orelse if is_for_type_checkers(top) else [top])]
         self.first_lines: dict[str, int] = {}
         self.certain = set[str]().union(*map(_certainly_bound, running))

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rlm_cli.analysis.imports import Import, imports_of
-from rlm_cli.analysis.module_names import module_name
+from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.index import Index
 from rlm_cli.analysis.renames import ChangedSymbol, SymbolPairs
-from rlm_cli.analysis.symbols import Outline, Symbol, outline
-from rlm_cli.analysis.syntax import limit_passed, parse, source_lines
+from rlm_cli.analysis.symbols import Outline, Symbol
+from rlm_cli.analysis.syntax import ProjectPython, source_lines
 from rlm_cli.errors import RlmError
 from rlm_cli.git import revisions, snapshot
 from rlm_cli.git.changed_files import ChangedFile, LineMap, changed_files, map_lines
@@ -28,7 +28,6 @@ from rlm_cli.scratch import Scratch
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
-_UNPARSED = "(unparsed)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class CodeChange:
     # The other parents of a merge in progress. What they already had is not this change's doing.
     incoming: tuple[Snapshot, ...] = ()
     # An interpreter to parse with when the syntax is newer than rlm's own.
-    python: Path | None = None
+    python: ProjectPython | None = None
     _memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
@@ -55,13 +54,13 @@ class CodeChange:
         cls, path: StrPath = ".", *, base: str | None = None, head: str | None = None, staged: bool = False
     ) -> "CodeChange":
         """The change that `rlm verify` takes in `path`, given the flags of the same names."""
-        return cls.between(Repository.find(Path(path)), base=base, head=head, staged=staged)
+        return cls.between(Repository.find(Path(path), os.environ), base=base, head=head, staged=staged)
 
     @classmethod
     def from_patch(cls, patch: str | bytes, path: StrPath = ".", *, base: str | None = None) -> "CodeChange":
         """A unified diff, applied in scratch space to `base` (default HEAD) of the repository at `path`."""
         text = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
-        return cls.patched(Repository.find(Path(path)), text, base)
+        return cls.patched(Repository.find(Path(path), os.environ), text, base)
 
     @classmethod
     def between(
@@ -108,7 +107,8 @@ class CodeChange:
         """What `restored` needs, in another process and while this change lives."""
         repository = self.repository
         sides = [(side.tree, side.commit, side.label) for side in (self.base, self.head)]
-        return repository.root, repository.git_dir, repository.objects, sides, self.folder, self.messages, self.python
+        python = self.python and self.python.executable
+        return repository.root, repository.git_dir, repository.objects, sides, self.folder, self.messages, python
 
     @classmethod
     def restored(cls, portable: tuple[Any, ...]) -> "CodeChange":
@@ -116,7 +116,7 @@ class CodeChange:
         repository = Repository(root, git_dir, Scratch(root))
         repository.borrow(objects)
         base, head = (Snapshot(repository, *side) for side in sides)
-        return cls(base, head, folder, messages, python=python)
+        return cls(base, head, folder, messages, python=python and ProjectPython(python, repository.environment))
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """For work on this change that several readers of it share."""
@@ -139,7 +139,9 @@ class CodeChange:
         return self.head.repository
 
     def parsed_by(self, python: Path) -> "CodeChange":
-        return self if python == self.python else dataclasses.replace(self, python=python)
+        """This change, with an interpreter for the files whose syntax is newer than rlm's own."""
+        parser = ProjectPython(python, self.repository.environment)
+        return self if parser == self.python else dataclasses.replace(self, python=parser)
 
     def against(self, parent: Snapshot) -> "CodeChange":
         return dataclasses.replace(self, base=parent, incoming=())
@@ -207,30 +209,24 @@ class CodeChange:
         gone = {token for old, new in pairs if not is_test_code(old.path) for token in {*old.content} - {*new.content}}
         return {word for word in self.renamed_words if f"={word!r}" in gone}
 
+    def index(self, side: Snapshot) -> Index:
+        """The index of the base, of the head, or of any other snapshot of the repository."""
+        return self._memo.once((Index, side.tree), lambda: Index(side, self.python))
+
     def tree(self, side: Snapshot, path: str) -> ast.Module | None:
-        source = side.read(path)
-        return None if source is None else parse(source, self.python)
+        return self.index(side).tree(path)
 
     def outline(self, side: Snapshot, path: str) -> Outline:
-        """A file's symbols. One that does not parse has only its module, with its text as content."""
-
-        def build() -> Outline:
-            unparsed = ast.Module([ast.Expr(ast.Name(_UNPARSED)), ast.Expr(ast.Constant(side.read(path)))], [])
-            return outline(self.tree(side, path) or unparsed, path, module_name(path, side))
-
-        return self._memo.once((side.tree, path), build)
+        return self.index(side).outline(path)
 
     def is_unread(self, side: Snapshot, path: str) -> bool:
-        return _UNPARSED in self.outline(side, path).symbols[""].content
+        return self.index(side).is_unread(path)
 
     def limit_passed(self, side: Snapshot, path: str) -> str:
-        """Why a file is too much to read. Empty if it is not."""
-        return limit_passed(side.read(path) or b"", self.python) if self.is_unread(side, path) else ""
+        return self.index(side).limit_passed(path)
 
     def imports(self, side: Snapshot, path: str) -> list[Import]:
-        tree = self.tree(side, path)
-        is_package = os.path.basename(path).startswith("__init__.")
-        return list(imports_of(tree, module_name(path, side), is_package)) if tree else []
+        return self.index(side).imports(path)
 
     def place(self, path: str, line: int) -> Place:
         lines = source_lines(self.head.read(path) or b"")

@@ -4,7 +4,8 @@ import ast
 import builtins
 import posixpath
 import re
-from collections.abc import Callable, Hashable, Iterator
+import threading
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -17,13 +18,13 @@ from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.reassignments import ANY_NAME, MAY_REASSIGN_ANY_NAME
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import FUNCTIONS, Function
-from rlm_cli.git.paths import is_test_code, join
+from rlm_cli.git.paths import join
 from rlm_cli.git.snapshot import Snapshot
 
 T = TypeVar("T")
 # Python's own library replaces these.
 _REDIRECTED = ("sys.stdin", "sys.stdout", "sys.stderr")
-_SETS_AN_ATTRIBUTE = r"(?<!self)\.{0}\s*[-+*|&]?=(?!=)|setattr\(.*\b{0}\b"
+_SETS_AN_ATTRIBUTE = r"(?<!self)\.{0}\s*[-+*|&]?=(?!=)|setattr\(.*(?<!\w){0}(?!\w)"
 
 
 class Origin(Enum):
@@ -50,45 +51,78 @@ class Meaning:
     is_certain: bool = field(default=True, compare=False)
 
 
+class _Trail(threading.local):
+    """The lookups that one thread has made for the name that it is resolving."""
+
+    def __init__(self) -> None:
+        self.meanings: dict[tuple[str, str], Meaning] = {}
+        self.circles = 0
+
+
 class Program:
+    """One side of a change as a whole. Get it from `before` or `after`: all checks share it, from any thread."""
+
     def __init__(self, change: CodeChange, side: Snapshot, is_base: bool, as_type_checked: bool = False) -> None:
-        """`as_type_checked` counts what is bound only under `if TYPE_CHECKING`."""
         self._as_type_checked = as_type_checked
         self.change = change
         self.side = side
         self.is_base = is_base
-        self._modules: dict[str, Module] = {}
-        self._counts: dict[tuple[str, str], int] = {}
+        self.index = change.index(side)
         self._meanings: dict[tuple[str, str], Meaning] = {}
-        self._reassigned: dict[tuple[str, str], bool] = {}
+        self._trail = _Trail()
         self._kept: dict[Hashable, Any] = {}
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Keeps the result of an analysis of this side."""
-        if key not in self._kept:
-            self._kept[key] = compute()
-        return self._kept[key]
+    @classmethod
+    def before(cls, change: CodeChange) -> "Program":
+        """The code before the change."""
+        return change.once((cls, "before"), lambda: cls(change, change.base, is_base=True))
+
+    @classmethod
+    def after(cls, change: CodeChange, side: Snapshot | None = None) -> "Program":
+        """The code after the change. Given another snapshot, that one, read as if the change had led to it."""
+        if side and side != change.head:
+            return cls(change, side, is_base=False)
+        return change.once((cls, "after"), lambda: cls(change, change.head, is_base=False))
+
+    @property
+    def other_side(self) -> "Program":
+        return Program.after(self.change) if self.is_base else Program.before(self.change)
 
     @cached_property
     def as_type_checked(self) -> "Program":
+        """The same code as a type checker sees it, with the names that are bound under `if TYPE_CHECKING`."""
         return self if self._as_type_checked else Program(self.change, self.side, self.is_base, as_type_checked=True)
 
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keeps the result of an analysis of this side.
+
+        Analyses call each other, so waiting for another thread could deadlock. Both compute; the first result stays.
+        """
+        return self._kept[key] if key in self._kept else self._kept.setdefault(key, compute())
+
+    def counterpart(self, symbol: Symbol) -> Symbol | None:
+        """What a symbol of this side is on the other. None if the change adds or removes it."""
+        return self.change.new_self(symbol) if self.is_base else self.change.old_self(symbol)
+
+    @property
+    def new_spellings(self) -> Mapping[str, str]:
+        """How this side's renamed words are spelled after the change. Empty for the side after it."""
+        return self.change.renamed_words if self.is_base else {}
+
     def module(self, path: str) -> Module:
-        if path not in self._modules:
-            name = module_name(path, self.side)
+        """The names that a file binds. Both sides share the files that the change did not touch."""
 
-            def read() -> Module:
-                tree = self.change.tree(self.side, path) or ast.Module([], [])
-                return Module(tree, path, name, self._as_type_checked)
-
-            # Both sides share the files that the change did not touch.
-            self._modules[path] = self.change.once(
-                (self.side.entries.get(path), path, name, self._as_type_checked), read
+        def find() -> Module:
+            name, as_type_checked = module_name(path, self.side), self._as_type_checked
+            return self.change.once(
+                (self.side.entries.get(path), path, name, as_type_checked),
+                lambda: Module(self.index.tree(path) or ast.Module([], []), path, name, as_type_checked),
             )
-        return self._modules[path]
+
+        return self.once((Module, path), find)
 
     def symbols(self, path: str) -> dict[str, Symbol]:
-        return self.change.outline(self.side, path).symbols
+        return self.index.outline(path).symbols
 
     def definitions(self, symbol: Symbol) -> list[ast.stmt]:
         return self.module(symbol.path).definitions.get(symbol.qualname, [])
@@ -110,11 +144,24 @@ class Program:
 
     def resolve(self, path: str, name: str) -> Meaning:
         """What a global name means in a module."""
-        if (path, name) not in self._meanings:
-            # While it is being looked up, a circular import finds this.
-            self._meanings[path, name] = self._unsettled(path, name, "undefined")
-            self._meanings[path, name] = self._look_up(path, name)
-        return self._meanings[path, name]
+        key, trail = (path, name), self._trail
+        if key in self._meanings:
+            return self._meanings[key]
+        if key in trail.meanings:
+            trail.circles += 1
+            return trail.meanings[key]
+        is_outermost, circles = not trail.meanings, trail.circles
+        # While it is being looked up, a circular import finds it undefined.
+        trail.meanings[key] = self._unsettled(path, name, "undefined")
+        try:
+            meaning = trail.meanings[key] = self._look_up(path, name)
+        finally:
+            if is_outermost:
+                trail.meanings.clear()
+        # An answer that met a circle depends on where the circle was entered, so no other lookup may reuse it.
+        if trail.circles == circles:
+            self._meanings[key] = meaning
+        return meaning
 
     def resolve_expression(self, path: str, node: ast.expr) -> Meaning | None:
         """What a name, or a chain of attributes of modules, means."""
@@ -168,40 +215,43 @@ class Program:
 
     def is_reassigned(self, module: str, name: str) -> bool:
         """Whether product code replaces a module's name from outside, or by a computed name."""
-        if (module, name) not in self._reassigned:
+
+        def find() -> bool:
             word, wanted = module.rpartition(".")[2].encode(), {(module, name), (module, ANY_NAME)}
-            assignment = re.compile(rb"\.%s\b[^\n(]*=|del .*\.%s\b" % ((re.escape(name.encode()),) * 2))
+            assignment = re.compile(rb"\.%s(?!\w)[^\n(]*=|del .*\.%s(?!\w)" % ((re.escape(name.encode()),) * 2))
             suspects = (
                 path
                 for path, text in self.product.items()
                 if path in self._may_reassign_any_name or (f".{name}".encode() in text and assignment.search(text))
                 if word in text or path == self.paths.get(module)
             )
-            self._reassigned[module, name] = any(wanted & self.module(path).reassignments for path in suspects)
-        return self._reassigned[module, name]
+            return any(wanted & self.module(path).reassignments for path in suspects)
+
+        return self.once(("reassigned", module, name), find)
 
     def defines_attribute(self, name: str) -> bool:
         """Whether anything in the product defines or sets an attribute of this name."""
-        definition = re.compile(
-            rb"\bdef\s+%s\b|^\s+%s\s*[:=]|\.%s\b[^\n(]*=(?!=)" % ((re.escape(name.encode()),) * 3), re.M
-        )
+        word = re.escape(name.encode()) + rb"(?!\w)"
+        definition = re.compile(rb"\bdef\s+%s|^\s+%s\s*[:=]|\.%s[^\n(]*=(?!=)" % (word, word, word), re.MULTILINE)
         return any(definition.search(self.texts[path]) for path in self.mentioning(name) if path in self.product)
 
-    def mentioning(self, word: str) -> Iterator[str]:
-        """The modules in whose text a word occurs."""
-        pattern = re.compile(rb"\b%s\b" % re.escape(word.encode()))
-        return (path for path, text in self.texts.items() if word.encode() in text and pattern.search(text))
+    def mentioning(self, word: str) -> list[str]:
+        """The modules in whose text a word occurs. Stubs never run, so they are left out."""
+        return [path for path in self.index.holding(word) if path.endswith(".py")]
 
     def count(self, pattern: str, word: str) -> int:
         """How often a pattern, with the word in place of {0}, occurs in the repository's modules."""
-        if (pattern, word) not in self._counts:
+
+        def find() -> int:
             regex = re.compile(pattern.format(re.escape(word)).encode(), re.MULTILINE)
-            self._counts[pattern, word] = sum(len(regex.findall(self.texts[path])) for path in self.mentioning(word))
-        return self._counts[pattern, word]
+            return sum(len(regex.findall(self.texts[path])) for path in self.mentioning(word))
+
+        return self.once(("count", pattern, word), find)
 
     @cached_property
     def texts(self) -> dict[str, bytes]:
-        return dict(self.side.scan(path for path in self.side.python_files if path.endswith(".py")))
+        """The texts of all modules, for searching."""
+        return {path: text for path, text in self.index.texts.items() if path.endswith(".py")}
 
     @cached_property
     def product(self) -> dict[str, bytes]:
@@ -212,15 +262,13 @@ class Program:
     def _may_reassign_any_name(self) -> set[str]:
         return {path for path, text in self.product.items() if MAY_REASSIGN_ANY_NAME.search(text)}
 
-    @cached_property
-    def paths(self) -> dict[str, str]:
-        # Among namesakes the last wins: a package over a module, and shipped code over tests.
-        paths = sorted(self.side.python_files, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
-        return {module_name(path, self.side): path for path in paths if path.endswith(".py")}
+    @property
+    def paths(self) -> Mapping[str, str]:
+        return self.index.paths
 
-    @cached_property
+    @property
     def packages(self) -> set[str]:
-        return {name.rsplit(".", depth)[0] for name in self.paths for depth in range(1, name.count(".") + 1)}
+        return self.index.packages
 
     def _look_up(self, path: str, name: str) -> Meaning:
         module = self.module(path)

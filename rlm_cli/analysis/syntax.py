@@ -5,13 +5,13 @@ import contextlib
 import io
 import itertools
 import json
-import os
 import subprocess
 import threading
 import tokenize
 import warnings
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,16 @@ _PARSE_SECONDS = 60
 _PARSING = threading.Lock()
 
 
+@dataclass(frozen=True)
+class ProjectPython:
+    """The project's interpreter, which parses the syntax that is too new for rlm's own."""
+
+    executable: Path
+    environment: Mapping[str, str] = field(compare=False, repr=False)
+
+
 def decode_source(source: bytes) -> str:
+    """Decodes a file as Python would, but never fails."""
     try:
         encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0]
         return source.decode(encoding, errors="replace")
@@ -42,7 +51,7 @@ def source_lines(source: bytes) -> list[str]:
     return decode_source(source).replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def parse(source: bytes, python: Path | None = None) -> ast.Module | None:
+def parse(source: bytes, python: ProjectPython | None = None) -> ast.Module | None:
     """The tree, or None if the source is past the limits or neither this interpreter nor `python` can parse it."""
     return _read(source, python)[0]
 
@@ -52,13 +61,13 @@ def parse_anew(source: bytes) -> ast.Module | None:
     return _read.__wrapped__(source, None)[0]
 
 
-def limit_passed(source: bytes, python: Path | None = None) -> str:
+def limit_passed(source: bytes, python: ProjectPython | None = None) -> str:
     """Empty if there is none."""
     return _read(source, python)[1]
 
 
 @lru_cache(maxsize=16)
-def _read(source: bytes, python: Path | None) -> tuple[ast.Module | None, str]:
+def _read(source: bytes, python: ProjectPython | None) -> tuple[ast.Module | None, str]:
     if len(source) > limits.SOURCE_BYTES:
         return None, f"is larger than {limits.SOURCE_BYTES // limits.MEGABYTE} MB"
     too_deep = None, f"is nested more than {limits.SOURCE_LEVELS} levels deep"
@@ -116,11 +125,11 @@ def dotted_name(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _parse_with(python: Path, source: bytes) -> ast.Module | None:
-    command = [str(python), "-I", "-S", str(probes.path("dump_ast"))]
+def _parse_with(python: ProjectPython, source: bytes) -> ast.Module | None:
+    command = [str(python.executable), "-I", "-S", str(probes.path("dump_ast"))]
     try:
         done = subprocess.run(
-            command, input=source, env=without_keys(os.environ), capture_output=True, timeout=_PARSE_SECONDS
+            command, input=source, env=without_keys(python.environment), capture_output=True, timeout=_PARSE_SECONDS
         )
         return None if done.returncode else json.loads(done.stdout, object_hook=_rebuild)
     except (OSError, subprocess.TimeoutExpired, ValueError, RecursionError):
@@ -135,7 +144,7 @@ def _rebuild(record: dict[str, Any]) -> Any:
     return node
 
 
-@cache
+@lru_cache(maxsize=64)
 def _node_class(name: str, family: str) -> Any:
     return getattr(ast, name, None) or type(name, (getattr(ast, family, ast.AST),), {})
 

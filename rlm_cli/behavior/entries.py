@@ -22,7 +22,7 @@ _MOST_IMPORTERS = 3
 class Entries:
     def __init__(self, change: CodeChange) -> None:
         self.change = change
-        self.base, self.head = Program(change, change.base, True), Program(change, change.head, False)
+        self.base, self.head = Program.before(change), Program.after(change)
         self.account = Survey(self.base, self.head).account
         self.edited = self.account.edited
 
