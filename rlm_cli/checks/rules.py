@@ -5,7 +5,7 @@ from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings
 from rlm_cli.results import Constraint, Finding, Phase, Severity, Status, count, some_of
 from rlm_cli.rule_model import Violation
-from rlm_cli.rules.isolation import Evaluated
+from rlm_cli.rules.messages import Evaluated
 
 ASSERTIONS = "assertions-hold"
 

@@ -1,7 +1,12 @@
-"""Scripts that run inside the project's interpreter: standard library only, Python 3.9 and up."""
+"""Code that runs inside the project's interpreter, and so uses only the standard library of Python 3.9.
 
-from pathlib import Path
+An overlay environment has this package as `_rlm`, so its modules import one another by relative names. It loads in
+every Python that the tests start, so this file imports nothing that costs time.
+"""
+
+import os
 
 
-def path(name: str) -> Path:
-    return Path(__file__).with_name(f"{name}.py")
+def path(name: str) -> str:
+    """The file of a probe that imports no other, and so can be run as a script without an overlay."""
+    return os.path.join(os.path.dirname(__file__), f"{name}.py")

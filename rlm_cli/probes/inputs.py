@@ -19,10 +19,13 @@ _STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spa
 # Libraries ask these about the machine when they are imported.
 _HARMLESS_PROGRAMS = {"git", "uname", "ldconfig", "gcc", "cc", "ld", "objdump", "file", "lscpu", "sysctl", "docker"}
 _GO_BETWEENS = {"linecache", "tokenize", "inspect", "pathlib", "io", "os", "glob", "codecs", "shutil", "subprocess"}
-_GO_BETWEENS |= {"genericpath", "posixpath", "contextlib", __name__.partition(".")[0]}
+_GO_BETWEENS |= {"genericpath", "posixpath", "contextlib"}
+_GO_BETWEENS |= {
+    f"_rlm.{name}" for name in ("recording", "contents", "inputs", "leftovers", "mentions", "shared_state")
+}
 # These read source to load or quote it, and list folders to find it.
 _MACHINERY = {"importlib", "_frozen_importlib_external", "zipimport", "_pytest", "doctest", "traceback", "warnings"}
-_MACHINERY |= {"_py_warnings", "logging", "hypothesis", "exceptiongroup", "runpy", "_rlm_counting", "_rlm_failures"}
+_MACHINERY |= {"_py_warnings", "logging", "hypothesis", "exceptiongroup", "runpy", "_rlm.counting", "_rlm.failures"}
 _abspath, _listdir, _fstat, _stat = os.path.abspath, os.listdir, os.fstat, os.stat
 
 
@@ -197,4 +200,6 @@ def _caller() -> Any:
 
 
 def _package_of(frame: Any) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+    """The top-level package of the frame's code, or its module if it is one of rlm's probes."""
+    module = str(frame.f_globals.get("__name__"))
+    return module if module.startswith("_rlm.") else module.partition(".")[0]

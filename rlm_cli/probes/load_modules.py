@@ -1,41 +1,54 @@
-"""Import modules, each in a process of its own so that none prepares the ground for another.
-
-Reads its request from stdin and appends one JSON line a module to the file that the request names.
-"""
+"""Imports modules, each in a process of its own, so that none prepares the ground for another."""
 
 from __future__ import annotations
 
 import ast
 import importlib
-import json
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-failures = importlib.import_module("_rlm_failures")
-
-
-def in_child(work: Callable[[], object]) -> int:
-    pid = os.fork()
-    if pid == 0:
-        try:
-            work()
-        finally:
-            os._exit(0)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+from . import failures
+from .channel import Channel, read_request
+from .forking import Fork
 
 
-def load(job: dict[str, Any], copy: str) -> None:
-    path = os.path.join(copy, job["path"])
-    if job["folder"] is not None:
-        sys.path.insert(0, os.path.join(copy, job["folder"]))
-    if job["django"]:
-        os.environ["DJANGO_SETTINGS_MODULE"] = job["django"]
+class ModuleToLoad(NamedTuple):
+    path: str
+    name: str
+    # What to put first on the import path, for a file that no install makes importable.
+    folder: str | None
+    is_script: bool
+
+
+class LoadRequest(NamedTuple):
+    copy: str
+    modules: list[ModuleToLoad]
+    # The settings with which to set Django up first, if any.
+    django_settings: str | None
+    seconds_each: int
+    # The log to which one `LoadFailure` goes for each module that does not import.
+    log: str
+
+
+class LoadFailure(NamedTuple):
+    path: str
+    # What was raised. If there is nothing, the import ended its process, or without an exit code it ran out of time.
+    exception: dict[str, Any] | None
+    exit_code: int | None
+
+
+def load(module: ModuleToLoad, request: LoadRequest) -> None:
+    path = os.path.join(request.copy, module.path)
+    if module.folder is not None:
+        sys.path.insert(0, os.path.join(request.copy, module.folder))
+    if request.django_settings:
+        os.environ["DJANGO_SETTINGS_MODULE"] = request.django_settings
         importlib.import_module("django").setup()
-    if not job["script"]:
-        importlib.import_module(job["module"])
+    if not module.is_script:
+        importlib.import_module(module.name)
         return
     # Importing a script would run it, so only its imports are tried.
     with open(path, "rb") as file:
@@ -46,49 +59,41 @@ def load(job: dict[str, Any], copy: str) -> None:
             imports.append(node)
         elif "sys.path" in ast.unparse(node):
             break
-    namespace = {"__name__": job["module"], "__package__": job["module"].rpartition(".")[0]}
+    namespace = {"__name__": module.name, "__package__": module.name.rpartition(".")[0]}
     exec(compile(ast.Module(imports, []), path, "exec"), namespace)
 
 
-def main() -> None:
-    request = json.load(sys.stdin)
-    answers = os.open(request["answers"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    del sys.path[0]
-
-    def answer(job: dict[str, Any], **facts: object) -> None:
-        os.write(answers, json.dumps({"path": job["path"], **facts}).encode() + b"\n")
-
-    def attempt(job: dict[str, Any], is_final: bool) -> None:
-        signal.alarm(request["seconds"])
+def try_alone(module: ModuleToLoad, request: LoadRequest) -> LoadFailure | None:
+    def attempt() -> dict[str, Any]:
         try:
-            load(job, request["copy"])
+            load(module, request)
         except BaseException as error:
-            if is_final:
-                answer(job, failure=failures.describe(error, request["copy"]))
-        else:
-            answer(job, failure=None)
+            return failures.describe(error, request.copy)
+        return {}
 
-    def attempt_together(package: str, jobs: list[dict[str, Any]]) -> None:
-        """Importing any of these imports their package first, so that is done once. Only successes count here."""
-        signal.alarm(request["seconds"])
-        importlib.import_module(package)
-        signal.alarm(0)
-        for job in jobs:
-            in_child(lambda job=job: attempt(job, is_final=False))
-
-    packages: dict[str, list[dict[str, Any]]] = {}
-    for job in request["jobs"]:
-        if job["folder"] is None and not job["script"]:
-            packages.setdefault(job["module"].partition(".")[0], []).append(job)
-    for package, jobs in packages.items():
-        if len(jobs) > 1:
-            in_child(lambda package=package, jobs=jobs: attempt_together(package, jobs))
-    with open(request["answers"]) as file:
-        imported = {json.loads(line)["path"] for line in file}
-    for job in request["jobs"]:
-        if job["path"] not in imported:
-            answer(job, exit=in_child(lambda job=job: attempt(job, is_final=True)))
+    exception, exit_code = Fork(attempt).wait(request.seconds_each)
+    return None if exception == {} else LoadFailure(module.path, exception, exit_code)
 
 
-if __name__ == "__main__":
-    main()
+def try_together(package: str, modules: list[ModuleToLoad], request: LoadRequest) -> list[ModuleToLoad]:
+    """The modules that import. Importing any of them imports their package first, so that is done only once."""
+    signal.alarm(request.seconds_each)
+    importlib.import_module(package)
+    signal.alarm(0)
+    return [module for module in modules if not try_alone(module, request)]
+
+
+def main() -> None:
+    request: LoadRequest = read_request()
+    log = Channel.appending_to(request.log)
+    packages: dict[str, list[ModuleToLoad]] = {}
+    for module in request.modules:
+        if module.folder is None and not module.is_script:
+            packages.setdefault(module.name.partition(".")[0], []).append(module)
+    imported: set[ModuleToLoad] = set()
+    for package, modules in packages.items():
+        if len(modules) > 1:
+            imported.update(Fork(partial(try_together, package, modules, request)).wait().answer or ())
+    for module in request.modules:
+        if module not in imported and (failure := try_alone(module, request)):
+            log.send(failure)

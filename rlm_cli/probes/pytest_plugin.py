@@ -6,7 +6,6 @@ PYTEST_DONT_REWRITE
 from __future__ import annotations
 
 import faulthandler
-import importlib
 import json
 import os
 import signal
@@ -16,9 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-choosing = importlib.import_module("_rlm_choosing")
-failures = importlib.import_module("_rlm_failures")
-guard = importlib.import_module("_rlm_guard")
+from . import choosing, failures, guard
+
 # Already loaded: pytest is what imports this module.
 hookimpl = sys.modules["pytest"].hookimpl
 Wrapper = Generator[None, Any, None]

@@ -1,18 +1,24 @@
-"""Imports pytest once, then forks for each request what `python -m pytest` would be. No project code runs before."""
+"""Imports pytest once, and then answers each request with a fork that does what `python -m pytest` would.
+
+No code of the project runs before the fork. The conversation goes over a socket on stdin, since start-up code may
+print. For each `PytestCommand`, the fork sends its process id and waits for a go-ahead. The server then
+sends its exit code.
+"""
 
 from __future__ import annotations
 
+import functools
 import gc
 import importlib
-import json
 import os
 import runpy
 import sys
 from contextlib import suppress
 from typing import Any
 
-# Start-up code may print, so the lines that are meant for rlm carry this.
-MARK = b"rlm-server:"
+from .channel import Channel
+from .forking import Fork
+from .pytest_messages import PytestCommand
 
 
 def preload(copy: str) -> bool:
@@ -29,31 +35,32 @@ def preload(copy: str) -> bool:
     return not any(file.startswith(copy + os.sep) for file in files if isinstance(file, str))
 
 
-def serve() -> str | None:
-    """Returns in each child, with the file that holds its request, and at last in the server."""
+def serve() -> None:
+    channel = Channel(0, 0)
     sys.stdout.flush()
     gc.freeze()
-    with open(0, "rb", buffering=0, closefd=False) as requests:
-        while line := requests.readline():
-            if not (child := os.fork()):
-                os.setsid()
-                os.write(1, b"\n%s%d\n" % (MARK, os.getpid()))
-                # It does nothing until rlm has made sure that it dies with rlm.
-                return json.loads(line) if requests.readline() else os._exit(1)
-            os.write(1, b"\n%s%d\n" % (MARK, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
-    return None
+    while True:
+        try:
+            command = channel.receive()
+        except EOFError:
+            return
+        channel.send(Fork(functools.partial(become_pytest, channel, command), is_program=True).wait().exit_code)
 
 
-def become_pytest(file: str) -> None:
-    with open(file) as source:
-        request = json.load(source)
-    for number, name, mode in ((0, os.devnull, os.O_RDONLY), (1, request["output"], os.O_WRONLY | os.O_APPEND)):
+def become_pytest(channel: Channel, command: PytestCommand) -> None:
+    os.setsid()
+    channel.send(os.getpid())
+    try:
+        channel.receive()  # It does nothing until rlm has made sure that it dies with rlm.
+    except EOFError:
+        os._exit(1)
+    for number, name, mode in ((0, os.devnull, os.O_RDONLY), (1, command.output, os.O_WRONLY | os.O_APPEND)):
         os.dup2(opened := os.open(name, mode), number)
         os.close(opened)
     os.dup2(1, 2)
-    os.chdir(request["cwd"])
-    os.environ.update(request["env"])
-    sys.argv[1:] = request["args"]
+    os.chdir(command.cwd)
+    os.environ.update(command.env)
+    sys.argv[1:] = command.args
     importlib.invalidate_caches()
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
@@ -75,10 +82,9 @@ def keep_bytecode_in(copy: str) -> None:
 def main() -> None:
     if copy := "".join(sys.argv[1:]):
         if not preload(copy):
-            os.execv(sys.executable, [sys.executable, "-m", os.path.basename(__file__)[: -len(".py")]])
+            os.execv(sys.executable, [sys.executable, "-m", f"{__package__}.pytest_server"])
         keep_bytecode_in(copy)
-    if request := serve():
-        become_pytest(request)
+    serve()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ noted for the run as a whole.
 
 from __future__ import annotations
 
-import importlib
 import json
 import os
 import random
@@ -18,18 +17,11 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-plugin: Any = importlib.import_module("_rlm_pytest_plugin")
-if TYPE_CHECKING:
-    from . import contents, counting, inputs, leftovers, mentions
-else:
-    # The overlay has this file alone. With a path it is a package, whose modules are the other probes.
-    __path__ = [plugin.PLAN["probes"]]
-    counting = importlib.import_module("_rlm_counting")
-    contents, inputs, leftovers, mentions = (
-        importlib.import_module(f"{__name__}.{name}") for name in ("contents", "inputs", "leftovers", "mentions")
-    )
+from . import contents, counting, inputs, leftovers, mentions
+from . import pytest_plugin as plugin
+
 hookimpl = sys.modules["pytest"].hookimpl
 Wrapper = Generator[None, Any, None]
 
@@ -284,7 +276,7 @@ def _report() -> dict[str, Any]:
 
     def elsewhere(paths: set[str]) -> list[str]:
         """What the tests made for themselves is no input."""
-        found = (path for path in paths if not path.startswith((outside.near_the_copy, plugin.PLAN["probes"])))
+        found = (path for path in paths if not path.startswith(outside.near_the_copy))
         found = (path for path in found if not path.startswith(_STANDARD_LIBRARY) or "-packages/" in path)
         found = (path for path in found if not outside.near_the_copy.startswith(path + os.sep))
         return [path for path in found if {path, os.path.dirname(path)}.isdisjoint(outside.written)]

@@ -20,7 +20,8 @@ from rlm_cli.git.paths import is_within, relative_to
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.rule_model import Judgement, Suggestion, SuggestionReport
-from rlm_cli.rules.isolation import Evaluated, NoAnswerError, evaluate_apart, rules_in
+from rlm_cli.rules.isolation import NoAnswerError, evaluate_apart, rules_in
+from rlm_cli.rules.messages import Evaluated
 from rlm_cli.rules.specs import RuleSpec, adjusted, defined, id_in
 from rlm_cli.session.run import Run
 

@@ -1,48 +1,49 @@
-"""Loads rule files and evaluates rules, each in a process of its own: they may raise, exit or hang.
-
-Reads its request from stdin and appends one JSON line an answer to the file that the request names.
-"""
+"""Loads rule files and evaluates rules, each in a process of its own: they may raise, exit or hang."""
 
 import ast
-import dataclasses
-import json
 import os
-import pickle
-import signal
 import sys
 import traceback
 import types
-from collections.abc import Callable
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.probes.channel import Channel, read_request
+from rlm_cli.probes.forking import Fork
 from rlm_cli.rule_model import Assertion, Judgement, Suggestion, Violation, describe_error
+from rlm_cli.rules.messages import Evaluated, LoadedFile, RulesRequest
 from rlm_cli.rules.specs import RuleSpec
 
 Rule = Assertion | Suggestion
 
 
 def main() -> None:
-    request = pickle.load(sys.stdin.buffer)
-    answers = os.open(request["answers"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-
-    def answer(**facts: object) -> None:
-        os.write(answers, json.dumps(facts).encode() + b"\n")
-
+    request: RulesRequest = read_request()
+    log = Channel.appending_to(request.log)
     rules: dict[tuple[str, str], Rule] = {}
-    for path in request["files"]:
+    for path in request.files:
         try:
-            found = _load(os.path.join(request["root"], path))
+            found = _load(os.path.join(request.root, path))
         except BaseException as error:
-            answer(file=path, fault=describe_error(error), line=_line_in(path, error))
+            log.send(LoadedFile(path, fault=describe_error(error), line=_line_in(path, error)))
             continue
         rules |= {(path, name): rule for name, rule, _ in found}
-        listed = [(name, rule.description, getattr(rule, "weight", None), line) for name, rule, line in found]
-        answer(file=path, rules=listed)
-    change = CodeChange.restored(request["change"]) if request["specs"] else None
-    for number, spec in enumerate(request["specs"]):
-        assert change
-        rule = rules.get((spec.file, spec.id))
-        _in_child(lambda spec=spec, rule=rule: _judge(spec, rule, change), request["seconds"], number, answer)
+        log.send(LoadedFile(path, tuple(_spec_of(path, *each) for each in found)))
+    if request.change:
+        change = CodeChange.restored(request.change)
+        for spec in request.specs:
+            log.send(_evaluate_in_a_fork(spec, rules.get((spec.file, spec.id)), change, request.seconds_each))
+
+
+def _spec_of(path: str, name: str, rule: Rule, line: int) -> RuleSpec:
+    is_required, weight = isinstance(rule, Assertion), float(getattr(rule, "weight", 1.0))
+    return RuleSpec(
+        id=name,
+        description=f"{rule.description}",
+        origin=f"{path}:{line}",
+        required=is_required,
+        weight=weight,
+        file=path,
+    )
 
 
 def _load(file: str) -> list[tuple[str, Rule, int]]:
@@ -74,17 +75,16 @@ def _judge(spec: RuleSpec, rule: Rule | None, change: CodeChange) -> Judgement:
     return Judgement(() if Assertion(rule.description, rule.check).evaluate(change) else (Violation(""),))
 
 
-def _in_child(judge: Callable[[], Judgement], seconds: float, number: int, answer: Callable[..., None]) -> None:
-    if (pid := os.fork()) == 0:
+def _evaluate_in_a_fork(spec: RuleSpec, rule: Rule | None, change: CodeChange, seconds: float) -> Evaluated:
+    def evaluate() -> Evaluated:
         try:
-            signal.setitimer(signal.ITIMER_REAL, seconds)
-            answer(number=number, **dataclasses.asdict(judge()))
+            return Evaluated(spec, _judge(spec, rule, change))
         except BaseException as error:
-            answer(number=number, fault=describe_error(error))
-        finally:
-            os._exit(0)
-    is_late = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGALRM
-    answer(number=number, fault=f"it did not finish in {seconds:g} s" if is_late else "it ended its process")
+            return Evaluated(spec, Judgement(), describe_error(error))
+
+    evaluated, exit_code = Fork(evaluate).wait(seconds)
+    fault = f"it did not finish in {seconds:g} s" if exit_code is None else "it ended its process"
+    return evaluated or Evaluated(spec, Judgement(), fault)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ PYTHONPATH would not do. Editable installs get ahead of it, and tests start Pyth
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -15,11 +14,12 @@ from rlm_cli.scratch import remove_tree
 from rlm_cli.session.interpreter import Interpreter
 from rlm_cli.session.layout import Layout
 
-PYTEST_PLUGIN = "_rlm_pytest_plugin"
-PYTEST_SERVER = "_rlm_pytest_server"
-RECORDING_PLUGIN = "_rlm_recording"
-BEHAVIOR_PACKAGE = "_rlm_behavior"
-_PROBES = ("guard", "failures", "pytest_plugin", "pytest_server", "choosing", "counting", "recording")
+# The name of `rlm_cli.probes` in an overlay, where it must not clash with a project that is rlm itself.
+PROBES = "_rlm"
+PYTEST_PLUGIN = f"{PROBES}.pytest_plugin"
+PYTEST_SERVER = f"{PROBES}.pytest_server"
+RECORDING_PLUGIN = f"{PROBES}.recording"
+BEHAVIOR_PACKAGE = f"{PROBES}.behavior"
 _PYTHON_COMMAND = re.compile(r"(python|pypy)[\d.]*t?")
 _LAUNCHER = "import sys\nfrom {module} import {name}\nif __name__ == '__main__':\n    sys.exit({call}())\n"
 
@@ -55,12 +55,7 @@ class Overlay:
         for name in ("share", "etc", "include"):  # Packages look for their data below sys.prefix.
             if (interpreter.prefix / name).is_dir():
                 (self.folder / name).symlink_to(interpreter.prefix / name)
-        for name in _PROBES:
-            shutil.copy2(probes.path(name), site / f"_rlm_{name}.py")
-        bytecode = self.folder.with_name("bytecode")  # It outlasts this environment.
-        bytecode.mkdir(exist_ok=True)
-        (site / "__pycache__").symlink_to(bytecode)
-        (site / BEHAVIOR_PACKAGE).symlink_to(probes.path("behavior").with_suffix(""))
+        _link_package(Path(probes.__file__).parent, site / PROBES, self.folder.with_name("bytecode"))
 
         homes: dict[str, list[str]] = {name: [] for name in removed}
         homes |= {name: [str((self._copy / home).parent)] for name, home in self._layout.names.items()}
@@ -82,7 +77,12 @@ class Overlay:
             [*map(str, temporary)],
             [str(Path(known).resolve()) for known in (*checkouts, *interpreter.search_path, *interpreter.site_folders)],
         )
-        (site / "_rlm.pth").write_text(f"import _rlm_guard; _rlm_guard.install{arguments!a}\n")
+        (site / "_rlm.pth").write_text(f"import {PROBES}.guard; {PROBES}.guard.install{arguments!a}\n")
+
+    def probe_command(self, probe: str) -> list[str | Path]:
+        """The command that calls a probe's `main`, without the working directory on the import path."""
+        start = f"import sys; sys.path[:] = filter(None, sys.path); from {PROBES}.{probe} import main; main()"
+        return [self.python, "-c", start]
 
     def write_scripts(self, declared: Mapping[str, str]) -> None:
         """The environment's commands, started by this overlay's Python, and those that the side declares."""
@@ -108,6 +108,18 @@ class Overlay:
         if not script.is_symlink():
             script.write_bytes(os.fsencode(start) + body)
             script.chmod(0o755)
+
+
+def _link_package(source: Path, package: Path, bytecode: Path) -> None:
+    """Link each module of `source`. Their bytecode goes to a folder that outlasts this environment."""
+    package.mkdir()
+    bytecode.mkdir(exist_ok=True)
+    (package / "__pycache__").symlink_to(bytecode)
+    for entry in source.iterdir():
+        if entry.suffix == ".py":
+            (package / entry.name).symlink_to(entry)
+        elif (entry / "__init__.py").exists():
+            _link_package(entry, package / entry.name, bytecode / entry.name)
 
 
 def _python_script_body(script: Path) -> bytes | None:

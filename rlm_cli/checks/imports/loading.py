@@ -1,15 +1,13 @@
 """Importing each changed module for real, at the head and, if that fails, at the base."""
 
 import ast
-import json
 import os
 import posixpath
 import re
 import shlex
-import signal
 from collections.abc import Iterable
+from pathlib import Path
 
-from rlm_cli import probes
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.product_code import is_test
@@ -18,6 +16,8 @@ from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_within, join
 from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.probes.channel import LogReader, encode
+from rlm_cli.probes.load_modules import LoadFailure, LoadRequest, ModuleToLoad
 from rlm_cli.process.children import describe_exit
 from rlm_cli.results import Finding, Severity, count
 from rlm_cli.testrun.failures import Failure
@@ -115,19 +115,14 @@ def _is_declared_but_absent(context: Context, failure: Failure) -> bool:
     )
 
 
-def _job(context: Context, side: Snapshot, path: str) -> dict[str, object]:
+def _job(context: Context, side: Snapshot, path: str) -> ModuleToLoad:
     module, folder = context.run.layout(side).module_of(path), None
     if module is None or not context.run.is_shipped(path, side):
         # As Python would when running it: with its own folder, or the one above its package, on the path.
         is_packaged = _is_in_a_package(side, path)
         module = module_name(path, side) if is_packaged else posixpath.basename(path).removesuffix(".py")
         folder = path.removesuffix(".py").removesuffix("/__init__")[: -len(module)].rstrip("/")
-    return {
-        "path": path,
-        "module": module,
-        "folder": folder,
-        "script": _is_a_script(context, side, path, module),
-    }
+    return ModuleToLoad(path, module, folder, _is_a_script(context, side, path, module))
 
 
 def _is_a_script(context: Context, side: Snapshot, path: str, module: str) -> bool:
@@ -178,30 +173,27 @@ def _django_settings(context: Context, side: Snapshot) -> str | None:
 def _try(context: Context, side: Snapshot, paths: list[str], django: str | None = None) -> dict[str, Failure]:
     if not paths:
         return {}
-    workspace = context.run
-    copy, answers = workspace.copy(side, "imports"), workspace.new_folder() / "answers"
-    jobs = [_job(context, side, path) | {"django": django} for path in paths]
-    request = {"copy": str(copy.root), "answers": str(answers), "seconds": _SECONDS_EACH, "jobs": jobs}
-    done = workspace.children.run(
-        [copy.overlay.python, probes.path("load_modules")],
+    run = context.run
+    copy, log = run.copy(side, "imports"), run.new_folder() / "failures"
+    modules = [_job(context, side, path) for path in paths]
+    done = run.children.run(
+        copy.overlay.probe_command("load_modules"),
         cwd=copy.cwd,
         env=copy.environment(),
-        limit=_SECONDS_EACH * 3 * len(jobs),
-        stdin=json.dumps(request).encode(),
+        limit=_SECONDS_EACH * 3 * len(modules),
+        stdin=encode(LoadRequest(str(copy.root), modules, django, _SECONDS_EACH, str(log))),
     )
     if done.exit_code != 0:
         raise CannotCheckError(f"the changed modules could not be tried: {done.last_words}")
-    results: dict[str, Failure | None] = {}
-    for record in map(json.loads, answers.read_text().splitlines()):
-        if "failure" in record:
-            results.setdefault(record["path"], record["failure"] and Failure.from_probe(record["failure"], copy.root))
-        elif record["exit"] == -signal.SIGALRM:
-            results.setdefault(record["path"], Failure("", f"importing it did not finish in {_SECONDS_EACH} s"))
-        else:
-            results.setdefault(
-                record["path"], Failure("", f"it killed the interpreter ({describe_exit(record['exit'])})")
-            )
-    return {path: failure for path, failure in results.items() if failure}
+    return {failure.path: _described(failure, copy.root) for failure in LogReader(log).read_new()}
+
+
+def _described(failure: LoadFailure, root: Path) -> Failure:
+    if failure.exception:
+        return Failure.from_probe(failure.exception, root)
+    if failure.exit_code is None:
+        return Failure("", f"importing it did not finish in {_SECONDS_EACH} s")
+    return Failure("", f"it killed the interpreter ({describe_exit(failure.exit_code)})")
 
 
 def _finding(context: Context, path: str, failure: Failure) -> Finding:
@@ -210,15 +202,15 @@ def _finding(context: Context, path: str, failure: Failure) -> Finding:
     frames = [frame for frame in failure.frames if frame.path in change.head.entries]
     place = change.place(path, next((frame.line for frame in frames if frame.path == path), 1))
     origin = change.place(*frames[-1][:2]) if frames else place
-    is_plain = workspace.runs_the_head and job["folder"] is None and not job["script"]
-    command = "-c " + shlex.quote(f"import {job['module']}")
+    is_plain = workspace.runs_the_head and job.folder is None and not job.is_script
+    command = "-c " + shlex.quote(f"import {job.name}")
     return Finding(
         check="imports",
         code="import-fails",
         severity=Severity.ERROR,
-        message=f"{job['module']} does not import: {failure.summary}",
+        message=f"{job.name} does not import: {failure.summary}",
         place=place,
-        symbol=str(job["module"]),
+        symbol=job.name,
         origin=None if origin == place else origin,
         reproduce=workspace.python_command(command) if is_plain else context.verify_command("imports"),
         cause=failure.summary,

@@ -150,7 +150,7 @@ instrument.install(_recorder, PLAN["root"], PLAN["targets"])
 
 
 def _id_of(item: Any) -> str:
-    return sys.modules["_rlm_pytest_plugin"].id_of(item)
+    return sys.modules["_rlm.pytest_plugin"].id_of(item)
 
 
 def pytest_collection_finish(session: Any) -> None:

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..channel import Channel
+from ..forking import Fork
 from . import instrument, subjects
 from .fake_clock import Steady
 from .observation import Observer
@@ -38,20 +39,19 @@ def main() -> None:
         except BaseException as error:
             channel.send(("refused", f"{type(error).__name__}: {error}".replace(plan["root"] + os.sep, "")[:200]))
             continue
+
+        def be_the_runner(module: types.ModuleType = module, job: Any = job, place: Any = place) -> None:
+            sandbox.may_fork = sandbox.is_importing = False
+            sandbox.forbid_forks()
+            observer = Observer(plan, sandbox, steady, tracker)
+            channel.send(("running", os.getpid()))
+            _answer(channel, observer, module, job, place, plan["root"])
+
         gc.freeze()
         sandbox.may_fork = True
-        pid = os.fork()
+        runner = Fork(be_the_runner)
         sandbox.may_fork = False
-        if pid == 0:
-            try:
-                sandbox.is_importing = False
-                sandbox.forbid_forks()
-                observer = Observer(plan, sandbox, steady, tracker)
-                channel.send(("running", os.getpid()))
-                _answer(channel, observer, module, job, place, plan["root"])
-            finally:
-                os._exit(0)
-        channel.send(("ended", os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+        channel.send(("ended", runner.wait().exit_code))
 
 
 def _answer(

@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlm_cli import probes
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.process.children import Finished, describe_exit
@@ -131,7 +130,6 @@ class PytestRunner:
             "shard": plan.shard,
             "most_failures": plan.most_failures,
             "traces": str(folder / "traces"),
-            "probes": str(probes.path("recording").parent),
             "is_plain": self.is_plain,
             "is_compared": plan.is_compared,
         }

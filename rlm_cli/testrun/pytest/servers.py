@@ -1,15 +1,13 @@
 """Starting pytest by a fork of a process that has it loaded, since judging one failure takes several runs."""
 
 import contextlib
-import json
-import os
-import select
-import subprocess
+import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from rlm_cli.probes.pytest_server import MARK
+from rlm_cli.probes.channel import Channel
+from rlm_cli.probes.pytest_messages import PytestCommand
 from rlm_cli.process.children import POLL_SECONDS, Finished, keep_small, tail_of
 from rlm_cli.session.copies import Copy
 from rlm_cli.session.overlay import PYTEST_SERVER
@@ -37,10 +35,9 @@ class PytestServers:
         self, copy: Copy, args: Sequence[str], env: Mapping[str, str], folder: Path, give_up: Callable[[int], bool]
     ) -> Finished:
         """As `Children.run` would run `python -m pytest`. `env` has only what differs from the copy's."""
-        request = {"args": args, "env": env, "cwd": str(copy.cwd), "output": str(folder / "output")}
-        (folder / "request").write_text(json.dumps(request))
         (folder / "output").touch()
-        return self.start(copy, env.get(HASH_SEED)).run(folder, give_up)
+        command = PytestCommand(list(args), dict(env), str(copy.cwd), str(folder / "output"))
+        return self.start(copy, env.get(HASH_SEED)).run(command, give_up)
 
 
 class _Server:
@@ -51,20 +48,24 @@ class _Server:
         self._complaints = self._stack.enter_context((workspace.new_folder() / "errors").open("w+b"))
         command = [copy.overlay.python, "-m", PYTEST_SERVER, copy.root]
         env = copy.environment() | ({HASH_SEED: hash_seed} if hash_seed else {})
-        streams = (subprocess.PIPE, subprocess.PIPE, self._complaints)
-        self._child = self._stack.enter_context(self._children.started(command, cwd=copy.cwd, env=env, streams=streams))
-        self._unread = b""
+        ours, theirs = socket.socketpair()
+        self._stack.enter_context(ours)
+        self._channel = Channel(ours.fileno(), ours.fileno())
+        with theirs:
+            streams = (theirs.fileno(), self._complaints, self._complaints)
+            started = self._children.started(command, cwd=copy.cwd, env=env, streams=streams)
+            self._child = self._stack.enter_context(started)
         self.is_spent = False
 
-    def run(self, folder: Path, give_up: Callable[[int], bool]) -> Finished:
+    def run(self, command: PytestCommand, give_up: Callable[[int], bool]) -> Finished:
         self._children.raise_if_stopped()
         self.is_spent = True
-        self._send(json.dumps(str(folder / "request")))
+        self._send(command)
         group = self._number(lambda: give_up(self._child.pid))
         if group is None:
             finished = Finished(self._child.poll(), tail_of(self._complaints))
         else:
-            with (folder / "output").open("r+b") as output:
+            with open(command.output, "r+b") as output:
                 with self._children.adopted(group):
                     self._send("go")
                     exit_code = self._number(lambda: keep_small(output) or give_up(group))
@@ -75,24 +76,19 @@ class _Server:
             self._stack.close()
         return finished
 
-    def _send(self, line: str) -> None:
-        assert self._child.stdin
-        with contextlib.suppress(OSError):
-            os.write(self._child.stdin.fileno(), line.encode() + b"\n")
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # Waiting for the answer shows that the server has ended.
+            self._channel.send(message)
 
     def _number(self, give_up: Callable[[], bool]) -> int | None:
-        """None if the server ended, or it is time to give up."""
-        assert self._child.stdout
-        while b"\n" not in (answer := self._unread.partition(MARK)[2]):
+        """The server's next answer, or None if it ended or it is time to give up."""
+        while not self._channel.is_ready(POLL_SECONDS):
             self._children.raise_if_stopped()
-            if not select.select([self._child.stdout], [], [], POLL_SECONDS)[0]:
-                if give_up():
-                    return None
-            elif more := os.read(self._child.stdout.fileno(), 1 << 16):
-                self._unread += more
-            else:
-                self._child.wait()
-                self._children.raise_if_stopped()
+            if give_up():
                 return None
-        number, _, self._unread = answer.partition(b"\n")
-        return int(number)
+        try:
+            return self._channel.receive()
+        except (EOFError, ConnectionError):
+            self._child.wait()
+            self._children.raise_if_stopped()
+            return None

@@ -1,0 +1,16 @@
+"""The messages between rlm and the probes that run pytest."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class PytestCommand(NamedTuple):
+    """Asks the pytest server for one run."""
+
+    args: list[str]
+    # Only the variables that differ from the server's own.
+    env: dict[str, str]
+    cwd: str
+    # The file that receives what pytest prints.
+    output: str

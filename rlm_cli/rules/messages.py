@@ -1,0 +1,41 @@
+"""The messages between rlm and the process that runs the user's rules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rlm_cli.rule_model import Judgement
+from rlm_cli.rules.specs import RuleSpec
+
+
+@dataclass(frozen=True)
+class RulesRequest:
+    # The rule files to load, relative to `root`.
+    root: str
+    files: list[str]
+    # The rules to evaluate, if any, and the change that they judge, from `CodeChange.portable`.
+    specs: list[RuleSpec]
+    change: tuple[Any, ...] | None
+    seconds_each: float
+    # The log to which a `LoadedFile` goes for each file, and then an `Evaluated` for each rule, in order.
+    log: str
+
+
+@dataclass(frozen=True)
+class LoadedFile:
+    path: str
+    rules: tuple[RuleSpec, ...] = ()
+    # Why the file does not import, and on which line.
+    fault: str = ""
+    line: int = 1
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    spec: RuleSpec
+    judgement: Judgement
+    # Why it could not be evaluated.
+    fault: str = ""
+
+    @property
+    def is_met(self) -> bool:
+        return bool(self.judgement) and not self.fault
