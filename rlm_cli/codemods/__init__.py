@@ -14,7 +14,7 @@ __all__ = ["Request", "Rewrite", "Undecided", "finish_renames", "parse_request",
 
 def rewrite(request: Request, change: "CodeChange", workspace: "Run") -> Rewrite:
     """The head with the request carried out. Raises RlmError if that cannot be done safely."""
-    from rlm_cli.codemods.dispatch import carry_out
+    from rlm_cli.codemods.planning import carry_out
 
     return carry_out(request, change, workspace)
 

@@ -110,7 +110,7 @@ class FString:
 
     @cached_property
     def fields(self) -> dict[ast.FormattedValue, Field]:
-        from rlm_cli.codemods.concrete import fields_of
+        from rlm_cli.editing.concrete_syntax import fields_of
 
         fields, values = fields_of(self._file, self._locate(self._node)), list(_formatted(self._node))
         if len(fields) != len(values):

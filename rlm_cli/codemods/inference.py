@@ -4,7 +4,7 @@ import ast
 import posixpath
 
 from rlm_cli.analysis.syntax import FUNCTIONS
-from rlm_cli.codemods.names import Foreign, Names, Own, Referent, assigned_value
+from rlm_cli.codemods.names import Foreign, Names, OwnModule, Referent, assigned_value
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.git.paths import ancestors, is_test_code, join
 
@@ -28,7 +28,7 @@ def holder_of(names: Names, value: ScopedNode, steps: int = _MOST_STEPS) -> Refe
     if isinstance(node, ast.Attribute) and node.attr == "__class__":
         return holder_of(names, value.at(node.value), steps)
     meant = names.referent(value)
-    if isinstance(meant, Own | Foreign) or is_class(meant):
+    if isinstance(meant, OwnModule | Foreign) or is_class(meant):
         return meant
     if not (isinstance(node, ast.Name) and steps):
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods.embedded import inside_quotes
-from rlm_cli.codemods.names import DOCUMENTS, Names, Own, Referent
+from rlm_cli.codemods.names import DOCUMENTS, Names, OwnModule, Referent
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode, is_docstring, last_name, whole_word
 from rlm_cli.editing.source import Span
 
@@ -20,7 +20,7 @@ _BY_NAME = ("getattr", "hasattr", "setattr", "delattr", "object", "spy")
 
 
 @dataclass(frozen=True)
-class Mention:
+class TextMention:
     file: ParsedFile
     # What the word is looked up in. The root of all modules has the empty name.
     holder: Referent
@@ -52,7 +52,7 @@ def lookups(names: Names, word: str) -> Iterator[Lookup]:
                 yield from (Lookup(spot, spot.at(target), True) for target in spot.above.args[:1])
 
 
-def mentions(names: Names, word: str) -> Iterator[Mention]:
+def mentions(names: Names, word: str) -> Iterator[TextMention]:
     for file in names.mentioning(word):
         text = file.source.text
         for start, end in dict.fromkeys(_prose(file, word)):
@@ -90,10 +90,10 @@ def _prose(file: ParsedFile, word: str) -> Iterator[Span]:
             yield Span(start + comment.start(), end)
 
 
-def _in_prose(names: Names, file: ParsedFile, found: re.Match[str], word: str, before: str) -> Iterator[Mention]:
+def _in_prose(names: Names, file: ParsedFile, found: re.Match[str], word: str, before: str) -> Iterator[TextMention]:
     role = _ROLE.search(before)
     is_config = not file.is_python and not file.path.endswith(DOCUMENTS)
-    if exact := list(_along(names, file, found, word, Own(""), may_be_bare=bool(role and "mod" in role[0]))):
+    if exact := list(_along(names, file, found, word, OwnModule(""), may_be_bare=bool(role and "mod" in role[0]))):
         yield from exact
     elif role or re.search(r"# *type: ", before):
         for context in _contexts(names, file, found):
@@ -101,7 +101,7 @@ def _in_prose(names: Names, file: ParsedFile, found: re.Match[str], word: str, b
                 yield from exact
                 return
     elif is_config and re.match(rf"{word}:\w", found[0]):  # An entry point whose function is gone.
-        yield Mention(file, Own(""), Span(found.start(), found.start() + len(word)), found.start())
+        yield TextMention(file, OwnModule(""), Span(found.start(), found.start() + len(word)), found.start())
 
 
 def _contexts(names: Names, file: ParsedFile, found: re.Match[str]) -> Iterator[Referent]:
@@ -109,32 +109,32 @@ def _contexts(names: Names, file: ParsedFile, found: re.Match[str]) -> Iterator[
     if file.is_python:
         classes = [file.spots[node] for node in file.frames if isinstance(node, ast.ClassDef)]
         yield from (spot for spot in classes[::-1] if spot.span.start <= found.start() < spot.span.end)
-        yield from (Own(file.module), Own(file.module.partition(".")[0]))
+        yield from (OwnModule(file.module), OwnModule(file.module.partition(".")[0]))
         return
-    module, owner = Own(""), None
+    module, owner = OwnModule(""), None
     for kind, name in _CONTEXT.findall(file.source.text, 0, found.start()):
         if kind == "module":
-            module, owner = Own(name), None
+            module, owner = OwnModule(name), None
         else:
-            owner = _followed(names, Own(""), name.split(".")) or _followed(names, module, name.split("."))
+            owner = _followed(names, OwnModule(""), name.split(".")) or _followed(names, module, name.split("."))
     yield from (owner, module)
 
 
-def _in_string(names: Names, spot: ScopedNode, word: str) -> Iterator[Mention]:
+def _in_string(names: Names, spot: ScopedNode, word: str) -> Iterator[TextMention]:
     file = spot.file
     inside = inside_quotes(file.source, spot.span)
     called = last_name(spot.above.func) if isinstance(spot.above, ast.Call) else ""
     entry_point = re.match(r"[\w.-]+ *= *(?=[\w.]+:)", file.source[inside])
     found = _DOTTED.fullmatch(file.source.text, inside.start + (entry_point.end() if entry_point else 0), inside.end)
     if found:
-        yield from _along(names, file, found, word, Own(""), called in _IMPORTS, called in _PATCHES)
+        yield from _along(names, file, found, word, OwnModule(""), called in _IMPORTS, called in _PATCHES)
     elif called in _IMPORTS and (
         found := re.compile(r"(?<=\.)\w+").fullmatch(file.source.text, inside.start + 1, inside.end)
     ):
         package = file.module if file.is_package else file.module.rpartition(".")[0]
         given = [*spot.above.args[1:], *(keyword.value for keyword in spot.above.keywords)]
         if given and (dotted_name(given[0]) or "").startswith("__"):
-            yield from _along(names, file, found, word, Own(package), True)
+            yield from _along(names, file, found, word, OwnModule(package), True)
 
 
 def _along(
@@ -145,7 +145,7 @@ def _along(
     root: Referent,
     may_be_bare: bool = False,
     is_patched: bool = False,
-) -> Iterator[Mention]:
+) -> Iterator[TextMention]:
     """The word's places in a dotted name, if that leads from `root` to something."""
     parts, offset = re.split("[.:]", found[0]), found.start()
     for index, part in enumerate(parts):
@@ -153,20 +153,20 @@ def _along(
         if holder and (len(parts) > 1 or may_be_bare):
             meant = _followed(names, holder, [word])
             # `config.json` is no name in the module config.
-            is_misread = isinstance(meant, Own) and not _followed(names, meant, parts[index + 1 : index + 2])
+            is_misread = isinstance(meant, OwnModule) and not _followed(names, meant, parts[index + 1 : index + 2])
             # After half a rename the word leads nowhere, yet a name that is written out is still exact.
-            is_exact = meant or (root == Own("") and (index > 0 or is_patched or may_be_bare))
+            is_exact = meant or (root == OwnModule("") and (index > 0 or is_patched or may_be_bare))
             if is_exact and (is_patched or not is_misread):
-                start = found.start() if root == Own("") else None
-                yield Mention(file, holder, Span(offset, offset + len(word)), start, is_patched)
+                start = found.start() if root == OwnModule("") else None
+                yield TextMention(file, holder, Span(offset, offset + len(word)), start, is_patched)
         offset += len(part) + 1
 
 
 def _followed(names: Names, holder: Referent, parts: list[str]) -> Referent:
     for part in parts:
-        inner = f"{holder.name}.{part}".lstrip(".") if isinstance(holder, Own) else ""
-        if holder == Own(""):
-            holder = Own(part) if names.is_module(part) else None
+        inner = f"{holder.name}.{part}".lstrip(".") if isinstance(holder, OwnModule) else ""
+        if holder == OwnModule(""):
+            holder = OwnModule(part) if names.is_module(part) else None
         else:
-            holder = names.member(holder, part) or (Own(inner) if names.is_module(inner) else None)
+            holder = names.member(holder, part) or (OwnModule(inner) if names.is_module(inner) else None)
     return holder

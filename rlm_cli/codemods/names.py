@@ -22,7 +22,7 @@ _HISTORY = re.compile(r"(^|/)(change(s|log)|history|news|release[-_ ]?notes|what
 
 
 @dataclass(frozen=True)
-class Own:
+class OwnModule:
     """A module or package of the repository."""
 
     name: str
@@ -36,7 +36,7 @@ class Foreign:
 
 
 # A spot is the first that binds the name. None is for what cannot be told.
-Referent = Own | Foreign | ScopedNode | None
+Referent = OwnModule | Foreign | ScopedNode | None
 
 
 class Names:
@@ -118,7 +118,7 @@ class Names:
             return self.member(self.referent(spot.at(node.value)), node.attr)
         if isinstance(node, ast.Call) and node.args and last_name(node.func) in ("import_module", "importorskip"):
             module = getattr(node.args[0], "value", None)
-            return Own(module) if isinstance(module, str) and self.is_module(module) else None
+            return OwnModule(module) if isinstance(module, str) and self.is_module(module) else None
         return None
 
     def bound(self, file: ParsedFile, frame: Frame, name: str) -> Referent:
@@ -132,7 +132,7 @@ class Names:
         return self._meant(self.program.imported(module, item.name, file.path), file.path)
 
     def member(self, holder: Referent, name: str) -> Referent:
-        if isinstance(holder, Own):
+        if isinstance(holder, OwnModule):
             return self._meant(self.program.imported(holder.name, name, ""), "")
         if isinstance(holder, Foreign):
             return Foreign(f"{holder.name}.{name}")
@@ -178,7 +178,7 @@ class Names:
             spot = self.definition(meaning.symbol)
             return spot and self._through_alias(spot)
         if meaning.origin is Origin.MODULE:
-            return Own(self.full_name(meaning.name, importer))
+            return OwnModule(self.full_name(meaning.name, importer))
         return Foreign(meaning.name) if meaning.name else None
 
     def _through_alias(self, binder: ScopedNode) -> Referent:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.names import Foreign, Names, Own
+from rlm_cli.codemods.names import Foreign, Names, OwnModule
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.errors import RlmError
 from rlm_cli.git.ignore_rules import ignored
@@ -58,7 +58,7 @@ def check_moved_files(draft: Draft, before: str, after: str) -> None:
                 draft.refuse(spot, cause, "Move both with `git mv`, and run `rlm fix`.")
             if changes_folder or name not in _OF_THE_FOLDER:
                 draft.leave(spot, f"{name} depends on where this module is, and that has changed")
-    modules = [Own(names.file(path).module) for path in draft.moved if path.endswith(".py")]
+    modules = [OwnModule(names.file(path).module) for path in draft.moved if path.endswith(".py")]
     for file in names.mentioning(posixpath.basename(before)):
         for name in ("__file__", "__spec__", "__name__", *_OF_THE_FOLDER):
             for spot in file.spelled(name, ast.Attribute):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.codemods.mentions import is_export, lookups, mentions
-from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.names import Names, OwnModule
 from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
+from rlm_cli.editing.imports import ImportEdits, ImportedName
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Relocation:
         return f"{self.destination}.{self.new_name}".lstrip(".")
 
 
-class Repointer:
+class Redirector:
     def __init__(self, draft: Draft, imports: ImportEdits, move: Relocation) -> None:
         self._draft, self._names, self._imports, self._move = draft, draft.names, imports, move
         # Where the destination is now imported, so that a cycle can be looked for.
         self.importers: list[ScopedNode] = []
-        self._replaced: dict[ScopedNode, Wanted | None] = {}
+        self._replaced: dict[ScopedNode, ImportedName | None] = {}
 
     def code(self, skipped: Callable[[ScopedNode], bool] = lambda spot: False) -> None:
         move = self._move
@@ -41,7 +41,7 @@ class Repointer:
             for spot in file.spelled(move.name, (ast.alias, ast.Attribute)):
                 if isinstance(spot.node, ast.alias):
                     self._import(spot)
-                elif self._names.referent(spot.at(spot.node.value)) == Own(move.source) and not skipped(spot):
+                elif self._names.referent(spot.at(spot.node.value)) == OwnModule(move.source) and not skipped(spot):
                     with self._draft.contained(spot):
                         self._attribute(spot)
             self._starred(file)
@@ -51,7 +51,7 @@ class Repointer:
         draft, move = self._draft, self._move
         for mention in mentions(self._names, move.name):
             is_wanted = not is_still_bound if mention.is_patched else not is_patched_only
-            if mention.holder == Own(move.source) and is_wanted:
+            if mention.holder == OwnModule(move.source) and is_wanted:
                 if mention.start is None:
                     draft.leave_at(mention.file, mention.word.start, f"{move.name} is now {move.dotted}")
                 else:
@@ -60,7 +60,7 @@ class Repointer:
                     draft.splice(mention.file, mention.word._replace(start=mention.start), text)
         for lookup in lookups(self._names, move.name):
             is_wanted = not is_still_bound if lookup.is_patched else not is_patched_only
-            if self._names.referent(lookup.receiver) == Own(move.source) and is_wanted and move.destination:
+            if self._names.referent(lookup.receiver) == OwnModule(move.source) and is_wanted and move.destination:
                 with draft.contained(lookup.text):
                     draft.replace(lookup.receiver, lookup.receiver.span, self._destination_at(lookup.receiver))
                     draft.respell(lookup.text, move.name, move.new_name)
@@ -87,10 +87,10 @@ class Repointer:
         elif file.module == move.destination and not spot.is_in_example and spot.frame is file.top:
             self._draft.refuse(spot, f"{move.destination} imports {move.name} as {alias}", "Drop that alias first.")
         elif move.destination:
-            self._imports.replace(spot, Wanted(self._as_seen(spot), move.new_name, alias, item.relative))
+            self._imports.replace(spot, ImportedName(self._as_seen(spot), move.new_name, alias, item.relative))
             self.importers.append(spot)
         else:
-            self._imports.replace(spot, Wanted(move.new_name, None, alias))
+            self._imports.replace(spot, ImportedName(move.new_name, None, alias))
 
     def _as_seen(self, alias: ScopedNode) -> str:
         """A script that imports the source from beside it imports the destination so too."""
@@ -109,7 +109,7 @@ class Repointer:
             self._spend(spot, None)
         elif move.is_module:  # Importing its package would not load it.
             self._draft.replace(spot, spot.span, move.dotted)
-            self._spend(spot, Wanted(move.dotted))
+            self._spend(spot, ImportedName(move.dotted))
         else:
             self._draft.replace(spot, spot.span, f"{self._destination_at(spot.at(spot.node.value))}.{move.new_name}")
 
@@ -127,13 +127,13 @@ class Repointer:
         binder = self._binder(source)
         is_relative = bool(binder and binder.imported.relative)
         if is_written_out or not package:
-            wanted = Wanted(destination)
+            wanted = ImportedName(destination)
             meant = self._names.bound(file, source.frame.owner(wanted.bound), wanted.bound)
-            if meant != Own(wanted.bound) and file.spelled(wanted.bound, (ast.Name, ast.arg)):
-                wanted = Wanted(destination, None, f"{short}_module")
+            if meant != OwnModule(wanted.bound) and file.spelled(wanted.bound, (ast.Name, ast.arg)):
+                wanted = ImportedName(destination, None, f"{short}_module")
         else:
             is_taken = file.spelled(short, (ast.Name, ast.arg, ast.alias, *DEFINITIONS))
-            wanted = Wanted(package, short, f"{short}_module" if is_taken else None, is_relative)
+            wanted = ImportedName(package, short, f"{short}_module" if is_taken else None, is_relative)
         self._spend(source, wanted)
         return wanted.alias or wanted.name or wanted.module
 
@@ -148,7 +148,7 @@ class Repointer:
             default=None,
         )
 
-    def _spend(self, expression: ScopedNode, wanted: Wanted | None) -> None:
+    def _spend(self, expression: ScopedNode, wanted: ImportedName | None) -> None:
         if binder := self._binder(expression):
             self._replaced[binder] = wanted or self._replaced.get(binder)
             self.importers += [binder] if wanted else []
@@ -168,14 +168,14 @@ class Repointer:
     def add_beside(self, star: ScopedNode) -> None:
         move = self._move
         alias = move.name if move.name != move.new_name else None
-        wanted = Wanted(self._as_seen(star), move.new_name, alias, star.imported.relative)
+        wanted = ImportedName(self._as_seen(star), move.new_name, alias, star.imported.relative)
         self._imports.replace(star, as_wanted(star), wanted)
         self.importers.append(star)
 
 
-def as_wanted(alias: ScopedNode) -> Wanted:
+def as_wanted(alias: ScopedNode) -> ImportedName:
     item = alias.imported
-    return Wanted(item.module, item.name, alias.node.asname, item.relative)
+    return ImportedName(item.module, item.name, alias.node.asname, item.relative)
 
 
 def is_handed_on(names: Names, source: ParsedFile, name: str) -> bool:
@@ -190,7 +190,7 @@ def is_handed_on(names: Names, source: ParsedFile, name: str) -> bool:
     )
     for file in (names.file(path) for path, text in texts.items() if word in text and pattern.search(text)):
         for spot in file.spelled(name, ast.Attribute):
-            if names.referent(spot.at(spot.node.value)) == Own(source.module):
+            if names.referent(spot.at(spot.node.value)) == OwnModule(source.module):
                 return True
         aliases = [*file.spelled(name, ast.alias), *(file.spelled("*", ast.alias) if name in file.spelling else [])]
         if any(names.full_name(alias.imported.module, file.path) == source.module for alias in aliases):

@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.codemods.draft import Draft, where
-from rlm_cli.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.codemods.load_order import LoadOrder, function_around, is_only_for_types, runs_on_load
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
+from rlm_cli.editing.imports import ImportEdits, ImportedName
 from rlm_cli.errors import RlmError
 
 
 @dataclass(frozen=True)
 class Need:
     file: ParsedFile
-    wanted: Wanted
+    wanted: ImportedName
     uses: tuple[ScopedNode, ...]
     # The name is also there for others to import.
     is_exported: bool = False
@@ -66,10 +66,10 @@ class Supplies:
             not any(is_for_type_checkers(node) for node in need.file.tree.body)
             and "TYPE_CHECKING" not in need.file.top.binders
         ):
-            self._imports.add(need.file, Wanted("typing", "TYPE_CHECKING"))
+            self._imports.add(need.file, ImportedName("typing", "TYPE_CHECKING"))
         self._imports.add(need.file, need.wanted, for_types=True)
 
-    def _for_example(self, use: ScopedNode, wanted: Wanted) -> None:
+    def _for_example(self, use: ScopedNode, wanted: ImportedName) -> None:
         frame = next(frame for frame in use.frame.outwards() if frame.is_example)
         first = next(example for example, owner in use.file.examples if owner is frame)
         line = use.file.source[first.span]

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.codemods.inference import class_around
-from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.names import Names, OwnModule
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.errors import RlmError
 from rlm_cli.results import some_of
@@ -66,7 +66,7 @@ def _candidates(names: Names, written: str) -> list[Target]:
         return found
     # A name may be written by the way that it is imported or inherited.
     for holder in _candidates(names, ".".join(way)):
-        meant = names.member(holder.definition or Own(holder.name), word)
+        meant = names.member(holder.definition or OwnModule(holder.name), word)
         for symbol in names.program.symbols(meant.file.path).values() if isinstance(meant, ScopedNode) else ():
             if symbol.short_name == word and names.definition(symbol) is meant:
                 found += _as_target(names, symbol)

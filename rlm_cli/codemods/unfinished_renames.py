@@ -10,22 +10,22 @@ from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.signatures import pair_parameters
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
-from rlm_cli.codemods.dispatch import preconditions, with_parser
+from rlm_cli.codemods.definition_moves import imports_relatively
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.import_edits import ImportEdits, Wanted
 from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types
-from rlm_cli.codemods.members import rename_global, rename_member
+from rlm_cli.codemods.member_renames import rename_global, rename_member
 from rlm_cli.codemods.mentions import is_export
-from rlm_cli.codemods.modules import relocate_module, root_of
-from rlm_cli.codemods.moves import imports_relatively
+from rlm_cli.codemods.module_moves import relocate_module, root_of
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Rewrite, Undecided
-from rlm_cli.codemods.parameters import ParameterRename, parameter_of
+from rlm_cli.codemods.parameter_renames import ParameterRename, parameter_of
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
-from rlm_cli.codemods.redirection import Relocation, Repointer, as_wanted
+from rlm_cli.codemods.planning import preconditions, with_parser
+from rlm_cli.codemods.redirection import Redirector, Relocation, as_wanted
 from rlm_cli.codemods.required_imports import Need, Supplies
+from rlm_cli.editing.imports import ImportEdits, ImportedName
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import join
 from rlm_cli.git.snapshot import Snapshot
@@ -127,13 +127,13 @@ class _Steps:
         imports, needs, name = ImportEdits(draft), [], old.short_name
         is_relative = imports_relatively(names, source)
         if not _still_binds(source, name):
-            repointer = Repointer(draft, imports, Relocation(source.module, name, new.module, new.short_name))
+            repointer = Redirector(draft, imports, Relocation(source.module, name, new.module, new.short_name))
             repointer.code()
             uses = _unbound_uses(source, name)
             listed = any(text.node.value == name and is_export(text) for text in source.strings)
             alias = name if name != new.short_name else None
             if uses or listed:
-                needs.append(Need(source, Wanted(new.module, new.short_name, alias, is_relative), uses, listed))
+                needs.append(Need(source, ImportedName(new.module, new.short_name, alias, is_relative), uses, listed))
             repointer.texts(is_still_bound=bool(needs))
             repointer.tidy()
             list_leftovers(draft, name, beside=[source.module.rpartition(".")[2]])
@@ -143,7 +143,7 @@ class _Steps:
             if uses and isinstance(binders[0].node, ast.alias):
                 needs.append(Need(destination, as_wanted(binders[0]), uses, is_for_types=is_only_for_types(binders[0])))
             elif uses and other in source.top.binders:
-                needs.append(Need(destination, Wanted(source.module, other, None, is_relative), uses))
+                needs.append(Need(destination, ImportedName(source.module, other, None, is_relative), uses))
         Supplies(draft, imports, LoadOrder(names)).meet(needs)
         imports.write()
         return draft

@@ -15,7 +15,7 @@ _LINE_LENGTH = 88
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ImportedName:
     """One name to import. `name` is None for `import module`."""
 
     module: str
@@ -72,16 +72,16 @@ class ImportEdits:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._replaced: dict[ScopedNode, dict[int, list[Wanted]]] = defaultdict(dict)
-        self._added: dict[tuple[ParsedFile, ScopedNode | None, bool], dict[Wanted, None]] = defaultdict(dict)
+        self._replaced: dict[ScopedNode, dict[int, list[ImportedName]]] = defaultdict(dict)
+        self._added: dict[tuple[ParsedFile, ScopedNode | None, bool], dict[ImportedName, None]] = defaultdict(dict)
         # Where a file that moves will be.
         self.packages: dict[ParsedFile, str] = {}
 
-    def replace(self, alias: ScopedNode, *wanted: Wanted) -> None:
+    def replace(self, alias: ScopedNode, *wanted: ImportedName) -> None:
         self._replaced[alias.statement][alias.above.names.index(alias.node)] = list(wanted)
 
     def add(
-        self, file: ParsedFile, wanted: Wanted, function: ScopedNode | None = None, for_types: bool = False
+        self, file: ParsedFile, wanted: ImportedName, function: ScopedNode | None = None, for_types: bool = False
     ) -> None:
         """To the module's imports, to those for type checkers, or to a function that is, or will be, in the file."""
         self._added[file, function, for_types][wanted] = None
@@ -99,7 +99,7 @@ class ImportEdits:
             with self._draft.contained(statement):
                 self._rewrite(statement, replaced)
 
-    def _statements(self, file: ParsedFile, wanted: list[Wanted], may_wrap: bool = True) -> list[str]:
+    def _statements(self, file: ParsedFile, wanted: list[ImportedName], may_wrap: bool = True) -> list[str]:
         groups: dict[tuple[str, str], list[str]] = defaultdict(list)
         package = self.packages.get(file, package_of(file))
         for one in wanted:
@@ -111,12 +111,12 @@ class ImportEdits:
             lines += [f"{lead} (", *(f"    {item}," for item in sorted(items)), ")"] if is_long else [line]
         return lines
 
-    def _rewrite(self, statement: ScopedNode, replaced: dict[int, list[Wanted]]) -> None:
+    def _rewrite(self, statement: ScopedNode, replaced: dict[int, list[ImportedName]]) -> None:
         file, lines = statement.file, whole_lines(statement)
         wanted = [one for ones in replaced.values() for one in ones]
         written = self._statements(file, wanted, may_wrap=False)
         if len(replaced) < len(statement.node.names):
-            from rlm_cli.codemods.concrete import without_names
+            from rlm_cli.editing.concrete_syntax import without_names
 
             text = self._draft.take(file, statement.span)
             text = re.sub(r"\r?\n\s*\.\.\. ", " ", text) if statement.is_in_example else text
@@ -157,7 +157,7 @@ class ImportEdits:
             end = source.start_of(after + 1)
         return lines if self._draft.touches(statement.file, Span(lines.end, end)) else Span(lines.start, end)
 
-    def _add_to_module(self, file: ParsedFile, wanted: list[Wanted]) -> None:
+    def _add_to_module(self, file: ParsedFile, wanted: list[ImportedName]) -> None:
         header, names = _header(file), self._draft.names
         imports = [node for node in header if isinstance(node, ast.Import | ast.ImportFrom)]
 

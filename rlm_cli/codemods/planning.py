@@ -7,22 +7,22 @@ import unicodedata
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.syntax import FUNCTIONS
-from rlm_cli.codemods.bindings import CHOOSE_ANOTHER
+from rlm_cli.codemods.definition_moves import DefinitionMove
 from rlm_cli.codemods.draft import Draft, where
 from rlm_cli.codemods.found_by_name import check_module, check_outside_users
-from rlm_cli.codemods.import_edits import package_of
+from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER
 from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.libraries import Libraries
-from rlm_cli.codemods.members import rename_global, rename_member
-from rlm_cli.codemods.modules import relocate_module
-from rlm_cli.codemods.moves import Move
+from rlm_cli.codemods.member_renames import rename_global, rename_member
+from rlm_cli.codemods.module_moves import relocate_module
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Rewrite
-from rlm_cli.codemods.parameters import ParameterRename, parameter_of
+from rlm_cli.codemods.parameter_renames import ParameterRename, parameter_of
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.codemods.placement import check_new_paths
 from rlm_cli.codemods.request import Request
 from rlm_cli.codemods.targets import Target, find_target, modules_named
+from rlm_cli.editing.imports import package_of
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.results import ConditionResult, Constraint, Phase, Status, some_of
 from rlm_cli.session.run import Run
@@ -116,7 +116,7 @@ def _move(draft: Draft, target: Target, written: str) -> str:
         written = written if is_package else written.rpartition(".")[0]
     destination = _module_meant(names, written, target)
     if target.definition:
-        Move(draft, target.definition.file, word, destination).run()
+        DefinitionMove(draft, target.definition.file, word, destination).run()
     else:
         files = names.files_of(destination)
         is_package = destination in names.program.packages or any(file.is_package for file in files)

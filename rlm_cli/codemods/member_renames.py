@@ -3,9 +3,9 @@
 import ast
 import re
 
-from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename, rename_variable
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.found_by_name import check_definition, check_member
+from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER, GlobalRename, rename_variable
 from rlm_cli.codemods.inference import class_around, holder_of
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.libraries import Libraries

@@ -10,24 +10,24 @@ from rlm_cli.analysis.symbols import assigned_names
 from rlm_cli.codemods.cutting import cut, paste, with_comments
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.found_by_name import is_wrapped
-from rlm_cli.codemods.import_edits import (
+from rlm_cli.codemods.indirect_uses import list_unresolved_uses
+from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types, runs_on_load
+from rlm_cli.codemods.mentions import is_export, mentions
+from rlm_cli.codemods.module_moves import stem_for
+from rlm_cli.codemods.names import Names, OwnModule
+from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
+from rlm_cli.codemods.placement import location_uses
+from rlm_cli.codemods.redirection import Redirector, Relocation, as_wanted, is_handed_on
+from rlm_cli.codemods.required_imports import Need, Supplies, circular
+from rlm_cli.editing.imports import (
     ImportEdits,
-    Wanted,
+    ImportedName,
     module_span,
     package_of,
     spelled_from,
     whole_lines,
 )
-from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types, runs_on_load
-from rlm_cli.codemods.mentions import is_export, mentions
-from rlm_cli.codemods.modules import stem_for
-from rlm_cli.codemods.names import Names, Own
-from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
-from rlm_cli.codemods.placement import location_uses
-from rlm_cli.codemods.redirection import Relocation, Repointer, as_wanted, is_handed_on
-from rlm_cli.codemods.required_imports import Need, Supplies, circular
-from rlm_cli.codemods.unresolved import list_unresolved_uses
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import is_test_code
 
@@ -36,7 +36,7 @@ _BY_HAND = "Move it by hand, and run `rlm fix`."
 _OF_THE_MODULE = re.compile(r"__(?!class__|debug__|import__|qualname__|module__)\w+__|globals")
 
 
-class Move:
+class DefinitionMove:
     def __init__(self, draft: Draft, source: ParsedFile, name: str, destination: str) -> None:
         self._draft, self._names, self._source, self._name = draft, draft.names, source, name
         names = draft.names
@@ -55,7 +55,7 @@ class Move:
     def run(self) -> None:
         draft, source, destination, name = self._draft, self._source, self._destination, self._name
         self._check()
-        repointer = Repointer(draft, self._imports, Relocation(source.module, name, destination.module, name))
+        repointer = Redirector(draft, self._imports, Relocation(source.module, name, destination.module, name))
         repointer.code()
         self._keep_in_packages(repointer)
         taken, dropped = self._needs_of_the_moved()
@@ -90,10 +90,10 @@ class Move:
         for spot in source.spelled(name, ast.Global):
             if not self._is_moved(spot):
                 draft.refuse(spot, f"{name} is reassigned through `global`", _BY_HAND)
-        target = self._names.member(Own(source.module), name)
+        target = self._names.member(OwnModule(source.module), name)
         uses = (use for use in destination.spelled(name, ast.Name) if use.owner(name) is destination.top)
         is_in_use = name in destination.top.binders or any(uses)
-        is_taken = is_in_use and self._names.member(Own(destination.module), name) != target
+        is_taken = is_in_use and self._names.member(OwnModule(destination.module), name) != target
         if is_taken or self._names.is_module(f"{destination.module}.{name}"):
             raise RlmError(f"{name} is taken in {destination.module}", "Rename one of the two first.")
 
@@ -138,7 +138,7 @@ class Move:
                     binders if len(uses) == len(everywhere) and not is_handed_on(self._names, source, name) else []
                 )
             elif binders or (not hasattr(builtins, name) and "*" in source.top.binders):
-                wanted = [Wanted(source.module, name, None, self._is_relative)]
+                wanted = [ImportedName(source.module, name, None, self._is_relative)]
             else:
                 wanted = []
             if not self._unqualify(uses) and not self._is_there(name, uses[0], wanted):
@@ -150,7 +150,7 @@ class Move:
         members = [
             use.parent for use in uses if use.parent and isinstance(use.above, ast.Attribute) and not use.fstring
         ]
-        is_home = len(members) == len(uses) and self._names.referent(uses[0]) == Own(self._destination.module)
+        is_home = len(members) == len(uses) and self._names.referent(uses[0]) == OwnModule(self._destination.module)
         top = self._source.top
         if not is_home or not all(
             isinstance(m.node.ctx, ast.Load) and m.frame.owner(m.node.attr) is top for m in members
@@ -160,7 +160,7 @@ class Move:
             self._draft.replace(member, member.span, member.node.attr)
         return True
 
-    def _is_there(self, name: str, use: ScopedNode, wanted: list[Wanted]) -> bool:
+    def _is_there(self, name: str, use: ScopedNode, wanted: list[ImportedName]) -> bool:
         """Whether the destination has the name already. It must not have it for something else."""
         destination, names = self._destination, self._names
         binders = destination.top.binders.get(name, [])
@@ -184,7 +184,7 @@ class Move:
         is_lacking = is_annotated and "annotations" not in self._destination.top.binders
         return [Need(self._destination, as_wanted(b), ()) for b in features if is_lacking]
 
-    def _needs_of_importers(self, repointer: Repointer) -> Iterator[Need]:
+    def _needs_of_importers(self, repointer: Redirector) -> Iterator[Need]:
         """Of the modules that import the name, those that the destination itself loads, and that must wait."""
         destination = self._destination.module
         for alias in (spot for spot in repointer.importers if runs_on_load(spot) and spot.file.module):
@@ -204,11 +204,11 @@ class Move:
                 )
                 yield Need(file, replace(as_wanted(alias), module=destination), uses)
 
-    def _needs_of_the_rest(self, repointer: Repointer) -> list[Need]:
+    def _needs_of_the_rest(self, repointer: Redirector) -> list[Need]:
         source, name = self._source, self._name
         uses = tuple(use for use in self._global_uses(name) if not self._is_moved(use))
         listed = [text for text in source.strings if text.node.value == name and is_export(text)]
-        wanted = Wanted(self._destination.module, name, None, self._is_relative)
+        wanted = ImportedName(self._destination.module, name, None, self._is_relative)
         if not uses and self._may_be_registered(repointer):
             return [Need(source, wanted, uses, is_exported=True)]
         need = Need(source, wanted, uses, is_exported=bool(listed) or (source.is_package and not name.startswith("_")))
@@ -219,7 +219,7 @@ class Move:
                 self._unlist(text)
         return [need] if uses or need.is_exported else []
 
-    def _may_be_registered(self, repointer: Repointer) -> bool:
+    def _may_be_registered(self, repointer: Redirector) -> bool:
         """Nothing but its decorator uses it, so loading the source must go on running that."""
         is_decorated = any(is_wrapped(self._draft, statement) for statement in self._statements)
         return is_decorated and all(
@@ -233,7 +233,7 @@ class Move:
         return any(self._order.circle(source, module) for module in (destination, *modules))
 
     def _unlist(self, text: ScopedNode) -> None:
-        from rlm_cli.codemods.concrete import without_text
+        from rlm_cli.editing.concrete_syntax import without_text
 
         if not (text.parent and isinstance(text.above, ast.List | ast.Tuple)):
             self._draft.refuse(text, f"`__all__` lists {self._name} in a form that cannot be edited", _BY_HAND)
@@ -242,7 +242,7 @@ class Move:
             span = text.parent.span
             self._draft.splice(self._source, span, without_text(self._source.source[span], self._name))
 
-    def _keep_in_packages(self, repointer: Repointer) -> None:
+    def _keep_in_packages(self, repointer: Redirector) -> None:
         """A package that took the name by `import *` goes on offering it, though it never spells it."""
         source, name = self._source, self._name
         if self._names.program.module(source.path).exports(name):
@@ -255,7 +255,7 @@ class Move:
         """A test that patched a name in the source for the moved code's sake must now patch the destination."""
         source, destination = self._source.module, self._destination.module
         for name in dropped:
-            repointer = Repointer(self._draft, self._imports, Relocation(source, name, destination, name))
+            repointer = Redirector(self._draft, self._imports, Relocation(source, name, destination, name))
             repointer.texts(is_patched_only=True)
             repointer.tidy()
         for name in {need.wanted.bound for need in at_top if need.file is self._destination} - dropped:
@@ -264,7 +264,7 @@ class Move:
                 if f"{source}.{name}".encode() in b"".join(self._names.texts.values())
                 else ()
             ):
-                if mention.is_patched and mention.holder == Own(source):
+                if mention.is_patched and mention.holder == OwnModule(source):
                     self._draft.leave_at(mention.file, mention.word.start, f"this patch no longer reaches {self._name}")
 
     def _respell_inner_imports(self) -> None:

@@ -4,11 +4,11 @@ import ast
 import builtins
 
 from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.indirect_uses import list_unbound_uses, list_unresolved_uses
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mentions import is_export, lookups, mentions
-from rlm_cli.codemods.names import Own, Referent
+from rlm_cli.codemods.names import OwnModule, Referent
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
-from rlm_cli.codemods.unresolved import list_unbound_uses, list_unresolved_uses
 from rlm_cli.editing.source import Span
 
 CHOOSE_ANOTHER = "Choose another name."
@@ -30,19 +30,19 @@ class GlobalRename:
             for spot in file.spelling.get(old, []):
                 self._follow(spot)
             for spot in file.strings:
-                if spot.node.value == old and is_export(spot) and self._has_it(Own(file.module)):
+                if spot.node.value == old and is_export(spot) and self._has_it(OwnModule(file.module)):
                     draft.respell(spot, old, new)
         decided = set()
         for lookup in lookups(names, old):
             holder = names.referent(lookup.receiver)
-            decided |= {lookup.text} if isinstance(holder, Own) else set()
+            decided |= {lookup.text} if isinstance(holder, OwnModule) else set()
             if self._has_it(holder):
                 draft.respell(lookup.text, old, new)
         for mention in mentions(names, old):
             if self._has_it(mention.holder):
                 draft.splice(mention.file, mention.word, new)
         self._check_star_imports()
-        definition = names.member(Own(self._home), new if draft.is_finishing else old) if self._home else None
+        definition = names.member(OwnModule(self._home), new if draft.is_finishing else old) if self._home else None
         if isinstance(definition, ScopedNode):
             self._follow_what_shows_the_name(definition)
         list_unbound_uses(draft, old)
@@ -83,11 +83,11 @@ class GlobalRename:
         if item.name is None:
             full = f"{self._home}.{self._old}".lstrip(".")
             return self._is_module and item.top == self._old and self._names.full_name(item.top, path) == full
-        return item.name == self._old and self._has_it(Own(self._names.full_name(item.module, path)), alias)
+        return item.name == self._old and self._has_it(OwnModule(self._names.full_name(item.module, path)), alias)
 
     def _has_it(self, holder: Referent, asker: ScopedNode | None = None) -> bool:
         """Whether the old name, looked up in this module, is the target."""
-        if not isinstance(holder, Own):
+        if not isinstance(holder, OwnModule):
             return False
         files = self._names.files_of(holder.name)
         if holder.name == self._home:
@@ -112,7 +112,7 @@ class GlobalRename:
     def _decide(self, file: ParsedFile, frame: Frame) -> bool:
         binders = frame.binders.get(self._old, [])
         if frame is file.top and file in self._homes:
-            return self._has_it(Own(self._home))
+            return self._has_it(OwnModule(self._home))
         if binders:
             return not frame.is_class and all(self._takes_it(binder) for binder in binders)
         if self._draft.is_finishing and any(map(self._takes_the_new, frame.binders.get(self._new, []))):
@@ -123,14 +123,14 @@ class GlobalRename:
         if not isinstance(binder.node, ast.alias) or binder.node.name.partition(".")[0] != self._new:
             return False
         item = binder.imported
-        return self._has_it(Own(self._names.full_name(item.module, binder.file.path) if item.name else ""))
+        return self._has_it(OwnModule(self._names.full_name(item.module, binder.file.path) if item.name else ""))
 
     def _is_starred(self, frame: Frame) -> bool:
         for star in frame.binders.get("*", []):
             source = self._names.program.path_of(star.imported.module, star.file.path)
             module = source and self._names.program.module(source)
             names = (self._old, self._new) if self._draft.is_finishing else (self._old,)
-            if module and any(map(module.exports, names)) and self._has_it(Own(module.name)):
+            if module and any(map(module.exports, names)) and self._has_it(OwnModule(module.name)):
                 if (
                     self._new.startswith("_")
                     and "__all__" not in module.definitions

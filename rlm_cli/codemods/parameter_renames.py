@@ -6,9 +6,9 @@ from functools import cached_property
 
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.syntax import FUNCTIONS
-from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, rename_variable
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.found_by_name import is_wrapped
+from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER, rename_variable
 from rlm_cli.codemods.inference import class_around, decorators_of, holder_of, is_class
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling

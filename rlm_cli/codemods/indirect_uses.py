@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.inference import holder_of
-from rlm_cli.codemods.names import Foreign, Names, Own
+from rlm_cli.codemods.names import Foreign, Names, OwnModule
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name, whole_word
 
 _SHOW_ALL_GLOBALS = ("globals", "vars", "locals", "dir")
@@ -34,7 +34,7 @@ def list_unresolved_uses(draft: Draft, home: str, word: str, is_module: bool = F
         for spot in file.spelled(word, ast.Attribute):
             holder = holder_of(names, spot.at(spot.node.value))
             is_stray = isinstance(holder, Foreign) and _is_stray(names, holder.name, file.path)
-            is_lazy = isinstance(holder, Own) and _serves_lazily(names, holder.name, word)
+            is_lazy = isinstance(holder, OwnModule) and _serves_lazily(names, holder.name, word)
             if is_stray or is_lazy or (holder is None and not is_explained):
                 draft.leave(spot, f"{ast.unparse(spot.node.value)} may be the module that has {word}")
         for spot in file.spelled(word, ast.alias):
@@ -77,7 +77,7 @@ def _exposures(names: Names, module: str) -> Iterator[ScopedNode]:
             # Most files only import the module and take names from it, and are not worth parsing.
             is_suspect = re.search(_AS_A_VALUE.format(re.escape(name)), text, re.MULTILINE)
             for spot in names.file(path).spelled(name, (ast.Name, ast.Attribute)) if is_suspect else ():
-                if not _is_followed(spot) and names.referent(spot) == Own(module):
+                if not _is_followed(spot) and names.referent(spot) == OwnModule(module):
                     yield spot
 
 

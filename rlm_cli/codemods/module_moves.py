@@ -4,17 +4,17 @@ import ast
 import sys
 
 from rlm_cli.analysis.syntax import dotted_name
-from rlm_cli.codemods.bindings import CHOOSE_ANOTHER, GlobalRename
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.import_edits import ImportEdits, module_span, package_of, spelled_from
+from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER, GlobalRename
+from rlm_cli.codemods.indirect_uses import list_unresolved_uses
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.mentions import is_export
-from rlm_cli.codemods.names import Names, Own
+from rlm_cli.codemods.names import Names, OwnModule
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.codemods.placement import check_moved_files
-from rlm_cli.codemods.redirection import Relocation, Repointer
-from rlm_cli.codemods.unresolved import list_unresolved_uses
+from rlm_cli.codemods.redirection import Redirector, Relocation
+from rlm_cli.editing.imports import ImportEdits, module_span, package_of, spelled_from
 from rlm_cli.editing.source import Span
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import is_python, is_within, join
@@ -56,9 +56,9 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
     if old_parent == new_parent:
         GlobalRename(draft, old_parent, old_word, new_word, None).run()
     else:
-        repointer = Repointer(draft, imports, Relocation(old_parent, old_word, new_parent, new_word, is_module=True))
+        repointer = Redirector(draft, imports, Relocation(old_parent, old_word, new_parent, new_word, is_module=True))
         _move_attributes(draft, old, new)
-        if names.member(Own(old_parent), old_word) == Own(old) or not old_parent:
+        if names.member(OwnModule(old_parent), old_word) == OwnModule(old) or not old_parent:
             repointer.code(skipped=lambda spot: dotted_name(spot.node) == old and _imports_by_path(spot, old))
         repointer.texts()
         repointer.tidy()
