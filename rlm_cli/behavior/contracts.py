@@ -15,7 +15,7 @@ from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entries, Entry
 from rlm_cli.behavior.proof.obligations import Obligation, obligation
 from rlm_cli.behavior.proof.prover import DEEP, SEARCH
-from rlm_cli.behavior.proof.queries import Reply, Solution
+from rlm_cli.behavior.proof.queries import Solution, SolverReply
 from rlm_cli.behavior.proof.solver import solve_all
 from rlm_cli.behavior.proof.terms import NoProofError
 from rlm_cli.behavior.proofs import integer_range
@@ -81,7 +81,7 @@ def decide_contracts(context: EngineContext, contracts: Sequence[Contract]) -> l
     searches = [[one.is_broken for one in found[1:] if one] for found in questions.values()]
     solved = solve_all(context.run, [*batches, *searches], seconds)
     hints = [
-        [s.values for s in (*a[::-1], *b) if s.reply is Reply.POSSIBLE]
+        [s.values for s in (*a[::-1], *b) if s.reply is SolverReply.POSSIBLE]
         for a, b in zip(solved, solved[len(live) :], strict=False)
     ]
     results = []
@@ -91,7 +91,7 @@ def decide_contracts(context: EngineContext, contracts: Sequence[Contract]) -> l
         first = questions[contract][0]
         if explored.witness:
             results.append(ContractResult(contract, symbol, explored.witness))
-        elif first and [solution.reply for solution in solutions] == [Reply.POSSIBLE, Reply.IMPOSSIBLE]:
+        elif first and [solution.reply for solution in solutions] == [SolverReply.POSSIBLE, SolverReply.IMPOSSIBLE]:
             assumptions = (*contract.assume, *sorted(first.assumptions), *integer_range(first.is_broken))
             results.append(ContractResult(contract, symbol, assumptions=assumptions))
         else:
@@ -127,7 +127,7 @@ def _run(
 
 
 def _why_undecided(solutions: list[Solution], explored: Explored) -> str:
-    if solutions and solutions[0].reply is Reply.IMPOSSIBLE:
+    if solutions and solutions[0].reply is SolverReply.IMPOSSIBLE:
         return "it never returns on an input that meets the assumptions"
     if held := explored.tally.get("agreed"):
         return f"it held on {count(held, 'input')}, but there is no proof"

@@ -9,9 +9,9 @@ from rlm_cli.analysis.references import uses_of
 from rlm_cli.analysis.scopes import scope_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.behavior.entries import Entries, Entry
-from rlm_cli.behavior.proof.machine import Method, Reliance
+from rlm_cli.behavior.proof.machine import ProofMode, Reliance
 from rlm_cli.behavior.proof.prover import DEEP, PLAIN, SEARCH, ProofAttempt, attempt
-from rlm_cli.behavior.proof.queries import Query, Reply, Solution
+from rlm_cli.behavior.proof.queries import Query, Solution, SolverReply
 from rlm_cli.behavior.proof.solver import solve_all
 from rlm_cli.behavior.proof.terms import NoProofError
 from rlm_cli.behavior.statements import functions_of
@@ -116,13 +116,13 @@ class Proofs:
                 tried.reason = tried.reason or str(reason)
                 continue
             if found[-1].question is None:
-                self._take(entry, found[-1], Solution(Reply.IMPOSSIBLE))
+                self._take(entry, found[-1], Solution(SolverReply.IMPOSSIBLE))
                 if method is DEEP or (method is PLAIN and tried.proofs and not tried.proofs[-1].needs - {entry}):
                     return []
         # The deep attempt knows all that the plain one does, unless it could not be made.
         return [one for one in found if one.method is not PLAIN or not any(other.method is DEEP for other in found)]
 
-    def _methods(self, entry: Entry) -> list[Method]:
+    def _methods(self, entry: Entry) -> list[ProofMode]:
         functions = functions_of(self._entries.base, entry.old) + functions_of(self._entries.head, entry.new)
         parts = [part for function in functions for part in ast.walk(function)]
         hides_numbers = any(
@@ -134,9 +134,9 @@ class Proofs:
 
     def _take(self, entry: Entry, one: ProofAttempt, solution: Solution) -> None:
         tried = self.tried[entry]
-        if solution.reply is Reply.POSSIBLE and solution.values:
+        if solution.reply is SolverReply.POSSIBLE and solution.values:
             tried.hints.append(solution.values)
-        if solution.reply is not Reply.IMPOSSIBLE or one.method.rounds:
+        if solution.reply is not SolverReply.IMPOSSIBLE or one.method.rounds:
             return
         uses = uses_of(self._entries.head, entry.symbol)
         by_text = (self._entries.unsettled_members & uses.attributes).difference(entry.symbol.content)

@@ -14,7 +14,7 @@ from support.programs import SIGNATURES, Writer, rewritten
 from rlm_cli.analysis.program import Program
 from rlm_cli.behavior.proof.encoding import solve
 from rlm_cli.behavior.proof.prover import DEEP, PLAIN, attempt
-from rlm_cli.behavior.proof.queries import Reply
+from rlm_cli.behavior.proof.queries import SolverReply
 from rlm_cli.behavior.proof.terms import NoProofError
 
 PAIRS = int(os.environ.get("SOUNDNESS_PAIRS", "70"))
@@ -104,7 +104,7 @@ def is_proved(sides, name, method):
         made = attempt(sides, tuple(side.symbols("m.py")[name] for side in sides), method, seconds=20)
     except NoProofError:
         return False
-    return made.question is None or (made.is_worth_asking and solve(made.question, 1).reply is Reply.IMPOSSIBLE)
+    return made.question is None or (made.is_worth_asking and solve(made.question, 1).reply is SolverReply.IMPOSSIBLE)
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")

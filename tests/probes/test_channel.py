@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rlm_cli.behavior.proof.queries import Reply, Solution
+from rlm_cli.behavior.proof.queries import Solution, SolverReply
 from rlm_cli.probes.channel import Channel, LogReader, MessageError, encode
 from rlm_cli.probes.load_modules import ModuleToLoad
 
@@ -23,7 +23,7 @@ def pipe():
 @pytest.mark.parametrize(
     "message",
     [
-        Solution(Reply.POSSIBLE, {"n": 2**80}),
+        Solution(SolverReply.POSSIBLE, {"n": 2**80}),
         ModuleToLoad("a.py", "a", None, False),
         {"plain": [1.5, 2j, b"\xff", "\udcff", frozenset({1}), None, Path("a/b")]},
     ],

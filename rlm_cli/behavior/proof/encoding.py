@@ -11,7 +11,7 @@ from typing import Any
 import cpmpy
 from cpmpy.solvers.solver_interface import ExitStatus
 
-from rlm_cli.behavior.proof.queries import Node, Query, Reply, Solution
+from rlm_cli.behavior.proof.queries import Query, QueryNode, Solution, SolverReply
 
 # A value is a number: three times an int, or one more than three times the number of a constant.
 _TRUE, _FALSE = -2, -5
@@ -27,15 +27,15 @@ def solve(query: Query, seconds: float) -> Solution:
     try:
         encoding = _Encoding(query)
     except _TooLargeError:
-        return Solution(Reply.UNKNOWN)
+        return Solution(SolverReply.UNKNOWN)
     solver: Any = cpmpy.SolverLookup.get("z3")
     solver += encoding.constraints
     # solve() is False on a time-out too.
     solver.solve(time_limit=seconds)
     status = solver.status().exitstatus
     if status in (ExitStatus.FEASIBLE, ExitStatus.OPTIMAL):
-        return Solution(Reply.POSSIBLE, encoding.inputs())
-    return Solution(Reply.IMPOSSIBLE if status is ExitStatus.UNSATISFIABLE else Reply.UNKNOWN)
+        return Solution(SolverReply.POSSIBLE, encoding.inputs())
+    return Solution(SolverReply.IMPOSSIBLE if status is ExitStatus.UNSATISFIABLE else SolverReply.UNKNOWN)
 
 
 class _Encoding:
@@ -60,7 +60,7 @@ class _Encoding:
         values = {name: int(self._variables[index].value()) for name, index in self._query.inputs.items()}
         return {name: others.get(value) if value % 3 else value // 3 for name, value in values.items()}
 
-    def _bound(self, node: Node) -> int:
+    def _bound(self, node: QueryNode) -> int:
         """No value of the node is further from zero."""
         sizes = [self._bounds[arg] for arg in node.args if arg in self._bounds]
         if node.op == "number":
@@ -76,7 +76,7 @@ class _Encoding:
         name = f"v{next(self._names)}"  # Variables of one name would be one variable.
         return cpmpy.boolvar(name=name) if sort == "condition" else cpmpy.intvar(-bound, bound, name=name)
 
-    def _encode(self, index: int, node: Node) -> Any:
+    def _encode(self, index: int, node: QueryNode) -> Any:
         args = [self._variables[arg] for arg in node.args]
         if node.op in ("//", "%"):
             return self._divide(node, self._bounds[index])[node.op == "%"]
@@ -114,7 +114,7 @@ class _Encoding:
     def _product(self, left: int, right: int) -> Any:
         return self._operand(left) * self._operand(right)
 
-    def _divide(self, node: Node, bound: int) -> tuple[Any, Any]:
+    def _divide(self, node: QueryNode, bound: int) -> tuple[Any, Any]:
         if node.args not in self._divisions:
             dividend, divisor = (self._variables[arg] for arg in node.args)
             quotient, remainder, whole = (self._new("number", size) for size in (bound, bound, 2 * bound))

@@ -63,7 +63,7 @@ def comprehension(m: Machine, node: Comprehension) -> Term:
 
 
 @dataclass(frozen=True)
-class Source:
+class LoopSource:
     """What a `for` runs over: known items, the bounds of a range, or an opaque iterator."""
 
     items: Sequence[Term] | None = None
@@ -72,11 +72,11 @@ class Source:
     is_async: bool = False
 
 
-def first_source(m: Machine, node: Comprehension) -> Source:
+def first_source(m: Machine, node: Comprehension) -> LoopSource:
     return _source(m, node.generators[0].iter, bool(node.generators[0].is_async))
 
 
-def run_clauses(m: Machine, node: Comprehension, source: Source, emit: Block, index: int = 0) -> None:
+def run_clauses(m: Machine, node: Comprehension, source: LoopSource, emit: Block, index: int = 0) -> None:
     clause, later = node.generators[index], node.generators[index + 1 :]
 
     def body() -> None:
@@ -91,24 +91,24 @@ def run_clauses(m: Machine, node: Comprehension, source: Source, emit: Block, in
     _after(m, _iterate(m, node, source, clause.target, body, assigned), [])
 
 
-def _source(m: Machine, node: ast.expr, is_async: bool) -> Source:
+def _source(m: Machine, node: ast.expr, is_async: bool) -> LoopSource:
     is_known = m.method.is_deep and not is_async
     if is_known and isinstance(node, ast.List) and not any(isinstance(item, ast.Starred) for item in node.elts):
-        return Source(items=[m.evaluate(item) for item in node.elts])
+        return LoopSource(items=[m.evaluate(item) for item in node.elts])
     if is_known and isinstance(node, ast.Call) and _is_range(m, node):
         args = [m.evaluate(arg) for arg in node.args]
         start, stop, step = (m.terms.constant(0), *args, m.terms.constant(1))[len(args) > 1 :][:3]
         first, last, stride = map(known_int, (start, stop, step))
         if stride and first is not None and last is not None and abs((last - first) // stride) <= _MOST_UNROLLED:
-            return Source(items=[m.terms.constant(number) for number in range(first, last, stride)])
+            return LoopSource(items=[m.terms.constant(number) for number in range(first, last, stride)])
         if stride and start.kind is stop.kind is Kind.INT:
-            return Source(bounds=(start.args[0], stop.args[0], stride))
+            return LoopSource(bounds=(start.args[0], stop.args[0], stride))
         iterable = m.effect("range", *args)
     else:
         iterable = m.narrow(m.evaluate(node))
     if is_known and iterable.op == "tuple" and len(iterable.args) <= _MOST_UNROLLED:
-        return Source(items=iterable.args)
-    return Source(iterator=m.effect(("iter", is_async), iterable), is_async=is_async)
+        return LoopSource(items=iterable.args)
+    return LoopSource(iterator=m.effect(("iter", is_async), iterable), is_async=is_async)
 
 
 def _is_range(m: Machine, node: ast.Call) -> bool:
@@ -119,7 +119,7 @@ def _is_range(m: Machine, node: ast.Call) -> bool:
 
 
 def _iterate(
-    m: Machine, node: ast.AST, source: Source, target: ast.expr, body: Block, assigned: list[str]
+    m: Machine, node: ast.AST, source: LoopSource, target: ast.expr, body: Block, assigned: list[str]
 ) -> list[Exit]:
     terms = m.terms
     # A variable that no source text can name.

@@ -22,7 +22,7 @@ _FOLDS = (ast.Constant, ast.Name, ast.Tuple, ast.BinOp, ast.UnaryOp, ast.operato
 
 
 @dataclass(frozen=True)
-class Method:
+class ProofMode:
     """How far the machine looks into the code."""
 
     # Trust annotations and module constants, inline the project's helpers, and unroll loops of fixed length.
@@ -56,7 +56,7 @@ class CallFrame:
 
 class Machine(Flow, ABC):
     def __init__(
-        self, terms: Terms, program: Program, method: Method, regions: Regions, reliance: Reliance, symbol: Symbol
+        self, terms: Terms, program: Program, method: ProofMode, regions: Regions, reliance: Reliance, symbol: Symbol
     ) -> None:
         super().__init__(terms)
         self.program, self.method, self.regions, self.reliance = program, method, regions, reliance

@@ -11,9 +11,9 @@ from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import Function, parse
 from rlm_cli.behavior.decorators import decorator_names
 from rlm_cli.behavior.proof.declared_types import Kinds, described, field_kinds, parameter_kinds
+from rlm_cli.behavior.proof.executor import SymbolicExecutor
 from rlm_cli.behavior.proof.flow import Jump
-from rlm_cli.behavior.proof.interpreter import SymbolicExecutor
-from rlm_cli.behavior.proof.machine import Machine, Method, Reliance
+from rlm_cli.behavior.proof.machine import Machine, ProofMode, Reliance
 from rlm_cli.behavior.proof.prover import call_function, probable_integers, takes_instance, usable_fields
 from rlm_cli.behavior.proof.queries import Query, query
 from rlm_cli.behavior.proof.regions import Regions
@@ -29,7 +29,7 @@ class Obligation:
 
 
 def obligation(
-    program: Program, symbol: Symbol, ensure: str, assume: Sequence[str], method: Method, seconds: float
+    program: Program, symbol: Symbol, ensure: str, assume: Sequence[str], method: ProofMode, seconds: float
 ) -> Obligation:
     """Raises NoProofError."""
     node = program.function(symbol)

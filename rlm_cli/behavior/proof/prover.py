@@ -14,25 +14,25 @@ from rlm_cli.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.proof.closures import annotations_of, form_of
 from rlm_cli.behavior.proof.declared_types import Kinds, described, field_kinds, parameter_kinds
+from rlm_cli.behavior.proof.executor import SymbolicExecutor
 from rlm_cli.behavior.proof.flow import Jump
-from rlm_cli.behavior.proof.interpreter import SymbolicExecutor
-from rlm_cli.behavior.proof.machine import Machine, Method, Reliance
+from rlm_cli.behavior.proof.machine import Machine, ProofMode, Reliance
 from rlm_cli.behavior.proof.queries import Query, query
 from rlm_cli.behavior.proof.regions import Regions
 from rlm_cli.behavior.proof.renamed_globals import reliance_if_respelled
 from rlm_cli.behavior.proof.terms import Kind, NoProofError, Term, Terms, reachable
 from rlm_cli.behavior.proof.trusted_annotations import catches_wrong_types, is_always_passed, is_always_stored
 
-PLAIN = Method()
-DEEP = Method(is_deep=True)
-SEARCH = Method(is_deep=True, rounds=5)
+PLAIN = ProofMode()
+DEEP = ProofMode(is_deep=True)
+SEARCH = ProofMode(is_deep=True, rounds=5)
 _EFFECTS = "calls, attribute reads and other effects do the same on both sides, whenever objects are freed"
 _USES_NUMBERS = (ast.BinOp, ast.AugAssign, ast.Compare)
 
 
 @dataclass(frozen=True)
 class ProofAttempt:
-    method: Method
+    method: ProofMode
     reliance: Reliance
     # None if the two versions came to the very same terms.
     question: Query | None
@@ -41,7 +41,7 @@ class ProofAttempt:
 
 
 def attempt(
-    sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: Method, seconds: float
+    sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: ProofMode, seconds: float
 ) -> ProofAttempt:
     """Raises NoProofError."""
     try:
@@ -57,7 +57,7 @@ def attempt(
 
 class _Comparison:
     def __init__(
-        self, sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: Method, seconds: float
+        self, sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: ProofMode, seconds: float
     ) -> None:
         self._sides, self._symbols, self._method = sides, symbols, method
         self._terms = Terms(time.monotonic() + seconds)

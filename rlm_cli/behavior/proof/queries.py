@@ -10,7 +10,7 @@ from rlm_cli.behavior.proof.terms import Kind, Term, reachable
 _LEAST_RANGE_BITS = 64
 
 
-class Node(NamedTuple):
+class QueryNode(NamedTuple):
     op: str
     sort: str
     # A number's value, or for a constant or an unknown function a number that tells it from the others.
@@ -25,7 +25,7 @@ class Node(NamedTuple):
 class Query:
     """Can the goal hold? If so, for which inputs?"""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[QueryNode, ...]
     goal: int
     # The node of each parameter's value.
     inputs: dict[str, int]
@@ -38,7 +38,7 @@ class Query:
         return any(node.op == "opaque" and node.sort == "number" for node in self.nodes)
 
 
-class Reply(Enum):
+class SolverReply(Enum):
     POSSIBLE = auto()
     IMPOSSIBLE = auto()
     UNKNOWN = auto()
@@ -46,7 +46,7 @@ class Reply(Enum):
 
 @dataclass(frozen=True)
 class Solution:
-    reply: Reply
+    reply: SolverReply
     values: dict[str, int | bool | None] = field(default_factory=dict)
 
 
@@ -60,7 +60,7 @@ def query(goal: Term, none: Term, inputs: Mapping[str, Term], outcomes: Sequence
     for term in terms:
         detail = term.detail if term.op == "number" else names.setdefault((term.op, term.detail), len(names))
         mask = sum(1 << number for number, side in enumerate(sides) if term in side)
-        nodes.append(Node(term.op, term.sort.value, detail, tuple(index[arg] for arg in term.args), mask))
+        nodes.append(QueryNode(term.op, term.sort.value, detail, tuple(index[arg] for arg in term.args), mask))
     # Past the product of every use of a constant: within ±2**64, n // 2**40 // 2**40 "is" 0 or -1.
     uses = (arg for term in terms for arg in term.args if arg.op == "number")
     bits = _LEAST_RANGE_BITS + sum(abs(use.detail).bit_length() for use in uses)

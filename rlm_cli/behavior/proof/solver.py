@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from rlm_cli.behavior.proof.queries import Query, Reply, Solution
+from rlm_cli.behavior.proof.queries import Query, Solution, SolverReply
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.probes.behavior.limits import limit_memory
 from rlm_cli.probes.channel import Channel, LogReader, encode, read_request
@@ -36,7 +36,7 @@ def solve_all(run: Run, batches: Sequence[Sequence[Query]], seconds: float) -> l
         raise CannotCheckError(f"the solver failed: {done.last_words}")
     solved = dict(LogReader(folder / _LOG).read_new())
     return [
-        [solved.get((number, index), Solution(Reply.UNKNOWN)) for index in range(len(batch))]
+        [solved.get((number, index), Solution(SolverReply.UNKNOWN)) for index in range(len(batch))]
         for number, batch in enumerate(batches)
     ]
 
@@ -52,9 +52,11 @@ def _solve_in_turn(batch: Sequence[Query], seconds: float) -> Iterator[Solution]
     for index, query in enumerate(batch):
         share = max(deadline - time.monotonic(), seconds / 4) / (1.5 if index + 1 < len(batch) else 1)
         # A solver may overrun its own limit.
-        solution = Fork(partial(solve_within_limits, query, share)).wait(share * 1.25).answer or Solution(Reply.UNKNOWN)
+        solution = Fork(partial(solve_within_limits, query, share)).wait(share * 1.25).answer or Solution(
+            SolverReply.UNKNOWN
+        )
         yield solution
-        if solution.reply is Reply.IMPOSSIBLE:
+        if solution.reply is SolverReply.IMPOSSIBLE:
             return
 
 
