@@ -1,4 +1,4 @@
-"""The ways a run stops short."""
+"""Defines the errors that stop a run or a check, and describes the ones that nobody expected."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ ROOM_CURE = "Free some space, or set RLM_CACHE_DIR to a folder on another disk."
 
 
 class RlmError(Exception):
-    """The run cannot start. Names the cause and the cure."""
+    """The run cannot start. The error names the cause and the cure."""
 
     def __init__(self, cause: str, cure: str) -> None:
         super().__init__(cause, cure)
@@ -26,7 +26,7 @@ class CannotCheckError(Exception):
 
 
 def describe_crash(error: Exception) -> str:
-    """One line for an exception that rlm did not expect, with enough of its path to find the fault."""
+    """Describe an unexpected exception in one line, with its last frames. The debug log gets the whole traceback."""
     debug_log.note_crash(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{error.strerror}. {ROOM_CURE}"

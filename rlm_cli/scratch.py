@@ -1,4 +1,4 @@
-"""Temporary folders that go away, even when the run that made them was killed."""
+"""Decides where rlm writes its own files, and makes temporary folders that go away even if rlm is killed."""
 
 import contextlib
 import fcntl
@@ -8,6 +8,7 @@ import stat
 import tempfile
 import time
 import weakref
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -23,8 +24,8 @@ _LEAST_FREE_FILES = 100
 class Scratch:
     """A private folder outside the checkout, locked while its owner lives."""
 
-    def __init__(self, checkout: Path | None = None) -> None:
-        parent = scratch_parent(checkout)
+    def __init__(self, checkout: Path | None = None, environment: Mapping[str, str] = os.environ) -> None:
+        parent = scratch_parent(checkout, environment)
         try:
             parent.mkdir(parents=True, exist_ok=True)
             _sweep(parent)
@@ -43,7 +44,7 @@ class Scratch:
 
 
 def lack_of_space(folder: Path) -> str:
-    """Empty unless the disk is so nearly full that anything may fail for that alone."""
+    """Complain if the disk is so nearly full that anything may fail for that alone, or else return an empty string."""
     disk = os.statvfs(folder)
     free = (disk.f_bavail if os.getuid() else disk.f_bfree) * disk.f_frsize
     # Some file systems count no blocks, or no files.
@@ -51,9 +52,9 @@ def lack_of_space(folder: Path) -> str:
     return f"the disk that holds {folder} is full" if is_full else ""
 
 
-def stored_in(kind: Literal["cache", "state"]) -> Path:
-    """Where rlm keeps what outlives a run: what it can rebuild, or what it cannot."""
-    if chosen := os.environ.get("RLM_CACHE_DIR"):
+def stored_in(kind: Literal["cache", "state"], environment: Mapping[str, str] = os.environ) -> Path:
+    """Return the folder for what outlives a run: "cache" for what rlm can rebuild, "state" for what it cannot."""
+    if chosen := environment.get("RLM_CACHE_DIR"):
         return Path(chosen).expanduser().resolve() / kind
     import platformdirs
 
@@ -74,9 +75,16 @@ def remove_tree(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
 
 
-def scratch_parent(checkout: Path | None) -> Path:
-    # Inside the checkout, a copy would inherit the checkout's conftest and config files.
-    for choice in (os.environ.get("RLM_CACHE_DIR"), tempfile.gettempdir()):
+def temporary_folder(environment: Mapping[str, str]) -> Path:
+    """Return the folder in which a program that has these variables makes its temporary files."""
+    named = (environment.get(name, "") for name in ("TMPDIR", "TEMP", "TMP"))
+    usable = (folder for folder in named if os.path.isdir(folder) and os.access(folder, os.W_OK))
+    return Path(next(usable, None) or tempfile.gettempdir()).resolve()
+
+
+def scratch_parent(checkout: Path | None, environment: Mapping[str, str]) -> Path:
+    """Choose a folder outside the checkout. Inside it, a copy would inherit its conftest and config files."""
+    for choice in (environment.get("RLM_CACHE_DIR"), temporary_folder(environment)):
         if choice and not (checkout and Path(choice).expanduser().resolve().is_relative_to(checkout)):
             return Path(choice).expanduser().resolve()
     return Path("/tmp").resolve()
@@ -88,6 +96,7 @@ def _release(path: Path, lock: int) -> None:
 
 
 def _sweep(parent: Path) -> None:
+    """Remove the scratch folders that killed runs left, which are the ones that nobody has locked."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             status = folder.lstat()

@@ -1,4 +1,4 @@
-"""The one place that runs git. Nothing here writes to the user's repository or opens a connection."""
+"""Runs git for the rest of rlm. Nothing here writes to the user's repository or opens a connection."""
 
 import os
 import re
@@ -7,13 +7,14 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 
 from rlm_cli import debug_log
 from rlm_cli.errors import RlmError
 from rlm_cli.keys import without_keys
+from rlm_cli.memo import Memo
 from rlm_cli.scratch import Scratch
 
 # Settings that would run the user's hooks, write beside their index or refuse ordinary files.
@@ -39,13 +40,16 @@ _CONFIG_VARIABLES = {"GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"}
 _PATHSPEC_VARIABLES = {f"GIT_{kind}_PATHSPECS" for kind in ("GLOB", "NOGLOB", "ICASE", "LITERAL")}
 _OUTPUT_VARIABLES = {"GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", *_PATHSPEC_VARIABLES}
 NO_GIT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_repository_variables_by_path = Memo(most=4)
 
 
 class GitError(RlmError):
+    """A git command failed. `said` is what it printed, on one line."""
+
     def __init__(self, command: str, stderr: bytes) -> None:
         lines = stderr.decode(errors="replace").strip().splitlines()
         self.said = "; ".join(line.removeprefix("error: ").removeprefix("fatal: ") for line in lines if line)
-        super().__init__(f"git {command} failed: {self.said}", "Mend that, then run rlm again.")
+        super().__init__(f"git {command} failed: {self.said}", "Fix that, then run rlm again.")
 
 
 def run_git(
@@ -65,10 +69,13 @@ def run_git(
     return done.stdout
 
 
-@cache
-def repository_variables() -> frozenset[str]:
-    """The variables that tie git to one repository. Leaked from a hook, they let a test corrupt it."""
-    return frozenset(run_git(Path("/"), "rev-parse", "--local-env-vars", env=os.environ).decode().split())
+def repository_variables(environment: Mapping[str, str]) -> frozenset[str]:
+    """Name the variables that tie git to one repository. Leaked from a hook, they let a test corrupt it."""
+
+    def ask() -> frozenset[str]:
+        return frozenset(run_git(Path("/"), "rev-parse", "--local-env-vars", env=environment).decode().split())
+
+    return _repository_variables_by_path.once(environment.get("PATH"), ask)
 
 
 def commit_all(folder: Path, environment: Mapping[str, str] = os.environ) -> None:
@@ -87,7 +94,10 @@ def join_names(names: Iterable[str]) -> bytes:
 
 
 class Repository:
-    """A checkout, seen through a private object directory that takes all that git writes."""
+    """A checkout, seen through a private object directory that takes all that git writes.
+
+    It serves one request: it remembers the branch, the tags and all content that was read, and holds a scratch folder.
+    """
 
     def __init__(
         self,
@@ -118,6 +128,7 @@ class Repository:
 
     @classmethod
     def find(cls, folder: Path, environment: Mapping[str, str] = os.environ) -> "Repository":
+        """Open the repository around a folder. The rest of rlm gets its environment variables from here."""
         folder = folder.resolve()
         if not folder.is_dir():
             raise RlmError(f"{folder} is not a folder", "Give -C a folder inside a git repository.")
@@ -127,14 +138,17 @@ class Repository:
             if "GIT_DIR" not in environment:
                 raise _no_repository(folder, error) from error
             root, git_dir = _locate(folder, environment)
-        return cls(root, git_dir, Scratch(root), _hook_index(root, git_dir, environment), folder, environment)
+        return cls(
+            root, git_dir, Scratch(root, environment), _hook_index(root, git_dir, environment), folder, environment
+        )
 
     def borrow(self, objects: Path) -> None:
+        """Make the objects in another object directory readable here."""
         with (self.objects / "info/alternates").open("ab") as alternates:
             alternates.write(os.fsencode(objects) + b"\n")
 
     def submodule(self, path: str) -> "Repository | None":
-        """The repository checked out at a path, with its objects made visible here. None if there is none."""
+        """Open the repository that is checked out at a path, if any, and make its objects visible here."""
         if not (self.root / path / ".git").exists():
             return None
         try:
@@ -144,6 +158,7 @@ class Repository:
             return None
 
     def run(self, *args: str, stdin: bytes = b"", **variables: str | Path) -> bytes:
+        """Run a git command, with any further environment variables, and return its output."""
         env = self._env | {name: str(value) for name, value in variables.items()}
         # Git LFS stores a copy of each file that git reads through it.
         settings = [f"lfs.storage={self._scratch.path / 'lfs'}"]
@@ -165,7 +180,7 @@ class Repository:
         return os.fsdecode(self.run(*args, stdin=stdin, **variables)).removesuffix("\n")
 
     def search(self, *args: str, stdin: bytes, **variables: str | Path) -> bytes:
-        """For commands that look for what is on stdin, and fail without a word when they find nothing."""
+        """Run a command that looks for what is on stdin, and that fails silently when it finds nothing."""
         try:
             return self.run(*args, stdin=stdin, **variables) if stdin else b""
         except GitError as error:
@@ -174,13 +189,14 @@ class Repository:
             return b""
 
     def attempt(self, *args: str) -> str | None:
-        """The command's output, or None where git says no."""
+        """Return a command's output, or None if it fails."""
         try:
             return self.text(*args)
         except GitError:
             return None
 
     def commit(self, ref: str) -> str | None:
+        """Return the id of the commit that a ref names, if it names one."""
         found = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", ref)
         return found and self.attempt("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
 
@@ -222,17 +238,18 @@ class Repository:
 
     @cached_property
     def tags(self) -> bytes:
-        """As a packed-refs file lists them."""
+        """The tags, as a packed-refs file lists them."""
         return self.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
 
     def worktrees(self) -> list[Path]:
-        """This checkout, then the main one if this is a linked worktree."""
+        """List this checkout, then the main one if this is a linked worktree."""
         linked = self.git_dir != self.common_dir and self.common_dir.name == ".git"
         return [self.root, self.common_dir.parent] if linked else [self.root]
 
 
 def _unbound_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    dropped = (repository_variables() - _CONFIG_VARIABLES) | _OUTPUT_VARIABLES
+    """Leave out the variables that point git at a repository or change its output."""
+    dropped = (repository_variables(environment) - _CONFIG_VARIABLES) | _OUTPUT_VARIABLES
     return {name: value for name, value in environment.items() if name not in dropped}
 
 
@@ -242,7 +259,7 @@ def _locate(folder: Path, env: Mapping[str, str]) -> tuple[Path, Path]:
 
 
 def _hook_index(root: Path, git_dir: Path, environment: Mapping[str, str]) -> Path | None:
-    """The index that a hook was told about: under `commit -a` or `commit PATH` it is a temporary one."""
+    """Find the index that a git hook was told about. Under `commit -a` or `commit PATH` it is a temporary one."""
     named = environment.get("GIT_INDEX_FILE")
     if not named:
         return None

@@ -1,7 +1,6 @@
-"""Which commits a change lies between."""
+"""Finds the commits that a change lies between."""
 
 import contextlib
-import os
 
 from rlm_cli.errors import RlmError
 from rlm_cli.git.repository import Repository
@@ -17,6 +16,7 @@ _DEEPEN = "Fetch the history with `git fetch --unshallow` (in GitHub Actions, `f
 
 
 def resolve(repository: Repository, ref: str, flag: str) -> str:
+    """Return the commit that the user named with a flag, or explain why there is none."""
     if commit := repository.commit(ref):
         return commit
     if repository.commit(f"origin/{ref}"):
@@ -31,14 +31,7 @@ def resolve(repository: Repository, ref: str, flag: str) -> str:
 def default_branch(repository: Repository) -> str:
     listing = repository.text("for-each-ref", "--format=%(refname) %(symref)", "refs/heads", "refs/remotes")
     refs = {name: target or name for name, _, target in (line.partition(" ") for line in listing.splitlines())}
-    other_names = (
-        "HEAD",
-        "main",
-        "master",
-        repository.attempt("config", "init.defaultBranch"),
-        "trunk",
-        "develop",
-    )
+    other_names = ("HEAD", "main", "master", repository.attempt("config", "init.defaultBranch"), "trunk", "develop")
     others = [ref for name in other_names for ref in sorted(refs, reverse=True) if _branch_name(ref) == name]
     for ref in (*_USUAL_DEFAULTS, *others):
         if ref in refs:
@@ -57,29 +50,30 @@ def short_name(ref: str) -> str:
 
 
 def merge_base(repository: Repository, ref: str, heads: list[str]) -> str:
-    """Where the head left `ref`. Several heads stand for the merge that is being made of them."""
+    """Find the commit at which `heads` branched off `ref`. Several heads stand for a merge in progress."""
     if found := repository.attempt("merge-base", resolve(repository, ref, "--base"), *heads):
         return found
     if repository.is_shallow:
         raise RlmError(f"This shallow clone lacks the merge base with {short_name(ref)}", f"{_DEEPEN}.")
     raise RlmError(
-        f"{short_name(ref)} and the head have no common ancestor",
+        f"{short_name(ref)} and the new version have no common ancestor",
         "Name a commit of this history with --base.",
     )
 
 
 def incoming_commits(repository: Repository) -> list[str]:
-    """The other parents of a merge in progress."""
+    """List the other parents of a merge in progress."""
     merge_head = repository.git_dir / "MERGE_HEAD"
     if merge_head.exists():
         return merge_head.read_text().split()
     # git writes that file only after the pre-merge-commit hook, but has named the commits in variables by then.
-    named = (repository.commit(name.removeprefix("GITHEAD_")) for name in os.environ if name.startswith("GITHEAD_"))
+    variables = (name for name in repository.environment if name.startswith("GITHEAD_"))
+    named = (repository.commit(name.removeprefix("GITHEAD_")) for name in variables)
     return [commit for commit in named if commit and not is_ancestor(repository, commit, "HEAD")]
 
 
 def bases_of_push(repository: Repository, commit: str, target: str, replaced: str | None) -> list[str]:
-    """The newest ancestors of `commit` that are already published. None at all if its whole history is new.
+    """List the newest ancestors of `commit` that are already published. There are none if its whole history is new.
 
     `target` is the remote's ref, and `replaced` what that holds now.
     """
@@ -98,7 +92,7 @@ def bases_of_push(repository: Repository, commit: str, target: str, replaced: st
 
 
 def messages(repository: Repository, commits: str) -> tuple[str, ...]:
-    """Of a range or a whole history, newest first and without merges."""
+    """List the commit messages of a range or a whole history, newest first and without merges."""
     log = repository.text("log", "--no-show-signature", "--no-merges", "-z", "--format=%B", commits, "--")
     return tuple(filter(None, map(str.strip, log.split("\0"))))
 
@@ -108,7 +102,7 @@ def is_ancestor(repository: Repository, commit: str, of: str) -> bool:
 
 
 def is_another_branch(repository: Repository, ref: str) -> bool:
-    """Whether `ref` is something that commits on the current branch cannot move or point at themselves."""
+    """Say whether `ref` is something that commits on the current branch cannot move or point at themselves."""
     full = repository.attempt("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)
     if full is None:
         return True  # Unknown here, which resolving it will say.

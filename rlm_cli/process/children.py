@@ -1,4 +1,7 @@
-"""Child processes: each in its own group, within the run's time, and none outliving rlm."""
+"""Runs child processes, each in its own process group, within a time limit, so that none outlives rlm.
+
+A small process, the reaper, is told of every group. It kills them all when its stdin closes, however rlm ended.
+"""
 
 import contextlib
 import os
@@ -27,6 +30,8 @@ _TAIL_BYTES = 16_000
 
 @dataclass(frozen=True)
 class Finished:
+    """How a child ended."""
+
     # None if it was killed for taking too long.
     exit_code: int | None
     # The end of what it printed, less what went to the caller's `stdout` file.
@@ -52,16 +57,17 @@ def tail_of(output: IO[bytes]) -> str:
 
 
 def keep_small(output: IO[bytes]) -> None:
-    """A child that prints without end must not fill the disk."""
+    """Empty a child's output file once it is too large, so that printing without end cannot fill the disk."""
     if os.fstat(output.fileno()).st_blocks * 512 > limits.OUTPUT_BYTES:
         os.ftruncate(output.fileno(), 0)
 
 
-def child_environment() -> dict[str, str]:
+def child_environment(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Leave out what no child may see: model keys, rlm's settings, and what ties git to the user's repository."""
+    tied = repository_variables(environment)
+    visible = without_keys(environment).items()
     return {
-        name: value
-        for name, value in without_keys(os.environ).items()
-        if name not in repository_variables() and not name.startswith(("RLM_", *_OUTER_PYTEST))
+        name: value for name, value in visible if name not in tied and not name.startswith(("RLM_", *_OUTER_PYTEST))
     }
 
 
@@ -71,8 +77,11 @@ def own_module_environment() -> dict[str, str]:
 
 
 class Children:
-    def __init__(self, folder: Path, timeout: float | None) -> None:
-        self._folder = folder
+    """The child processes of one run or one server, which share a deadline and are killed together."""
+
+    def __init__(self, folder: Path, timeout: float | None, environment: Mapping[str, str]) -> None:
+        self.folder = folder
+        self._environment = environment
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout if timeout else None
         self._lack = ""
@@ -88,6 +97,16 @@ class Children:
             start_new_session=True,
         )
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """A fresh copy of the variables that a child may see."""
+        return child_environment(self._environment)
+
+    @property
+    def own_module_environment(self) -> dict[str, str]:
+        """The same for a child that runs a module of rlm's, which the project's PYTHONPATH is not meant for."""
+        return self.environment | {"PYTHONPATH": str(Path(__file__).parents[2])}
+
     def run(
         self,
         command: Sequence[str | Path],
@@ -98,13 +117,13 @@ class Children:
         stdin: bytes = b"",
         stdout: IO[bytes] | None = None,
     ) -> Finished:
-        """`limit` is seconds, or is asked again and again, with the process group, whether to give up."""
+        """Run a command to its end. `limit` is seconds, or is asked, with the process group, whether to give up."""
         self.raise_if_stopped()
         started = time.monotonic()
         give_up = limit if callable(limit) else lambda _: time.monotonic() - started > limit
         with (
-            tempfile.TemporaryFile(dir=self._folder) as given,
-            tempfile.TemporaryFile(dir=self._folder) as printed,
+            tempfile.TemporaryFile(dir=self.folder) as given,
+            tempfile.TemporaryFile(dir=self.folder) as printed,
         ):
             given.write(stdin)
             given.seek(0)
@@ -121,7 +140,7 @@ class Children:
     def started(
         self, command: Sequence[str | Path], *, cwd: Path, env: Mapping[str, str], streams: Sequence[IO[bytes] | int]
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        """A child that is killed on leaving. Whoever waits for it must call `raise_if_stopped` meanwhile."""
+        """Start a child that is killed on leaving. Whoever waits for it must call `raise_if_stopped` meanwhile."""
         stdin, stdout, stderr = streams
         started = time.monotonic()
         try:
@@ -132,6 +151,7 @@ class Children:
             raise CannotCheckError(f"{command[0]} cannot be started: {error.strerror}") from error
         try:
             with self.adopted(child.pid):
+                self.raise_if_stopped()  # The reaper may have ended before it heard of this child.
                 yield child
         finally:
             debug_log.note_child(command, cwd, child.wait(), started)
@@ -141,7 +161,7 @@ class Children:
 
     @contextlib.contextmanager
     def adopted(self, group: int) -> Iterator[None]:
-        """A process group that is killed on leaving, or when rlm dies."""
+        """Take charge of a process group, which is then killed on leaving or when rlm dies."""
         try:
             self._tell_reaper(group)
             yield
@@ -151,8 +171,11 @@ class Children:
             self._tell_reaper(-group)
 
     def raise_if_stopped(self) -> None:
-        """A full disk stops the run too: tests would fail on either side, and blame or excuse the change."""
-        self._lack = self._lack or lack_of_space(self._folder.parent)
+        """Raise CannotCheckError after `close`, past the deadline, or on a full disk.
+
+        On a full disk, tests would fail on either side, and so blame or excuse the change.
+        """
+        self._lack = self._lack or lack_of_space(self.folder.parent)
         if self._lack:
             raise CannotCheckError(f"{self._lack}. {ROOM_CURE.rstrip('.')}")
         if self._closed.is_set():
@@ -161,6 +184,7 @@ class Children:
             raise CannotCheckError(f"the run reached its time limit of {self._timeout:g} s; raise --timeout")
 
     def close(self) -> None:
+        """Kill every child. Any thread may call this, any number of times."""
         self._closed.set()
         with self._closing:
             if self._reaper.returncode is None:

@@ -1,4 +1,7 @@
-"""Facts that are dear to find, kept between runs under keys made of content. Any of them may vanish at any time."""
+"""The cache keeps costly results on disk between runs. Any entry may vanish at any time.
+
+An entry's name is its kind and a digest of everything that it depends on, so no entry is ever out of date.
+"""
 
 import contextlib
 import hashlib
@@ -7,9 +10,9 @@ import os
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlm_cli import debug_log
 from rlm_cli.memo import Memo
@@ -29,23 +32,23 @@ def _plain(value: object) -> object:
 
 
 class Cache:
-    """Each entry is a file that appears whole or not at all, and has a checksum. A damaged one is a miss."""
+    """One run's handle on the cache. An entry appears whole or not at all, and a damaged one is a miss."""
 
-    def __init__(self, is_on: bool = True) -> None:
+    def __init__(self, is_on: bool = True, environment: Mapping[str, str] = os.environ) -> None:
         self.is_on = is_on
-        self.folder = stored_in("cache") / _FORMAT
+        self.folder = stored_in("cache", environment) / _FORMAT
         # Why something could not be kept, if it could not.
         self.fault = ""
         self._written = 0
         self._memo = Memo()
 
     def get(self, name: str) -> Any:
-        """The JSON value, or None."""
+        """Return an entry's JSON value, or None."""
         data = self.read(name)
         return None if data is None else json.loads(data)
 
     def once(self, name: str, compute: Callable[[], Any]) -> Any:
-        """The kept value, or else what `compute` gives, which is then kept. Tuples may come back as lists."""
+        """Return the kept value, or else compute one and keep it. Tuples may come back as lists."""
 
         def find() -> Any:
             if (value := self.get(name)) is None:
@@ -84,7 +87,7 @@ class Cache:
         self._written += len(packed)
 
     def renew(self, name: str) -> bool:
-        """Mark an entry as lately used. False if there is none."""
+        """Mark an entry as recently used, and say whether it exists."""
         with contextlib.suppress(OSError):
             if self.is_on:
                 os.utime(self.folder / name)
@@ -96,33 +99,33 @@ class Cache:
             (self.folder / name).unlink()
 
     def names_in(self, group: str) -> list[str]:
-        """The most lately used first."""
+        """List the entries of a group, the most recently used first."""
         found = _files(self.folder / group) if self.is_on else ()
-        return [f"{group}/{path.name}" for _, _, path in sorted(found, reverse=True) if not path.name.startswith(".")]
+        return [f"{group}/{file.path.name}" for file in sorted(found, reverse=True) if file.is_entry]
 
     def place(self, name: str) -> Path | None:
-        """For an entry that another program reads and writes itself."""
+        """Return the path for an entry that another program reads and writes itself."""
         with contextlib.suppress(OSError):
             return self._made(self.folder) / name if self.is_on else None
         return None
 
     def trim(self) -> None:
-        """Drop what was used least lately until the rest fits. It reads every folder, so it is done seldom."""
+        """Drop what was used least recently until the rest fits. It reads every folder, so it is done seldom."""
         mark = self.folder / ".trimmed"
         with contextlib.suppress(OSError):
             is_due = not mark.exists() or time.time() - mark.stat().st_mtime > _SECONDS_BETWEEN_TRIMS
             if self._written and (is_due or self._written > MOST_BYTES / 20):
                 mark.touch()
                 total = 0
-                for _, size, path in sorted(_files(self.folder), reverse=True):
-                    if (total := total + size) > MOST_BYTES:
-                        path.unlink(missing_ok=True)
+                for file in sorted(_files(self.folder), reverse=True):
+                    if (total := total + file.size) > MOST_BYTES:
+                        file.path.unlink(missing_ok=True)
 
     def sizes(self) -> list[int]:
-        return [size for _, size, path in _files(self.folder) if not path.name.startswith(".")]
+        return [file.size for file in _files(self.folder) if file.is_entry]
 
     def clear(self) -> None:
-        """Those of other versions too."""
+        """Delete every entry, including those that other versions of rlm wrote."""
         for folder in self.folder.parent.glob("entries-*"):
             remove_tree(folder)
 
@@ -136,9 +139,19 @@ class Cache:
         return folder
 
 
-def _files(folder: Path) -> Iterator[tuple[int, int, Path]]:
+class _CacheFile(NamedTuple):
+    last_used: int
+    size: int
+    path: Path
+
+    @property
+    def is_entry(self) -> bool:
+        return not self.path.name.startswith(".")  # The rest are unfinished entries, and the mark of the last trim.
+
+
+def _files(folder: Path) -> Iterator[_CacheFile]:
     for parent, _, names in os.walk(folder):
         for path in (Path(parent, name) for name in names if name not in (".gitignore", "CACHEDIR.TAG")):
             with contextlib.suppress(OSError):
                 status = path.stat()
-                yield status.st_mtime_ns, status.st_size, path
+                yield _CacheFile(status.st_mtime_ns, status.st_size, path)

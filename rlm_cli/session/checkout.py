@@ -1,4 +1,8 @@
-"""Keeping a folder equal to a snapshot, as a checkout of it would be, with as few writes as it takes."""
+"""Keeps a folder equal to a snapshot, as a checkout of it would be, with as few writes as it takes.
+
+After each update, the size, time and mode of every file are noted. To reuse the folder, whatever no longer matches its
+note is deleted, and git then writes what is missing or has changed. Bytecode stays unless its source changed.
+"""
 
 import contextlib
 import json
@@ -15,17 +19,17 @@ from rlm_cli.git.snapshot import SUBMODULE, SYMLINK, Snapshot
 from rlm_cli.scratch import remove_tree
 from rlm_cli.session.cache import digest
 from rlm_cli.session.carried_files import shadows_source
-from rlm_cli.session.fingerprint import file_stamp
+from rlm_cli.session.fingerprint import time_stamp
 
 # For a file, what would show an edit: its size, time and mode. For a folder, its mode.
 Stamps = dict[str, list[int]]
 
 
 class Checkout:
-    """`folder` is its own, and may hold what an earlier run left, even one that was killed."""
+    """One side's files in a folder of their own, which may hold what an earlier run left, even a killed one."""
 
     def __init__(self, side: Snapshot, folder: Path, carried: Mapping[str, Path]) -> None:
-        self.side = side
+        self.side, self.folder = side, folder
         # The copy keeps the checkout's name, and what tells copies apart stays out of abbreviated paths.
         self.path = folder / "copy-of-checkout" / (side.repository.root.name or "root")
         # Submodules whose commit this machine does not have. They are empty here.
@@ -37,11 +41,11 @@ class Checkout:
 
     @property
     def size(self) -> int:
-        return sum(stamp[0] for stamp in self._stamps.values() if len(stamp) > 1)
+        return sum(stamp[0] for stamp in self._stamps.values() if _is_file(stamp))
 
     @property
     def files(self) -> list[str]:
-        return [path for path, stamp in self._stamps.items() if len(stamp) > 1 and not path.startswith(".git/")]
+        return [path for path, stamp in self._stamps.items() if _is_file(stamp) and not path.startswith(".git/")]
 
     def restore(self) -> None:
         """Undo what a run did here, so that the next one starts as in a fresh checkout."""
@@ -68,13 +72,13 @@ class Checkout:
             self._write_git_folder()
 
     def _conversions(self) -> str:
-        """Git writes a file again when its content changes, but not when only the way of writing it does."""
+        """Digest what steers how git writes files. git does not write a file again when only this changes."""
         entries = self.side.entries.items()
         steering = [item for item in entries if item[0].endswith(".gitattributes") or item[1].mode == SUBMODULE]
         return digest(steering, sorted(self.side.absent_files))
 
     def _carried_stamps(self) -> dict[str, str]:
-        return {path: f"{source} {file_stamp(source)}" for path, source in self._carried.items()}
+        return {path: f"{source} {time_stamp(source)}" for path, source in self._carried.items()}
 
     def _wipe(self) -> None:
         for folder in (self._notes, self.path.parent):
@@ -82,12 +86,12 @@ class Checkout:
         self._stamps = {}
 
     def _remove_differences(self, also: set[str] | None = None) -> bool:
-        """Whether anything is then missing."""
+        """Delete what differs from its note, and the paths in `also`. Say whether anything is then missing."""
         now = dict(_survey(str(self.path)))
         for path, stamp in now.items():
             if self._stamps.get(path) != stamp or (also and path in also):
                 with contextlib.suppress(OSError):
-                    remove_tree(self.path / path) if len(stamp) == 1 else os.unlink(self.path / path)
+                    (os.unlink if _is_file(stamp) else remove_tree)(self.path / path)
         return bool(also) or any(now.get(path) != stamp for path, stamp in self._stamps.items())
 
     def _update(self) -> None:
@@ -115,7 +119,7 @@ class Checkout:
         return self._extract(self.side, "")
 
     def _extract(self, side: Snapshot, prefix: str) -> list[str]:
-        """Gives the folders that submodules are in."""
+        """Write a tree and its submodules below `prefix`, and return the folders of the submodules."""
         repository, folder, submodules = side.repository, self.path / prefix, []
         folder.mkdir(parents=True, exist_ok=True)
         index = self._notes / f"index{digest(prefix) if prefix else ''}"
@@ -146,10 +150,10 @@ class Checkout:
                     self._keep_link_true(target)
 
     def _remove_emptied_folders(self, submodules: list[str]) -> None:
-        """With only its bytecode left, a deleted package would still import."""
-        parents = {posixpath.dirname(path) for path, stamp in self._stamps.items() if len(stamp) > 1}
+        """Remove folders that hold no file. With only its bytecode left, a deleted package would still import."""
+        parents = {posixpath.dirname(path) for path, stamp in self._stamps.items() if _is_file(stamp)}
         needed = {folder for parent in (*parents, *submodules) for folder in ancestors(parent)}
-        for path in [path for path, stamp in self._stamps.items() if len(stamp) == 1 and path not in needed]:
+        for path in [path for path, stamp in self._stamps.items() if not _is_file(stamp) and path not in needed]:
             remove_tree(self.path / path)
             del self._stamps[path]
 
@@ -160,7 +164,7 @@ class Checkout:
         self._stamps |= {".git": [folder.stat().st_mode], **dict(_survey(str(folder), ".git/"))}
 
     def _keep_link_true(self, link: Path) -> None:
-        """A link into the checkout leads into the copy, and one out of it leads where it did."""
+        """Make a link into the checkout lead into the copy, and a link out of it lead where it did."""
         if not link.is_symlink():
             return
         root, text = self.side.repository.root, os.readlink(link)
@@ -172,7 +176,7 @@ class Checkout:
 
 
 def _write_repository(side: Snapshot, folder: Path, index: Path) -> None:
-    """A repository of the copy's own, with HEAD and tags, for tests and version plugins that ask git."""
+    """Give the copy a repository of its own, with HEAD and tags, for tests and version plugins that ask git."""
     repository = side.repository
     (folder / "objects/info").mkdir(parents=True)
     (folder / "refs").mkdir()
@@ -193,15 +197,19 @@ def _write_repository(side: Snapshot, folder: Path, index: Path) -> None:
 
 
 def _remove_bytecode(source: Path) -> None:
-    """Python tells stale bytecode by whole seconds and size, which two versions can share."""
+    """Delete a file's bytecode. Python tells stale bytecode by whole seconds and size, which two versions can share."""
     with contextlib.suppress(OSError):
         for name in os.listdir(source.parent / "__pycache__"):
             if name.startswith(f"{source.stem}."):
                 os.unlink(source.parent / "__pycache__" / name)
 
 
+def _is_file(stamp: list[int]) -> bool:
+    return len(stamp) > 1
+
+
 def _survey(folder: str, prefix: str = "") -> Iterator[tuple[str, list[int]]]:
-    """Every entry but bytecode, which stays between runs."""
+    """Yield the path and stamp of everything but bytecode, which stays between runs."""
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             status = entry.stat(follow_symlinks=False)

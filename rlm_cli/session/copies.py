@@ -1,4 +1,4 @@
-"""A scratch copy of one side, ready to run."""
+"""A copy is one side of a change in a scratch folder, with an environment in which it can run."""
 
 import os
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from rlm_cli.process.children import child_environment
 from rlm_cli.session.checkout import Checkout
 from rlm_cli.session.layout import Installation, Layout
 from rlm_cli.session.overlay import Overlay
+from rlm_cli.session.project import Project
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,7 @@ class Copy:
     overlay: Overlay
     layout: Layout
     installation: Installation
-    # The project's folder, relative to the repository.
-    project: str
+    project: Project
 
     @property
     def root(self) -> Path:
@@ -25,27 +25,25 @@ class Copy:
 
     @property
     def cwd(self) -> Path:
-        """The project's folder. At the base it may not exist yet."""
-        return self.root / self.project if (self.root / self.project).is_dir() else self.root
+        """The project's folder in the copy, or the copy's top if this side has no such folder."""
+        folder = self.root / self.project.folder
+        return folder if folder.is_dir() else self.root
 
     def environment(self) -> dict[str, str]:
-        env = child_environment()
+        """Return the variables for a child that runs in this copy."""
+        env = child_environment(self.project.environment)
         env.setdefault("PYTHONHASHSEED", "0")
         commands = [str(self.overlay.python.parent), *env.get("PATH", os.defpath).split(os.pathsep)]
-        env |= {
-            "PATH": os.pathsep.join(commands),
-            "VIRTUAL_ENV": str(self.overlay.folder),
-            "PWD": str(self.cwd),
-        }
+        env |= {"PATH": os.pathsep.join(commands), "VIRTUAL_ENV": str(self.overlay.folder), "PWD": str(self.cwd)}
         if search := env.get("PYTHONPATH"):
             env["PYTHONPATH"] = os.pathsep.join(map(self._search_entry, search.split(os.pathsep)))
         return env
 
     def translate(self, location: str | Path) -> str:
-        """The copy's counterpart of a place in the checkout. Anything else stays as it is."""
+        """Return the copy's counterpart of a place in the checkout. Anything else stays as it is."""
         inside = self.installation.in_repository(location)
         return str(location) if inside is None else str(self.root / inside)
 
     def _search_entry(self, entry: str) -> str:
-        absolute = os.path.abspath(self.checkout.side.repository.root / self.project / entry)
+        absolute = os.path.abspath(self.project.repository.root / self.project.folder / entry)
         return self.translate(absolute) if absolute in self.layout.hidden else absolute

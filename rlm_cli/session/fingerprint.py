@@ -1,4 +1,7 @@
-"""What besides the tree decides the outcome of a check, as values that change when it does."""
+"""Fingerprints what decides the outcome of a check besides the tree: rlm, the interpreter, packages and variables.
+
+A stamp or a digest is a short text that changes when the thing that it stands for does.
+"""
 
 import contextlib
 import os
@@ -6,13 +9,14 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from rlm_cli.config.settings import is_ci
 from rlm_cli.session.cache import digest
+from rlm_cli.session.interpreter import Interpreter
 from rlm_cli.session.layout import Installation, Layout
+from rlm_cli.session.project import is_ci
 
 # Shells and terminals change these by themselves, and rlm sets some of them for each copy.
 _PASSING = re.compile(
@@ -26,7 +30,7 @@ _MOST_LOOSE_FILES = 20_000
 
 
 def variable_digests(environment: Mapping[str, str]) -> dict[str, str]:
-    """Values may be secret, so none is kept."""
+    """Digest each variable that can matter. Values may be secret, so none is kept."""
     return {name: digest(name, value)[:16] for name, value in environment.items() if not _PASSING.fullmatch(name)}
 
 
@@ -34,58 +38,74 @@ def native_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variable_digests(environment).items() if _READ_NATIVELY.fullmatch(name)}
 
 
-def file_stamp(path: str | Path) -> str:
-    """CI installs everything anew for each run, so only contents count there. Elsewhere times do, which is quicker."""
+def file_stamp(path: str | Path, environment: Mapping[str, str] = os.environ) -> str:
+    """Stamp a file by its time, which is quick. In CI, which installs everything anew, stamp it by its content."""
+    with contextlib.suppress(OSError):
+        if is_ci(environment) and os.path.isfile(path) and os.path.getsize(path) <= _MOST_BYTES_READ:
+            return content_stamp(path)
+    return time_stamp(path)
+
+
+def time_stamp(path: str | Path) -> str:
+    """Stamp a file by its size and time. A file that is not there has the empty stamp."""
     try:
         status = os.stat(path)
-        if not is_ci() or status.st_size > _MOST_BYTES_READ or not os.path.isfile(path):
-            return f"{status.st_size}:{status.st_mtime_ns}"
     except (OSError, ValueError):
         return ""
-    return content_stamp(path)
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 def content_stamp(path: str | Path) -> str:
+    """Stamp a file by its content, or by its time if it is large or is no regular file."""
     try:
         status = os.lstat(path)
         if status.st_size > _MOST_BYTES_READ or not os.path.isfile(path):
             return f"{status.st_size}:{status.st_mtime_ns}"
-        with open(path, "rb") as file:
-            return f"{status.st_size}:{zlib.crc32(file.read()):x}"
+        return f"{status.st_size}:{zlib.crc32(Path(path).read_bytes()):x}"
     except OSError:
         return ""
 
 
 @cache
 def own_digest() -> str:
-    """rlm's code, and the versions of all that is installed beside it."""
+    """Digest rlm's code, and the versions of all that is installed beside it."""
     sources = sorted(_files(str(Path(__file__).parents[1]), depth=9))
     pyright = find_spec("pyright")
     beside = os.listdir(Path(pyright.origin).parents[1]) if pyright and pyright.origin else []
     return digest(sys.version, [*map(content_stamp, sources)], sorted(n for n in beside if n.endswith(".dist-info")))
 
 
-def environment_digest(installation: Installation, layout: Layout) -> str:
-    """The interpreter, and all that it can import other than the project."""
-    interpreter = installation.interpreter
+def environment_digest(installation: Installation, layout: Layout, environment: Mapping[str, str]) -> str:
+    """Digest the interpreter, and all that it can import other than the project."""
+    interpreter, stamp = installation.interpreter, partial(file_stamp, environment=environment)
     real = interpreter.executable.resolve()
-    found: list[object] = [interpreter.markers, file_stamp(real), sys.platform]
+    found: list[object] = [interpreter.markers, stamp(real), sys.platform]
     own = {distribution.folder for distribution in installation.distributions}
     found += sorted((folder.name, content_stamp(folder / "entry_points.txt")) for folder in own)
     for site in interpreter.site_folders:
         # Every installer writes a RECORD with the hash of each file. A look at the top catches most edits by hand.
         records = [file for file in site.glob("*.dist-info/RECORD") if file.parent not in own]
-        found += sorted((file.parent.name, file_stamp(file)) for file in records)
+        found += sorted((file.parent.name, stamp(file)) for file in records)
         loose = (file for file in _files(str(site), depth=2) if file.endswith((".py", ".pyi", ".so", "py.typed")))
-        found += sorted((file[len(str(site)) :], file_stamp(file)) for file in loose if "__editable__" not in file)
+        found += sorted((file[len(str(site)) :], stamp(file)) for file in loose if "__editable__" not in file)
     # Other projects that are installed in editable mode, or are on PYTHONPATH.
     others = [entry for entry in interpreter.search_path if entry not in layout.hidden]
     others += [path for path in interpreter.hooked_packages.values() if installation.in_repository(path) is None]
     for entry in others:
         if Path(entry) not in interpreter.site_folders and not re.search(r"/lib(64)?/(python|pypy)[\d.]+t?\b", entry):
             files = zip(range(_MOST_LOOSE_FILES), _files(entry, depth=9), strict=False)
-            found += sorted((file, file_stamp(file)) for _, file in files if file.endswith((".py", ".pyi", ".so")))
+            found += sorted((file, stamp(file)) for _, file in files if file.endswith((".py", ".pyi", ".so")))
     return digest(found)
+
+
+def installs_stamp(interpreter: Interpreter) -> str:
+    """Stamp what installing or removing a package changes. Unlike `environment_digest`, this is quick."""
+    paths = [interpreter.executable, interpreter.prefix / "pyvenv.cfg"]
+    for entry in interpreter.search_path:
+        with contextlib.suppress(OSError):
+            names = sorted(name for name in os.listdir(entry) if name.endswith((".dist-info", ".egg-info", ".pth")))
+            paths += (Path(entry, name) for name in names)
+    return digest([(path, time_stamp(path)) for path in paths])
 
 
 def _files(path: str, depth: int) -> Iterator[str]:

@@ -1,11 +1,11 @@
-"""Folders for copies that stay between runs, so that the next one only has to bring them up to date."""
+"""Keeps the folders of copies between runs, so that the next run only has to bring them up to date."""
 
 import contextlib
 import fcntl
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rlm_cli.scratch import remove_tree, scratch_parent
@@ -20,15 +20,16 @@ _LAYOUT = 2
 
 
 class Slots:
-    """A slot is locked while a run uses it."""
+    """Lends out slots, which are folders for one copy each. A slot stays locked until `close` hands it back."""
 
-    def __init__(self, checkout: Path | None = None) -> None:
-        self.folder = scratch_parent(checkout) / f"rlm-copies-{os.getuid()}"
+    def __init__(self, checkout: Path | None = None, environment: Mapping[str, str] = os.environ) -> None:
+        self.folder = scratch_parent(checkout, environment) / f"rlm-copies-{os.getuid()}"
         self._checkout = checkout
         self._locks: list[int] = []
         self._has_grown = False
 
     def take(self, *purpose: str) -> Path | None:
+        """Lock the slot that was last used for this purpose, or one like it. Return None if all are in use."""
         with contextlib.suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             for number in range(_MOST_ALIKE if self._is_private() else 0):
@@ -62,13 +63,14 @@ class Slots:
                 _remove_unless_used(slot)
 
     def _all(self) -> Iterator[tuple[float, Path]]:
+        """Yield the time of last use and the folder of each slot."""
         with contextlib.suppress(OSError):
             for slot in self.folder.iterdir() if self._is_private() else ():
                 with contextlib.suppress(OSError):
                     yield slot.stat().st_mtime, slot
 
     def _is_private(self) -> bool:
-        """Anyone can make a folder of this name, and code is run from it."""
+        """Check that the folder is this user's alone. Anyone can make one of this name, and code is run from it."""
         status = self.folder.lstat()
         return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
 

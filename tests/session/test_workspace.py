@@ -8,6 +8,7 @@ from support.environments import BUILDERS, PYTEST, make_environment, pip_install
 from support.sample import Repo, detail, outcome, tally, write_files
 
 from rlm_cli.session import carried_files
+from rlm_cli.session.interpreter import InterpreterChoice
 
 SETUPTOOLS = '[build-system]\nbuild-backend = "setuptools.build_meta"\nrequires = []\n'
 HATCH = '[build-system]\nbuild-backend = "hatchling.build"\nrequires = []\n'
@@ -188,7 +189,7 @@ def test_a_test_may_scaffold_a_package_with_the_projects_name(shop):
 
 
 def test_an_interpreter_found_by_chance_must_be_one_that_the_project_allows(shop, monkeypatch, plain_python):
-    monkeypatch.setattr("rlm_cli.session.run.detect_interpreter", lambda *_: (plain_python, "PATH"))
+    monkeypatch.setattr("rlm_cli.session.run.detect_interpreter", lambda *_: InterpreterChoice(plain_python, "PATH"))
     shop.append("pyproject.toml", 'requires-python = ">=4"\n').commit().write({"shop/new.py": "syntax of the future\n"})
     result = shop.verify(["types", "imports"])
     assert (outcome(result), "requires Python >=4" in detail(result, "interpreter-found")) == (["inconclusive"], True)

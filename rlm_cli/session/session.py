@@ -1,0 +1,126 @@
+"""A session holds what belongs to a project and its environment, and so outlives any one change.
+
+    with contextlib.closing(Session(Project.of(first), settings)) as session:
+        for change in (first, second):
+            with contextlib.closing(Run(change, settings, session)) as run:
+                checker = run.server("checker", start_checker)  # Only the first run starts it.
+
+Runs may also overlap. A session stays correct without being told of anything: it notices installed packages changing,
+and it remembers no failure.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rlm_cli.config.settings import Settings
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.process.children import Children
+from rlm_cli.session.cache import Cache
+from rlm_cli.session.fingerprint import installs_stamp
+from rlm_cli.session.installed import Distribution, installed_distributions
+from rlm_cli.session.interpreter import Interpreter, InterpreterChoice, describe
+from rlm_cli.session.project import Project
+from rlm_cli.session.resources import Resources
+
+T = TypeVar("T")
+# Between runs, the least recently used servers beyond this number are closed.
+MOST_SERVERS = 4
+
+
+@dataclass(frozen=True)
+class PythonEnvironment:
+    """An interpreter and its packages, as they were when `stamp` was taken."""
+
+    choice: InterpreterChoice
+    interpreter: Interpreter
+    stamp: str
+
+    @cached_property
+    def installed(self) -> dict[str, Distribution]:
+        return installed_distributions(map(Path, self.interpreter.search_path))
+
+
+@dataclass
+class _ServerPlace:
+    starting: threading.Lock = field(default_factory=threading.Lock)
+    resources: Resources | None = None
+    server: Any = None
+
+    def close(self) -> None:
+        resources, self.resources = self.resources, None
+        if resources:
+            resources.close()
+
+
+class Session:
+    """The interpreter, installed packages, cache and servers of one project. Any thread may use it."""
+
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self.project = project
+        self._uses_cache = not settings.no_cache
+        self._python: PythonEnvironment | None = None
+        self._describing = threading.Lock()
+        self._lock = threading.Lock()
+        self._servers: dict[Hashable, _ServerPlace] = {}
+        self._open_runs = 0
+        self._is_closed = False
+
+    def serves(self, project: Project, settings: Settings) -> bool:
+        """Say whether a run of that project, with those settings, may use this session."""
+        return self.project.is_same_as(project) and self._uses_cache != settings.no_cache
+
+    @contextlib.contextmanager
+    def serving_a_run(self) -> Iterator[Cache]:
+        """Give a run its handle on the cache, and tidy up after it. No server is dropped while a run may use it."""
+        cache = Cache(self._uses_cache, self.project.environment)
+        with self._lock:
+            self._open_runs += 1
+        try:
+            yield cache
+        finally:
+            with self._lock:
+                self._open_runs -= 1
+                keys = [] if self._open_runs else list(self._servers)[:-MOST_SERVERS]
+                surplus = [self._servers.pop(key) for key in keys]
+            for place in surplus:
+                place.close()
+            cache.trim()
+
+    def python(self, choice: InterpreterChoice, cwd: Path, children: Children) -> PythonEnvironment:
+        """Describe an interpreter, unless it is the last one described and nothing was installed or removed since."""
+        with self._describing:
+            known = self._python
+            if not (known and known.choice == choice and known.stamp == installs_stamp(known.interpreter)):
+                interpreter = describe(choice, cwd, children)
+                known = self._python = PythonEnvironment(choice, interpreter, installs_stamp(interpreter))
+            return known
+
+    def server(self, key: Hashable, start: Callable[[Resources], T]) -> T:
+        """Return the server kept under a key, starting it if there is none. Runs use `Run.server`."""
+        with self._lock:
+            place = self._servers[key] = self._servers.pop(key, None) or _ServerPlace()
+        with place.starting:
+            if place.resources is None:
+                resources = place.resources = Resources(self.project)
+                try:
+                    if self._is_closed:  # Checked here, since from now on `close` finds these resources.
+                        raise CannotCheckError("the run was interrupted")
+                    place.server = start(resources)
+                except BaseException:
+                    place.close()
+                    raise
+            return place.server
+
+    def close(self) -> None:
+        """End every server. Runs that are still open have to be closed by whoever opened them."""
+        with self._lock:
+            self._is_closed = True
+            places, self._servers = self._servers.values(), {}
+        with contextlib.ExitStack() as closing:
+            for place in places:
+                closing.callback(place.close)

@@ -1,0 +1,43 @@
+import os
+import re
+from contextlib import closing
+
+from rlm_cli import debug_log
+from rlm_cli.errors import describe_crash
+from rlm_cli.keys import KEY_VARIABLES
+from rlm_cli.process.children import Children
+from rlm_cli.session.cache import Cache
+
+
+def test_children_and_cache_decisions_are_logged_only_while_it_is_on(tmp_path):
+    log, cache = tmp_path / "log", Cache(True, os.environ)
+    with debug_log.writing_to(log, {}), closing(Children(tmp_path, None, os.environ)) as children:
+        children.run(["sh", "-c", "exit 3"], cwd=tmp_path, env=os.environ | {"PLAIN": "not-for-the-log"}, limit=60)
+        cache.once("kind/name", lambda: 1)
+        cache.get("kind/name")
+    debug_log.note("too late")
+    text = log.read_text()
+    assert re.search(rf"child exit=3 seconds=[\d.]+ cwd={re.escape(str(tmp_path))}: sh -c 'exit 3'", text)
+    assert re.findall(r"cache (\w+) kind/name", text) == ["miss", "stored", "hit"]
+    assert "not-for-the-log" not in text and "too late" not in text
+    assert log.stat().st_mode & 0o077 == 0
+
+
+def test_a_crash_is_logged_with_every_frame_and_no_secret(tmp_path):
+    secrets = {name: f"made-up-{number}" for number, name in enumerate((*KEY_VARIABLES, "DB_PASSWORD"))}
+    message = f"100%s \udcff {' '.join(secrets.values())} postgres://me:made-up@db/shop"
+
+    def outermost():
+        try:
+            raise KeyError("the cause")
+        except KeyError as cause:
+            raise ValueError(message) from cause
+
+    with debug_log.writing_to(tmp_path / "log", secrets):
+        try:
+            outermost()
+        except ValueError as error:
+            describe_crash(error)
+    text = (tmp_path / "log").read_text()
+    assert all(part in text for part in ("in outermost", "KeyError: 'the cause'", "100%s", "[DB_PASSWORD]"))
+    assert "made-up" not in text
