@@ -21,14 +21,6 @@ class Project:
         """Find the project that a change is about."""
         return cls(change.repository, project_folder(change), change.repository.environment)
 
-    def is_same_as(self, other: "Project") -> bool:
-        """Compare by place and variables, since each request opens the repository anew."""
-        return (self.repository.root, self.folder, self.environment) == (
-            other.repository.root,
-            other.folder,
-            other.environment,
-        )
-
 
 def is_ci(environment: Mapping[str, str]) -> bool:
     return environment.get("CI", "").lower() in ("true", "1")

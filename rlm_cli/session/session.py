@@ -21,7 +21,7 @@ from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.process.children import Children
 from rlm_cli.session.cache import Cache
-from rlm_cli.session.fingerprint import installs_stamp
+from rlm_cli.session.fingerprint import installs_stamp, variable_digests
 from rlm_cli.session.installed import Distribution, installed_distributions
 from rlm_cli.session.interpreter import Interpreter, InterpreterChoice, describe
 from rlm_cli.session.project import Project
@@ -72,7 +72,7 @@ class Session:
 
     def serves(self, project: Project, settings: Settings) -> bool:
         """Say whether a run of that project, with those settings, may use this session."""
-        return self.project.is_same_as(project) and self._uses_cache != settings.no_cache
+        return _identity(project) == _identity(self.project) and self._uses_cache != settings.no_cache
 
     @contextlib.contextmanager
     def serving_a_run(self) -> Iterator[Cache]:
@@ -124,3 +124,8 @@ class Session:
         with contextlib.ExitStack() as closing:
             for place in places:
                 closing.callback(place.close)
+
+
+def _identity(project: Project) -> object:
+    """Each request opens the repository anew, and shells change some variables by themselves. Neither counts."""
+    return project.repository.root, project.folder, variable_digests(project.environment)
