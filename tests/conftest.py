@@ -6,9 +6,9 @@ from support.environments import make_environment
 from support.sample import Repo
 from support.scripted import ScriptedServer
 
-from rlm_cli.checks.tests import sides
 from rlm_cli.repair.budget import metered
 from rlm_cli.session.cache import Cache
+from rlm_cli.testrun import hangs
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -62,9 +62,9 @@ def shop(repo):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(sides, "LEAST_SECONDS", 2.0)
-    monkeypatch.setattr(sides, "NEW_TEST_SECONDS", 3.0)
-    monkeypatch.setattr(sides, "BASE_SECONDS", 6.0)
+    monkeypatch.setattr(hangs, "LEAST_SECONDS", 2.0)
+    monkeypatch.setattr(hangs, "NEW_TEST_SECONDS", 3.0)
+    monkeypatch.setattr(hangs, "BASE_SECONDS", 6.0)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from rlm_cli.results import BehaviorResult, Constraint, Finding, Status, SuiteSu
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.rulebook import Rulebook
 from rlm_cli.session.run import Run
-from rlm_cli.testrun.pytest.runner import PytestRunner
+from rlm_cli.testrun.protocol import TestRunner
 from rlm_cli.typecheck.pyright.runner import PyrightRunner
 
 
@@ -22,7 +22,7 @@ class Context:
     settings: Settings
     run: Run
     type_checker: PyrightRunner
-    test_runner: PytestRunner
+    test_runner: TestRunner
     rules: Rulebook
     # For work that several conditions of one check rest on.
     memo: Memo = field(default_factory=Memo)

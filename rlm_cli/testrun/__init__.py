@@ -1,1 +1,1 @@
-"""Runs of pyright and pytest on a side. Checks share these runs, never their findings."""
+"""Runs a project's tests on one side of a change. Start at `protocol.py`; `runners.py` gives the project's runner."""

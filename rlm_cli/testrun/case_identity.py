@@ -1,24 +1,24 @@
-"""Which test of one run is which test of another."""
+"""Matches the tests of one run with those of another, across renames and parameter ids that vary."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.paths import is_python
-from rlm_cli.testrun.suite_run import Case
+from rlm_cli.testrun.suite_run import Case, SuiteRun
 
 
 def pair_cases(ours: Iterable[Case], theirs: Iterable[Case], translate: Callable[[str], str] = str) -> dict[str, Case]:
-    """Their case for each of our ids. `translate` gives our name for their test function.
+    """Find their case for each of our ids. `translate` gives our name for one of their test functions.
 
     Parameter ids may hold the time or an address, so the cases of a function that find no equal id pair up in order.
     """
     unpaired: dict[str, dict[str, Case]] = defaultdict(dict)
     for case in theirs:
-        unpaired[translate(case.function)][parameters_of(case)] = case
+        unpaired[translate(case.function)][case.parameters] = case
     pairs, waiting = {}, []
     for case in ours:
-        if twin := unpaired[case.function].pop(parameters_of(case), None):
+        if twin := unpaired[case.function].pop(case.parameters, None):
             pairs[case.id] = twin
         else:
             waiting.append(case)
@@ -29,7 +29,7 @@ def pair_cases(ours: Iterable[Case], theirs: Iterable[Case], translate: Callable
 
 
 def _doctest_by_another_name(function: str, unpaired: dict[str, dict[str, Case]]) -> dict[str, Case]:
-    """Its name starts at the outermost package, which moves when an `__init__.py` is added or removed."""
+    """Find a doctest whose name starts at another package, as it does once an `__init__.py` is added or removed."""
     path, _, name = function.partition("::")
     parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
     modules = [".".join(parts[start:]) for start in range(len(parts))]
@@ -38,12 +38,25 @@ def _doctest_by_another_name(function: str, unpaired: dict[str, dict[str, Case]]
     return next(filter(None, others), {})
 
 
-def parameters_of(case: Case) -> str:
-    return case.id.removeprefix(case.function)
+def pair_across(change: CodeChange, new: SuiteRun, base: SuiteRun) -> dict[str, Case]:
+    """Find the base's case for each id of a run of the new code, following renames."""
+    return pair_cases(new.cases.values(), base.cases.values(), lambda id: at_head(change, id))
+
+
+def successor_ids(change: CodeChange, base: SuiteRun, new: SuiteRun) -> dict[str, str]:
+    """For each test that passed on the base, find the id that it has in the new run, or would have if it were there."""
+    found = {old.id: id for id, old in pair_across(change, new, base).items()}
+    passed = (base.cases[id] for id in base.passed)
+    return {old.id: found.get(old.id) or at_head(change, old.function) + old.parameters for old in passed}
+
+
+def case_at_base(change: CodeChange, case: Case) -> Case:
+    function = at_base(change, case.function)
+    return case._replace(id=function + case.parameters, function=function)
 
 
 def at_head(change: CodeChange, id: str) -> str:
-    """The head's name for a test function, class or file of the base."""
+    """The name that a test function, class or file of the base has after the change."""
     return _translate(change, id, forward=True)
 
 

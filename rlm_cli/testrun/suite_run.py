@@ -1,4 +1,4 @@
-"""What one run of a test suite came to, read from the plugin's events."""
+"""Holds the outcome of one run of a test suite, whichever runner made it."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -25,6 +25,11 @@ class CaseOutcome(StrEnum):
     def is_failure(self) -> bool:
         return self in (CaseOutcome.FAILED, CaseOutcome.CRASHED, CaseOutcome.HUNG)
 
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether the test was skipped or expected to fail, and so checked nothing."""
+        return self in (CaseOutcome.SKIPPED, CaseOutcome.XFAILED)
+
 
 _RANK = list(CaseOutcome)
 
@@ -38,7 +43,24 @@ class Case(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.id.partition("::")[0]
+        return file_of(self.id)
+
+    @property
+    def place(self) -> tuple[str, int]:
+        """What identifies the test when its parameter ids vary between runs."""
+        return self.function, self.position
+
+    @property
+    def name(self) -> str:
+        return self.function.rpartition("::")[2]
+
+    @property
+    def parameters(self) -> str:
+        return self.id.removeprefix(self.function)
+
+
+def file_of(id: str) -> str:
+    return id.partition("::")[0]
 
 
 @dataclass(frozen=True)
@@ -54,6 +76,9 @@ class Result:
         return Result(
             outcome, self.failures + later.failures, self.reason or later.reason, self.seconds + later.seconds
         )
+
+
+NOT_COLLECTED = Result(CaseOutcome.SKIPPED, reason="it is not collected")
 
 
 class PytestConfig(NamedTuple):
@@ -73,7 +98,7 @@ class SuiteRun:
     results: dict[str, Result] = field(default_factory=dict)
     # Files, classes and folders that failed or were skipped as a whole.
     collectors: dict[str, Result] = field(default_factory=dict)
-    # Why pytest did not get as far as a list of tests.
+    # Why the runner did not get as far as a list of tests.
     cannot_start: Result | None = None
     # How the session went wrong after its last test, if it did.
     bad_ending: str = ""
@@ -87,6 +112,24 @@ class SuiteRun:
 
     def with_outcome(self, *outcomes: CaseOutcome) -> list[str]:
         return [id for id, result in self.results.items() if result.outcome in outcomes]
+
+    def result_of_absent(self, id: str) -> Result | None:
+        """Say why a test is not among the cases. None if that is unknown, because collection hung."""
+        of_holder = next((result for holder, result in self.collectors.items() if holds(holder, id)), None)
+        return self.cannot_start or of_holder or (NOT_COLLECTED if self.cases or not self.hung else None)
+
+    @property
+    def passed(self) -> list[str]:
+        return self.with_outcome(CaseOutcome.PASSED)
+
+    @property
+    def set_aside(self) -> list[str]:
+        return [id for id, result in self.results.items() if result.outcome.is_set_aside]
+
+    @property
+    def undecided(self) -> list[str]:
+        """The tests that were to run and neither passed, failed nor were set aside."""
+        return self.unfinished + self.with_outcome(CaseOutcome.INTERRUPTED)
 
     @property
     def unfinished(self) -> list[str]:
@@ -102,12 +145,13 @@ class SuiteRun:
 
     @property
     def hung(self) -> dict[str, Result]:
-        """Tests and collectors that were stopped for taking too long. The start of pytest has the empty id."""
+        """Tests and collectors that were stopped for taking too long. The start of the runner has the empty id."""
         units = {**self.results, **self.collectors, **({"": self.cannot_start} if self.cannot_start else {})}
         return {id: result for id, result in units.items() if result.outcome is CaseOutcome.HUNG}
 
 
 def holds(collector: str, id: str) -> bool:
+    """Whether a test lies in a folder, file or class."""
     return collector == "." or id.startswith(f"{collector}::") or is_within(id, collector)
 
 

@@ -30,8 +30,7 @@ from rlm_cli.results import (
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.rulebook import Rulebook
 from rlm_cli.session.run import Run
-from rlm_cli.testrun.pytest.arguments import PytestArgs
-from rlm_cli.testrun.pytest.runner import PytestRunner
+from rlm_cli.testrun.runners import runner_for
 from rlm_cli.typecheck.pyright.runner import PyrightRunner
 from rlm_cli.typecheck.pyright.server import PyrightSession
 from rlm_cli.verify.cached_answers import kept_or_decided
@@ -128,7 +127,7 @@ def verification(
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
                 change = change.parsed_by(workspace.interpreter.executable)
-        pytest = PytestRunner(workspace, PytestArgs(settings.pytest_args, change, workspace.project.folder))
+        pytest = runner_for(change, workspace, settings.pytest_args)
         book = Rulebook(change, settings, workspace)
         check_accepted(settings, (rule.id for rule in (*book.rules, *book.inherited)))
         context = Context(change, settings, workspace, PyrightRunner(workspace, pyright), pytest, book)

@@ -233,3 +233,47 @@ def test_an_edit_that_hides_a_test_which_the_new_code_makes_skip(shop):
     shop.commit({"tests/test_cart.py": test}).write({"shop/cart.py": "", "tests/test_cart.py": "def test(): ...\n"})
     (finding,) = shop.verify("integrity").findings
     assert finding.message == "It passes only as changed. The base's version is skipped on the new code: gone"
+
+
+NEEDS_VERSION = """
+import pathlib, pytest
+from shop import cart
+def test():
+    if getattr(cart, "VERSION", "1") != pathlib.Path("tests/version").read_text():
+        pytest.skip("another version")
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "fate"),
+    [({"tests/version": "2"}, "passes only as changed"), ({"rlm.toml": 'pytest-args = ["-k", "cart"]\n'}, "no longer runs")],
+)  # fmt: skip
+def test_a_skip_is_also_hidden_by_new_data_or_new_arguments(shop, edit, fate):
+    shop.commit({"tests/test_it.py": NEEDS_VERSION, "tests/version": "1"}).append(CODE, "VERSION = '2'\n")
+    found = [f.message for f in shop.write(edit).verify("integrity").findings if f.code == "test-weakened"]
+    assert found == [f"It {fate}. The base's version is skipped on the new code: another version"]
+
+
+def test_a_skip_that_no_edit_hides_is_reported_once_as_lost(shop):
+    shop.commit({"tests/test_it.py": NEEDS_VERSION, "tests/version": "1", "tests/other": ""})
+    result = shop.append(CODE, "VERSION = '2'\n").write({"tests/other": "idle"}).verify(["tests", "integrity"])
+    assert outcome(result) == ["passed", "test-lost tests/test_it.py::test"]
+
+
+def test_an_edit_that_hides_that_the_new_code_leaves_nothing_to_collect(shop):
+    test = "from shop import cart\nif hasattr(cart, 'total'):\n    def test():\n        assert cart.total([1]) == 1\n"
+    shop.commit({TEST: test}).write({CODE: "", TEST: test.replace("def test", "def check")})
+    assert outcome(shop.verify("integrity")) == ["passed", f"test-weakened {TEST}::test"]
+
+
+def test_an_old_test_that_the_new_code_interrupts_has_no_outcome(shop):
+    test = "import pytest\nfrom shop.cart import total\ndef test():\n    total([]) and pytest.exit('no')\n"
+    shop.commit({TEST: test}).break_total().edit(TEST, " and ", " or ")
+    assert outcome(shop.verify("integrity")) == ["inconclusive"]
+
+
+@pytest.mark.slow
+def test_slow_tests_do_not_hide_a_weakened_one_after_them(shop, impatient):
+    slow = "import time\n" + "".join(f"def test_slow_{n}():\n    time.sleep(2.2)\n" for n in (1, 2))
+    shop.commit({TEST: slow + shop.read(TEST)}).break_total().edit(TEST, "== 3", "== 4")
+    assert outcome(shop.verify("integrity")) == ["passed", f"test-weakened {TOTAL}"]

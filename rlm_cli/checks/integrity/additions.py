@@ -1,7 +1,6 @@
 """How far an edit to a test file can reach: to nothing that was there, to its own file, or to every test."""
 
 import ast
-import re
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.scopes import assigned_in, bound_by, parameters_of
@@ -23,9 +22,7 @@ def reaches_other_tests(change: CodeChange, file: ChangedFile) -> bool:
     path = file.old_path or file.path
     if not _is_test_file(path):
         return True
-    stem = re.escape(path.rpartition("/")[2].removesuffix(".py").encode())
-    others = (other for other in change.base.python_files if is_test_code(other) and other != path)
-    if any(re.search(rb"import.*\b%s\b|\b%s\b.*import" % (stem, stem), text) for _, text in change.base.scan(others)):
+    if any(is_test_code(other) and other != path for other in change.index(change.base).loaders(path)):
         return True
     old, new = _bodies(change, file)
     return _far_reaching(old) != _far_reaching(new)

@@ -1,11 +1,9 @@
 """The head's code with the base's tests, fixtures, test data, doctests and pytest config."""
 
 import ast
-import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.product_code import is_test
@@ -18,8 +16,7 @@ from rlm_cli.checks.integrity.renames import Renames
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.paths import is_python, is_test_code, relative_to
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.testrun.pytest.config import SHARED_FILES, configures_pytest
-from rlm_cli.testrun.suite_run import PytestConfig
+from rlm_cli.testrun.suite_layout import SuiteLayout
 
 _TEST_DATA = re.compile(
     r"(^|/)(test_?data|__snapshots__|snapshots|golden|cassettes|expected)/|\.(ambr|snap|golden)$|\.approved\."
@@ -35,17 +32,17 @@ class OldSuite:
     files: tuple[str, ...] | None
 
 
-def old_suite(change: CodeChange, project: str, config: PytestConfig, has_other_arguments: bool) -> OldSuite | None:
+def old_suite(change: CodeChange, project: str, layout: SuiteLayout, has_other_arguments: bool) -> OldSuite | None:
     """None if no test of the base can have been weakened."""
     renames = Renames(change)
     carrier = Carrier(renames)
     edits: dict[str, bytes | None] = {}
     files: set[str] | None = None if has_other_arguments else set()
     for file in change.files:
-        restored = _restored(change, file, carrier, project, config)
+        restored = _restored(change, file, carrier, project, layout)
         edits |= restored
         if restored and not only_adds_tests(change, file):
-            has_doctests_only = not _is_of_the_suite(change, file.path, project, config)
+            has_doctests_only = not _is_of_the_suite(change, file.path, project, layout)
             is_alone = is_python(file.path) and (has_doctests_only or not reaches_other_tests(change, file))
             files = {*files, file.old_path or file.path, file.path} if files is not None and is_alone else None
     if files == set():
@@ -58,16 +55,18 @@ def old_suite(change: CodeChange, project: str, config: PytestConfig, has_other_
 
 
 def _restored(
-    change: CodeChange, file: ChangedFile, carrier: Carrier, project: str, config: PytestConfig
+    change: CodeChange, file: ChangedFile, carrier: Carrier, project: str, layout: SuiteLayout
 ) -> dict[str, bytes | None]:
     old, new = file.old_path, file.new_path
     before, after = old and change.base.read(old), new and change.head.read(new)
-    is_named_config = old and old == config.file and posixpath.basename(old) not in SHARED_FILES
-    if is_named_config or any(path and configures_pytest(change, path) and not is_python(path) for path in (old, new)):
+    is_named_config = old and old == layout.config_path
+    if is_named_config or any(
+        path and layout.is_reconfigured(change, path) and not is_python(path) for path in (old, new)
+    ):
         return {**({new: None} if new else {}), **({old: before or b""} if old else {})}
     path = old or file.path
     is_document = not is_python(path) and path.endswith((".txt", ".rst", ".md")) and _PROMPT in (before or b"")
-    if _is_of_the_suite(change, path, project, config) or is_document:
+    if _is_of_the_suite(change, path, project, layout) or is_document:
         if old and before is None:  # A submodule, or a link to a folder.
             return {}
         text = (
@@ -78,7 +77,7 @@ def _restored(
         # A helper that became part of the product stays where the product needs it.
         gone = (
             {new: None}
-            if new and (not old or _is_of_the_suite(change, new, project, config) or not is_python(new))
+            if new and (not old or _is_of_the_suite(change, new, project, layout) or not is_python(new))
             else {}
         )
         return {**gone, **({old: text or b""} if old else {})}
@@ -90,7 +89,7 @@ def _restored(
 def _with_old_examples(change: CodeChange, path: str, carrier: Carrier) -> bytes | None:
     if not any(_PROMPT in (change.base.read(old) or b"") for old in change.by_old_path if is_python(old)):
         return None
-    base, head = Program(change, change.base, True), Program(change, change.head, False)
+    base, head = Program.before(change), Program.after(change)
     lines, splices = (change.head.read(path) or b"").splitlines(keepends=True), []
     for symbol in head.symbols(path).values():
         old = change.pairs.backward.get(symbol)
@@ -116,14 +115,9 @@ def _documented(
     return (node for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module)))
 
 
-def _is_of_the_suite(change: CodeChange, path: str, project: str, config: PytestConfig) -> bool:
+def _is_of_the_suite(change: CodeChange, path: str, project: str, layout: SuiteLayout) -> bool:
     inside = relative_to(path, project)
-    # As in pytest, a pattern with a slash is matched against the end of the path.
-    is_named = is_python(path) and any(
-        fnmatchcase(f"/{path}", f"*/{glob}") if "/" in glob else fnmatchcase(posixpath.basename(path), glob)
-        for glob in config.python_files
-        if glob != "*.py"
-    )
+    is_named = is_python(path) and layout.matches_test_pattern(path)
     if is_python(path) and is_test_code(path):
         return is_test(change, path)
     return is_test_code(path) or is_named or bool(_TEST_DATA.search(path) or _TEST_SUPPORT.match(inside))

@@ -31,7 +31,7 @@ class Renames:
         self.homes: dict[tuple[str, str], tuple[str, str]] = {}
         # Renamed members that a dict or a list has too. After a dot they could be either, so they get an alias.
         self.ambiguous: set[str] = set()
-        self._base, self._head = Program(change, change.base, True), Program(change, change.head, False)
+        self._base, self._head = Program.before(change), Program.after(change)
         self._additions: dict[str, str] = defaultdict(str)
         for old, new in change.pairs.forward.items():
             if not is_test_code(old.path) and (old.name != new.name or old.content != new.content):

@@ -1,11 +1,13 @@
-"""The tests check: tests that the change made fail, hang or stop running."""
+"""The tests check finds tests that the change made fail, hang or stop running.
+
+`attempts.py` decides how many tests to run, `sides.py` runs them, and `comparison.py` judges the outcomes.
+"""
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.stale_builds import excusing_stale_builds
 from rlm_cli.checks.tests.attempts import compare_sides
 from rlm_cli.config.settings import Settings
-from rlm_cli.errors import CannotCheckError
 from rlm_cli.results import Constraint, Phase
 
 
@@ -17,24 +19,19 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
     ]
 
 
-def _pytest(context: Context) -> Answer:
-    workspace = context.run
-    if not workspace.interpreter.has_pytest:
-        raise CannotCheckError(
-            f"pytest is not installed for {workspace.shown(workspace.interpreter.executable)} "
-            f"({workspace.interpreter.found_by}). Install it there, or name the project's interpreter with --python"
-        )
-    version = workspace.dependencies.version_of("pytest")
-    return Answer(f"pytest {version}" if version else "")
+def _runner_is_installed(context: Context) -> Answer:
+    runner = context.test_runner
+    runner.require_installed()
+    return Answer(f"{runner.name} {runner.version}" if runner.version else "")
 
 
 def _answers(context: Context) -> tuple[Answer, Answer]:
-    _pytest(context)
+    context.test_runner.require_installed()
     return context.memo.once(__name__, lambda: compare_sides(context))
 
 
 DECIDERS: dict[str, Decide] = {
-    "pytest-available": _pytest,
+    "pytest-available": _runner_is_installed,
     "base-tests-known": lambda context: _answers(context)[0],
     "tests-pass": lambda context: excusing_stale_builds(context, _answers(context)[1]),
 }

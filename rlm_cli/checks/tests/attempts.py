@@ -1,4 +1,4 @@
-"""Comparing the sides on as few tests as will do: the likeliest, then those that the change reaches, then all."""
+"""Compares the sides on as few tests as will do: the likeliest to fail, then those that are affected, then all."""
 
 import dataclasses
 
@@ -16,15 +16,17 @@ _DISTURBED = "some test fails when its calls are recorded"
 
 
 def compare_sides(context: Context) -> tuple[Answer, Answer]:
+    """Answer how the tests stood before the change, and what the change did to them."""
     try:
         return _compare_quickly(context)
     except _FailsUnderRlmError as error:
         plain = dataclasses.replace(context, test_runner=context.test_runner.plain())
-        return _Attempts(plain, None).everything(f"{error} passes only in plain pytest, so that was used")
+        reason = f"{error} passes only in plain {plain.test_runner.name}, so that was used"
+        return _Attempts(plain, None).everything(reason)
 
 
 class _FailsUnderRlmError(Exception):
-    """The test that it names fails on both sides only because of how rlm runs pytest."""
+    """The test that it names fails on both sides only because of how rlm starts the runner."""
 
 
 def _compare_quickly(context: Context) -> tuple[Answer, Answer]:
@@ -32,7 +34,7 @@ def _compare_quickly(context: Context) -> tuple[Answer, Answer]:
     asked = settings.why_everything_is_checked or ("--shard" if settings.shard else "")
     if settings.no_cache or settings.shard or (asked and is_ci()):
         return _Attempts(context, None).everything(asked or "--no-cache")
-    archive = Archive(context.change, context.run, settings.pytest_args)
+    archive = Archive(context.change, context.run, context.test_runner)
     if archive.is_disturbed:
         return _Attempts(context, None).everything(asked or _DISTURBED)
     return _Attempts(context, archive).fewest(archive, asked)
@@ -43,10 +45,11 @@ class _Attempts:
         self._context, self._archive = context, archive
         self._recalls_base = bool(archive) and not context.settings.why_everything_is_checked
         self._failing = 0
-        # Otherwise an error that is found now may yet be taken back.
+        # --accept, or another parent of a merge, may take back an error that is found now.
         self._errors_are_final = not context.settings.accept and not context.change.incoming
 
     def fewest(self, archive: Archive, asked: str) -> tuple[Answer, Answer]:
+        """Run only the tests that the records cannot answer for. `asked` is the user's reason to run them all."""
         context = self._context
         known = recall(archive, context.change.head)
         self._failing = len(known.failing)
@@ -64,12 +67,9 @@ class _Attempts:
         comparison = self._compare(SuiteScope(selection, archive, recalls_base=True))
         if self._has_failed(comparison):
             return self._conclude(comparison, is_kept=False)
-        is_odd = comparison.is_unsteady or comparison.is_disturbed_by_recording()
-        if (
-            doubt := "a selected test is unsteady"
-            if is_odd
-            else doubt_about(selection, comparison.sides, comparison.head)
-        ):
+        if comparison.is_unsteady or comparison.is_disturbed_by_recording():
+            return self.everything("a selected test is unsteady")
+        if doubt := doubt_about(selection, comparison.sides, comparison.head):
             return self.everything(doubt)
         return self._conclude(comparison, is_kept=True)
 
@@ -80,10 +80,11 @@ class _Attempts:
             self._archive.note_disturbance()
             return _Attempts(self._context, None).everything(_DISTURBED)
         if self._archive and comparison.fails_only_in_order:
-            self._archive.forget()  # By them, the same change might pass next time.
+            self._archive.forget()  # Going by these records, the same change might pass next time.
         return self._conclude(comparison, is_kept=not comparison.is_unsteady)
 
     def _compare(self, scope: SuiteScope) -> SuiteComparison:
+        """With --fail-fast, first try to stop at the first failure that is not a known one."""
         if self._context.settings.fail_fast and self._errors_are_final:
             comparison = SuiteComparison(self._context, dataclasses.replace(scope, most_failures=1 + self._failing))
             if self._has_failed(comparison) or not comparison.head.unfinished:
@@ -91,6 +92,7 @@ class _Attempts:
         return SuiteComparison(self._context, scope)
 
     def _has_failed(self, comparison: SuiteComparison) -> bool:
+        """Whether some test is surely broken, so that running more of them cannot change the verdict."""
         errors = (finding for finding in comparison.answers[1].findings if finding.severity is Severity.ERROR)
         is_sound = not comparison.head.cannot_start and not comparison.is_unsteady
         return self._errors_are_final and is_sound and any(f.code != "collection-error" and f.test for f in errors)

@@ -1,34 +1,33 @@
-"""Findings about tests: where to look, and how to see it again."""
+"""Builds the findings about tests, each with the place to look at and the command that shows it again."""
 
 import re
-import shlex
 
 from rlm_cli.checks.protocol import Context
-from rlm_cli.git.paths import is_test_code, relative_to
+from rlm_cli.git.paths import is_test_code
 from rlm_cli.results import Finding, Place, Severity
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.testrun.suite_run import Case
+from rlm_cli.testrun.suite_run import Case, file_of
 
 _ERRORS = ("test-fails", "test-hangs", "collection-error")
 
 
-def about(context: Context, code: str, unit: Case | str, message: str, failure: Failure | None = None) -> Finding:
-    """A finding about a test of the head, or about a collector by its id. The empty id is the whole suite."""
+def finding_about(context: Context, code: str, unit: Case | str, message: str, failure: Failure | None) -> Finding:
+    """`unit` is a test of the new version, or the id of a collector. The empty id stands for the whole suite."""
     change = context.change
     id = unit.id if isinstance(unit, Case) else unit
-    path = id.partition("::")[0]
+    path = file_of(id)
     frames = [frame for frame in (failure.frames if failure else ()) if frame.path in change.head.entries]
     own = [frame for frame in frames if frame.path == path]
     place = None
     if own:
-        # Not a helper's line or, for a doctest, a line of the code that it calls.
-        name = unit.function.rpartition("::")[2] if isinstance(unit, Case) else ""
+        # Prefer the test's own line to a helper's or, for a doctest, to a line of the code that it calls.
+        name = unit.name if isinstance(unit, Case) else ""
         place = change.place(path, next((frame for frame in own if frame.function == name), own[0]).line)
     elif path in change.head.entries:
         place = _definition(context, path, unit.line if isinstance(unit, Case) else 1)
     elif frames:
-        place = change.place(*frames[0][:2])
-    origin = change.place(*frames[-1][:2]) if frames else None
+        place = change.place(frames[0].path, frames[0].line)
+    origin = change.place(frames[-1].path, frames[-1].line) if frames else None
     if origin == place:
         origin = None
     return Finding(
@@ -39,23 +38,20 @@ def about(context: Context, code: str, unit: Case | str, message: str, failure: 
         place=place,
         test=id if id not in ("", ".") else None,
         origin=origin,
-        reproduce=_command(context, id),
+        reproduce=reproduce_command(context, id),
         cause=_cause(failure, origin) if failure and code in _ERRORS else "",
     )
 
 
 def _definition(context: Context, path: str, line: int) -> Place:
-    """pytest places a decorated test at its first decorator, which says little."""
-    if context.change.place(path, line).source.startswith("@"):
-        below = (context.change.place(path, number) for number in range(line, line + 200))
-        return next(
-            (place for place in below if place.source.startswith(("def ", "async def "))),
-            context.change.place(path, line),
-        )
-    return context.change.place(path, line)
+    """Find a test's `def` line. Runners place a decorated test at its first decorator, which says little."""
+    first = context.change.place(path, line)
+    below = (context.change.place(path, n) for n in range(line, line + 200) if first.source.startswith("@"))
+    return next((place for place in below if place.source.startswith(("def ", "async def "))), first)
 
 
 def _cause(failure: Failure, origin: Place | None) -> str:
+    """Findings with an equal cause are shown as one group."""
     if origin and not is_test_code(origin.path):
         return f"{failure.kind} at {origin.path}:{origin.line}"
     if failure.kind in ("AssertionError", "DocTestFailure", "Failed"):
@@ -63,11 +59,9 @@ def _cause(failure: Failure, origin: Place | None) -> str:
     return re.sub(r"\d+", "", failure.summary)
 
 
-def _command(context: Context, id: str) -> str:
-    workspace = context.run
-    path, separator, names = id.partition("::")
-    target = shlex.quote(relative_to(path, workspace.project.folder) + separator + names) if id else ""
-    args = f"{context.test_runner.args.options()} {target}".strip()
-    if workspace.runs_the_head:
-        return workspace.python_command(f"-m pytest {args}".strip())
-    return f"{context.verify_command('tests')} -- {args}".removesuffix(" -- ")
+def reproduce_command(context: Context, id: str) -> str:
+    """The command that runs a test again. It goes through rlm if the user's own run would get other code."""
+    arguments = context.test_runner.arguments_for(id)
+    if context.run.runs_the_head:
+        return context.test_runner.command(arguments)
+    return f"{context.verify_command('tests')} -- {arguments}".removesuffix(" -- ")

@@ -1,4 +1,4 @@
-"""What the user's own pytest would have and rlm's runs lack: some variables, and files outside git."""
+"""Finds old failures that may be rlm's doing, because its runs lack some variables and the files outside git."""
 
 import dataclasses
 import os
@@ -10,23 +10,23 @@ from rlm_cli.keys import KEY_VARIABLES
 from rlm_cli.process.children import child_environment
 from rlm_cli.results import some_of
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.testrun.pytest.runner import RunPlan
+from rlm_cli.testrun.protocol import RunPlan
 from rlm_cli.testrun.suite_run import Result, SuiteRun
 
-_PATIENCE = 60.0
 _QUOTED = re.compile(r"""['"]([^'"\n]{1,300})['"]""")
 
 
-def gaps_from_withholding(context: Context, run: SuiteRun, old_failures: list[str]) -> list[str]:
-    """A gap for the first of those failures that may be rlm's doing, so that it is no excuse."""
-    results = run.results | run.collectors
+def gaps_from_withholding(context: Context, suite: SuiteRun, old_failures: list[str]) -> list[str]:
+    """Give a gap for the first such failure, so that failing on both sides does not excuse it."""
+    results = suite.results | suite.collectors
     for id in old_failures:
         if reason := _what_is_withheld(context, results[id]):
             return [f"{id} fails on both sides, maybe only because {reason}"]
     # A client library may fail for want of its key without naming it.
-    keys, cases = os.environ.keys() & KEY_VARIABLES, [run.cases[id] for id in old_failures if id in run.cases]
+    keys = context.run.project.environment.keys() & KEY_VARIABLES
+    cases = [suite.cases[id] for id in old_failures if id in suite.cases]
     if keys and cases:
-        plan = dataclasses.replace(RunPlan.of_cases(cases, _PATIENCE, 0), is_recorded=True)
+        plan = dataclasses.replace(RunPlan.of_cases(cases), is_recorded=True)
         trace = context.test_runner.run(context.change.head, plan).trace
         for name in sorted(keys & trace.variables) if trace else ():
             return [f"{some_of(old_failures, 1)} fails on both sides, maybe only because {_about_variable(name)}"]
@@ -39,14 +39,14 @@ def _about_variable(name: str) -> str:
 
 def _what_is_withheld(context: Context, result: Result) -> str:
     """A clause that names something withheld which the failure mentions, and the cure. Empty if there is none."""
-    workspace, head = context.run, context.change.head
+    run, head = context.run, context.change.head
     for failure in result.failures:
         text = "\n".join([failure.text, *_failing_lines(context, failure)])
-        for name in sorted(os.environ.keys() - child_environment().keys()):
+        for name in sorted(run.project.environment.keys() - child_environment().keys()):
             if re.search(rf"\b{re.escape(name)}\b", text):
                 return _about_variable(name)
         named = {*_QUOTED.findall(text), *([failure.missing.replace(".", "/") + ".py"] if failure.missing else [])}
-        copy = workspace.copy(head, "tests")
+        copy = run.copy(head, "tests")
         places = {os.path.normpath(folder / name) for name in named for folder in (copy.root, copy.cwd)}
         for path in sorted(os.path.relpath(place, copy.root) for place in places if place.isprintable()):
             is_lacking = os.path.exists(context.change.repository.root / path) and not os.path.lexists(copy.root / path)
@@ -63,7 +63,7 @@ def _failing_lines(context: Context, failure: Failure) -> list[str]:
 
 
 def _how_to_get(context: Context, path: str) -> str:
-    """Empty for a file that git could hold, since then the change itself decides whether it is there."""
+    """Say how to give the tests a file. Empty if git could hold it: then the change decides whether it is there."""
     repository = context.change.repository
     if path.startswith("../"):
         return "Give the tests its absolute path, as in a variable"

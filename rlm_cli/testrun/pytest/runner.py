@@ -4,22 +4,28 @@ import contextlib
 import dataclasses
 import json
 import os
+import shlex
 import signal
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.errors import CannotCheckError
+from rlm_cli.git.paths import relative_to
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
 from rlm_cli.process.children import Finished, describe_exit
 from rlm_cli.session.overlay import PYTEST_PLUGIN, RECORDING_PLUGIN
 from rlm_cli.session.run import Run
 from rlm_cli.testrun.failures import Failure, frames_in
+from rlm_cli.testrun.protocol import RunPlan
 from rlm_cli.testrun.pytest.arguments import PytestArgs
+from rlm_cli.testrun.pytest.config import DEFAULT_LAYOUT, configured_layout
 from rlm_cli.testrun.pytest.servers import HASH_SEED, PytestServers
-from rlm_cli.testrun.suite_run import Case, CaseOutcome, EventReader, Result, SuiteRun
+from rlm_cli.testrun.suite_layout import SuiteLayout
+from rlm_cli.testrun.suite_run import CaseOutcome, EventReader, Result, SuiteRun
 from rlm_cli.testrun.tracing import Tracing
 
 _MOST_RESTARTS = 10
@@ -30,66 +36,78 @@ _EXIT_CODES_OF_A_WHOLE_RUN = (0, 1, 5)
 _TURN = threading.Lock()
 
 
-@dataclass(frozen=True)
-class RunPlan:
-    # How long pytest may stay silent before what it is doing counts as hung.
-    patience: float
-    # None means every test, or every file.
-    only: tuple[Case, ...] | None = None
-    files: tuple[str, ...] | None = None
-    # Ids to leave out. Unlike `only`, these need not exist on this side.
-    without: frozenset[str] = frozenset()
-    # Runs are shared by plan, so a run that is meant as a second opinion takes another number.
-    attempt: int = 0
-    shard: tuple[int, int] | None = None
-    # Stop after this many failures. 0 means never.
-    most_failures: int = 0
-    in_one_process: bool = False
-    # Note what each test depends on and, for a comparison with another run, the values that it leaves behind.
-    is_recorded: bool = False
-    is_compared: bool = False
-
-    @classmethod
-    def of_cases(cls, cases: Sequence[Case], patience: float, attempt: int) -> "RunPlan":
-        return cls(patience, tuple(cases), tuple(sorted({case.path for case in cases})), attempt=attempt)
-
-
 class PytestRunner:
+    """Implements `TestRunner`, whose docstrings say what each method is for."""
+
+    name = "pytest"
+    default_layout = DEFAULT_LAYOUT
+
     def __init__(
-        self, workspace: Run, args: PytestArgs, servers: PytestServers | None = None, is_plain: bool = False
+        self,
+        change: CodeChange,
+        run: Run,
+        arguments: Sequence[str] = (),
+        servers: PytestServers | None = None,
+        is_plain: bool = False,
     ) -> None:
-        self.args, self.is_plain = args, is_plain
-        self._servers = servers or PytestServers(workspace)
-        self._workspace = workspace
+        if isinstance(run, PytestArgs):  # The old signature, until its last caller has gone.
+            change, run = run._change, change  # pyright: ignore
+        self.arguments, self.is_plain = tuple(arguments), is_plain
+        self._change, self._run = change, run
+        self._args = PytestArgs(arguments, change, run.project.folder)
+        self._servers = servers or PytestServers(run)
         self._memo = Memo()
 
+    @property
+    def is_installed(self) -> bool:
+        return self._run.interpreter.has_pytest
+
+    @property
+    def version(self) -> str:
+        return self._run.dependencies.version_of("pytest") or ""
+
+    def require_installed(self) -> None:
+        if not self.is_installed:
+            interpreter = self._run.interpreter
+            raise CannotCheckError(
+                f"pytest is not installed for {self._run.shown(interpreter.executable)} ({interpreter.found_by}). "
+                "Install it there, or name the project's interpreter with --python"
+            )
+
+    def layout(self, side: Snapshot) -> SuiteLayout:
+        nothing = RunPlan(only=(), files=())
+        return configured_layout(self._run, side, self._args.options(), lambda: self.run(side, nothing).config)
+
+    def prepare(self, side: Snapshot) -> None:
+        if not self.is_plain:
+            self._servers.start(self._run.copy(side, "tests"))
+
     def run(self, side: Snapshot, plan: RunPlan, after: SuiteRun | None = None) -> SuiteRun:
-        """Run the plan, going on after crashes. It stops at a hang; `after` takes such a run up again."""
         done = None if after is None else (frozenset(after.results), frozenset(after.collectors))
         return self._memo.once((side.tree, plan, done), lambda: self._run_through_crashes(side, plan, after))
 
-    def run_past_a_hang(self, side: Snapshot, plan: RunPlan) -> SuiteRun:
-        """It stops at the second, since one endless loop often hangs every test that follows."""
-        run = self.run(side, plan)
-        has_more = not run.cases or bool(run.unfinished)
-        return self.run(side, plan, after=run) if run.hung and has_more and not run.cannot_start else run
-
-    def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
-        return PytestRunner(self._workspace, self.args.replaced(arguments), self._servers, self.is_plain)
-
-    def plain(self) -> "PytestRunner":
-        """A runner that starts pytest as the user would: a new process, with the project's own options and seeds."""
-        return self._memo.once("plain", lambda: PytestRunner(self._workspace, self.args, self._servers, is_plain=True))
-
-    def prepare(self, side: Snapshot) -> None:
-        """Let pytest load while other work goes on."""
-        if not self.is_plain:
-            self._servers.start(self._workspace.copy(side, "tests"))
+    def run_observed(self, side: Snapshot, plan: RunPlan, observer: str, environment: Mapping[str, str]) -> SuiteRun:
+        with _TURN:
+            return self._run_once(side, plan, None, observer, environment)[0]
 
     def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: RunPlan) -> SuiteRun:
-        """In one process, with another plugin that watches. It is not shared, and a crash or a hang ends it."""
-        with _TURN:
-            return self._run_once(side, plan, None, plugin, env)[0]
+        return self.run_observed(side, plan, plugin, env)
+
+    def plain(self) -> "PytestRunner":
+        return self._memo.once(
+            "plain", lambda: PytestRunner(self._change, self._run, self.arguments, self._servers, is_plain=True)
+        )
+
+    def with_arguments(self, arguments: Sequence[str]) -> "PytestRunner":
+        return PytestRunner(self._change, self._run, arguments, self._servers, self.is_plain)
+
+    def arguments_for(self, id: str) -> str:
+        path, separator, names = id.partition("::")
+        target = shlex.quote(relative_to(path, self._run.project.folder) + separator + names) if id else ""
+        return f"{self._args.options()} {target}".strip()
+
+    def command(self, arguments: str) -> str:
+        return self._run.python_command(f"-m pytest {arguments}".strip())
 
     def _run_through_crashes(self, side: Snapshot, plan: RunPlan, run: SuiteRun | None) -> SuiteRun:
         with _TURN:
@@ -109,8 +127,8 @@ class PytestRunner:
         plugin: str = "",
         extra: Mapping[str, str] | None = None,
     ) -> tuple[SuiteRun, bool]:
-        copy, folder = self._workspace.copy(side, "tests"), self._workspace.new_folder()
-        args = self.args.for_copy(copy)
+        copy, folder = self._run.copy(side, "tests"), self._run.new_folder()
+        args = self._args.for_copy(copy)
         if args is None:
             return SuiteRun(), False
         copy.checkout.restore()
@@ -120,12 +138,12 @@ class PytestRunner:
             "copy": str(copy.root),
             "events": str(folder / "events"),
             "stacks": str(folder / "stacks"),
-            "basetemp": str(self._workspace.scratch / "tmp"),
+            "basetemp": str(self._run.scratch / "tmp"),
             "only": plan.only and [case[:3] for case in plan.only],
             "files": plan.files,
             "without": [*done, *([id, None, None] for id in plan.without)],
             "without_files": dead,
-            "keep_shuffle": self.args.asks_for_shuffle,
+            "keep_shuffle": self._args.asks_for_shuffle,
             "in_one_process": bool(plugin) or plan.only is not None or plan.in_one_process,
             "shard": plan.shard,
             "most_failures": plan.most_failures,
@@ -145,7 +163,7 @@ class PytestRunner:
             if HASH_SEED not in os.environ:
                 del env[HASH_SEED]
             command = [copy.overlay.python, "-m", "pytest", *plugins, *args]
-            finished = self._workspace.children.run(command, cwd=copy.cwd, env=env, limit=watch.is_stuck)
+            finished = self._run.children.run(command, cwd=copy.cwd, env=env, limit=watch.is_stuck)
         else:
             finished = self._servers.run(copy, [*plugins, *args], env, folder, watch.is_stuck)
         run, is_cut_short = watch.conclude(finished, copy.root)

@@ -11,6 +11,8 @@ from rlm_cli.process.children import child_environment
 from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import native_variables, variable_digests
 from rlm_cli.session.run import Run
+from rlm_cli.testrun.protocol import TestRunner
+from rlm_cli.testrun.runners import runner_for
 from rlm_cli.testrun.selection.record import SuiteRecord, record_of
 from rlm_cli.testrun.suite_run import SuiteRun
 
@@ -18,12 +20,15 @@ _MOST_RECORDS = 16
 
 
 class Archive:
-    def __init__(self, change: CodeChange, workspace: Run, pytest_args: Collection[str]) -> None:
-        self.change, self.workspace, self._cache = change, workspace, workspace.cache
+    def __init__(self, change: CodeChange, run: Run, runner: TestRunner) -> None:
+        if isinstance(runner, tuple):  # The old signature, until its last caller has gone.
+            runner = runner_for(change, run, runner)
+        self.layout = runner.default_layout
+        self.change, self.run, self._cache = change, run, run.cache
         self.variables = variable_digests(child_environment())
-        name = workspace.manifest(change.head).name or change.repository.root.name
-        asked = (name, workspace.project.folder, pytest_args, change.folder if pytest_args else "")
-        self._suite = digest(asked, workspace.tools_digest, native_variables(os.environ))
+        name = run.manifest(change.head).name or change.repository.root.name
+        asked = (name, run.project.folder, runner.name, runner.arguments, change.folder if runner.arguments else "")
+        self._suite = digest(asked, run.tools_digest, native_variables(run.project.environment))
         self._names: dict[SuiteRecord, str] = {}
         self._trees = {side.tree: side.entries for side in (change.base, change.head)}
 
@@ -36,20 +41,20 @@ class Archive:
         return sorted(self._names, key=lambda record: -record.created)
 
     def add(
-        self, side: Snapshot, run: SuiteRun, files: Collection[str] | None, extends: SuiteRecord | None = None
+        self, side: Snapshot, suite: SuiteRun, files: Collection[str] | None, extends: SuiteRecord | None = None
     ) -> SuiteRecord | None:
         """For this verification alone, until it is kept. None if the run is not whole enough to go by."""
-        if not run.trace or run.cannot_start or run.bad_ending or run.hung or run.unfinished:
+        if not suite.trace or suite.cannot_start or suite.bad_ending or suite.hung or suite.unfinished:
             return None
         record = record_of(
-            run,
-            run.trace,
+            suite,
+            suite.trace,
             tree=side.tree,
             files=files,
-            carried=self.workspace.carried_stamps(side),
+            carried=self.run.carried_stamps(side),
             variables=self.variables,
             extends=extends and extends.created,
-            scratch=str(self.workspace.scratch),
+            scratch=str(self.run.scratch),
         )
         self.records.insert(0, record)
         return record

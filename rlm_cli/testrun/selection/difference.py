@@ -42,8 +42,8 @@ class StaleParts:
 
 class Differences:
     def __init__(self, archive: Archive, side: Snapshot) -> None:
-        self._archive, self._side, self._workspace = archive, side, archive.workspace
-        self._stamp, self._users = cache(file_stamp), cache(self._find_users)
+        self._archive, self._side, self._run = archive, side, archive.run
+        self._stamp = cache(file_stamp)
 
     def since(self, record: SuiteRecord) -> StaleParts:
         old, new, found = self._archive.entries(record), self._side.entries, StaleParts()
@@ -55,7 +55,7 @@ class Differences:
         for path in sorted({path for path, _ in old.items() ^ new.items()}, key=lambda path: path.endswith(".py")):
             self._compare_file(record, path, old.get(path), new.get(path), found)
         edited = sorted({key.rpartition(":")[0] for key in found.functions.values()})
-        for path in complaints(self._workspace, self._side, edited):
+        for path in complaints(self._run, self._side, edited):
             raise EverythingError(f"{path} does not compile cleanly")
         return found
 
@@ -70,7 +70,7 @@ class Differences:
                 raise EverythingError(f"{path} changed")
         for path in (path for path, existed in record.exists_outside.items() if os.path.exists(path) != existed):
             raise EverythingError(f"{path} was {'removed' if record.exists_outside[path] else 'added'}")
-        carried = self._workspace.carried_stamps(self._side)
+        carried = self._run.carried_stamps(self._side)
         for path in sorted({path for path, _ in record.carried.items() ^ carried.items()}):
             is_data = path in carried and path in record.carried and not path.endswith(".py")
             if not is_data or path in record.read or path in record.sought:
@@ -112,7 +112,7 @@ class Differences:
             raise EverythingError(f"{path} does something else at import")
         reached = [path]
         for module in reached:
-            reached += [user for user in self._users(module) if user not in reached]
+            reached += [user for user in self._archive.change.index(self._side).loaders(module) if user not in reached]
         for user in reached:
             if not is_test_module(user) or user.endswith("conftest.py"):
                 raise EverythingError(f"{user} may use {path}")
@@ -141,16 +141,5 @@ class Differences:
                 raise EverythingError(f"{path} cannot be compared with the version that was recorded")
             return compare(sources[0], trees[0], sources[1], trees[1])
 
-        functions, *rest = self._workspace.cache.once(f"edits/{digest(own_digest(), old, new)}", work_out)
+        functions, *rest = self._run.cache.once(f"edits/{digest(own_digest(), old, new)}", work_out)
         return SourceEdit([EditedFunction(*function) for function in functions], *rest)
-
-    def _find_users(self, path: str) -> list[str]:
-        """The files that may import a test module, for its helpers or its classes."""
-        stem = posixpath.basename(path).removesuffix(".py")
-        word = re.escape(stem).encode()
-        # In an import statement, or as the end of a dotted name in a string.
-        pattern = re.compile(
-            rb"(?m)(?:\bfrom [\w.]*|\bimport (?:[^\n(]*|\([^)]*))\b%s\b|[\"'](?:[\w.]+\.)?%s(?:[.:][\w.]+)?[\"']"
-            % (word, word)
-        )
-        return [user for user, source in self._side.scan(self._side.naming([stem])) if pattern.search(source)]
