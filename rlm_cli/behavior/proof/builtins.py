@@ -1,4 +1,4 @@
-"""The builtins and str methods whose meaning the prover knows."""
+"""Works out the builtins and string methods whose meaning the prover knows."""
 
 import ast
 
@@ -24,7 +24,7 @@ STR_METHODS = {
 
 
 def call_builtin(flow: Flow, name: str, args: list[Term]) -> Term | None:
-    """None if these arguments make it an ordinary opaque call."""
+    """The result of a builtin, or None if its meaning is not known for these arguments."""
     terms = flow.terms
     are_integers = bool(args) and all(arg.kind in INTEGRAL for arg in args)
     match name, args:

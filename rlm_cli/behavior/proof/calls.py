@@ -1,4 +1,4 @@
-"""Calls: of builtins that the prover knows, of helpers that it inlines, and of everything else."""
+"""Executes calls symbolically: known builtins are worked out, helpers are inlined, and the rest are effects."""
 
 import ast
 from dataclasses import dataclass
@@ -30,137 +30,146 @@ class _Arguments:
     def are_positional(self) -> bool:
         return not any(self.labels)
 
-    def in_new_words(self, m: Machine, callees: list[Symbol]) -> "_Arguments":
-        """With the keywords that the head uses for the same parameters."""
-        renamed = {} if self.are_positional else renamed_keywords(m.program, callees)
+    def in_new_words(self, machine: Machine, callees: list[Symbol]) -> "_Arguments":
+        """The same arguments, under the keywords that the new version has for their parameters."""
+        renamed = {} if self.are_positional else renamed_keywords(machine.program, callees)
         return _Arguments(tuple(renamed.get(label, label) for label in self.labels), self.values)
 
 
-def call(m: Machine, node: ast.Call) -> Term:
-    if meaning := static_meaning(m, node.func):
-        return _call_global(m, meaning, node)
+def call(machine: Machine, node: ast.Call) -> Term:
+    if meaning := static_meaning(machine, node.func):
+        return _call_global(machine, meaning, node)
     if not isinstance(node.func, ast.Attribute):
-        callee = m.narrow(m.evaluate(node.func))
+        callee = machine.narrow(machine.evaluate(node.func))
         is_global = callee.op == "opaque" and not callee.args and callee.detail[0] == "global"
-        return _opaque(m, callee.detail[1] if is_global else None, callee, _arguments(m, node))
-    holder, name = m.narrow(m.evaluate(node.func.value)), node.func.attr
-    if m.method.is_deep and (result := _call_own_method(m, holder, name, node)):
+        return _opaque(machine, callee.detail[1] if is_global else None, callee, _arguments(machine, node))
+    holder, name = machine.narrow(machine.evaluate(node.func.value)), node.func.attr
+    if machine.mode.is_deep and (result := _call_own_method(machine, holder, name, node)):
         return result
     if holder.kind is Kind.LIST and name == "append" and len(node.args) == 1 and _is_plain(node):
-        m.mark("append", holder, m.evaluate(node.args[0]))
-        return m.terms.none
+        machine.mark("append", holder, machine.evaluate(node.args[0]))
+        return machine.terms.none
     if holder.kind is Kind.STR and hasattr("", name):
-        arguments = _arguments(m, node)
+        arguments = _arguments(machine, node)
         kind = STR_METHODS.get((name, len(arguments.values)))
         if kind and arguments.are_positional and all(value.kind is Kind.STR for value in arguments.values):
-            return m.terms.opaque(("str", name), holder, *arguments.values, kind=kind)
-        return _opaque(m, ("str", name), holder, arguments)
-    method = read_attribute(m, holder, name)
-    callees = members_meant(m.program, m.frame.symbol, name) if node.keywords and m.program.is_base else []
-    return _opaque(m, m.attribute_name(holder, name), method, _arguments(m, node).in_new_words(m, callees))
+            return machine.terms.opaque(("str", name), holder, *arguments.values, kind=kind)
+        return _opaque(machine, ("str", name), holder, arguments)
+    method = read_attribute(machine, holder, name)
+    callees = (
+        members_meant(machine.program, machine.frame.symbol, name) if node.keywords and machine.program.is_base else []
+    )
+    return _opaque(
+        machine, machine.attribute_name(holder, name), method, _arguments(machine, node).in_new_words(machine, callees)
+    )
 
 
-def read_attribute(m: Machine, holder: Term, name: str) -> Term:
-    if m.receiver and holder is m.receiver[0] and name in m.fields:
-        return m.field(name)
-    return m.effect(("attribute", m.attribute_name(holder, name)), holder)
+def read_attribute(machine: Machine, holder: Term, name: str) -> Term:
+    if machine.receiver and holder is machine.receiver[0] and name in machine.fields:
+        return machine.field(name)
+    return machine.effect(("attribute", machine.attribute_name(holder, name)), holder)
 
 
-def static_meaning(m: Machine, node: ast.expr) -> Meaning | None:
-    """For a global name, or for a function reached through modules that are imported at the top."""
+def static_meaning(machine: Machine, node: ast.expr) -> Meaning | None:
+    """What a global name means, or a dotted name that leads through imported modules. None for any other expression."""
     written = dotted_name(node)
-    if written is None or m.home_of(top := written.partition(".")[0]):
+    if written is None or machine.home_of(top := written.partition(".")[0]):
         return None
     if not isinstance(node, ast.Attribute):
-        return m.meaning_of(top)
-    if any(mangled(part, m.frame.symbol.owner) != part for part in written.split(".")):
+        return machine.meaning_of(top)
+    if any(mangled(part, machine.frame.symbol.owner) != part for part in written.split(".")):
         return None
-    holder = m.program.resolve_expression(m.path, node.value)
+    holder = machine.program.resolve_expression(machine.path, node.value)
     is_imported_whole = all(
-        item.name is None for item in m.program.module(m.path).imports.get(written.rpartition(".")[0], [])
+        item.name is None for item in machine.program.module(machine.path).imports.get(written.rpartition(".")[0], [])
     )
     is_module = holder and (
         holder.origin is Origin.MODULE or holder.name == "os.path" or (is_imported_whole and written.count(".") == 1)
     )
-    return m.program.resolve_expression(m.path, node) if is_module else None
+    return machine.program.resolve_expression(machine.path, node) if is_module else None
 
 
-def _call_global(m: Machine, meaning: Meaning, node: ast.Call) -> Term:
+def _call_global(machine: Machine, meaning: Meaning, node: ast.Call) -> Term:
     name, symbol = meaning.name if meaning.origin is Origin.BUILTIN else "", meaning.symbol
     if name in ("vars", "dir") and not node.args:
         raise NoProofError(f"it uses {name}(), which sees frames")
     if name == "super" and not node.args:
-        return _super(m)
-    if meaning.name == "typing.cast" and len(node.args) == 2 and _is_plain(node) and m.method.is_deep:
+        return _super(machine)
+    if meaning.name == "typing.cast" and len(node.args) == 2 and _is_plain(node) and machine.mode.is_deep:
         for name in sorted(free_names(node.args[0])):  # The type does nothing, but it must exist.
-            m.load(name)
-        return m.evaluate(node.args[1])
+            machine.load(name)
+        return machine.evaluate(node.args[1])
     if (
         symbol
         and meaning.is_stable
         and meaning.is_certain
-        and m.method.is_deep
-        and _can_inline(m, symbol, node, skipped=0)
+        and machine.mode.is_deep
+        and _can_inline(machine, symbol, node, skipped=0)
     ):
-        return _inline(m, symbol, _arguments(m, node))
-    callee, arguments = m.load_global(meaning), _arguments(m, node).in_new_words(m, [symbol] if symbol else [])
+        return _inline(machine, symbol, _arguments(machine, node))
+    callee, arguments = (
+        machine.load_global(meaning),
+        _arguments(machine, node).in_new_words(machine, [symbol] if symbol else []),
+    )
     if not (name and arguments.are_positional):
-        return _opaque(m, meaning.key, callee, arguments)
+        return _opaque(machine, meaning.key, callee, arguments)
 
     if name in _GUARDS and arguments.values:
-        m.guard_against(arguments.values[0])
+        machine.guard_against(arguments.values[0])
 
     def apply(*values: Term) -> Term:
-        if known := call_builtin(m, name, list(values)):
+        if known := call_builtin(machine, name, list(values)):
             return known
-        result = _opaque(m, meaning.key, callee, _Arguments(arguments.labels, list(values)), RESULT_KINDS.get(name))
-        return non_negative(m, result) if name == "len" else result
+        result = _opaque(
+            machine, meaning.key, callee, _Arguments(arguments.labels, list(values)), RESULT_KINDS.get(name)
+        )
+        return non_negative(machine, result) if name == "len" else result
 
-    return by_kind(m, apply, *arguments.values)
+    return by_kind(machine, apply, *arguments.values)
 
 
-def _call_own_method(m: Machine, holder: Term, name: str, node: ast.Call) -> Term | None:
-    member = m.member_of_receiver(holder, name)
-    function = member and m.program.function(member)
-    if not member or not function or _may_be_overridden(m, member):
+def _call_own_method(machine: Machine, holder: Term, name: str, node: ast.Call) -> Term | None:
+    member = machine.member_of_receiver(holder, name)
+    function = member and machine.program.function(member)
+    if not member or not function or _may_be_overridden(machine, member):
         return None
     decorators = [dotted_name(decorator) for decorator in function.decorator_list]
     if decorators not in ([], ["staticmethod"]):
         return None
-    m.reliance.assumptions.add(f"self.{name} is the method that {member.owner} defines")
-    arguments = _arguments(m, node)
-    if not _can_inline(m, member, node, skipped=0 if decorators else 1):
-        return _opaque(m, ("method", m.attribute_name(holder, name)), holder, arguments)
+    machine.reliance.assumptions.add(f"self.{name} is the method that {member.owner} defines")
+    arguments = _arguments(machine, node)
+    if not _can_inline(machine, member, node, skipped=0 if decorators else 1):
+        return _opaque(machine, ("method", machine.attribute_name(holder, name)), holder, arguments)
     bound = arguments if decorators else _Arguments(("", *arguments.labels), [holder, *arguments.values])
-    return _inline(m, member, bound)
+    return _inline(machine, member, bound)
 
 
-def _may_be_overridden(m: Machine, member: Symbol) -> bool:
-    """A subclass anywhere, or the instance itself, may replace any method but a mangled one or one that is new."""
-    is_new = not m.program.is_base and m.program.change.old_self(member) is None
+def _may_be_overridden(machine: Machine, member: Symbol) -> bool:
+    """Whether a subclass or the instance may replace a method, as they can any that is neither mangled nor new."""
+    is_new = not machine.program.is_base and machine.program.change.old_self(member) is None
     return not is_new and mangled(member.short_name, member.owner) == member.short_name
 
 
-def _super(m: Machine) -> Term:
-    owner, frame = m.program.owner(m.frame.symbol), m.frame
+def _super(machine: Machine) -> Term:
+    owner, frame = machine.program.owner(machine.frame.symbol), machine.frame
     if not owner or not frame.first_parameter or frame.parent:
         raise NoProofError("it calls super() outside a method's own body")
-    m.reliance.symbols.add((m.program.is_base, owner))
-    return m.effect(("super", m.program.key(owner)), m.load(frame.first_parameter))
+    machine.reliance.symbols.add((machine.program.is_base, owner))
+    return machine.effect(("super", machine.program.key(owner)), machine.load(frame.first_parameter))
 
 
-def _opaque(m: Machine, hint: object, callee: Term, arguments: _Arguments, kind: Kind | None = None) -> Term:
-    """The hint keeps the solver from wondering whether calls of differently named things are the same call."""
-    return m.effect(("call", hint, arguments.labels), callee, *arguments.values, kind=kind or Kind.UNKNOWN)
+def _opaque(machine: Machine, hint: object, callee: Term, arguments: _Arguments, kind: Kind | None = None) -> Term:
+    """Make a call as an effect. The hint spares the solver from asking whether calls of different things are equal."""
+    return machine.effect(("call", hint, arguments.labels), callee, *arguments.values, kind=kind or Kind.UNKNOWN)
 
 
-def _arguments(m: Machine, node: ast.Call) -> _Arguments:
+def _arguments(machine: Machine, node: ast.Call) -> _Arguments:
     labels, values = [], []
     for label, part in _labelled(node):
-        value = m.evaluate(part)
+        value = machine.evaluate(part)
         labels.append(label)
         # Unpacking runs code before the later arguments are evaluated, except for a lone *argument.
-        values.append(m.effect(("unpack", label, len(node.args)), value) if label.startswith("*") else value)
+        values.append(machine.effect(("unpack", label, len(node.args)), value) if label.startswith("*") else value)
     return _Arguments(tuple(labels), values)
 
 
@@ -173,16 +182,16 @@ def _is_plain(node: ast.Call) -> bool:
     return not any(label for label, _ in _labelled(node))
 
 
-def _can_inline(m: Machine, symbol: Symbol, node: ast.Call, skipped: int) -> bool:
-    function = m.program.function(symbol)
-    if not isinstance(function, ast.FunctionDef) or symbol in m.inlining or len(m.inlining) > _MOST_DEPTH:
+def _can_inline(machine: Machine, symbol: Symbol, node: ast.Call, skipped: int) -> bool:
+    function = machine.program.function(symbol)
+    if not isinstance(function, ast.FunctionDef) or symbol in machine.inlining or len(machine.inlining) > _MOST_DEPTH:
         return False
     if scope_of(function).is_generator or (function.decorator_list and not symbol.owner):
         return False
     if "stacklevel" in symbol.content:  # What it reports depends on how deep it is called.
         return False
-    change = m.program.change
-    twin = (change.new_self if m.program.is_base else change.old_self)(symbol)
+    change = machine.program.change
+    twin = (change.new_self if machine.program.is_base else change.old_self)(symbol)
     if twin and twin.content == symbol.content and len(symbol.content) > _MOST_TOKENS_OF_AN_UNCHANGED_HELPER:
         return False
     return _bind(function.args, ("",) * skipped + tuple(label for label, _ in _labelled(node))) is not None
@@ -209,22 +218,22 @@ def is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) or (isinstance(node, ast.Tuple) and all(map(is_constant, node.elts)))
 
 
-def _inline(m: Machine, symbol: Symbol, arguments: _Arguments) -> Term:
-    function = m.program.function(symbol)
+def _inline(machine: Machine, symbol: Symbol, arguments: _Arguments) -> Term:
+    function = machine.program.function(symbol)
     bound = function and _bind(function.args, arguments.labels)
     assert function and bound is not None
-    m.inlining.append(symbol)
-    m.reliance.consumed.add(symbol)
-    with m.entered(scope_of(function), symbol) as frame, m.collecting() as exits:
+    machine.inlining.append(symbol)
+    machine.reliance.consumed.add(symbol)
+    with machine.entered(scope_of(function), symbol) as frame, machine.collecting() as exits:
         names = [parameter.arg for parameter in parameters_of(function.args)]
         frame.first_parameter = names[0] if names else None
         for name in names:
             source = bound[name]
-            m.store(name, arguments.values[source] if isinstance(source, int) else m.evaluate(source))
-        m.execute(function.body)
-        m.leave(Jump.RETURN)
-    m.inlining.pop()
-    value = m.resume(exits, Jump.RETURN)
-    m.rethrow(exits)
-    m.state.variables = {key: held for key, held in m.state.variables.items() if key[0] != frame.number}
+            machine.store(name, arguments.values[source] if isinstance(source, int) else machine.evaluate(source))
+        machine.execute(function.body)
+        machine.leave(Jump.RETURN)
+    machine.inlining.pop()
+    value = machine.resume(exits, Jump.RETURN)
+    machine.rethrow(exits)
+    machine.state.variables = {key: held for key, held in machine.state.variables.items() if key[0] != frame.number}
     return value

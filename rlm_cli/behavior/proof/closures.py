@@ -1,4 +1,4 @@
-"""Code that runs later: inner functions, lambdas, generator expressions and classes."""
+"""Makes terms for code that runs later: inner functions, lambdas, generator expressions and classes."""
 
 import ast
 from collections.abc import Callable, Hashable
@@ -12,52 +12,62 @@ from rlm_cli.behavior.proof.machine import Machine
 from rlm_cli.behavior.proof.terms import Term
 
 
-def make_function(m: Machine, node: Function | ast.Lambda) -> Term:
-    decorators = [] if isinstance(node, ast.Lambda) else [m.evaluate(part) for part in node.decorator_list]
-    defaults = {name: m.evaluate(part) for name, part in defaults_of(node.args).items()}
+def make_function(machine: Machine, node: Function | ast.Lambda) -> Term:
+    decorators = [] if isinstance(node, ast.Lambda) else [machine.evaluate(part) for part in node.decorator_list]
+    defaults = {name: machine.evaluate(part) for name, part in defaults_of(node.args).items()}
     names = [parameter.arg for parameter in parameters_of(node.args)]
-    is_postponed = m.program.module(m.path).postpones_annotations
-    hints = [] if is_postponed else [m.load(name) for part in annotations_in(node) for name in sorted(free_names(part))]
+    is_postponed = machine.program.module(machine.path).postpones_annotations
+    hints = (
+        []
+        if is_postponed
+        else [machine.load(name) for part in annotations_in(node) for name in sorted(free_names(part))]
+    )
 
     def body() -> None:
         for index, name in enumerate(names):
-            m.store(name, m.terms.opaque(("parameter", m.region, index)))
+            machine.store(name, machine.terms.opaque(("parameter", machine.region, index)))
         if isinstance(node, ast.Lambda):
-            m.leave(Jump.RETURN, m.evaluate(node.body))
+            machine.leave(Jump.RETURN, machine.evaluate(node.body))
         else:
-            m.execute(node.body)
+            machine.execute(node.body)
 
     # Whoever is given the function can read its name and annotations, and pass arguments by keyword.
     label = (getattr(node, "name", ""), form_of(node), tuple(names), tuple(defaults), annotations_of(node))
-    function = m.new(("function", label), *defaults.values(), *hints, *_summary(m, node, body))
+    function = machine.new(("function", label), *defaults.values(), *hints, *_summary(machine, node, body))
     for decorator in reversed(decorators):
-        function = m.effect("decorate", decorator, function)
+        function = machine.effect("decorate", decorator, function)
     return function
 
 
-def make_generator(m: Machine, node: ast.GeneratorExp) -> Term:
-    source = first_source(m, node)
+def make_generator(machine: Machine, node: ast.GeneratorExp) -> Term:
+    source = first_source(machine, node)
     held = [*(source.items or ()), *filter(None, [source.iterator])]
-    summary = _summary(m, node, lambda: run_clauses(m, node, source, lambda: m.effect("yield", m.evaluate(node.elt))))
+    summary = _summary(
+        machine,
+        node,
+        lambda: run_clauses(machine, node, source, lambda: machine.effect("yield", machine.evaluate(node.elt))),
+    )
     is_async = any(isinstance(part, ast.Await) or getattr(part, "is_async", 0) for part in ast.walk(node))
-    return m.new(("generator", is_async), *held, *summary)
+    return machine.new(("generator", is_async), *held, *summary)
 
 
-def verbatim(m: Machine, node: ast.AST, *given: Term) -> Term:
-    """Syntax that the machine does not look into. It equals only the same text over the same values."""
-    values, uses = list(given), uses_in(m.program, m.path, [node], m.frame.symbol.owner)
+def verbatim(machine: Machine, node: ast.AST, *given: Term) -> Term:
+    """A term for syntax that is not looked into. It equals only the same text over the same values."""
+    values, uses = list(given), uses_in(machine.program, machine.path, [node], machine.frame.symbol.owner)
     for value in given:
-        m.guard_against(value)
+        machine.guard_against(value)
     for name in sorted(free_names(node)):
-        frame = m.home_of(name)
+        frame = machine.home_of(name)
         if frame is None:
-            values.append(m.load_global(m.meaning_of(name)))
+            values.append(machine.load_global(machine.meaning_of(name)))
         else:
-            values.append(frame.cells.get(name) or m.state.variables.get((frame.number, name), m.terms.unbound))
-    m.reliance.attributes |= uses.attributes
-    m.reliance.symbols |= {(m.program.is_base, symbol) for symbol in uses.symbols}
-    words = tuple(mangled(word, m.frame.symbol.owner) for word in tokens(node))
-    return m.effect(("verbatim", words), *values)
+            values.append(
+                frame.cells.get(name) or machine.state.variables.get((frame.number, name), machine.terms.unbound)
+            )
+    machine.reliance.attributes |= uses.attributes
+    machine.reliance.symbols |= {(machine.program.is_base, symbol) for symbol in uses.symbols}
+    words = tuple(mangled(word, machine.frame.symbol.owner) for word in tokens(node))
+    return machine.effect(("verbatim", words), *values)
 
 
 def form_of(node: Function | ast.Lambda) -> tuple[Hashable, ...]:
@@ -72,14 +82,15 @@ def annotations_of(node: Function | ast.Lambda) -> tuple[str, ...]:
     return tuple(tokens(written))
 
 
-def _summary(m: Machine, node: ast.AST, body: Callable[[], None]) -> tuple[Term, Term, Term]:
-    region, _ = m.regions.claim(node, m.region, False, [], m.program.is_base)
-    outer = m.fields, m.handled
-    m.fields, m.handled = {}, None
-    world = m.terms.opaque(("call", region))
-    with m.apart(world, region), m.entered(scope_of(node)), m.collecting(catching=False) as exits:
+def _summary(machine: Machine, node: ast.AST, body: Callable[[], None]) -> tuple[Term, Term, Term]:
+    """Execute one arbitrary call of inner code, and return how it ends, its value and the world that it leaves."""
+    region, _ = machine.regions.claim(node, machine.region, False, [], machine.program.is_base)
+    outer = machine.fields, machine.handled
+    machine.fields, machine.handled = {}, None
+    world = machine.terms.opaque(("call", region))
+    with machine.apart(world, region), machine.entered(scope_of(node)), machine.collecting(catching=False) as exits:
         body()
-        m.leave(Jump.RETURN)
-        summary = m.conclude(exits)
-    m.fields, m.handled = outer
+        machine.leave(Jump.RETURN)
+        summary = machine.conclude(exits)
+    machine.fields, machine.handled = outer
     return summary

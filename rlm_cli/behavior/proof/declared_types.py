@@ -1,4 +1,4 @@
-"""The types that annotations declare, for parameters and for the plain fields of a class."""
+"""Reads the types that annotations declare for parameters, and for the plain fields of a class."""
 
 import ast
 
@@ -15,7 +15,7 @@ INTERCEPTORS = ("__setattr__", "__getattribute__", "__getattr__", "__delattr__")
 
 
 def parameter_kinds(program: Program, path: str, function: Function) -> dict[str, Kinds]:
-    """A default counts too: `limit: int = None` may well be None."""
+    """The declared types of each parameter. Its default counts too, since `limit: int = None` may well be None."""
     defaults, found = defaults_of(function.args), {}
     for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
         kinds = annotated_kinds(program, path, parameter.annotation)
@@ -29,7 +29,7 @@ def parameter_kinds(program: Program, path: str, function: Function) -> dict[str
 
 
 def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
-    """The fields of a class that nothing in it or above it can intercept."""
+    """The declared types of the fields of a class, if nothing in it or its bases can intercept their use."""
     nodes = program.definitions(owner)
     lineage, has_others = program.lineage(owner)
     if len(nodes) != 1 or not isinstance(node := nodes[0], ast.ClassDef) or has_others or len(lineage) > 1:

@@ -1,7 +1,7 @@
-"""A query as a CPMpy model.
+"""Writes a query as a CPMpy model, and solves it.
 
-Every term gets a variable of its own, with bounds worked out here in exact integers: a bound that is too tight
-would silently drop inputs. CPMpy's `//` and `%` truncate, and drop a zero divisor, so they are not used.
+Every term gets a variable of its own, with bounds worked out here in exact integers, since a bound that is too tight
+would silently drop inputs. CPMpy's `//` and `%` truncate and drop a zero divisor, so they are not used.
 """
 
 import itertools
@@ -19,14 +19,14 @@ _MOST_BOUND_BITS = 12_000
 _SMALL_GROUP = 6
 
 
-class _TooLargeError(Exception):
+class _BoundTooLargeError(Exception):
     pass
 
 
 def solve(query: Query, seconds: float) -> Solution:
     try:
         encoding = _Encoding(query)
-    except _TooLargeError:
+    except _BoundTooLargeError:
         return Solution(SolverReply.UNKNOWN)
     solver: Any = cpmpy.SolverLookup.get("z3")
     solver += encoding.constraints
@@ -61,7 +61,7 @@ class _Encoding:
         return {name: others.get(value) if value % 3 else value // 3 for name, value in values.items()}
 
     def _bound(self, node: QueryNode) -> int:
-        """No value of the node is further from zero."""
+        """The greatest absolute value that a numeric node can take."""
         sizes = [self._bounds[arg] for arg in node.args if arg in self._bounds]
         if node.op == "number":
             return abs(node.detail)
@@ -69,7 +69,7 @@ class _Encoding:
             return 2**self._query.bits
         bound = sizes[0] * sizes[1] if node.op == "*" else sum(sizes) + 1
         if bound.bit_length() > _MOST_BOUND_BITS:
-            raise _TooLargeError
+            raise _BoundTooLargeError
         return bound
 
     def _new(self, sort: str, bound: int = 0) -> Any:
@@ -107,7 +107,7 @@ class _Encoding:
         return result
 
     def _operand(self, index: int) -> Any:
-        """A small constant as itself, which keeps the problem linear. CPMpy holds weights in 64 bits."""
+        """A node's variable, or a small constant itself, which keeps the problem linear. Weights have 64 bits."""
         node = self._query.nodes[index]
         return node.detail if node.op == "number" and 0 < abs(node.detail) < 2**31 else self._variables[index]
 
@@ -129,7 +129,9 @@ class _Encoding:
         return self._divisions[node.args]
 
     def _equal_arguments_give_equal_results(self) -> None:
-        """CPMpy has no unknown functions, so this is said of each pair of uses. Leaving a pair out is sound."""
+        """Model unknown functions, which CPMpy lacks, by a constraint on each pair of uses. Leaving a pair out is
+        sound.
+        """
         nodes, variables = self._query.nodes, self._variables
         groups = defaultdict(list)
         for index, node in enumerate(nodes):

@@ -1,4 +1,4 @@
-"""Executing statements."""
+"""Executes statements symbolically."""
 
 import ast
 from collections.abc import Sequence
@@ -167,6 +167,7 @@ class SymbolicExecutor(Machine):
         self.branch(holds, lambda: self.execute(case.body), lambda: self._match(subject, cases[1:]))
 
     def _fits(self, subject: Term, pattern: ast.pattern) -> Term:
+        """The condition that the subject matches a pattern. The names that the pattern captures are bound."""
         terms = self.terms
         match pattern:
             case ast.MatchValue():

@@ -1,6 +1,7 @@
-"""Control flow and effects: all paths at once, merged wherever they meet.
+"""Follows all the paths through a function at once, and merges them wherever they meet.
 
-The world is a term that each effect wraps, so two equal worlds have seen the same effects in the same order.
+The state of everything outside the function is one term, called the world. Each effect wraps it: after `log(x)` the
+world is `call(world, log, x)`. So two equal worlds have seen the same effects in the same order.
 """
 
 import contextlib
@@ -16,6 +17,8 @@ Variable = tuple[int, str]
 
 
 class Jump(IntEnum):
+    """A way to leave a block other than by reaching its end."""
+
     RETURN = 0
     RAISE = 1
     BREAK = 2
@@ -28,6 +31,8 @@ class Jump(IntEnum):
 
 @dataclass
 class State:
+    """What is known on the paths where `guard` holds."""
+
     guard: Term
     world: Term
     variables: dict[Variable, Term] = field(default_factory=dict)
@@ -42,12 +47,16 @@ class State:
 
 @dataclass(frozen=True)
 class Exit:
+    """Paths that have left a block, with the value that they return or raise."""
+
     jump: Jump
     state: State
     value: Term
 
 
 class Flow:
+    """The current state, with the operations that split it, end it and merge it again."""
+
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
         self.state = State(terms.true, terms.opaque("world"))
@@ -61,10 +70,11 @@ class Flow:
 
     @property
     def is_dead(self) -> bool:
+        """Whether no path reaches the current place."""
         return self.state.guard is self.terms.false
 
     def effect(self, name: Hashable, *args: Term, kind: Kind = Kind.UNKNOWN) -> Term:
-        """Something that may run any code, change anything and raise."""
+        """Do something that may run any code, change anything and raise, and return its result."""
         terms = self.terms
         done = self.mark(name, *args)
         # Where nothing can catch it, an exception ends both versions alike if their worlds are equal. Where it can
@@ -79,13 +89,13 @@ class Flow:
         return terms.opaque(("result", name), done, kind=kind)
 
     def mark(self, name: Hashable, *args: Term) -> Term:
-        """An effect that cannot raise. Gives the new world."""
+        """Do something that changes the world but cannot raise, and return the new world."""
         self.settle()
         self.state.world = self.terms.opaque(name, self.state.world, *args)
         return self.state.world
 
     def new(self, name: Hashable, *args: Term, kind: Kind = Kind.UNKNOWN) -> Term:
-        """An object that is distinct from every other. Making it is no effect."""
+        """Make an object that is distinct from every other. That is not an effect."""
         serial = self.state.serials[name] = self.state.serials.get(name, 0) + 1
         return self.terms.opaque(("new", name, self.region, serial), *args, kind=kind)
 
@@ -94,7 +104,7 @@ class Flow:
         return state.written.get(name) or self.terms.one_of(self.fields[name], ("field", name), state.world)
 
     def declared_kinds(self, value: Term) -> frozenset[Kind]:
-        """What an annotation says of a value that is a parameter or a field. Empty for any other value."""
+        """The types that an annotation gives a parameter or a field. For any other value the set is empty."""
         while value.op in ("int", "bool", "decision"):
             value = value.args[0]
         if value.op == "choice":
@@ -103,7 +113,7 @@ class Flow:
         return self.declared.get(value.detail[0], frozenset()) if is_named else frozenset()
 
     def guard_against(self, value: Term, kind: Kind | None = None) -> None:
-        """The code asks for a value's type, or whether it is this one. That outranks an annotation."""
+        """Give up if the code tests for a type that the value's annotation rules out. With no kind, any test does."""
         if (kinds := self.declared_kinds(value)) and kind not in kinds:
             raise NoProofError("it tests for a type that its annotations do not allow")
 
@@ -115,6 +125,7 @@ class Flow:
             self.state.written = {}
 
     def leave(self, jump: Jump, value: Term | None = None, when: Term | None = None) -> None:
+        """Make the current paths jump, or only those on which `when` holds."""
         terms, guard = self.terms, self.state.guard
         when = when or terms.true
         self.rethrow([Exit(jump, self.state.under(terms.both(guard, when)), value or terms.none)])
@@ -128,7 +139,7 @@ class Flow:
 
     @contextlib.contextmanager
     def collecting(self, catching: bool | None = None) -> Iterator[list[Exit]]:
-        """Gathers the paths that leave a block, for the caller to resume or rethrow."""
+        """Gather the paths that leave a block, for the caller to resume or rethrow."""
         outer = self._exits, self.is_catching
         self._exits, self.is_catching = [], self.is_catching if catching is None else catching
         try:
@@ -137,12 +148,13 @@ class Flow:
             self._exits, self.is_catching = outer
 
     def resume(self, exits: list[Exit], *jumps: Jump, also: Iterable[State] = ()) -> Term:
-        """Go on from the paths that left by those jumps, and take them off the list. Gives their value."""
+        """Take the paths that left by those jumps off the list, go on from them, and return their value."""
         chosen = [(exit.state, exit.value) for exit in exits if exit.jump in jumps]
         exits[:] = [exit for exit in exits if exit.jump not in jumps]
         return self.join([*chosen, *((state, self.terms.none) for state in also)])
 
     def branch(self, test: Term, then: Callable[[], Term | None], otherwise: Callable[[], Term | None]) -> Term:
+        """Run each arm on the paths that take it, merge the two, and return their value."""
         terms, start, ends = self.terms, self.state, []
         for condition, run in ((test, then), (terms.negation(test), otherwise)):
             if (guard := terms.both(start.guard, condition)) is not terms.false:

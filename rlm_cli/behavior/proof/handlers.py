@@ -1,4 +1,4 @@
-"""`try`, `with` and `raise`."""
+"""Executes `try`, `with` and `raise` symbolically."""
 
 import ast
 import builtins
@@ -10,122 +10,122 @@ from rlm_cli.behavior.proof.operators import truth
 from rlm_cli.behavior.proof.terms import Kind, Term
 
 
-def run_raise(m: Machine, node: ast.Raise) -> None:
-    if node.exc is None and m.handled:
-        m.leave(Jump.RAISE, m.handled)
+def run_raise(machine: Machine, node: ast.Raise) -> None:
+    if node.exc is None and machine.handled:
+        machine.leave(Jump.RAISE, machine.handled)
         return
-    parts = [m.evaluate(part) for part in (node.exc, node.cause) if part]
-    m.leave(Jump.RAISE, m.terms.opaque("raised", m.mark(("raise", len(parts)), *parts)))
+    parts = [machine.evaluate(part) for part in (node.exc, node.cause) if part]
+    machine.leave(Jump.RAISE, machine.terms.opaque("raised", machine.mark(("raise", len(parts)), *parts)))
 
 
-def run_try(m: Machine, node: ast.Try) -> None:
+def run_try(machine: Machine, node: ast.Try) -> None:
     def handled() -> None:
-        with m.collecting(catching=True if node.handlers else None) as exits:
-            m.execute(node.body)
-        m.execute(node.orelse)
-        finished = m.state
-        exception = m.resume(exits, Jump.RAISE)
-        m.rethrow(exits)
-        if not m.is_dead:
-            _handling(m, exception, lambda: _dispatch(m, node.handlers, exception))
-        m.join([(finished, m.terms.none), (m.state, m.terms.none)])
+        with machine.collecting(catching=True if node.handlers else None) as exits:
+            machine.execute(node.body)
+        machine.execute(node.orelse)
+        finished = machine.state
+        exception = machine.resume(exits, Jump.RAISE)
+        machine.rethrow(exits)
+        if not machine.is_dead:
+            _handling(machine, exception, lambda: _dispatch(machine, node.handlers, exception))
+        machine.join([(finished, machine.terms.none), (machine.state, machine.terms.none)])
 
     if node.finalbody:
-        _protect(m, handled, lambda _: m.execute(node.finalbody))
+        _protect(machine, handled, lambda _: machine.execute(node.finalbody))
     else:
         handled()
 
 
-def run_with(m: Machine, node: ast.With | ast.AsyncWith, index: int = 0) -> None:
+def run_with(machine: Machine, node: ast.With | ast.AsyncWith, index: int = 0) -> None:
     item, is_async = node.items[index], isinstance(node, ast.AsyncWith)
-    manager = m.evaluate(item.context_expr)
-    entered = m.effect(("enter", is_async), manager)
+    manager = machine.evaluate(item.context_expr)
+    entered = machine.effect(("enter", is_async), manager)
 
     def body() -> None:
         if item.optional_vars:
-            m.assign(item.optional_vars, entered)
+            machine.assign(item.optional_vars, entered)
         if index + 1 < len(node.items):
-            run_with(m, node, index + 1)
+            run_with(machine, node, index + 1)
         else:
-            m.execute(node.body)
+            machine.execute(node.body)
 
     def close(exception: Term | None) -> Term | None:
-        answer = m.effect(("exit", is_async, bool(exception)), manager, *filter(None, [exception]))
-        return exception and truth(m, answer)
+        answer = machine.effect(("exit", is_async, bool(exception)), manager, *filter(None, [exception]))
+        return exception and truth(machine, answer)
 
-    _protect(m, body, close)
+    _protect(machine, body, close)
 
 
-def _protect(m: Machine, body: Callable[[], None], clean_up: Callable[[Term | None], Term | None]) -> None:
-    """Run `clean_up` on each way out of `body`. Given an exception, it may answer when to swallow it."""
-    terms = m.terms
-    with m.collecting(catching=True) as exits:
+def _protect(machine: Machine, body: Callable[[], None], clean_up: Callable[[Term | None], Term | None]) -> None:
+    """Run `clean_up` on each way out of `body`. Given an exception, it may return the condition for swallowing it."""
+    terms = machine.terms
+    with machine.collecting(catching=True) as exits:
         body()
     ends = []
-    if not m.is_dead:
+    if not machine.is_dead:
         clean_up(None)
-        ends.append(m.state)
+        ends.append(machine.state)
     for jump in sorted({exit.jump for exit in exits}):
-        value = m.resume(exits, jump)
+        value = machine.resume(exits, jump)
         if jump is Jump.RAISE:
-            swallowed = _handling(m, value, lambda value=value: clean_up(value)) or terms.false
+            swallowed = _handling(machine, value, lambda value=value: clean_up(value)) or terms.false
         else:
             swallowed = clean_up(None) or terms.false
-        m.leave(jump, value, when=terms.negation(swallowed))
-        ends.append(m.state)
-    m.resume([], also=ends)
+        machine.leave(jump, value, when=terms.negation(swallowed))
+        ends.append(machine.state)
+    machine.resume([], also=ends)
 
 
-def _handling(m: Machine, exception: Term, run: Callable[[], Term | None]) -> Term | None:
-    """Code that runs meanwhile can see the exception, through sys.exc_info() or as another's context."""
-    outer, m.handled = m.handled, exception
-    m.mark("begin-handling", exception)
-    with m.collecting() as exits:
+def _handling(machine: Machine, exception: Term, run: Callable[[], Term | None]) -> Term | None:
+    """Call `run` while an exception is being handled, which other code can see through `sys.exc_info()`."""
+    outer, machine.handled = machine.handled, exception
+    machine.mark("begin-handling", exception)
+    with machine.collecting() as exits:
         answer = run()
-    m.handled = outer
-    finished = m.state
+    machine.handled = outer
+    finished = machine.state
     for jump in sorted({exit.jump for exit in exits}):
-        value = m.resume(exits, jump)
-        m.mark("end-handling")
-        m.rethrow([Exit(jump, m.state, value)])
-    m.state = finished
-    m.mark("end-handling")
+        value = machine.resume(exits, jump)
+        machine.mark("end-handling")
+        machine.rethrow([Exit(jump, machine.state, value)])
+    machine.state = finished
+    machine.mark("end-handling")
     return answer
 
 
-def _dispatch(m: Machine, handlers: list[ast.ExceptHandler], exception: Term) -> None:
+def _dispatch(machine: Machine, handlers: list[ast.ExceptHandler], exception: Term) -> None:
     if not handlers:
-        m.leave(Jump.RAISE, exception)
+        machine.leave(Jump.RAISE, exception)
         return
     handler = handlers[0]
 
     def run() -> None:
         if not handler.name:
-            m.execute(handler.body)
+            machine.execute(handler.body)
             return
         name = handler.name
-        m.store(name, exception)
-        with m.collecting() as exits:
-            m.execute(handler.body)
-        finished = m.state
+        machine.store(name, exception)
+        with machine.collecting() as exits:
+            machine.execute(handler.body)
+        finished = machine.state
         for exit in exits:
-            m.state = exit.state
-            m.store(name, m.terms.unbound)
-        m.rethrow(exits)
-        m.state = finished
-        m.store(name, m.terms.unbound)
+            machine.state = exit.state
+            machine.store(name, machine.terms.unbound)
+        machine.rethrow(exits)
+        machine.state = finished
+        machine.store(name, machine.terms.unbound)
 
-    matches = _matches(m, exception, m.evaluate(handler.type)) if handler.type else m.terms.true
-    m.branch(matches, run, lambda: _dispatch(m, handlers[1:], exception))
+    matches = _matches(machine, exception, machine.evaluate(handler.type)) if handler.type else machine.terms.true
+    machine.branch(matches, run, lambda: _dispatch(machine, handlers[1:], exception))
 
 
-def _matches(m: Machine, exception: Term, wanted: Term) -> Term:
-    exception = m.narrow(exception)
+def _matches(machine: Machine, exception: Term, wanted: Term) -> Term:
+    exception = machine.narrow(exception)
     names = [_builtin_name(part, "global") for part in (wanted.args if wanted.op == "tuple" else [wanted])]
     classes = [getattr(builtins, name or "", None) for name in names]
     if (raised := _builtin_name(exception, "builtin-error")) and all(map(_is_exception, classes)):
-        return m.terms.condition(any(kind in getattr(builtins, raised).__mro__ for kind in classes))
-    return truth(m, m.effect("matches", exception, wanted, kind=Kind.BOOL))
+        return machine.terms.condition(any(kind in getattr(builtins, raised).__mro__ for kind in classes))
+    return truth(machine, machine.effect("matches", exception, wanted, kind=Kind.BOOL))
 
 
 def _builtin_name(term: Term, tag: str) -> str | None:

@@ -1,4 +1,7 @@
-"""Loops and comprehensions: unrolled where their length is fixed, and otherwise summarised by one arbitrary round."""
+"""Executes loops and comprehensions symbolically.
+
+A loop of fixed length is unrolled. Any other is summarised by one arbitrary round, as `regions.py` explains.
+"""
 
 import ast
 from collections.abc import Callable, Sequence
@@ -24,41 +27,46 @@ class _Loop:
     assigned: list[str]
 
 
-def run_while(m: Machine, node: ast.While) -> None:
+def run_while(machine: Machine, node: ast.While) -> None:
     def one_round() -> None:
-        m.leave(Jump.FINISH, when=m.terms.negation(m.test(node.test)))
-        m.execute(node.body)
+        machine.leave(Jump.FINISH, when=machine.terms.negation(machine.test(node.test)))
+        machine.execute(node.body)
 
-    with m.collecting() as exits:
-        for _ in range(m.method.rounds or (_MOST_UNROLLED if m.method.is_deep else 0)):
-            if m.is_dead or not (m.method.rounds or _is_decided(m, node.test)):
+    with machine.collecting() as exits:
+        for _ in range(machine.mode.rounds or (_MOST_UNROLLED if machine.mode.is_deep else 0)):
+            if machine.is_dead or not (machine.mode.rounds or _is_decided(machine, node.test)):
                 break
-            _unrolled(m, one_round)
-        _remainder(m, _Loop(node, one_round, assigned_in([node.test, *node.body])))
-    _after(m, exits, node.orelse)
+            _unrolled(machine, one_round)
+        _remainder(machine, _Loop(node, one_round, assigned_in([node.test, *node.body])))
+    _after(machine, exits, node.orelse)
 
 
-def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> None:
-    source = _source(m, node.iter, isinstance(node, ast.AsyncFor))
-    exits = _iterate(m, node, source, node.target, lambda: m.execute(node.body), assigned_in([node.target, *node.body]))
-    _after(m, exits, node.orelse)
+def run_for(machine: Machine, node: ast.For | ast.AsyncFor) -> None:
+    source = _source(machine, node.iter, isinstance(node, ast.AsyncFor))
+    exits = _iterate(
+        machine, node, source, node.target, lambda: machine.execute(node.body), assigned_in([node.target, *node.body])
+    )
+    _after(machine, exits, node.orelse)
 
 
-def comprehension(m: Machine, node: Comprehension) -> Term:
-    """As the loop that it abbreviates, so that each can be proved equal to the other."""
-    source = first_source(m, node)
-    with m.entered(scope_of(node)):
+def comprehension(machine: Machine, node: Comprehension) -> Term:
+    """Evaluate a comprehension as the loop that it abbreviates, so that each can be proved equal to the other."""
+    source = first_source(machine, node)
+    with machine.entered(scope_of(node)):
         if isinstance(node, ast.DictComp):
-            result = m.new("dict")
+            result = machine.new("dict")
             run_clauses(
-                m, node, source, lambda: m.effect("store-item", result, m.evaluate(node.key), m.evaluate(node.value))
+                machine,
+                node,
+                source,
+                lambda: machine.effect("store-item", result, machine.evaluate(node.key), machine.evaluate(node.value)),
             )
         elif isinstance(node, ast.SetComp):
-            result = m.new("set")
-            run_clauses(m, node, source, lambda: m.effect("add", result, m.evaluate(node.elt)))
+            result = machine.new("set")
+            run_clauses(machine, node, source, lambda: machine.effect("add", result, machine.evaluate(node.elt)))
         else:
-            result = m.new("list", kind=Kind.LIST)
-            run_clauses(m, node, source, lambda: m.mark("append", result, m.evaluate(node.elt)))
+            result = machine.new("list", kind=Kind.LIST)
+            run_clauses(machine, node, source, lambda: machine.mark("append", result, machine.evaluate(node.elt)))
     return result
 
 
@@ -72,179 +80,188 @@ class LoopSource:
     is_async: bool = False
 
 
-def first_source(m: Machine, node: Comprehension) -> LoopSource:
-    return _source(m, node.generators[0].iter, bool(node.generators[0].is_async))
+def first_source(machine: Machine, node: Comprehension) -> LoopSource:
+    return _source(machine, node.generators[0].iter, bool(node.generators[0].is_async))
 
 
-def run_clauses(m: Machine, node: Comprehension, source: LoopSource, emit: Block, index: int = 0) -> None:
+def run_clauses(machine: Machine, node: Comprehension, source: LoopSource, emit: Block, index: int = 0) -> None:
+    """Run the `for` and `if` clauses of a comprehension from `index` on, calling `emit` for each element."""
     clause, later = node.generators[index], node.generators[index + 1 :]
 
     def body() -> None:
         for test in clause.ifs:
-            m.leave(Jump.CONTINUE, when=m.terms.negation(m.test(test)))
+            machine.leave(Jump.CONTINUE, when=machine.terms.negation(machine.test(test)))
         if later:
-            run_clauses(m, node, _source(m, later[0].iter, bool(later[0].is_async)), emit, index + 1)
+            run_clauses(machine, node, _source(machine, later[0].iter, bool(later[0].is_async)), emit, index + 1)
         else:
             emit()
 
     assigned = list(dict.fromkeys([*scope_of(node).locals, *assigned_in([node])]))
-    _after(m, _iterate(m, node, source, clause.target, body, assigned), [])
+    _after(machine, _iterate(machine, node, source, clause.target, body, assigned), [])
 
 
-def _source(m: Machine, node: ast.expr, is_async: bool) -> LoopSource:
-    is_known = m.method.is_deep and not is_async
+def _source(machine: Machine, node: ast.expr, is_async: bool) -> LoopSource:
+    is_known = machine.mode.is_deep and not is_async
     if is_known and isinstance(node, ast.List) and not any(isinstance(item, ast.Starred) for item in node.elts):
-        return LoopSource(items=[m.evaluate(item) for item in node.elts])
-    if is_known and isinstance(node, ast.Call) and _is_range(m, node):
-        args = [m.evaluate(arg) for arg in node.args]
-        start, stop, step = (m.terms.constant(0), *args, m.terms.constant(1))[len(args) > 1 :][:3]
+        return LoopSource(items=[machine.evaluate(item) for item in node.elts])
+    if is_known and isinstance(node, ast.Call) and _is_range(machine, node):
+        args = [machine.evaluate(arg) for arg in node.args]
+        start, stop, step = (machine.terms.constant(0), *args, machine.terms.constant(1))[len(args) > 1 :][:3]
         first, last, stride = map(known_int, (start, stop, step))
         if stride and first is not None and last is not None and abs((last - first) // stride) <= _MOST_UNROLLED:
-            return LoopSource(items=[m.terms.constant(number) for number in range(first, last, stride)])
+            return LoopSource(items=[machine.terms.constant(number) for number in range(first, last, stride)])
         if stride and start.kind is stop.kind is Kind.INT:
             return LoopSource(bounds=(start.args[0], stop.args[0], stride))
-        iterable = m.effect("range", *args)
+        iterable = machine.effect("range", *args)
     else:
-        iterable = m.narrow(m.evaluate(node))
+        iterable = machine.narrow(machine.evaluate(node))
     if is_known and iterable.op == "tuple" and len(iterable.args) <= _MOST_UNROLLED:
         return LoopSource(items=iterable.args)
-    return LoopSource(iterator=m.effect(("iter", is_async), iterable), is_async=is_async)
+    return LoopSource(iterator=machine.effect(("iter", is_async), iterable), is_async=is_async)
 
 
-def _is_range(m: Machine, node: ast.Call) -> bool:
-    if not isinstance(node.func, ast.Name) or node.func.id != "range" or m.home_of("range") or node.keywords:
+def _is_range(machine: Machine, node: ast.Call) -> bool:
+    if not isinstance(node.func, ast.Name) or node.func.id != "range" or machine.home_of("range") or node.keywords:
         return False
     is_plain = 1 <= len(node.args) <= 3 and not any(isinstance(arg, ast.Starred) for arg in node.args)
-    return is_plain and m.meaning_of("range").origin is Origin.BUILTIN
+    return is_plain and machine.meaning_of("range").origin is Origin.BUILTIN
 
 
 def _iterate(
-    m: Machine, node: ast.AST, source: LoopSource, target: ast.expr, body: Block, assigned: list[str]
+    machine: Machine, node: ast.AST, source: LoopSource, target: ast.expr, body: Block, assigned: list[str]
 ) -> list[Exit]:
-    terms = m.terms
+    terms = machine.terms
     # A variable that no source text can name.
     counter = f"position in {getattr(target, 'lineno', 0)}:{getattr(target, 'col_offset', 0)}"
-    place = (m.frame.number, counter)
+    place = (machine.frame.number, counter)
 
     def one_round(item: Term | None = None) -> None:
         if source.bounds:
             _, stop, step = source.bounds
-            item = m.state.variables[place]
+            item = machine.state.variables[place]
             position = item.args[0]
-            m.leave(Jump.FINISH, when=terms.at_most(stop, position) if step > 0 else terms.at_most(position, stop))
-            m.state.variables[place] = terms.int_value(terms.arithmetic("+", position, terms.number(step)))
+            machine.leave(
+                Jump.FINISH, when=terms.at_most(stop, position) if step > 0 else terms.at_most(position, stop)
+            )
+            machine.state.variables[place] = terms.int_value(terms.arithmetic("+", position, terms.number(step)))
         elif source.iterator:
-            item = m.effect(("next", source.is_async), source.iterator)
-            m.leave(Jump.FINISH, when=terms.predicate("exhausted", m.state.world))
-        m.assign(target, item or terms.none)
+            item = machine.effect(("next", source.is_async), source.iterator)
+            machine.leave(Jump.FINISH, when=terms.predicate("exhausted", machine.state.world))
+        machine.assign(target, item or terms.none)
         body()
 
-    with m.collecting() as exits:
+    with machine.collecting() as exits:
         if source.items is not None:
             for item in source.items:
-                _unrolled(m, lambda item=item: one_round(item))
-            m.leave(Jump.FINISH)
+                _unrolled(machine, lambda item=item: one_round(item))
+            machine.leave(Jump.FINISH)
         else:
             if source.bounds:
-                m.state.variables[place] = terms.int_value(source.bounds[0])
-            for _ in range(m.method.rounds):
-                _unrolled(m, one_round)
-            _remainder(m, _Loop(node, one_round, assigned), place if source.bounds else None)
+                machine.state.variables[place] = terms.int_value(source.bounds[0])
+            for _ in range(machine.mode.rounds):
+                _unrolled(machine, one_round)
+            _remainder(machine, _Loop(node, one_round, assigned), place if source.bounds else None)
     return exits
 
 
-def _unrolled(m: Machine, one_round: Block) -> None:
-    if not m.is_dead:
-        with m.collecting() as exits:
+def _unrolled(machine: Machine, one_round: Block) -> None:
+    if not machine.is_dead:
+        with machine.collecting() as exits:
             one_round()
-        m.resume(exits, Jump.CONTINUE, also=[m.state])
-        m.rethrow(exits)
+        machine.resume(exits, Jump.CONTINUE, also=[machine.state])
+        machine.rethrow(exits)
 
 
-def _is_decided(m: Machine, test: ast.expr) -> bool:
+def _is_decided(machine: Machine, test: ast.expr) -> bool:
+    """Whether a loop's test is plainly true or plainly false now, so that one more round can be unrolled."""
     plain = (ast.Compare, ast.Name, ast.Constant, ast.BinOp, ast.cmpop, ast.operator, ast.expr_context)
     if not isinstance(test, ast.Compare) or not all(isinstance(part, plain) for part in ast.walk(test)):
         return False
-    state, m.state = m.state, m.state.under(m.state.guard)
-    with m.collecting():
-        holds = m.test(test)
-    m.state = state
-    return holds in (m.terms.true, m.terms.false)
+    state, machine.state = machine.state, machine.state.under(machine.state.guard)
+    with machine.collecting():
+        holds = machine.test(test)
+    machine.state = state
+    return holds in (machine.terms.true, machine.terms.false)
 
 
-def _after(m: Machine, exits: list[Exit], otherwise: list[ast.stmt]) -> None:
+def _after(machine: Machine, exits: list[Exit], otherwise: list[ast.stmt]) -> None:
     if otherwise:
-        m.resume(exits, Jump.FINISH)
-        m.execute(otherwise)
-    m.resume(exits, Jump.FINISH, Jump.BREAK, also=[m.state] if otherwise else [])
-    m.rethrow(exits)
+        machine.resume(exits, Jump.FINISH)
+        machine.execute(otherwise)
+    machine.resume(exits, Jump.FINISH, Jump.BREAK, also=[machine.state] if otherwise else [])
+    machine.rethrow(exits)
 
 
-def _remainder(m: Machine, loop: _Loop, position: Variable | None = None) -> None:
-    if m.is_dead:
+def _remainder(machine: Machine, loop: _Loop, position: Variable | None = None) -> None:
+    """Deal with the rounds that were not unrolled: a proof summarises them, and a search drops them."""
+    if machine.is_dead:
         return
-    if m.method.rounds:
-        m.leave(Jump.CUT)
+    if machine.mode.rounds:
+        machine.leave(Jump.CUT)
         return
-    variables = {name: variable for name in loop.assigned if (variable := m.variable(name))}
+    variables = {name: variable for name in loop.assigned if (variable := machine.variable(name))}
     variables |= {"(position)": position} if position else {}
-    _Summary(m, loop, variables).apply()
+    _Summary(machine, loop, variables).apply()
 
 
 class _Summary:
     """The loop as an unknown function of how it starts and of what one round does."""
 
-    def __init__(self, m: Machine, loop: _Loop, variables: dict[str, Variable]) -> None:
-        self._m, self._loop = m, loop
-        m.settle()
-        self._region, numbers = m.regions.claim(loop.node, m.region, True, list(variables), m.program.is_base)
+    def __init__(self, machine: Machine, loop: _Loop, variables: dict[str, Variable]) -> None:
+        self._machine, self._loop = machine, loop
+        machine.settle()
+        self._region, numbers = machine.regions.claim(
+            loop.node, machine.region, True, list(variables), machine.program.is_base
+        )
         self._variables = {numbers[name]: variable for name, variable in variables.items()}
-        self._starts = {n: m.state.variables.get(v, m.terms.unbound) for n, v in self._variables.items()}
+        self._starts = {n: machine.state.variables.get(v, machine.terms.unbound) for n, v in self._variables.items()}
         self._kinds = {number: _carried_kinds(start.kinds) for number, start in self._starts.items()}
-        self._world = m.terms.opaque(("round", self._region))
-        checkpoint = m.regions.checkpoint()
+        self._world = machine.terms.opaque(("round", self._region))
+        checkpoint = machine.regions.checkpoint()
         while not self._run_round():
-            m.regions.roll_back(checkpoint)
+            machine.regions.roll_back(checkpoint)
 
     def _run_round(self) -> bool:
-        """False if a variable turns out to hold more kinds of value than this round allowed for."""
-        m, terms = self._m, self._m.terms
+        """Execute the arbitrary round. Returns False if it must be redone with more types for a variable."""
+        machine, terms = self._machine, self._machine.terms
         # As functions of the round's world, these symbols are younger than it, which keeps searches for them short.
         self._symbols = {
             n: terms.one_of(kinds, ("carried", self._region, n), self._world) for n, kinds in self._kinds.items()
         }
-        with m.apart(self._world, self._region), m.collecting() as exits:
-            m.state.variables.update({self._variables[n]: symbol for n, symbol in self._symbols.items()})
+        with machine.apart(self._world, self._region), machine.collecting() as exits:
+            machine.state.variables.update({self._variables[n]: symbol for n, symbol in self._symbols.items()})
             self._loop.round()
-            m.leave(Jump.CONTINUE)
+            machine.leave(Jump.CONTINUE)
             if not getattr(self._loop.node, "orelse", None):
                 exits[:] = [Exit(Jump.FINISH, e.state, e.value) if e.jump is Jump.BREAK else e for e in exits]
             self._jumps = sorted({exit.jump for exit in exits} - {Jump.CONTINUE})
-            self._ending = m.conclude(exits)
-            self._steps = {n: m.state.variables.get(v, terms.unbound) for n, v in self._variables.items()}
+            self._ending = machine.conclude(exits)
+            self._steps = {n: machine.state.variables.get(v, terms.unbound) for n, v in self._variables.items()}
         wider = {n: _carried_kinds(self._kinds[n] | step.kinds) for n, step in self._steps.items()}
         is_stable, self._kinds = wider == self._kinds, wider
         return is_stable
 
     def apply(self) -> None:
-        m, terms = self._m, self._m.terms
+        machine, terms = self._machine, self._machine.terms
         if Jump.CUT in self._jumps:
             raise NoProofError("a loop was cut short")
         carried = self._depended_on(list(self._ending))
         name = ("loop", self._region, *self._describe(carried))
-        done = m.state.world = terms.opaque(name, m.state.world, *self._ending, *self._arguments(carried))
+        done = machine.state.world = terms.opaque(name, machine.state.world, *self._ending, *self._arguments(carried))
         for number, variable in self._variables.items():
             carried = self._depended_on([self._symbols[number]]) | {number}
             name = ("after", self._region, number, *self._describe(carried))
-            m.state.variables[variable] = terms.one_of(self._kinds[number], name, done, *self._arguments(carried))
+            machine.state.variables[variable] = terms.one_of(self._kinds[number], name, done, *self._arguments(carried))
         value = terms.opaque(("loop-value", self._region), done)
         for jump in self._jumps[:-1]:
-            m.leave(jump, value if jump <= Jump.RAISE else None, terms.predicate(("left", self._region, jump), done))
+            machine.leave(
+                jump, value if jump <= Jump.RAISE else None, terms.predicate(("left", self._region, jump), done)
+            )
         last = self._jumps[-1] if self._jumps else Jump.FINISH
-        m.leave(last, value if last <= Jump.RAISE else None)
+        machine.leave(last, value if last <= Jump.RAISE else None)
 
     def _depended_on(self, roots: list[Term]) -> set[int]:
-        """The carried variables that these depend on, over any number of rounds. A temporary is not among them."""
+        """The carried variables that the roots depend on over any number of rounds, which leaves out mere temporaries."""
         owners = {
             part: number
             for number, symbol in self._symbols.items()

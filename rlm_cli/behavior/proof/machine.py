@@ -1,4 +1,4 @@
-"""The symbolic machine's state beyond control flow: frames, variables, global names, and what a proof relies on."""
+"""Keeps track of names during symbolic execution: call frames, variables, globals and attributes."""
 
 import ast
 import contextlib
@@ -23,7 +23,7 @@ _FOLDS = (ast.Constant, ast.Name, ast.Tuple, ast.BinOp, ast.UnaryOp, ast.operato
 
 @dataclass(frozen=True)
 class ProofMode:
-    """How far the machine looks into the code."""
+    """How far the symbolic execution looks into the code."""
 
     # Trust annotations and module constants, inline the project's helpers, and unroll loops of fixed length.
     is_deep: bool = False
@@ -55,11 +55,13 @@ class CallFrame:
 
 
 class Machine(Flow, ABC):
+    """The symbolic execution of one side. `SymbolicExecutor` fills in the statements and expressions."""
+
     def __init__(
-        self, terms: Terms, program: Program, method: ProofMode, regions: Regions, reliance: Reliance, symbol: Symbol
+        self, terms: Terms, program: Program, mode: ProofMode, regions: Regions, reliance: Reliance, symbol: Symbol
     ) -> None:
         super().__init__(terms)
-        self.program, self.method, self.regions, self.reliance = program, method, regions, reliance
+        self.program, self.mode, self.regions, self.reliance = program, mode, regions, reliance
         self.frame = CallFrame(0, Scope(), symbol)
         # The instance, and its class, when the code is a method.
         self.receiver: tuple[Term, Symbol] | None = None
@@ -87,7 +89,7 @@ class Machine(Flow, ABC):
 
     @contextlib.contextmanager
     def entered(self, scope: Scope, symbol: Symbol | None = None) -> Iterator[CallFrame]:
-        """A frame inside the current one, or with a symbol, at the top of that symbol's module."""
+        """Enter a scope inside the current one or, if a symbol is given, at the top of that symbol's module."""
         outer = self.frame
         cells = {name: self.new("cell") for name in scope.locals if name in scope.cells}
         self.frame = CallFrame(next(self._numbers), scope, symbol or outer.symbol, None if symbol else outer, cells)
@@ -107,13 +109,14 @@ class Machine(Flow, ABC):
             self.state, self.region = outer
 
     def home_of(self, name: str) -> CallFrame | None:
+        """The frame that binds a name, or None if the name is global."""
         frame = self.frame
         while frame and name not in frame.scope.locals:
             frame = None if name in frame.scope.globals else frame.parent
         return frame
 
     def variable(self, name: str) -> Variable | None:
-        """None for a global or a cell, which live in the world."""
+        """The local variable with this name. Globals and closure cells have none, since they are part of the world."""
         frame = self.home_of(name)
         return (frame.number, name) if frame and name not in frame.cells else None
 
@@ -154,7 +157,7 @@ class Machine(Flow, ABC):
         if meaning == self.program.resolve(self.path, "__name__") and self.frame.symbol.is_function:
             return self.terms.constant(self.frame.symbol.module)
         symbol = meaning.symbol
-        if symbol and self.method.is_deep and (constant := self._constant(meaning, symbol)):
+        if symbol and self.mode.is_deep and (constant := self._constant(meaning, symbol)):
             self.reliance.assumptions.add(f"{symbol.qualname} keeps the value that its module gives it")
             self.reliance.consumed.add(symbol)
             return constant
@@ -167,7 +170,7 @@ class Machine(Flow, ABC):
         return self.terms.opaque(("global", meaning.key), self.state.world)
 
     def attribute_name(self, holder: Term, name: str) -> tuple[object, ...]:
-        """The attribute as both sides know it, through private name mangling and renamed members."""
+        """A name for the attribute that is equal on both sides, through name mangling and renamed members."""
         if name in _SEES_FRAMES[5:] or name in ("f_locals", "f_back", "tb_frame"):
             raise NoProofError(f"it uses {name}, which sees frames")
         owner = self.program.owner(self.frame.symbol)
@@ -204,6 +207,7 @@ class Machine(Flow, ABC):
         return self.terms.choice(test, kept[0], kept[-1])
 
     def _constant(self, meaning: Meaning, symbol: Symbol) -> Term | None:
+        """The value of a module constant, if it is a literal that can be worked out here."""
         nodes = self.program.definitions(symbol)
         if (
             not (meaning.is_stable and meaning.is_certain)

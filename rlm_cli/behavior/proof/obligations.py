@@ -1,4 +1,4 @@
-"""Whether a function keeps a contract, as questions for the solver."""
+"""Turns a function's contract into questions for the solver."""
 
 import ast
 import time
@@ -29,57 +29,58 @@ class Obligation:
 
 
 def obligation(
-    program: Program, symbol: Symbol, ensure: str, assume: Sequence[str], method: ProofMode, seconds: float
+    program: Program, symbol: Symbol, ensure: str, assume: Sequence[str], mode: ProofMode, seconds: float
 ) -> Obligation:
-    """Raises NoProofError."""
+    """Execute the function under its assumptions. Raises NoProofError if the code is beyond the prover."""
     node = program.function(symbol)
     if not node or scope_of(node).is_generator or set(decorator_names(node)) - {"staticmethod", "classmethod"}:
         raise NoProofError("it is a generator, or is decorated")
     terms, reliance = Terms(time.monotonic() + seconds), Reliance()
-    m = SymbolicExecutor(terms, program, method, Regions(), reliance, symbol)
+    machine = SymbolicExecutor(terms, program, mode, Regions(), reliance, symbol)
     kinds = {**_assumed_kinds(assume), **parameter_kinds(program, symbol.path, node)}
     reliance.assumptions |= {f"{name} is exactly of type {described(found)}" for name, found in kinds.items()}
-    kinds = {**probable_integers(node), **kinds} if method.rounds else kinds
+    kinds = {**probable_integers(node), **kinds} if mode.rounds else kinds
     names = [parameter.arg for parameter in parameters_of(node.args)]
     values = {name: terms.one_of(kinds.get(name, [Kind.UNKNOWN]), ("argument", name)) for name in names}
     if (owner := program.owner(symbol)) and takes_instance(symbol, node):
-        m.receiver = (values[names[0]], owner)
-        m.fields = usable_fields(field_kinds(program, owner), (symbol,), reliance)
+        machine.receiver = (values[names[0]], owner)
+        machine.fields = usable_fields(field_kinds(program, owner), (symbol,), reliance)
     try:
-        returns, broken = _execute(m, node, values, ensure, assume)
+        returns, broken = _execute(machine, node, values, ensure, assume)
     except RecursionError:
         raise NoProofError("it is nested too deeply") from None
     return Obligation(query(returns, terms.none, values), query(broken, terms.none, values), reliance.assumptions)
 
 
 def _execute(
-    m: Machine, node: Function, values: dict[str, Term], ensure: str, assume: Sequence[str]
+    machine: Machine, node: Function, values: dict[str, Term], ensure: str, assume: Sequence[str]
 ) -> tuple[Term, Term]:
-    terms = m.terms
-    with m.collecting() as exits:
+    """The conditions under which the function returns, and under which it returns and breaks the contract."""
+    terms = machine.terms
+    with machine.collecting() as exits:
         for text in assume:
-            m.leave(Jump.CUT, when=terms.negation(_holds(m, text, values)))
-        call_function(m, node, values)
-    result = m.resume(exits, Jump.RETURN)
-    returns = m.state.guard
-    with m.collecting(catching=True):
-        holds = _holds(m, ensure, {**values, "result": result})
-    return returns, terms.both(returns, terms.negation(terms.both(m.state.guard, holds)))
+            machine.leave(Jump.CUT, when=terms.negation(_holds(machine, text, values)))
+        call_function(machine, node, values)
+    result = machine.resume(exits, Jump.RETURN)
+    returns = machine.state.guard
+    with machine.collecting(catching=True):
+        holds = _holds(machine, ensure, {**values, "result": result})
+    return returns, terms.both(returns, terms.negation(terms.both(machine.state.guard, holds)))
 
 
-def _holds(m: Machine, text: str, values: dict[str, Term]) -> Term:
+def _holds(machine: Machine, text: str, values: dict[str, Term]) -> Term:
     tree = parse(f"lambda {', '.join(values)}: ({text}\n)".encode())
     function = tree and getattr(tree.body[0], "value", None)
     if not isinstance(function, ast.Lambda):
         raise NoProofError("the contract does not parse")
-    with m.entered(scope_of(function), m.frame.symbol):
+    with machine.entered(scope_of(function), machine.frame.symbol):
         for name, value in values.items():
-            m.store(name, value)
-        return m.test(function.body)
+            machine.store(name, value)
+        return machine.test(function.body)
 
 
 def _assumed_kinds(assume: Sequence[str]) -> dict[str, Kinds]:
-    """`isinstance(n, int)` gives an unannotated parameter a type."""
+    """The types that assumptions such as `isinstance(n, int)` give to parameters."""
     trees = filter(None, (parse(text.encode()) for text in assume))
     pending = [statement.value for tree in trees for statement in tree.body if isinstance(statement, ast.Expr)]
     kinds = {}

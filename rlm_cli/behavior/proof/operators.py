@@ -1,4 +1,4 @@
-"""Python's operators. On values of a known exact type they mean what they do; on any other they are effects."""
+"""Applies Python's operators to terms. On known exact types they are worked out, and on others they are effects."""
 
 import ast
 import math
@@ -50,7 +50,7 @@ def truth(flow: Flow, value: Term, effect: str = "truth") -> Term:
 
 
 def condition_of(terms: Terms, value: Term) -> Term:
-    """What a bool holds. On a dead path the value is arbitrary."""
+    """The condition inside a bool. On a path that nothing reaches, the value may be anything."""
     return value.args[0] if value.kind is Kind.BOOL else terms.false
 
 
@@ -159,7 +159,7 @@ def _as_floats(terms: Terms, a: Term, b: Term) -> list[Term] | None:
 
 
 def _on_floats(terms: Terms, op: ast.operator, a: Term, b: Term) -> Term | None:
-    """Rounding leaves floats only two laws: + and * commute, and dividing by a power of two is multiplying."""
+    """Apply an operator to floats. With rounding, only two laws hold: + and * commute, and x / 2 is x * 0.5."""
     if isinstance(op, ast.Div):
         if b.op != "constant" or not b.literal:
             return None

@@ -1,4 +1,8 @@
-"""The ways to show that two versions of a symbol do the same, each as a question for the solver."""
+"""Compares two versions of a symbol, and turns what remains to be shown into a question for the solver.
+
+For `return n > 9` against `return n >= 10` with `n: int`, the two results are different terms. The question is then
+whether some integer makes them unequal, and the answer "impossible" is the proof.
+"""
 
 import ast
 import time
@@ -41,25 +45,27 @@ class ProofAttempt:
 
 
 def attempt(
-    sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: ProofMode, seconds: float
+    sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], mode: ProofMode, seconds: float
 ) -> ProofAttempt:
-    """Raises NoProofError."""
+    """Execute both versions in one mode. Raises NoProofError if the code is beyond the prover."""
     try:
-        return _Comparison(sides, symbols, method, seconds).attempt()
+        return _VersionComparison(sides, symbols, mode, seconds).attempt()
     except RecursionError:
         raise NoProofError("it is nested too deeply") from None
     except NoProofError:
-        if method is PLAIN and (reliance := reliance_if_respelled(sides, symbols)):
+        if mode is PLAIN and (reliance := reliance_if_respelled(sides, symbols)):
             reliance.assumptions.add(_EFFECTS)
-            return ProofAttempt(method, reliance, None)
+            return ProofAttempt(mode, reliance, None)
         raise
 
 
-class _Comparison:
+class _VersionComparison:
+    """Collects, for each side, the list of terms that must be equal to those of the other side."""
+
     def __init__(
-        self, sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], method: ProofMode, seconds: float
+        self, sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol], mode: ProofMode, seconds: float
     ) -> None:
-        self._sides, self._symbols, self._method = sides, symbols, method
+        self._sides, self._symbols, self._mode = sides, symbols, mode
         self._terms = Terms(time.monotonic() + seconds)
         self._regions, self._reliance = Regions(), Reliance()
         self._outcomes: tuple[list[Term], list[Term]] = ([], [])
@@ -81,14 +87,14 @@ class _Comparison:
         if any(unknowns):
             self._reliance.assumptions.add(_EFFECTS)
         if goal is terms.false:
-            return ProofAttempt(self._method, self._reliance, None)
-        is_alike = unknowns[0] == unknowns[1] and not self._method.rounds
+            return ProofAttempt(self._mode, self._reliance, None)
+        is_alike = unknowns[0] == unknowns[1] and not self._mode.rounds
         question = query(goal, terms.none, self._inputs, self._outcomes)
-        return ProofAttempt(self._method, self._reliance, question, bool(question.inputs) or is_alike)
+        return ProofAttempt(self._mode, self._reliance, question, bool(question.inputs) or is_alike)
 
     def _machine(self, side: int) -> Machine:
         return SymbolicExecutor(
-            self._terms, self._sides[side], self._method, self._regions, self._reliance, self._symbols[side]
+            self._terms, self._sides[side], self._mode, self._regions, self._reliance, self._symbols[side]
         )
 
     def _compare(self, old: ast.stmt, new: ast.stmt) -> None:
@@ -97,18 +103,19 @@ class _Comparison:
             return
         if isinstance(old, FUNCTIONS) or isinstance(new, FUNCTIONS):
             raise NoProofError("it is a function on one side only")
-        if _frame_of(old) != _frame_of(new):
+        if _shape_of(old) != _shape_of(new):
             raise NoProofError("it is defined in another way")
         for side, node in enumerate((old, new)):
             parts = evaluated_outside(node) if isinstance(node, ast.ClassDef) else [getattr(node, "value", None)]
             self._outcomes[side].extend(self._at_import(side, part) for part in parts if part)
 
     def _at_import(self, side: int, node: ast.expr) -> Term:
-        m = self._machine(side)
-        start = m.state.world = self._terms.opaque("import time")
-        with m.collecting() as exits:
-            m.leave(Jump.RETURN, m.evaluate(node))
-            how, value, world = m.conclude(exits)
+        """Evaluate an expression that runs when the module is imported, such as a default or a decorator."""
+        machine = self._machine(side)
+        start = machine.state.world = self._terms.opaque("import time")
+        with machine.collecting() as exits:
+            machine.leave(Jump.RETURN, machine.evaluate(node))
+            how, value, world = machine.conclude(exits)
         # An object made at import is one object for all calls, unlike one that the body makes.
         is_literal = world is start and all(term.op != "opaque" for term in reachable([value]))
         is_function = value.op == "opaque" and not value.args and world is start and value.detail[0] == "global"
@@ -133,15 +140,16 @@ class _Comparison:
         for side, (node, values) in enumerate(
             zip((old, new), self._arguments(old, new, pairing, is_inspected), strict=True)
         ):
-            m = self._machine(side)
-            m.fields, m.declared = fields, self._declared
-            with m.collecting() as exits:
-                call_function(m, node, values)
+            machine = self._machine(side)
+            machine.fields, machine.declared = fields, self._declared
+            with machine.collecting() as exits:
+                call_function(machine, node, values)
                 cut = self._terms.either(*(exit.state.guard for exit in exits if exit.jump is Jump.CUT))
                 self._followed = self._terms.both(self._followed, self._terms.negation(cut))
-                self._outcomes[side].extend(m.conclude(exits))
+                self._outcomes[side].extend(machine.conclude(exits))
 
     def _arguments(self, old: Function, new: Function, pairing: Pairing, is_inspected: bool) -> list[dict[str, Term]]:
+        """The unknown value of each parameter, for each side. A changed default adds the case that it is left out."""
         terms = self._terms
         kinds = self._kinds(old, new, pairing)
         defaults = [
@@ -165,11 +173,12 @@ class _Comparison:
         return values
 
     def _kinds(self, old: Function, new: Function, pairing: Pairing) -> dict[str, Kinds]:
-        if not self._method.is_deep:
+        """The types of the parameters whose annotations can be trusted."""
+        if not self._mode.is_deep:
             return {}
         before, after = (parameter_kinds(self._sides[n], self._symbols[n].path, f) for n, f in enumerate((old, new)))
         kinds = {name: found | after.get(pairing.kept.get(name, ""), found) for name, found in before.items()}
-        if self._method.rounds:  # A search proves nothing, so it may trust more.
+        if self._mode.rounds:  # A search proves nothing, so it may trust more.
             return {**probable_integers(old), **kinds}
         sides = list(zip(self._sides, self._symbols, strict=True))
         kinds = {
@@ -187,12 +196,13 @@ class _Comparison:
         return kinds
 
     def _fields(self, function: Function) -> dict[str, Kinds]:
+        """The types of the fields of `self` whose annotations can be trusted."""
         owners = [side.owner(symbol) for side, symbol in zip(self._sides, self._symbols, strict=True)]
-        if not (self._method.is_deep and owners[0] and owners[1] and takes_instance(self._symbols[0], function)):
+        if not (self._mode.is_deep and owners[0] and owners[1] and takes_instance(self._symbols[0], function)):
             return {}
         before, after = field_kinds(self._sides[0], owners[0]), field_kinds(self._sides[1], owners[1])
         fields = {name: kinds for name, kinds in before.items() if after.get(name) == kinds}
-        if not self._method.rounds:
+        if not self._mode.rounds:
             classes = (self._sides[0], owners[0]), (self._sides[1], owners[1])
             used = (
                 name
@@ -208,17 +218,17 @@ class _Comparison:
         return usable_fields(fields, self._symbols, self._reliance)
 
 
-def call_function(m: Machine, node: Function, values: Mapping[str, Term]) -> None:
-    """Every path ends in an exit."""
-    symbol, names = m.frame.symbol, [parameter.arg for parameter in parameters_of(node.args)]
-    if (owner := m.program.owner(symbol)) and takes_instance(symbol, node):
-        m.receiver = (values[names[0]], owner)
-    with m.entered(scope_of(node), symbol) as frame:
+def call_function(machine: Machine, node: Function, values: Mapping[str, Term]) -> None:
+    """Execute a function on those arguments, so that every path ends in an exit."""
+    symbol, names = machine.frame.symbol, [parameter.arg for parameter in parameters_of(node.args)]
+    if (owner := machine.program.owner(symbol)) and takes_instance(symbol, node):
+        machine.receiver = (values[names[0]], owner)
+    with machine.entered(scope_of(node), symbol) as frame:
         frame.first_parameter = names[0] if names else None
         for name in names:
-            m.store(name, values[name])
-        m.execute(node.body)
-        m.leave(Jump.RETURN)
+            machine.store(name, values[name])
+        machine.execute(node.body)
+        machine.leave(Jump.RETURN)
 
 
 def takes_instance(symbol: Symbol, node: Function) -> bool:
@@ -238,7 +248,7 @@ def usable_fields(fields: dict[str, Kinds], symbols: tuple[Symbol, ...], relianc
 
 
 def probable_integers(function: Function) -> dict[str, Kinds]:
-    """Good enough for a search, since whatever it finds is then run."""
+    """The unannotated parameters that look like integers. A search may guess, since whatever it finds is then run."""
     operands, others = set(), set()
     for node in ast.walk(function):
         for child in ast.iter_child_nodes(node):
@@ -259,8 +269,8 @@ def probable_integers(function: Function) -> dict[str, Kinds]:
     }
 
 
-def _frame_of(node: ast.stmt) -> object:
-    """What a definition is besides its expressions."""
+def _shape_of(node: ast.stmt) -> object:
+    """The shape of a class statement or an assignment, apart from the expressions in it."""
     if isinstance(node, ast.ClassDef):
         return len(node.decorator_list), len(node.bases), [keyword.arg for keyword in node.keywords]
     targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]

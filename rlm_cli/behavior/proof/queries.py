@@ -1,4 +1,4 @@
-"""Questions for the solver, as plain data that can cross to its process."""
+"""Holds the questions for the solver and its answers, as messages that can cross to its process."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class QueryNode(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
-    """Can the goal hold? If so, for which inputs?"""
+    """Asks whether the goal can hold, and if so for which inputs."""
 
     nodes: tuple[QueryNode, ...]
     goal: int

@@ -1,8 +1,14 @@
-"""Pairing each loop and inner function of the old version with one of the new.
+"""Pairs each loop and inner function of the old version with one of the new. Such a body is called a region.
 
-A pair shares the symbols that stand for an arbitrary iteration or call. If the two bodies differ anywhere, those
-symbols can be that place; so bodies that are equal on them are equal everywhere. This holds only while no third
-body shares the symbols.
+A loop cannot be followed for every number of rounds, so one arbitrary round stands for all of them:
+
+    for x in xs:             for item in xs:
+        total += x               acc = acc + item
+
+Both loops become region 1. At the start of the arbitrary round, `total` and `acc` are both the unknown "variable 0 of
+region 1". If the two bodies turn the same unknowns into the same terms, they agree on every round: had they differed on
+some round, the unknowns could have been that round's values. This holds only while no third body shares the unknowns,
+so each old region is paired at most once.
 """
 
 import ast
@@ -28,7 +34,10 @@ class Regions:
     def claim(
         self, node: ast.AST, parent: int, is_loop: bool, names: list[str], is_old: bool
     ) -> tuple[int, dict[str, int]]:
-        """The region's number, and a distinct number for each of the variables that it carries."""
+        """Number a region and the variables that it carries from round to round.
+
+        A new region gets the numbers of the most similar old one that is still free.
+        """
         mine = _Region(parent, is_loop, Counter(tokens(node)), tuple(names))
         free = {
             number: region
@@ -50,6 +59,6 @@ class Regions:
         return len(self._regions), frozenset(self._taken)
 
     def roll_back(self, checkpoint: tuple[int, frozenset[int]]) -> None:
-        """For an execution whose terms are all thrown away."""
+        """Forget the regions that were claimed since the checkpoint. All terms made from them must be thrown away."""
         del self._regions[checkpoint[0] :]
         self._taken = set(checkpoint[1])

@@ -1,4 +1,4 @@
-"""A function that the prover cannot follow, and in which only the names of renamed globals changed."""
+"""Proves a function in which only the names of renamed globals changed, even if the prover cannot execute it."""
 
 import ast
 
@@ -12,7 +12,10 @@ _FIND_GLOBALS_BY_TEXT = ("eval", "exec", "globals", "vars", "dir")
 
 
 def reliance_if_respelled(sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol]) -> Reliance | None:
-    """It keeps its name, its module and its locals, so even code that sees its frame sees the same."""
+    """What such a proof relies on, or None if anything else changed.
+
+    The function keeps its name, its module and its locals, so even code that inspects its frame sees the same.
+    """
     old, new = symbols
     functions = [side.function(symbol) for side, symbol in zip(sides, symbols, strict=True)]
     if old.name != new.name or not all(functions) or len(old.content) != len(new.content):

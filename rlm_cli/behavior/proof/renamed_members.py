@@ -22,12 +22,17 @@ def renamed_members(program: Program, reader: Symbol, name: str) -> list[Symbol]
         return []
     # No member of the family may have had the other name already.
     other = other_names.pop()
-    classes = {each for member in members for each in family_of(program, program.owner(member))}
-    return [] if any(f"{each.qualname}.{other}" in program.symbols(each.path) for each in classes) else members
+    return [] if any(_in_family(program, program.owner(member), str(other)) for member in members) else members
+
+
+def _in_family(program: Program, owner: Symbol | None, name: str) -> list[Symbol]:
+    """The members with this name in a class, its ancestors and its heirs."""
+    found = (program.symbols(each.path).get(f"{each.qualname}.{name}") for each in family_of(program, owner))
+    return [member for member in found if member]
 
 
 def renamed_keywords(program: Program, functions: list[Symbol]) -> dict[str, str]:
-    """The head's name for each parameter of the base, if all the functions that a call may reach rename it alike."""
+    """The new name of each renamed parameter, if all the functions that a call may reach rename it alike."""
     found = []
     for old in functions if program.is_base else ():
         new = program.change.new_self(old)
@@ -45,15 +50,7 @@ def members_meant(program: Program, reader: Symbol, name: str) -> list[Symbol]:
     found: dict[Symbol, None] = {}
     for place in places:
         classes = receiver_of(place)
-        members = [
-            [
-                m
-                for each in family_of(program, owner)
-                if (m := program.symbols(each.path).get(f"{each.qualname}.{name}"))
-            ]
-            for owner in classes or ()
-            if isinstance(owner, Symbol)
-        ]
+        members = [_in_family(program, owner, name) for owner in classes or () if isinstance(owner, Symbol)]
         if not classes or len(members) < len(classes) or not all(members):
             return _only_namesake(program, name)
         found |= dict.fromkeys(member for some in members for member in some)
@@ -61,7 +58,7 @@ def members_meant(program: Program, reader: Symbol, name: str) -> list[Symbol]:
 
 
 def _only_namesake(program: Program, name: str) -> list[Symbol]:
-    """A private name is not one that the repository's code would use on a library's object."""
+    """The one member with this private name. The repository's code would not use such a name on a library's object."""
     paths = (path for path in program.mentioning(name) if path in program.product) if name.startswith("_") else ()
     found = [symbol for path in paths for symbol in program.symbols(path).values() if symbol.short_name == name]
     return found if len(found) == 1 and found[0].owner and not name.startswith("__") else []

@@ -1,6 +1,7 @@
-"""The terms of symbolic execution. Equal terms are one object, so code that does the same needs no solver.
+"""Builds the terms that stand for values during symbolic execution.
 
-Conditions are reduced ordered decision diagrams, which makes De Morgan's laws and guard clauses disappear.
+Equal terms are one object, so code that does the same usually needs no solver. Conditions are reduced ordered decision
+diagrams, which makes De Morgan's laws and guard clauses disappear: `not (a and b)` and `not a or not b` are one term.
 """
 
 import time
@@ -19,6 +20,8 @@ class NoProofError(Exception):
 
 
 class Sort(Enum):
+    """What a term denotes to the solver."""
+
     CONDITION = "condition"
     NUMBER = "number"
     # Python objects, and states of the world.
@@ -45,6 +48,8 @@ _KINDS = {type(None): Kind.NONE, float: Kind.FLOAT, str: Kind.STR}
 
 
 class Term:
+    """An operation on other terms. Only `Terms` makes these, so `is` compares them."""
+
     __slots__ = ("args", "detail", "id", "kind", "kinds", "op", "sort")
 
     def __init__(self, id: int, op: str, detail: Any, args: tuple["Term", ...], sort: Sort, kind: Kind) -> None:
@@ -73,6 +78,8 @@ class _Literal:
 
 
 class Terms:
+    """The table of all terms of one proof, with the operations that make and simplify them."""
+
     def __init__(self, deadline: float) -> None:
         self._deadline = deadline
         self._table: dict[Hashable, Term] = {}
@@ -105,6 +112,7 @@ class Terms:
         return reduce(lambda a, b: self.decide(a, self.true, b), conditions, self.false)
 
     def decide(self, test: Term, then: Term, otherwise: Term) -> Term:
+        """The condition that equals `then` where `test` holds, and `otherwise` elsewhere."""
         if test is self.true or then is otherwise:
             return then
         if test is self.false:
@@ -135,7 +143,7 @@ class Terms:
         return self._atom("at-most", None, (a, b))
 
     def same(self, a: Term, b: Term) -> Term:
-        """Equal numbers or conditions; of values, the same object or interchangeable immutable ones."""
+        """The condition that two terms are equal. Equal values are one object, or interchangeable immutable ones."""
         if a is b:
             return self.true
         if a.sort is Sort.CONDITION:
@@ -165,7 +173,7 @@ class Terms:
         return self._make("number", value, (), Sort.NUMBER)
 
     def arithmetic(self, op: str, a: Term, b: Term) -> Term:
-        """One of + - * // %. Division by zero gives an arbitrary number: the caller raises first."""
+        """Apply one of + - * // %. Division by zero gives an arbitrary number, so the caller must raise first."""
         if a.op == b.op == "number" and (b.detail or op in "+-*"):
             x, y = a.detail, b.detail
             folded = {"+": x + y, "-": x - y, "*": x * y, "//": x // (y or 1), "%": x % (y or 1)}
@@ -190,7 +198,7 @@ class Terms:
         return self._make("constant", (repr(value), _Literal(value)), (), Sort.VALUE, kind)
 
     def opaque(self, name: Hashable, *args: Term, kind: Kind = Kind.UNKNOWN) -> Term:
-        """An unknown function of its arguments. With none, a symbol."""
+        """An unknown function of the arguments, or an unknown constant if there are none."""
         if kind is Kind.INT:
             return self.int_value(self._make("opaque", name, args, Sort.NUMBER))
         if kind is Kind.BOOL:
@@ -200,6 +208,7 @@ class Terms:
         return self._make("opaque", name, args, Sort.VALUE, kind)
 
     def one_of(self, kinds: Iterable[Kind], name: Hashable, *args: Term) -> Term:
+        """An unknown value whose type is one of these kinds."""
         first, *others = sorted(kinds, key=list(Kind).index, reverse=True)
         value = self.opaque((name, first), *args, kind=first)
         for kind in others:
@@ -253,7 +262,9 @@ class Terms:
 
 
 def reachable(roots: Iterable[Term], from_id: int = 0) -> Iterator[Term]:
-    """A term's parts are older than it, so nothing made since `from_id` hides below an older term."""
+    """The roots and all their parts, leaving out the terms made before `from_id`. A part is always older than its
+    whole.
+    """
     pending = [root for root in dict.fromkeys(roots) if root.id >= from_id]
     seen = set(pending)
     while pending:

@@ -1,7 +1,7 @@
-"""Whether the repository's own code keeps to an annotation, so that a proof may trust it.
+"""Decides whether the repository's own code keeps to an annotation, so that a proof may trust it.
 
-Nothing enforces `n: int`. If a caller passes `total / 2`, or something of no evident type, then `n > 9` is not
-`n >= 10`.
+Nothing enforces `n: int`. If a caller passes `total / 2`, or something of no evident type, then `n > 9` is not `n >=
+10`.
 """
 
 import ast
@@ -52,7 +52,10 @@ def is_always_passed(program: Program, symbol: Symbol, name: str, kinds: Kinds) 
 
 
 def _assumed_meanwhile(program: Program, question: Hashable, find: Callable[[], bool]) -> bool:
-    """A function that passes its own parameter to itself keeps to its type if all other callers do."""
+    """Answer a question, taking it to be true wherever it comes up again on the way.
+
+    A function that passes its own parameter to itself keeps to its type if all its other callers do.
+    """
     open_questions: set[Hashable] = program.once("open questions", set)
     if question in open_questions or len(open_questions) > _MOST_OPEN_QUESTIONS:
         return question in open_questions
@@ -119,7 +122,7 @@ def _calls_keep_to(calls: list[Mention], positions: list[str], name: str, kinds:
 
 
 def _stored_kinds(place: Mention, declared: Kinds) -> Kinds:
-    """What an assignment at this place gives the field. Empty if it only reads it."""
+    """The types that an assignment at this place gives the field. The set is empty if the place only reads it."""
     if isinstance(place.node, ast.Constant):
         return _UNKNOWN if place.given_to and "setattr" in ast.unparse(place.given_to.func) else frozenset()
     if not isinstance(place.node, ast.Attribute) or isinstance(place.node.ctx, ast.Load):
@@ -133,6 +136,8 @@ def _stored_kinds(place: Mention, declared: Kinds) -> Kinds:
 
 
 def _kinds_of(node: ast.expr, place: Mention, depth: int) -> Kinds:
+    """The types that an expression evidently has. The set holds UNKNOWN if it may have others."""
+
     def inner(*parts: ast.expr) -> Kinds:
         return frozenset(kind for part in parts for kind in _kinds_of(part, place, depth + 1))
 
@@ -178,7 +183,7 @@ def _kinds_of(node: ast.expr, place: Mention, depth: int) -> Kinds:
 
 
 def _of_result(program: Program, symbol: Symbol, depth: int) -> Kinds:
-    """By what the function returns, not by what it says that it does."""
+    """The types of what a function returns, judged by its code and not by its annotation."""
     function = program.function(symbol)
     if not isinstance(function, ast.FunctionDef) or function.decorator_list or scope_of(function).is_generator:
         return _UNKNOWN
