@@ -8,17 +8,19 @@ class has the same meaning under both names.
 
 from __future__ import annotations
 
+import builtins
 import enum
 import fcntl
 import importlib
-import io
 import os
 import pickle
+from io import BytesIO
 from pathlib import PosixPath
 from select import POLLIN, poll
 from typing import Any
 
-# Bound now, because the code under test may replace them.
+# Bound now, because the code under test may replace them. pickle takes `__import__` from its caller's builtins.
+__builtins__ = vars(builtins).copy()
 _read, _write = os.read, os.write
 # Out of reach of a function that is given a small number and closes it.
 _HIGH_DESCRIPTOR = 231
@@ -63,14 +65,14 @@ class _Decoder(pickle.Unpickler):
 
 def encode(message: object) -> bytes:
     """The message as bytes that begin with their own length."""
-    body = io.BytesIO()
+    body = BytesIO()
     _Encoder(body, protocol=5).dump(message)
     return body.tell().to_bytes(_LENGTH_BYTES, "big") + body.getvalue()
 
 
 def _decode(body: bytes) -> Any:
     try:
-        return _Decoder(io.BytesIO(body)).load()
+        return _Decoder(BytesIO(body)).load()
     except Exception as error:  # Damaged data can make pickle raise nearly anything.
         raise MessageError(f"a message could not be read: {error}") from error
 

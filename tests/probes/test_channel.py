@@ -4,6 +4,7 @@ import os
 import pickle
 from collections import OrderedDict
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -46,6 +47,13 @@ def test_what_is_not_a_message_is_not_read(pipe, body):
     os.write(pipe[1], len(body).to_bytes(4, "big") + body)
     with pytest.raises(MessageError):
         Channel(*pipe).receive()
+
+
+def test_a_test_that_replaces_builtins_does_not_stop_a_message():
+    message = ModuleToLoad("a.py", "a", None, False)
+    with mock.patch("builtins.__import__", side_effect=ImportError), mock.patch("builtins.issubclass", None):
+        sent = encode(message)
+    assert sent == encode(message)
 
 
 def test_silence_is_a_time_out(pipe):

@@ -190,8 +190,7 @@ def _can_inline(machine: Machine, symbol: Symbol, node: ast.Call, skipped: int) 
         return False
     if "stacklevel" in symbol.content:  # What it reports depends on how deep it is called.
         return False
-    change = machine.program.change
-    twin = (change.new_self if machine.program.is_base else change.old_self)(symbol)
+    twin = machine.program.counterpart(symbol)
     if twin and twin.content == symbol.content and len(symbol.content) > _MOST_TOKENS_OF_AN_UNCHANGED_HELPER:
         return False
     return _bind(function.args, ("",) * skipped + tuple(label for label, _ in _labelled(node))) is not None

@@ -261,7 +261,7 @@ class _Summary:
         machine.leave(last, value if last <= Jump.RAISE else None)
 
     def _depended_on(self, roots: list[Term]) -> set[int]:
-        """The carried variables that the roots depend on over any number of rounds, which leaves out mere temporaries."""
+        """The carried variables that the roots depend on over any number of rounds. That leaves out temporaries."""
         owners = {
             part: number
             for number, symbol in self._symbols.items()

@@ -231,12 +231,8 @@ class Machine(Flow, ABC):
         self.fields = fields
         self.inlining.pop()
         # True, False and None at a module's top are switches, which are there to be set from outside.
-        is_switch = value.kind in (Kind.BOOL, Kind.NONE) and self._is_on_both_sides(symbol)
+        is_switch = value.kind in (Kind.BOOL, Kind.NONE) and self.program.counterpart(symbol) is not None
         return value if is_pure and _is_literal(value) and not is_switch else None
-
-    def _is_on_both_sides(self, symbol: Symbol) -> bool:
-        change = self.program.change
-        return (change.new_self if self.program.is_base else change.old_self)(symbol) is not None
 
 
 def _is_literal(value: Term) -> bool:

@@ -16,7 +16,7 @@ def renamed_members(program: Program, reader: Symbol, name: str) -> list[Symbol]
     if name not in (change.renamed_words if program.is_base else change.renamed_words.values()):
         return []
     members = members_meant(program, reader, name)
-    twins = [(change.new_self if program.is_base else change.old_self)(member) for member in members]
+    twins = [program.counterpart(member) for member in members]
     other_names = {twin and twin.short_name for twin in twins}
     if len(other_names) != 1 or other_names & {None, name}:
         return []
@@ -36,8 +36,7 @@ def renamed_keywords(program: Program, functions: list[Symbol]) -> dict[str, str
     found = []
     for old in functions if program.is_base else ():
         new = program.change.new_self(old)
-        head = program.once("head", lambda: Program(program.change, program.change.head, is_base=False))
-        before, after = program.function(old), new and head.function(new)
+        before, after = program.function(old), new and program.other_side.function(new)
         found.append(pair_parameters(before.args, after.args).renamed if before and after else {})
     return found[0] if found and all(each == found[0] for each in found) else {}
 

@@ -10,7 +10,6 @@ from rlm_cli.errors import CannotCheckError
 from rlm_cli.probes.behavior.limits import limit_memory
 from rlm_cli.probes.channel import Channel, LogReader, encode, read_request
 from rlm_cli.probes.forking import Fork
-from rlm_cli.process.children import own_module_environment
 from rlm_cli.session.run import Run
 
 _START_SECONDS = 60
@@ -28,7 +27,7 @@ def solve_all(run: Run, batches: Sequence[Sequence[Query]], seconds: float) -> l
     done = run.children.run(
         [sys.executable, "-m", __name__],
         cwd=folder,
-        env=own_module_environment() | {"OPENBLAS_NUM_THREADS": "1"},
+        env=run.children.own_module_environment | {"OPENBLAS_NUM_THREADS": "1"},
         limit=_START_SECONDS + 2 * seconds * len(batches),
         stdin=encode(([list(batch) for batch in batches], seconds)),
     )

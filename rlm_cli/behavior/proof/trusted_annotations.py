@@ -5,6 +5,7 @@ Nothing enforces `n: int`. If a caller passes `total / 2`, or something of no ev
 """
 
 import ast
+import threading
 from collections.abc import Callable, Hashable, Iterator
 
 from rlm_cli.analysis.imports import names_in
@@ -56,7 +57,7 @@ def _assumed_meanwhile(program: Program, question: Hashable, find: Callable[[], 
 
     A function that passes its own parameter to itself keeps to its type if all its other callers do.
     """
-    open_questions: set[Hashable] = program.once("open questions", set)
+    open_questions: set[Hashable] = program.once(("open questions", threading.get_ident()), set)
     if question in open_questions or len(open_questions) > _MOST_OPEN_QUESTIONS:
         return question in open_questions
     open_questions.add(question)
