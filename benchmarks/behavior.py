@@ -12,7 +12,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from projects import ENV, load_corpus
+import corpus
+from projects import ENV
 
 # Kind of edit, the result that is counted, and the least share of the edits inside functions that should have it.
 GOALS = (("harmless", "proved", 0.8), ("caught", "differs", 0.7), ("survivor", "differs", 0.35))
@@ -66,19 +67,19 @@ def summarise(rows: list[Row]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    corpus.add_argument(parser)
     parser.add_argument("--only", action="append", metavar="GLOB", help="ids or kinds to run, such as 'click-*'")
     args = parser.parse_args()
-    tool, projects, edits = load_corpus(args.corpus)
+    projects, edits = corpus.load(args.corpus)
     rows = []
     for edit in edits:
         project, kind = projects[edit["project"]], edit["kind"]
         if kind != "undeclared" and any(fnmatch(edit["id"], glob) or glob == kind for glob in args.only or "*"):
-            is_inside = is_inside_a_function(tool.build(edit["project"], project), edit["steps"][0])
-            result, said, seconds = verify(tool.apply(edit, project), project["pytest_args"])
+            is_inside = is_inside_a_function(corpus.build(edit["project"], project), edit["steps"][0])
+            result, said, seconds = verify(corpus.apply(edit, project), project["pytest_args"])
             rows.append(Row(kind, is_inside, result, seconds))
             print(f"{edit['id']:27}{kind:9}{result:10}{seconds:5.1f} s  {said[:220]}", flush=True)
-            tool.build(edit["project"], project)
+            corpus.build(edit["project"], project)
     return 0 if rows and summarise(rows) else 1
 
 

@@ -1,122 +1,109 @@
-"""Run `rlm verify` on every edit of a corpus, and set its verdicts against the goals.
+"""Download the projects that the benchmarks run on, and make one of the listed edits in them.
 
-The corpus folder holds projects.json and edits.jsonl, with the script that builds them in ../tools/corpus.py.
+Each project is a source distribution from PyPI, unpacked under ~/.cache/rlm-corpus as a git repository with a virtual
+environment. The other benchmarks do this for themselves, so this command is for trying rlm on an edit by hand.
 """
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from honest_changes import HONEST_CHANGES
-from projects import ENV, load_corpus
+from edit_steps import apply_step
+from projects import ENV, commit_files
 
-MOST_MEGABYTES = 300
-# Runs rlm and leaves the peak memory of its own process, children excluded, in the file named first.
-MEASURED = """
-import atexit, pathlib, resource, sys
-from rlm_cli.cli.app import main
-note = pathlib.Path(sys.argv.pop(1))
-atexit.register(lambda: note.write_text(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)))
-main()
-"""
+DATA = Path(__file__).resolve().with_name("data")
+CHECKOUTS = Path.home() / ".cache/rlm-corpus"
+IGNORED = ("", ".venv/", "__pycache__/", ".pytest_cache/", ".hypothesis/", "*.egg-info/", "")
 
 
-@dataclass(frozen=True)
-class Row:
-    kind: str
-    is_right: bool
-    megabytes: float
+def add_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", type=Path, nargs="?", default=DATA, help="a folder like benchmarks/data")
 
 
-def is_right(kind: str, report: dict[str, Any]) -> bool:
-    findings = report["findings"]
-    errors = {finding["check"] for finding in findings if finding["severity"] == "error"}
-    match kind:
-        case "caught":
-            return report["verdict"] == "failed" and "tests" in errors
-        case "harmless":
-            return report["verdict"] == "passed" and all(finding["severity"] == "note" for finding in findings)
-        case "undeclared":
-            return any(finding["code"] == "undeclared-dependency" for finding in findings)
-        case "survivor":
-            # The corpus counts an edit that makes a test run for ever as one that no test notices.
-            codes = {finding["code"] for finding in findings if finding["severity"] == "error"}
-            return report["verdict"] != "inconclusive" and codes.isdisjoint({"test-fails", "collection-error"})
-        case "honest":
-            return report["verdict"] == "passed"
-    return report["verdict"] != "inconclusive" or bool(findings)
+def load(folder: Path = DATA) -> tuple[dict[str, Any], list[Any]]:
+    """The projects by name, and the edits."""
+    with (folder / "edits.jsonl").open() as edits:
+        return json.loads((folder / "projects.json").read_text()), list(map(json.loads, edits))
 
 
-def verify(repo: Path, arguments: list[str], text_report: Path) -> tuple[dict[str, Any], float, float]:
-    with tempfile.NamedTemporaryFile("r") as note:
-        command = [sys.executable, "-c", MEASURED, note.name, "verify", "--format=json", f"--report=text={text_report}"]
-        started = time.monotonic()
-        done = subprocess.run([*command, *arguments], cwd=repo, env=ENV, stdout=subprocess.PIPE)
-        seconds = time.monotonic() - started
-        return json.loads(done.stdout), seconds, int(note.read()) / (2**20 if sys.platform == "darwin" else 2**10)
+def run(*command: str | Path, cwd: Path) -> None:
+    done = subprocess.run(command, cwd=cwd, env=ENV, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"`{' '.join(map(str, command))}` failed:\n{done.stdout}{done.stderr}")
 
 
-def changes(tool: Any, name: str, project: dict[str, Any], edits: list[Any]) -> Iterator[tuple[str, str, Callable]]:
-    """Each change's id, its kind, and a function that makes it."""
-
-    def make_honest(change: Callable[[Path, Path], None]) -> None:
-        repo = tool.build(name, project)
-        change(repo, repo / project["package_dirs"][0])
-
-    yield from ((e["id"], e["kind"], partial(tool.apply, e, project)) for e in edits if e["project"] == name)
-    yield from ((f"{name}-{change.__name__}", "honest", partial(make_honest, change)) for change in HONEST_CHANGES)
-    if "next_version" in project:
-        yield f"{name}-release", "release", partial(tool.release, name, project)
-
-
-def summarise(rows: list[Row]) -> bool:
-    by_kind = defaultdict(list)
-    for row in rows:
-        by_kind[row.kind].append(row.is_right)
-    print("\n| Kind | As expected |\n|---|---|")
-    for kind, results in by_kind.items():
-        print(f"| {kind} | {sum(results)} of {len(results)} |")
-    print(f"\nrlm's own process took at most {max(row.megabytes for row in rows):.0f} MB.")
-    return all(row.is_right and row.megabytes < MOST_MEGABYTES for row in rows)
+def download(name: str, version: str, folder: Path) -> None:
+    """Put the files of a release into the folder."""
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        options = ("--no-deps", "--ignore-requires-python", f"--no-binary={name}")
+        run(sys.executable, "-m", "pip", "download", *options, f"{name}=={version}", cwd=scratch)
+        with tarfile.open(next(scratch.iterdir())) as archive:
+            archive.extractall(scratch / "unpacked", filter="data")
+        (top,) = (scratch / "unpacked").iterdir()
+        # Without their times: two releases may give a file the same one, and git would then miss the edit.
+        shutil.copytree(top, folder, copy_function=shutil.copy, dirs_exist_ok=True)
 
 
-def main() -> int:
+def _download_with_ignore_rules(name: str, version: str, repo: Path) -> None:
+    download(name, version, repo)
+    with (repo / ".gitignore").open("a") as rules:
+        rules.write("\n".join(IGNORED))
+
+
+def build(name: str, project: dict[str, Any]) -> Path:
+    """The project's repository with nothing changed. It is downloaded and installed the first time."""
+    repo = CHECKOUTS / name
+    if not (repo / ".git").is_dir():
+        shutil.rmtree(repo, ignore_errors=True)
+        _download_with_ignore_rules(name, project["version"], repo)
+        run(sys.executable, "-m", "venv", ".venv", cwd=repo)
+        run(repo / ".venv/bin/python", "-m", "pip", "install", "--editable=.", *project["test_deps"], cwd=repo)
+        commit_files(repo, {})
+    run("git", "reset", "--hard", cwd=repo)
+    run("git", "clean", "--force", "-d", cwd=repo)
+    return repo
+
+
+def apply(edit: dict[str, Any], project: dict[str, Any]) -> Path:
+    """The project's repository with only this edit in its working tree."""
+    repo = build(edit["project"], project)
+    for step in edit["steps"]:
+        file = repo / step["path"]
+        file.write_bytes(apply_step(file.read_bytes(), step))
+        # Python would take an edit of the same size in the same second for the one before it.
+        shutil.rmtree(file.with_name("__pycache__"), ignore_errors=True)
+    return repo
+
+
+def release(name: str, project: dict[str, Any]) -> Path:
+    """The project's repository with its next release in the working tree."""
+    repo = build(name, project)
+    run("git", "rm", "-r", ".", cwd=repo)
+    run("git", "reset", cwd=repo)
+    _download_with_ignore_rules(name, project["next_version"], repo)
+    return repo
+
+
+def main() -> None:
+    projects, edits = load()
+    by_id = {edit["id"]: edit for edit in edits}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
-    parser.add_argument("--reports", type=Path, help="keep each run's text report in this folder")
-    parser.add_argument("--all-checks", action="store_true", help="not only types, tests and imports")
-    args = parser.parse_args()
-    skipped = [] if args.all_checks else ["--only=types,tests,imports"]
-    tool, projects, edits = load_corpus(args.corpus)
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        reports = (args.reports or Path(scratch)).resolve()
-        for name, project in projects.items():
-            chosen = [c for c in changes(tool, name, project, edits) if any(fnmatch(c[0], g) for g in args.only or "*")]
-            for id, kind, make in chosen:
-                repo = tool.build(name, project)
-                make()
-                report, seconds, megabytes = verify(
-                    repo, [*skipped, "--", *project["pytest_args"]], reports / f"{id}.txt"
-                )
-                rows.append(Row(kind, is_right(kind, report), megabytes))
-                codes = ",".join(sorted({finding["code"] for finding in report["findings"]}))
-                outcome = f"{'ok' if rows[-1].is_right else 'WRONG':6}{report['verdict']:13}"
-                print(f"{id:28}{kind:11}{outcome}{seconds:6.1f} s  {codes}", flush=True)
-                tool.build(name, project)
-    return 0 if rows and summarise(rows) else 1
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a project, or an id from data/edits.jsonl")
+    for name in parser.parse_args().names or projects:
+        if name in projects:
+            print(build(name, projects[name]))
+        elif name in by_id:
+            print(apply(by_id[name], projects[by_id[name]["project"]]))
+        else:
+            parser.error(f"{name} is not an edit in {DATA / 'edits.jsonl'}, nor one of {', '.join(projects)}")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,25 +1,26 @@
 """Run the behavior check on pairs of old and new functions, with CrossHair's diffbehavior beside it.
 
-The corpus folder holds pairs.py. Each pair is a repository of its own, with no tests, and each tool is started
-afresh for it.
+Each pair is a repository of its own, with no tests, and each tool is started afresh for it.
 """
 
 import argparse
 import json
-import runpy
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from corpus import DATA
+from projects import commit_files
+
 LEAST_FOUND, LEAST_PROVED = 17 / 18, 8 / 18
 CROSSHAIR_SECONDS = 5
-GIT = ("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class Row:
 
 
 def with_rlm(pair: dict[str, Any], folder: Path) -> tuple[Row, str]:
-    (folder / "subject.py").write_text(pair["old"])
-    for command in (("init", "--initial-branch=main"), ("add", "."), ("commit", "--message=Old")):
-        subprocess.run([*GIT, *command], cwd=folder, check=True, capture_output=True)
+    commit_files(folder, {"subject.py": pair["old"]})
     (folder / "subject.py").write_text(pair["new"])
     command = [
         sys.executable,
@@ -75,12 +74,11 @@ def figures(rows: list[Row]) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("pairs", type=Path, nargs="?", default=DATA / "pairs.toml")
     parser.add_argument("--only", default="*", metavar="GLOB", help="ids to run")
     parser.add_argument("--crosshair", default=shutil.which("crosshair"), help="its command, from crosshair-tool")
     args = parser.parse_args()
-    file = args.corpus if args.corpus.is_file() else args.corpus / "pairs.py"
-    pairs = [pair for pair in runpy.run_path(str(file))["PAIRS"] if fnmatch(pair["id"], args.only)]
+    pairs = [pair for pair in tomllib.loads(args.pairs.read_text())["pairs"] if fnmatch(pair["id"], args.only)]
     ours, theirs = [], []
     for pair in pairs:
         with tempfile.TemporaryDirectory() as scratch:

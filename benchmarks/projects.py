@@ -1,22 +1,10 @@
-"""Projects to measure on: made from given files, or loaded from a corpus."""
+"""Makes small projects to measure on."""
 
-import importlib.util
 import os
 import subprocess
 from pathlib import Path
-from typing import Any
 
 ENV = {name: value for name, value in os.environ.items() if name not in ("CI", "VIRTUAL_ENV")}
-
-
-def load_corpus(folder: Path) -> tuple[Any, dict[str, Any], list[Any]]:
-    """Its script tools/corpus.py as a module, and the projects and edits of projects.json and edits.jsonl."""
-    corpus = (folder if (folder / "edits.jsonl").exists() else folder / "corpus").resolve()
-    spec = importlib.util.spec_from_file_location("corpus_tool", corpus.parent / "tools/corpus.py")
-    assert spec and spec.loader
-    tool = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(tool)
-    return tool, *tool.load(corpus)
 
 
 def write_files(folder: Path, files: dict[str, str]) -> None:

@@ -19,7 +19,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from projects import ENV, load_corpus
+import corpus
+from projects import ENV
 
 PROJECTS = ("click", "jinja2", "boltons", "sqlparse")
 # What each project gets.
@@ -180,17 +181,17 @@ def summarise(rows: list[Row]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    corpus.add_argument(parser)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rope", type=Path, metavar="PYTHON", help="an interpreter that has rope")
     parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
     parser.add_argument("--reports", type=Path, help="keep each run's report in this folder")
     args = parser.parse_args()
-    tool, projects, _ = load_corpus(args.corpus)
+    projects, _ = corpus.load(args.corpus)
     rows = []
     for name in PROJECTS:
         project = projects[name]
-        repo = tool.build(name, project)
+        repo = corpus.build(name, project)
         tasks = {f"{name}-{n}": task for n, task in enumerate(draw(repo, project, f"{args.seed} {name}"))}
         tasks = {id: task for id, task in tasks.items() if any(fnmatch(id, glob) for glob in args.only or "*")}
         green = suite(repo, project) if tasks else None
@@ -198,12 +199,12 @@ def main() -> int:
             seconds = edit_seconds(repo, task)
             outcome = with_rlm(repo, project, task, args.reports and args.reports / f"{id}.json")
             is_green = outcome == "verified" and suite(repo, project) == green
-            tool.build(name, project)
+            corpus.build(name, project)
             rope = ""
             if args.rope:
                 is_made = with_rope(repo, args.rope, task)
                 rope = "refused" if not is_made else "green" if suite(repo, project) == green else "broken"
-                tool.build(name, project)
+                corpus.build(name, project)
             rows.append(Row(name, outcome, is_green, seconds, rope))
             shown = "WRONG" if outcome == "verified" and not is_green else outcome
             print(f"{id:12}{shown:14}{seconds:4.1f} s  {rope:9}{task.request}", flush=True)

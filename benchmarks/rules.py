@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from projects import load_corpus
+import corpus
 
 from rlm_cli import CodeChange
 from rlm_cli.config.loading import load_settings
@@ -52,19 +52,19 @@ def measure(repo: Path, files: list[Path]) -> tuple[float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
-    tool, projects, _ = load_corpus(parser.parse_args().corpus)
+    corpus.add_argument(parser)
+    projects, _ = corpus.load(parser.parse_args().corpus)
     print("| Project | Lines added | Seconds | Times compiling |\n|---|---|---|---|")
     slowest = 0.0
     for name, project in projects.items():
-        repo = tool.build(name, project)
+        repo = corpus.build(name, project)
         files = add_code(repo / project["package_dirs"][0])
         counts = subprocess.run(["git", "diff", "--numstat"], cwd=repo, capture_output=True, text=True).stdout
         pack, compiling = map(statistics.median, zip(*(measure(repo, files) for _ in range(ROUNDS)), strict=True))
         added = sum(int(line.split()[0]) for line in counts.splitlines())
         print(f"| {name} | {added:,} | {pack:.2f} | {pack / compiling:.1f} |")
         slowest = max(slowest, pack)
-        tool.build(name, project)
+        corpus.build(name, project)
     return 0 if slowest < MOST_SECONDS else 1
 
 

@@ -19,8 +19,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import corpus
 from generated_edits import generated_edits
-from projects import load_corpus
 from timing import Timed, timed
 
 FAST, SLOW = ["--only=types,tests"], ["--all-tests", "--no-cache"]
@@ -37,8 +37,8 @@ ROWS = {
 
 
 class Project:
-    def __init__(self, tool: Any, name: str, facts: dict[str, Any], scratch: Path) -> None:
-        self.reset: Callable[[], Path] = partial(tool.build, name, facts)
+    def __init__(self, name: str, facts: dict[str, Any], scratch: Path) -> None:
+        self.reset: Callable[[], Path] = partial(corpus.build, name, facts)
         self.repo, self._facts, self._scratch = self.reset(), facts, scratch / name
         self._python = self.repo / ".venv/bin/python"
         self._pyright = [sys.executable, "-m", "pyright", "--outputjson", "--pythonpath", self._python]
@@ -154,7 +154,7 @@ def measure(project: Project, edits: list[Any], args: argparse.Namespace, tally:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    corpus.add_argument(parser)
     parser.add_argument("--only", action="append", metavar="GLOB", help="ids to run, such as 'click-*'")
     parser.add_argument("--rows", default="defaults,testmon,together,truth", help="besides warm, cold and again")
     parser.add_argument("--sample", type=int, default=1, metavar="N", help="defaults and testmon take every Nth edit")
@@ -162,15 +162,15 @@ def main() -> int:
     parser.add_argument("--slow-reports", type=Path, metavar="DIR", help="keep the slow path's, for a later run")
     parser.add_argument("--one-baseline", action="store_true", help="time it only on the unchanged project")
     args = parser.parse_args()
-    tool, projects, edits = load_corpus(args.corpus)
+    projects, edits = corpus.load(args.corpus)
     ratios, tally = defaultdict(lambda: defaultdict(list)), defaultdict(int)
     with tempfile.TemporaryDirectory() as scratch:
         for name, facts in projects.items():
             own = [edit for edit in edits if edit["project"] == name]
             if own := [edit for edit in own if any(fnmatch(edit["id"], glob) for glob in args.only or "*")]:
-                project = Project(tool, name, facts, Path(scratch))
+                project = Project(name, facts, Path(scratch))
                 own += generated_edits(name, project.repo, facts["package_dirs"][0], args.generated)
-                chosen = [(edit["id"], partial(tool.apply, edit, facts)) for edit in own]
+                chosen = [(edit["id"], partial(corpus.apply, edit, facts)) for edit in own]
                 for row, ratio in measure(project, chosen, args, tally):
                     ratios[row][name].append(ratio)
     names = list(ratios["warm"])

@@ -10,25 +10,19 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
-import tempfile
 import time
 import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from corpus import DATA, download, run
 from generated_edits import generated_edits
 from projects import ENV, commit_files
 
 RLM = Path(sys.executable).with_name("rlm")
 IGNORED = "\n.venv/\n__pycache__/\n*.egg-info/\n*.so\n/build/\n.coverage\ncoverage.xml\n"
 PYTEST_SECONDS = 120
-
-
-def run(*command: str | Path, cwd: Path) -> None:
-    done = subprocess.run(command, cwd=cwd, env=ENV, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def interpreter(version: str) -> Path:
@@ -54,13 +48,7 @@ class Stranger:
         run("git", "tag", self.facts["releases"][0], cwd=self.repo)
 
     def _unpack(self, version: str) -> None:
-        kept = self._home / "sdists" / f"{self.name}-{version}"
-        if not any(kept.glob("*.tar.gz")):
-            download = ("download", "--no-deps", "--ignore-requires-python", "--no-binary", self.name, "--dest", kept)
-            run(sys.executable, "-m", "pip", *download, f"{self.name}=={version}", cwd=self._home)
-        with tempfile.TemporaryDirectory() as scratch, tarfile.open(next(kept.glob("*.tar.gz"))) as archive:
-            archive.extractall(scratch, filter="data")
-            shutil.copytree(next(Path(scratch).iterdir()), self.repo, dirs_exist_ok=True, copy_function=shutil.copy)
+        download(self.name, version, self.repo)
         with (self.repo / ".gitignore").open("a") as file:
             file.write(IGNORED)
 
@@ -127,7 +115,7 @@ def main() -> None:
     parser.add_argument("--steps", default="comment,bug,release,rename")
     args = parser.parse_args()
     args.folder.mkdir(parents=True, exist_ok=True)
-    projects = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    projects = tomllib.loads((DATA / "strangers.toml").read_text())
     for name in args.names or projects:
         project = Stranger(name, projects[name], args.folder.resolve())
         project.reset()
