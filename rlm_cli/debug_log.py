@@ -21,6 +21,7 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]+@")
 _SHORTEST_SECRET = 8
 _logger: "logging.Logger | None" = None
+_path: Path | None = None
 
 
 @contextlib.contextmanager
@@ -28,29 +29,36 @@ def writing_to(path: Path, environment: Mapping[str, str]) -> Iterator[None]:
     """Append notes to a file while the block runs, hiding the secrets in `environment`. It may raise OSError."""
     import logging
 
-    global _logger
+    global _logger, _path
     secrets = {value.strip(): name for name, value in environment.items() if _SECRET_NAME.search(name)}
 
-    def hide_secrets(record: logging.LogRecord) -> bool:
-        text = record.getMessage()
+    def hide_secrets(text: str) -> str:
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, f"[{secrets[secret]}]")
-        record.msg, record.args = _LOGIN_IN_URL.sub("[login]@", text), ()
-        return True
+        return _LOGIN_IN_URL.sub("[login]@", text)
 
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    with open(descriptor, "a", encoding="utf-8", errors="backslashreplace") as file:
-        handler = logging.StreamHandler(file)
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            with contextlib.suppress(OSError, ValueError):  # A full disk must not change the outcome of the run.
+                file.write(f"{hide_secrets(self.format(record))}\n".encode(errors="backslashreplace"))
+
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab", buffering=0) as file:
+        handler = Handler()
         handler.setFormatter(logging.Formatter("%(asctime)s %(threadName)s %(message)s"))
-        handler.addFilter(hide_secrets)
+        outer = _logger, _path
         # This logger is not registered, so a program that embeds rlm never gets its records.
-        outer, _logger = _logger, logging.Logger("rlm")
+        _logger, _path = logging.Logger("rlm"), path.resolve()
         _logger.addHandler(handler)
         try:
             yield
         finally:
-            _logger = outer
+            _logger, _path = outer
+
+
+def names_in(checkout: Path) -> set[str]:
+    """Return the open log's path in a checkout, if it lies there, so that it can be left out of the change."""
+    return {_path.relative_to(checkout).as_posix()} if _path and _path.is_relative_to(checkout) else set()
 
 
 def note(message: str, *values: object) -> None:

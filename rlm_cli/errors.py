@@ -34,4 +34,5 @@ def describe_crash(error: Exception) -> str:
         return str(error)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "rlm_cli" in frame.filename]
     path = " > ".join(f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in frames[-3:])
-    return f"rlm itself failed ({error!r} at {path}); please report this"
+    request = "please report this, with the traceback that --debug-log PATH records"
+    return f"rlm itself failed ({error!r} at {path}); {request}"

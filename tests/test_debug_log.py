@@ -7,6 +7,7 @@ from rlm_cli.errors import describe_crash
 from rlm_cli.keys import KEY_VARIABLES
 from rlm_cli.process.children import Children
 from rlm_cli.session.cache import Cache
+from rlm_cli.session.carried_files import files_to_carry
 
 
 def test_children_and_cache_decisions_are_logged_only_while_it_is_on(tmp_path):
@@ -41,3 +42,21 @@ def test_a_crash_is_logged_with_every_frame_and_no_secret(tmp_path):
     text = (tmp_path / "log").read_text()
     assert all(part in text for part in ("in outermost", "KeyError: 'the cause'", "100%s", "[DB_PASSWORD]"))
     assert "made-up" not in text
+
+
+def test_the_open_log_is_neither_part_of_the_change_nor_carried(shop):
+    shop.commit({".gitignore": "*.log\n"}).write({"other.log": ""})
+    for name in ("untracked.txt", "ignored.log"):
+        with debug_log.writing_to(shop.path / name, {}):
+            change = shop.change()
+            assert (change.files, [*files_to_carry(change, (), "").files]) == ((), ["other.log"])
+        (shop.path / name).unlink()
+
+
+def test_a_log_that_cannot_be_written_disturbs_nothing(tmp_path, capsys):
+    os.mkfifo(pipe := tmp_path / "log")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with debug_log.writing_to(pipe, {}):
+        os.close(reader)
+        debug_log.note("lost")
+    assert capsys.readouterr().err == ""

@@ -1,19 +1,21 @@
-"""One side of a change: a git tree, and the ways to take one."""
+"""A snapshot is one side of a change, held as a git tree. It is taken of a commit, the index or the working tree."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from rlm_cli import debug_log
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import is_by_product, is_python
 from rlm_cli.git.repository import Repository, join_names, split_names
 from rlm_cli.memo import Memo
 from rlm_cli.results import some_of
 
+T = TypeVar("T")
 SYMLINK = "120000"
 SUBMODULE = "160000"
 _BLOBS_PER_READ = 200
@@ -30,12 +32,19 @@ class TreeEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The files of one git tree. Two snapshots are equal if their trees are."""
+
     repository: Repository = field(compare=False, repr=False)
     tree: str
     # The commit that this is, or that it was made on top of.
     commit: str | None = field(compare=False)
+    # What messages call it, such as "main" or "the working tree".
     label: str = field(compare=False)
     _memo: Memo = field(default_factory=Memo, init=False, compare=False, repr=False)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Share work among the readers of this snapshot. The result lives as long as the snapshot does."""
+        return self._memo.once(key, compute)
 
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:
@@ -71,20 +80,22 @@ class Snapshot:
 
     @property
     def without_absent_files(self) -> "Snapshot":
-        return self._memo.once(("present",), lambda: self.with_files(dict.fromkeys(self.absent_files)))
+        return self.once("without absent files", lambda: self.with_files(dict.fromkeys(self.absent_files)))
 
     def read(self, path: str) -> bytes | None:
+        """Return a file's content, following one link, or None if there is no such file."""
         entry = self._file_entry(path)
         self.preload([path])
         return entry and self.repository.blobs[entry.id]
 
     def preload(self, paths: Iterable[str]) -> None:
+        """Fetch many files at once, so that `read` need not start git for each."""
         known = self.repository.blobs
         ids = {path: entry.id for path in paths if (entry := self._file_entry(path)) and entry.id not in known}
         known.update((ids[path], content) for path, content in self.scan(ids))
 
     def scan(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        """The contents of those paths that are files here, without keeping them."""
+        """Yield the contents of those paths that are files here, without keeping them."""
         ids = {path: entry.id for path in paths if (entry := self._file_entry(path))}
         names = list(ids)
         for start in range(0, len(names), _BLOBS_PER_READ):
@@ -92,14 +103,16 @@ class Snapshot:
             yield from zip(batch, self.repository.read_blobs([ids[path] for path in batch]), strict=True)
 
     def naming(self, words: Iterable[str]) -> list[str]:
-        """The Python files that hold any of those words."""
+        """List the Python files that hold any of those words."""
         found = self._grep(words, "--full-name", "-l", "-z", "-w", "-F")
         return [name.partition(":")[2] for name in split_names(found)]
 
     def imports_from(self, module: str) -> list[str]:
-        """The lines that import a module, or something in it, by its full name."""
+        """List the lines that import a module, or something in it, by its full name."""
         pattern = rf"^[[:space:]]*(from|import) +{re.escape(module)}([^[:alnum:]_]|$)"
-        return self._memo.once(module, lambda: os.fsdecode(self._grep([pattern], "-h", "-E")).split("\n")[:-1])
+        return self.once(
+            ("imports from", module), lambda: os.fsdecode(self._grep([pattern], "-h", "-E")).split("\n")[:-1]
+        )
 
     def _grep(self, patterns: Iterable[str], *options: str) -> bytes:
         plainly = ("--no-color", "--no-recurse-submodules", "--no-line-number", "--no-column", "--text", "-f", "-")
@@ -108,7 +121,7 @@ class Snapshot:
         return self.repository.search("grep", *plainly, *options, tree, "--", "*.py", "*.pyi", stdin=listed)
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
-        """This tree with other contents for those paths. None deletes one."""
+        """Return this tree with other contents for those paths. None deletes one."""
         if not files:
             return self
         entries: dict[str, TreeEntry | None] = {}
@@ -119,7 +132,7 @@ class Snapshot:
         return self._with_entries(entries)
 
     def with_moved(self, paths: Mapping[str, str]) -> "Snapshot":
-        """This tree with each of those entries, mode and all, at another path."""
+        """Return this tree with each of those entries, mode and all, at another path."""
         arrivals = {new: self.entries[old] for old, new in paths.items()}
         return self._with_entries({**dict.fromkeys(paths), **arrivals}) if paths else self
 
@@ -147,7 +160,7 @@ class Snapshot:
 
 
 def of_commit(repository: Repository, commit: str | None, label: str) -> Snapshot:
-    """A commit's tree. Before the first commit, the empty tree."""
+    """Take a commit's tree, or the empty tree if there is no commit yet."""
     tree = repository.text("rev-parse", f"{commit}^{{tree}}") if commit else repository.text("mktree")
     return Snapshot(repository, tree, commit, label)
 
@@ -160,21 +173,14 @@ def of_index(repository: Repository) -> Snapshot:
 
 
 def of_working_tree(repository: Repository) -> Snapshot:
+    """Take the files as they are on disk, including new ones. The user's index is left alone."""
     index = repository.copy_index()
     _refuse_conflicts(repository, index)
     submodules = _reveal_hidden_edits(repository, index)
     repository.run("add", "--update", GIT_INDEX_FILE=index)
-    new_files = join_names(untracked_files(repository, index)[0])
-    repository.run(
-        "update-index",
-        "--add",
-        "--remove",
-        "--replace",
-        "-z",
-        "--stdin",
-        stdin=new_files,
-        GIT_INDEX_FILE=index,
-    )
+    new_files = join_names(untracked_files(repository, index).new)
+    options = ("--add", "--remove", "--replace", "-z", "--stdin")
+    repository.run("update-index", *options, stdin=new_files, GIT_INDEX_FILE=index)
     for path in submodules:
         if commit := _edited_submodule(repository, path):
             repository.run("update-index", "--cacheinfo", f"{SUBMODULE},{commit},{path}", GIT_INDEX_FILE=index)
@@ -182,8 +188,14 @@ def of_working_tree(repository: Repository) -> Snapshot:
     return Snapshot(repository, tree, repository.commit("HEAD"), "the working tree")
 
 
-def untracked_files(repository: Repository, index: Path) -> tuple[list[str], list[str]]:
-    """Files that git neither tracks nor ignores: the user's work, and what tools left lying about."""
+class Untracked(NamedTuple):
+    """The files that git neither tracks nor ignores: the user's work, and what tools left lying about."""
+
+    new: list[str]
+    by_products: list[str]
+
+
+def untracked_files(repository: Repository, index: Path) -> Untracked:
     names = split_names(repository.run("ls-files", "-z", "--others", "--exclude-standard", GIT_INDEX_FILE=index))
     environments = tuple(
         name.removesuffix(marker) + "/"
@@ -193,7 +205,8 @@ def untracked_files(repository: Repository, index: Path) -> tuple[list[str], lis
     )
     # A trailing slash marks a nested repository, which is no part of this one.
     names = [name for name in names if not name.endswith("/") and not name.startswith(environments)]
-    return [name for name in names if not is_by_product(name)], [name for name in names if is_by_product(name)]
+    names = sorted({*names} - debug_log.names_in(repository.root))
+    return Untracked([name for name in names if not is_by_product(name)], list(filter(is_by_product, names)))
 
 
 def _write_tree(repository: Repository, index: Path) -> str:
@@ -202,7 +215,7 @@ def _write_tree(repository: Repository, index: Path) -> str:
 
 
 def _index_records(repository: Repository, index: Path) -> Iterator[tuple[str, str, TreeEntry]]:
-    """Each path in an index, with the letter by which `git ls-files -v` shows its flags, and its entry."""
+    """Yield each path in an index, with the letter by which `git ls-files -v` shows its flags, and its entry."""
     for record in split_names(repository.run("ls-files", "-z", "-v", "--stage", GIT_INDEX_FILE=index)):
         about, _, path = record.partition("\t")
         tag, mode, id, _ = about.split()
@@ -219,7 +232,7 @@ def _refuse_conflicts(repository: Repository, index: Path) -> None:
 
 
 def _reveal_hidden_edits(repository: Repository, index: Path) -> list[str]:
-    """Clear the flags that make git overlook an edit. Returns the submodules, seen on the way."""
+    """Clear the flags that make git overlook an edit. Return the submodules seen on the way."""
     flagged, submodules = [], []
     for path, tag, entry in _index_records(repository, index):
         if entry.mode == SUBMODULE:
@@ -234,7 +247,7 @@ def _reveal_hidden_edits(repository: Repository, index: Path) -> list[str]:
 
 
 def _edited_submodule(repository: Repository, path: str) -> str | None:
-    """A private commit that holds a submodule's uncommitted edits, if it has any."""
+    """Make a private commit that holds a submodule's uncommitted edits, if it has any."""
     submodule = repository.submodule(path)
     if submodule is None:
         return None

@@ -1,12 +1,14 @@
-"""Files that git does not hold but the code needs: generated modules, built extensions, data, `.env`."""
+"""Chooses the files that git does not hold but a copy needs: generated modules, built extensions, data and `.env`."""
 
 import os
 import posixpath
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from rlm_cli import debug_log
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.ignore_rules import ignored
 from rlm_cli.git.paths import ancestors, is_by_product, join
@@ -30,6 +32,7 @@ class Carried:
 
 
 def files_to_carry(change: CodeChange, globs: tuple[str, ...], project: str) -> Carried:
+    """Choose the ignored files that lie beside tracked ones, up to a size, and all that the `carry` globs match."""
     root = change.repository.root
     tracked = change.base.entries.keys() | change.head.entries.keys()
     folders = {folder for path in tracked for folder in ancestors(posixpath.dirname(path))}
@@ -37,7 +40,7 @@ def files_to_carry(change: CodeChange, globs: tuple[str, ...], project: str) -> 
     for name in sorted(_ignored(change), key=lambda name: name.endswith("/")):
         if posixpath.dirname(name.rstrip("/")) not in folders or not _is_wanted(root, name, folders):
             continue
-        members = _members(root / name)
+        members = list(islice(_walk(root / name), _MOST_FILES_IN_A_FOLDER + 1))
         size = sum(path.lstat().st_size for path in members if not path.name.endswith(EXTENSIONS))
         if len(members) > _MOST_FILES_IN_A_FOLDER or size > _MOST_BYTES_EACH or total + size > _MOST_BYTES:
             too_large.append(name)
@@ -46,17 +49,16 @@ def files_to_carry(change: CodeChange, globs: tuple[str, ...], project: str) -> 
             files |= {path.relative_to(root).as_posix(): path for path in members}
     for pattern in globs:
         for match in (root / project).glob(pattern.strip("/") or "*"):
-            files |= {join("", path.relative_to(root).as_posix()): path for path in _members(match, most=None)}
+            files |= {join("", path.relative_to(root).as_posix()): path for path in _walk(match)}
     # What one side tracks must not stand in on the other, where the change may have deleted it.
-    files = {
-        path: source for path, source in files.items() if path not in tracked and not path.startswith(("../", ".git/"))
-    }
+    never = tracked | debug_log.names_in(root)
+    files = {path: file for path, file in files.items() if path not in never and not path.startswith(("../", ".git/"))}
     left = (name for name in too_large if not any(path.startswith(name) for path in files))
     return Carried(files, tuple(left))
 
 
 def built_by_install(change: CodeChange, layout: Layout, installation: Installation) -> dict[str, Path]:
-    """Extensions and generated modules that a regular install has and the checkout lacks."""
+    """Find the extensions and generated modules that a regular install has and the checkout lacks."""
     found = {}
     for distribution in installation.distributions:
         for file in distribution.files:
@@ -73,7 +75,7 @@ def built_by_install(change: CodeChange, layout: Layout, installation: Installat
 
 
 def shadows_source(path: str, tracked: Container[str]) -> bool:
-    """Whether this is a compiled form of a tracked module, which Python would load in its place."""
+    """Say whether this is a compiled form of a tracked module, which Python would load in its place."""
     folder, name = posixpath.split(path)
     return name.endswith(EXTENSIONS) and join(folder, name.partition(".")[0] + ".py") in tracked
 
@@ -83,7 +85,7 @@ def _ignored(change: CodeChange) -> list[str]:
     index = repository.copy_index()
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     names = split_names(repository.run(*listing, GIT_INDEX_FILE=index))
-    return names + [name for name in untracked_files(repository, index)[1] if ".egg-info/" in name]
+    return names + [name for name in untracked_files(repository, index).by_products if ".egg-info/" in name]
 
 
 def _is_wanted(root: Path, name: str, tracked_folders: set[str]) -> bool:
@@ -95,16 +97,8 @@ def _is_wanted(root: Path, name: str, tracked_folders: set[str]) -> bool:
 
 
 def _is_foreign(folder: Path) -> bool:
+    """Say whether a folder is an environment, another repository or a cache."""
     return any(os.path.exists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta", ".git", "CACHEDIR.TAG"))
-
-
-def _members(path: Path, most: int | None = _MOST_FILES_IN_A_FOLDER) -> list[Path]:
-    members = []
-    for member in _walk(path):
-        members.append(member)
-        if most and len(members) > most:
-            break
-    return members
 
 
 def _walk(path: Path) -> Iterator[Path]:
