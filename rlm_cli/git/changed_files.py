@@ -1,4 +1,4 @@
-"""The files that differ between two snapshots, and how their lines correspond."""
+"""Finds the files that differ between two snapshots, and how their lines correspond."""
 
 import re
 from bisect import bisect_right
@@ -22,11 +22,11 @@ class FileStatus(StrEnum):
 
 @dataclass(frozen=True)
 class ChangedFile:
-    """`path` is where the file is at the head, or where it was if it is removed."""
+    """A file that a change touches. `path` is where it is after the change, or where it was if it is removed."""
 
     path: str
     status: FileStatus
-    # Where it was at the base. None for an added file.
+    # Where it was before the change. None for an added file.
     old_path: str | None
 
     @property
@@ -41,10 +41,12 @@ class Hunk(NamedTuple):
 
 @dataclass(frozen=True)
 class LineMap:
+    """How the lines of a file's new version correspond to those of its old version."""
+
     hunks: tuple[Hunk, ...] = ()
 
     def old_line(self, line: int) -> int | None:
-        """Where a line of the head was at the base. None if the change wrote it."""
+        """Return the number that a line had before the change, or None if the change wrote it."""
         before = bisect_right(self.hunks, line, key=lambda hunk: hunk.new.start)
         if not before:
             return line
@@ -52,7 +54,7 @@ class LineMap:
         return None if line in new else line - new.stop + old.stop
 
     def touches(self, first: int, last: int) -> bool:
-        """Whether the change wrote one of these lines of the head, or removed any between them."""
+        """Say whether the change wrote one of these lines of the new version, or removed any between them."""
         return any(
             new.start <= last and first < new.stop if new else first < new.start <= last for _, new in self.hunks
         )
@@ -73,10 +75,7 @@ def changed_files(base: Snapshot, head: Snapshot) -> tuple[ChangedFile, ...]:
         elif is_python(new_path := next(fields)) == is_python(path):
             files.append(ChangedFile(new_path, FileStatus.RENAMED, path))
         else:  # A module appeared or went away, whatever became of its text.
-            files += [
-                ChangedFile(path, FileStatus.REMOVED, path),
-                ChangedFile(new_path, FileStatus.ADDED, None),
-            ]
+            files += [ChangedFile(path, FileStatus.REMOVED, path), ChangedFile(new_path, FileStatus.ADDED, None)]
     return tuple(sorted(files, key=lambda file: file.path))
 
 

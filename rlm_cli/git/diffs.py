@@ -1,4 +1,4 @@
-"""The difference between two trees, as a patch."""
+"""Writes the difference between two snapshots as a patch."""
 
 from rlm_cli.git.snapshot import Snapshot
 
@@ -6,12 +6,12 @@ _OPTIONS = ("-r", "-p", "--find-renames", "--no-color", "--no-ext-diff", "--no-t
 
 
 def patch_between(old: Snapshot, new: Snapshot) -> bytes:
-    """`git apply` takes it."""
+    """Write a patch that `git apply` takes."""
     return old.repository.run("diff-tree", *_OPTIONS, "--binary", old.tree, new.tree)
 
 
 def patch_as_text(old: Snapshot, new: Snapshot) -> str:
-    """JSON cannot hold the lines of a file in another encoding than UTF-8, so they go as a binary patch."""
+    """Write a patch that JSON can hold. If a file is not in UTF-8, the patch is a binary one."""
     try:
         return patch_between(old, new).decode()
     except UnicodeDecodeError:
@@ -22,10 +22,10 @@ def patch_as_text(old: Snapshot, new: Snapshot) -> str:
 
 
 def readable_diff(old: Snapshot, new: Snapshot, paths: list[str], context: int) -> str:
-    """For a model to read: those paths only, and without git's bookkeeping."""
+    """Write a diff of those paths for a model to read, without git's bookkeeping."""
+    if not paths:
+        return ""
     literal = [f":(literal){path}" for path in paths]
-    diff = (
-        old.repository.run("diff-tree", *_OPTIONS, f"-U{context}", old.tree, new.tree, "--", *literal) if paths else b""
-    )
+    diff = old.repository.run("diff-tree", *_OPTIONS, f"-U{context}", old.tree, new.tree, "--", *literal)
     lines = diff.decode(errors="replace").replace("\r\n", "\n").split("\n")
     return "\n".join(line for line in lines if not line.startswith(("diff --git", "index ", "similarity"))).strip("\n")

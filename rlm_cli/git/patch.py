@@ -1,4 +1,4 @@
-"""Applying a patch, as people save and paste them, to a private index."""
+"""Applies a patch to a snapshot, in any of the forms in which people save and paste patches."""
 
 import codecs
 import re
@@ -22,7 +22,7 @@ _SUBJECT = re.compile(r"^Subject: (?:\[[^\]]*\] )?(.*?)^---$", re.MULTILINE | re
 
 
 def apply_patch(base: Snapshot, patch: bytes, folder: str) -> Snapshot:
-    """The base with the patch applied. Its paths may be relative to the repository or to `folder`."""
+    """Return `base` with the patch applied. The patch's paths may be relative to the repository or to `folder`."""
     if len(patch) > limits.PATCH_BYTES:
         cause = f"The patch is larger than {limits.PATCH_BYTES // limits.MEGABYTE} MB"
         raise RlmError(cause, "Apply it on a branch, and run `rlm verify` there.")
@@ -49,12 +49,13 @@ def apply_patch(base: Snapshot, patch: bytes, folder: str) -> Snapshot:
 
 
 def patch_message(patch: bytes) -> str:
-    """The commit message in a patch from `git format-patch`."""
+    """Return the commit message in a patch from `git format-patch`."""
     found = _SUBJECT.search(_unwrap(patch).decode(errors="replace").replace("\r\n", "\n"))
     return found[1].strip() if found else ""
 
 
 def _unwrap(patch: bytes) -> bytes:
+    """Undo what saving or pasting did: another encoding, indentation, a Markdown fence, a lost last newline."""
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # What PowerShell's `>` writes.
         patch = patch.decode("utf-16", errors="replace").encode()
     patch = patch.removeprefix(codecs.BOM_UTF8)
@@ -81,7 +82,7 @@ def _refuse_escapes(patch: bytes) -> None:
 
 
 def _readings(patch: bytes, folder: str) -> Iterator[tuple[bytes, list[str]]]:
-    """The ways to read a patch, likeliest first."""
+    """Yield the ways to read a patch, likeliest first, each as a text and options for `git apply`."""
     texts = [patch]
     if b"\r\n" in patch:
         unix = patch.replace(b"\r\n", b"\n")

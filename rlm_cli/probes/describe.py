@@ -15,7 +15,7 @@ def site_folders() -> "list[str]":
 
 
 def hooked_packages() -> "dict[str, str]":
-    """Where editable installs that use an import hook, and so are not on sys.path, keep their code."""
+    """Find where editable installs that use an import hook, and so are not on sys.path, keep their code."""
     found = {}
     for name, module in sys.modules.copy().items():
         if name.startswith("__editable__"):

@@ -1,4 +1,4 @@
-"""Start-up code of an overlay environment: the project's own names resolve in the scratch copy alone.
+"""Makes the project's own names resolve in the scratch copy alone. An overlay's .pth file calls `install`.
 
 It runs in every Python that the tests start, so it imports little.
 """
@@ -19,6 +19,8 @@ _installed: list[Guard] = []
 
 
 class Guard:
+    """The first import finder. `homes` maps each of the project's names to the folders of the copy that hold it."""
+
     def __init__(self, copy: str, homes: dict[str, list[str]], temporary: list[str], checkouts: list[str]) -> None:
         self.copy = copy + os.sep
         self.homes = homes
@@ -26,7 +28,7 @@ class Guard:
         self._checkouts = tuple(folder + os.sep for folder in checkouts)
 
     def may_hold(self, entry: str) -> bool:
-        """The copy, or a folder that a test made: it may scaffold a package of the project's own name there."""
+        """Say whether a folder is in the copy, or is one in which a test may have made a package of the same name."""
         if (os.path.abspath(entry) + os.sep).startswith(self.copy):
             return True
         real = os.path.realpath(entry) + os.sep
@@ -38,7 +40,7 @@ class Guard:
         return bool(name)
 
     def is_foreign(self, origin: str | None) -> bool:
-        """Source outside the copy. A built extension cannot be rebuilt, so it may come from anywhere."""
+        """Say whether this is source outside the copy. An extension cannot be rebuilt, so it may lie anywhere."""
         if not origin or not origin.endswith((".py", ".pyc")) or origin.startswith(self.copy):
             return False
         return not os.path.realpath(origin).startswith(self.copy)
@@ -95,7 +97,7 @@ def install(
 
 
 def _repoint(name: str, roots: list[str], hidden: list[str]) -> None:
-    """A .pth file has made this module, as setuptools does for namespace packages, and no finder was asked."""
+    """Point at the copy a module that a .pth file made without asking a finder, as setuptools does for namespaces."""
     facts, folder = vars(sys.modules[name]), name.replace(".", os.sep)
     if "__path__" not in facts:
         del sys.modules[name]
@@ -109,7 +111,7 @@ def _repoint(name: str, roots: list[str], hidden: list[str]) -> None:
 
 
 def foreign_modules() -> dict[str, str]:
-    """The loaded modules that have a source file outside the copy, by name."""
+    """Map each loaded module whose source lies outside the copy to that file."""
     files = {}
     # Only a copy is made in one step: while a list of the items is built, a finalizer may import.
     for name, module in sys.modules.copy().items():

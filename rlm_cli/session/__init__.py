@@ -1,1 +1,1 @@
-"""Where the project's code runs: its interpreter, scratch copies of both sides, and child processes."""
+"""Sets up where the project's code runs. Start with session.py, for what outlives a change, and run.py."""

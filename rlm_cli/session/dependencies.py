@@ -1,4 +1,4 @@
-"""Which distribution provides a module, and whether the environment meets what the project asks for."""
+"""Says which distribution provides a module, and whether the environment meets what the project asks for."""
 
 from collections.abc import Iterable, Mapping
 
@@ -40,7 +40,7 @@ class Dependencies:
         return self._installed[name].version if name in self._installed else None
 
     def providers(self, module: str) -> set[str]:
-        """The installed distributions that hold the module, or the nearest package above it."""
+        """Name the installed distributions that hold the module, or the nearest package above it."""
         parts = module.split(".")
         for end in range(len(parts), 0, -1):
             prefix = ".".join(parts[:end])
@@ -49,6 +49,7 @@ class Dependencies:
         return set()
 
     def declares(self, requirements: Iterable[Requirement], module: str) -> bool:
+        """Say whether one of the requirements provides a module."""
         names = self._with_extras(list(requirements))
         if names & self.providers(module):
             return True
@@ -63,7 +64,7 @@ class Dependencies:
         return not self.providers(module.partition(".")[0]) and self.declares(absent, module)
 
     def unmet(self, before: Manifest, after: Manifest) -> list[str]:
-        """Requirements that the change adds or alters and that this environment does not meet."""
+        """Describe the requirements that the change adds or alters and that this environment does not meet."""
         old = {str(requirement) for requirement in before.everything}
         found = [
             f"{requirement} ({why})"
@@ -75,7 +76,7 @@ class Dependencies:
         return found
 
     def outgrown(self, before: Manifest, after: Manifest) -> list[str]:
-        """Requirements of the base that the change alters or drops and that this environment no longer meets."""
+        """List the old requirements that the change alters or drops and that this environment no longer meets."""
         new = {str(requirement) for requirement in after.everything}
         return [str(item) for item in before.everything if str(item) not in new and self._why_unmet(item)]
 
@@ -85,15 +86,14 @@ class Dependencies:
         distribution = self._installed.get(canonicalize_name(requirement.name))
         if distribution is None:
             return "not installed"
-        return (
-            None if allows(str(requirement.specifier), distribution.version) else f"{distribution.version} is installed"
-        )
+        version = distribution.version
+        return None if allows(str(requirement.specifier), version) else f"{version} is installed"
 
     def _applies(self, requirement: Requirement, extra: str) -> bool:
         return not requirement.marker or requirement.marker.evaluate({**self._interpreter.markers, "extra": extra})
 
     def _with_extras(self, requirements: list[Requirement]) -> set[str]:
-        """Asking for `name[extra]` declares what the extra brings, and so does a package that only bundles."""
+        """Name the requirements, what their extras bring, and what those bring that have no module of their own."""
         brought = []
         for requirement in requirements:
             distribution = self._installed.get(canonicalize_name(requirement.name))
@@ -112,6 +112,7 @@ class Dependencies:
 
 
 def allows(specifier: str, version: str) -> bool:
+    """Say whether a version meets a specifier. If either is malformed, it is taken to."""
     try:
         return SpecifierSet(specifier).contains(version, prereleases=True)
     except (InvalidSpecifier, InvalidVersion):

@@ -1,4 +1,4 @@
-"""The distributions installed in the project's environment."""
+"""Reads the distributions that are installed in the project's environment."""
 
 import csv
 import json
@@ -20,6 +20,8 @@ IMPORTABLE_SUFFIXES = (".py", ".so", ".pyd")
 
 @dataclass(frozen=True)
 class Distribution:
+    """An installed distribution, read lazily from its .dist-info or .egg-info folder."""
+
     folder: Path
 
     @cached_property
@@ -52,7 +54,7 @@ class Distribution:
 
     @cached_property
     def files(self) -> list[str]:
-        """What it put in the site folder, relative to that."""
+        """The files that it put in the site folder, relative to that folder."""
         names = (row[0] for row in csv.reader(self._read("RECORD").splitlines()) if row)
         return [name for name in names if not name.startswith(("..", "/")) and "__pycache__" not in name]
 

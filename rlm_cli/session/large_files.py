@@ -50,7 +50,7 @@ def find_large_files(side: Snapshot) -> LargeFiles:
 
 
 def _paths_in_lfs(side: Snapshot) -> list[str]:
-    """By the side's own .gitattributes, which may not be the checkout's."""
+    """List the files that are in Git LFS by the side's own .gitattributes, which may not be the checkout's."""
     repository, index = side.repository, side.repository.new_index()
     repository.run("read-tree", side.without_absent_files.tree, GIT_INDEX_FILE=index)
     names = join_names(path for path, entry in side.without_absent_files.entries.items() if entry.is_file)
@@ -60,7 +60,7 @@ def _paths_in_lfs(side: Snapshot) -> list[str]:
 
 
 def _blob_ids_on_disk(repository: Repository, paths: Iterable[str]) -> dict[str, str]:
-    """What git would store for each of those files of the checkout. The index spares it reading unchanged ones."""
+    """Find the id that git would store for each of those files on disk. The index spares it the unchanged ones."""
     present = {path for path in paths if (repository.root / path).is_file()}
     if not present:
         return {}
@@ -80,7 +80,7 @@ def _store_folder(repository: Repository) -> str:
 
 
 def _stored_object(store: Path, pointer: bytes) -> Path | None:
-    """Where Git LFS keeps the content of a pointer, if it has fetched that. None if this is no pointer."""
+    """Return where Git LFS would keep the content of a pointer, or None if this is no pointer."""
     found = _OBJECT_ID.search(pointer)
     name = found[1].decode() if found else ""
     return store / name[:2] / name[2:4] / name if name else None

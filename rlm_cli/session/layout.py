@@ -1,4 +1,8 @@
-"""Where a side keeps its importable code, and which names are therefore the project's own."""
+"""Finds where a side keeps its importable code, and which module names are therefore the project's own.
+
+For `src/shop/__init__.py` and `manage.py`, the roots are `src` and the top folder, and the names are
+`{"shop": "src/shop", "manage": "manage.py"}`. Roots come from the install, a `src` folder and the project's config.
+"""
 
 import os
 import posixpath
@@ -31,13 +35,13 @@ class Layout:
         return any(".".join(parts[: end + 1]) in self.names for end in range(len(parts)))
 
     def module_of(self, path: str) -> str | None:
-        """The name by which a file is imported, if it is importable."""
+        """Return the name by which a file is imported, if it is importable."""
         stem = path.removesuffix(".py").removesuffix("/__init__")
-        homes = [(home, name) for name, home in self.names.items() if home == path or is_within(path, home)]
-        if not homes:
+        holders = [name for name, home in self.names.items() if is_within(path, home)]
+        if not holders:
             return None
-        home, name = max(homes, key=lambda entry: (len(entry[0]), -len(entry[1])))
-        return name + stem[len(home.removesuffix(".py")) :].replace("/", ".")
+        nearest = max(holders, key=lambda name: (len(self.names[name]), -len(name)))
+        return nearest + stem[len(self.names[nearest].removesuffix(".py")) :].replace("/", ".")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Installation:
     checkouts: Mapping[Path, str]
 
     def in_repository(self, location: str | Path) -> str | None:
+        """Return the path in the repository that a place on this machine stands for, if any."""
         real = Path(os.path.realpath(location))
         for checkout, folder in self.checkouts.items():
             if real.is_relative_to(checkout):
@@ -58,7 +63,7 @@ class Installation:
 
 
 def find_layout(side: Snapshot, projects: list[str], installation: Installation) -> Layout:
-    """`projects` are the project folders whose code is to come from the copy, the main one first."""
+    """Find a side's layout. `projects` are the folders whose code is to come from the copy, the main one first."""
     interpreter = installation.interpreter
     sources = [path for path in side.python_files if path.endswith(".py")]
     folders = {folder for path in side.entries for folder in ancestors(posixpath.dirname(path))}
@@ -93,7 +98,10 @@ def _is_tracked(folder: str, folders: set[str], side: Snapshot) -> bool:
 
 
 def _installed_homes(sources: list[str], installation: Installation) -> Iterator[tuple[str, str]]:
-    """For each installed package of the project, the folder or file of the repository that it came from."""
+    """Yield each installed package of the project, and the folder or file of the repository that it came from.
+
+    A regular install does not say, so the folder that holds most of its files is taken.
+    """
     for name, location in installation.interpreter.hooked_packages.items():
         if (home := installation.in_repository(location)) is not None:
             yield name, home
@@ -116,11 +124,7 @@ def _installed_homes(sources: list[str], installation: Installation) -> Iterator
                 for path in by_name[posixpath.basename(file)]
                 if path.endswith(f"/{file}")
             )
-            best = max(
-                votes,
-                key=lambda home: (posixpath.basename(home) == top, votes[home], -len(home)),
-                default=None,
-            )
+            best = max(votes, key=lambda home: (posixpath.basename(home) == top, votes[home], -len(home)), default=None)
             if best and (posixpath.basename(best) == top or votes[best] * 2 > len(files)):
                 yield top, best
 
@@ -151,25 +155,19 @@ def _names_under(root: str, sources: list[str], interpreter: Interpreter) -> dic
         # In a namespace package only the project's own portion is claimed: it may be shared.
         home = next((folder for folder in reversed(ancestors(path)) if folder in packages), path)
         parts = home.removesuffix(".py").split("/")
-        if (
-            all(map(str.isidentifier, parts))
-            and parts[0] not in interpreter.standard_library
-            and "__init__" not in parts
-        ):
+        is_importable = all(map(str.isidentifier, parts)) and "__init__" not in parts
+        if is_importable and parts[0] not in interpreter.standard_library:
             names[".".join(parts)] = join(root, home)
-    taken = {
-        top for top in {name.partition(".")[0] for name in names if "." in name} if _is_installed(top, interpreter)
-    }
+    if posixpath.basename(root) == "src":
+        return names
     # A plain folder named like an installed package (say, redis/ with scripts) is not that package.
-    is_mere_folder = posixpath.basename(root) != "src"
-    return {
-        name: home
-        for name, home in names.items()
-        if not ("." in name and is_mere_folder and name.partition(".")[0] in taken)
-    }
+    namespaces = {name.partition(".")[0] for name in names if "." in name}
+    taken = tuple(f"{top}." for top in namespaces if _is_installed(top, interpreter))
+    return {name: home for name, home in names.items() if not name.startswith(taken)}
 
 
 def _is_installed(package: str, interpreter: Interpreter) -> bool:
+    """Say whether a package is installed as a regular one, which shares its name with nobody."""
     for folder in interpreter.site_folders:
         init = folder / package / "__init__.py"
         if init.is_file():

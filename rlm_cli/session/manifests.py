@@ -1,4 +1,4 @@
-"""What a project declares about itself: its name, its requirements and its commands."""
+"""Reads what a project declares about itself: its name, its requirements and its commands."""
 
 import ast
 import configparser
@@ -54,19 +54,14 @@ def names_of(requirements: Iterable[Requirement]) -> set[str]:
 
 def read_manifest(side: Snapshot, project: str) -> Manifest:
     manifest = Manifest()
-    # Once packaging metadata lists the requirements, a requirements file only sets up a developer's machine.
+    # Each reader says whether its file lists the requirements. If one does, requirements files are for developers.
     is_listed = [read(side, project, manifest) for read in (_read_pyproject, _read_setup_cfg, _read_setup_py)]
     for path in side.entries:
         if is_within(path, project) and _REQUIREMENTS_FILE.search(path):
             relative = relative_to(path, project)
             is_near = posixpath.dirname(relative) in ("", "requirements", "reqs")
             for_users = is_near and not any(is_listed) and not _FOR_DEVELOPERS.search(relative.lower())
-            is_main = posixpath.basename(relative).partition(".")[0] in (
-                "requirements",
-                "base",
-                "common",
-                "main",
-            )
+            is_main = posixpath.basename(relative).partition(".")[0] in ("requirements", "base", "common", "main")
             group = (manifest.required if is_main else manifest.optional) if for_users else manifest.development
             group.extend(_requirements(_requirement_lines(side, path, set())))
     _read_environment_files(side, project, manifest)
@@ -74,7 +69,7 @@ def read_manifest(side: Snapshot, project: str) -> Manifest:
 
 
 def inline_requirements(source: bytes) -> list[Requirement]:
-    """Those in a script's own `# /// script` block."""
+    """Read the requirements in a script's own `# /// script` block."""
     block = re.search(r"^# /// script$(.*?)^# ///$", decode_source(source).replace("\r", ""), re.MULTILINE | re.DOTALL)
     return _requirements(re.findall(r"""["']([^"'\n]+)["']""", block[1])) if block else []
 
@@ -110,7 +105,7 @@ def _read_pyproject(side: Snapshot, project: str, manifest: Manifest) -> bool:
 
 
 def _lists_none(pyproject: dict[str, object]) -> bool:
-    """A package that is built, and whose metadata leaves requirements out, has none."""
+    """Say whether this is a package that is built and whose metadata leaves requirements out, so that it has none."""
     about = table(pyproject, "project")
     return bool(about and "build-system" in pyproject and "dependencies" not in strings(about.get("dynamic")))
 

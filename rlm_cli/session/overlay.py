@@ -1,4 +1,4 @@
-"""A virtual environment laid over the project's: the same packages, but the project's code from a copy.
+"""An overlay is a virtual environment with the project's packages, but with the project's own code from a copy.
 
 PYTHONPATH would not do. Editable installs get ahead of it, and tests start Python with clean environments.
 """
@@ -37,9 +37,10 @@ class Overlay:
     def write(
         self, removed: Iterable[str], mask_installed: bool, temporary: Iterable[Path], checkouts: Iterable[Path]
     ) -> None:
-        """`removed` are names that are the project's on the other side only. In `temporary`, tests make folders.
+        """Write the environment anew.
 
-        pyright runs no import hook, so `mask_installed` hides the project's installed files from view instead.
+        `removed` are the project's names that only the other side has, and `temporary` is where tests make folders.
+        A type checker runs no import hook, so `mask_installed` hides the project's installed files from view instead.
         """
         interpreter = self._interpreter
         site = self.folder / interpreter.site_layout
@@ -80,12 +81,12 @@ class Overlay:
         (site / "_rlm.pth").write_text(f"import {PROBES}.guard; {PROBES}.guard.install{arguments!a}\n")
 
     def probe_command(self, probe: str) -> list[str | Path]:
-        """The command that calls a probe's `main`, without the working directory on the import path."""
+        """Return the command that calls a probe's `main`, without the working directory on the import path."""
         start = f"import sys; sys.path[:] = filter(None, sys.path); from {PROBES}.{probe} import main; main()"
         return [self.python, "-c", start]
 
     def write_scripts(self, declared: Mapping[str, str]) -> None:
-        """The environment's commands, started by this overlay's Python, and those that the side declares."""
+        """Write the commands that the side declares, and the environment's others, to start this overlay's Python."""
         for name, target in declared.items():
             if entry := re.fullmatch(r"([\w.]+)\s*:\s*((\w+)[\w.]*)\s*(\[.*\])?", target):
                 self._write_script(name, _LAUNCHER.format(module=entry[1], name=entry[3], call=entry[2]).encode())
@@ -133,7 +134,7 @@ def _python_script_body(script: Path) -> bytes | None:
 
 
 def _view(folder: Path, view: Path, masked: list[list[str]]) -> Path:
-    """The folder itself or, if it holds any of the masked names, a folder of links to all the rest."""
+    """Return the folder itself or, if it holds any of the masked names, a folder of links to all the rest."""
     entries = list(folder.iterdir())
     tops = {name[0] for name in masked}
 

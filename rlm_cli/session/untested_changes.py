@@ -72,11 +72,11 @@ def why_the_base_is_not_itself(change: CodeChange, run: Run) -> str | None:
     Both sides share one environment. Once that has followed the change, the old code may fail for that alone.
     """
     if outgrown := run.dependencies.outgrown(run.manifest(change.base), run.manifest(change.head)):
-        return f"the base requires {some_of(outgrown)}, which this environment no longer has"
+        return f"the old version requires {some_of(outgrown)}, which this environment no longer has"
     if locks := [file.path for file in change.files if file.old_path and _LOCK_FILE.search(file.path)]:
-        return f"{some_of(locks)} changed, and the base ran with the same packages as the head"
+        return f"{some_of(locks)} changed, and both versions ran with the same packages"
     if _entry_points(change.base, run.project.folder) != _entry_points(change.head, run.project.folder):
-        return "entry points changed, and the base ran with the same install as the head"
+        return "entry points changed, and both versions ran with the same install"
     for side in (change.base, change.head):
         if pointers := sorted(run.large_files(side).pointers & {*change.by_old_path, *change.by_new_path}):
             cure = f"run `git lfs pull` and `git lfs fetch origin {side.commit}`"
