@@ -49,7 +49,7 @@ def test_a_partial_clone_is_verified_without_what_its_sparse_checkout_leaves_out
     assert not contact(clone).exists()
     clone.git("sparse-checkout", "add", "extra")
     contact(clone).unlink()
-    assert outcome(clone.verify()) == ["passed"]
+    assert outcome(clone.verify(behavior_seconds=0.2)) == ["passed"]
     assert outcome(clone.edit("shop/cart.py", ", 0)", ", 1)").verify("tests"))[0] == "failed"
     assert "sparse-checkout disable" in clone.run("refactor", "rename shop.cart.total to due").stderr
     assert not contact(clone).exists()

@@ -45,7 +45,7 @@ def test_staged_is_exactly_what_would_be_committed(shop):
 
 def test_before_the_first_commit_everything_is_new(repo):
     repo.write(Repo.SHOP).break_total().git("add", "--all")
-    assert outcome(repo.verify(change=repo.change(staged=True))) == BROKEN_TOTAL
+    assert outcome(repo.verify(["types", "tests"], repo.change(staged=True))) == BROKEN_TOTAL
     assert set(files(repo.change()).values()) == {"added"}
 
 
@@ -140,7 +140,7 @@ def test_a_merge_is_blamed_only_for_what_neither_parent_had(shop, staged):
     shop.commit({"shop/ours.py": "a = 1\n"})
     shop.git("merge", "--no-commit", "theirs")
     shop.break_total().git("add", "--all")
-    assert outcome(shop.verify(change=shop.change(staged=staged))) == [
+    assert outcome(shop.verify(change=shop.change(staged=staged), behavior_seconds=0.5)) == [
         "failed",
         "behavior-differs shop/cart.py:2",
         *BROKEN_TOTAL[1:],

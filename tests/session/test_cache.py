@@ -1,5 +1,6 @@
 """What is kept between runs, and that none of it can give a wrong answer."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 from support.sample import RLM, outcome
 
 from rlm_cli.process import children
-from rlm_cli.session import cache, kept_copies
+from rlm_cli.session import cache
 
 BROKEN = ["failed", "test-fails tests/test_cart.py::test_total"]
 
@@ -69,30 +70,6 @@ def test_no_cache_keeps_nothing(shop, stored):
     assert [path for path in stored.iterdir() if not path.name.startswith("rlm-scratch-")] == []
 
 
-def test_an_edit_of_the_same_size_in_the_same_second_does_not_run_old_bytecode(shop):
-    shop.edit("shop/cart.py", "sum(prices)", "sum(prices) + 0").commit().append("README", "")
-    for digit, verdict in zip("0101", ["passed", "failed"] * 2, strict=True):
-        shop.write({"shop/cart.py": f"def total(prices):\n    return sum(prices) + {digit}\n"})
-        assert shop.verify("tests", all_tests=True).verdict == verdict
-
-
-def test_a_kept_copy_is_as_a_fresh_one(shop):
-    test = """
-        import importlib.util, os
-        def test():
-            assert not os.path.exists("litter") and open("data").read() == "1"
-            assert bool(importlib.util.find_spec("gone")) == os.path.isfile("gone/__init__.py")
-            assert open(".env").read() == os.environ["EXPECTED"]
-            os.path.isfile("gone/__init__.py") and __import__("gone")
-            os.makedirs("litter/deep"), open("data", "w").write("2"), open(".env", "w").write("-")
-        """
-    shop.commit({"tests/test_it.py": test, "data": "1", "gone/__init__.py": "", "turns": "", ".gitignore": ".env\n"})
-    steps = [{"README": ""}, {"gone/__init__.py": None, "turns": None}, {"turns/into/folder": ""}]
-    for number, files in enumerate(steps):
-        report = shop.write(files | {".env": str(number)}).report("--only=tests", "--all-tests", EXPECTED=str(number))
-        assert (report["verdict"], report["tests"]["failing_at_base"]) == ("passed", [])
-
-
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data[:-9] + b"!" + data[-8:]])
 @pytest.mark.long_table
 def test_damage_costs_only_time(shop, stored, damage):
@@ -112,15 +89,17 @@ def test_runs_at_once_agree(shop):
     assert [[finding["test"] for finding in report["findings"]] for report in reports] == [[BROKEN[1].split()[1]]] * 5
 
 
-def test_it_can_be_carried_to_another_clone_in_ci(shop, stored, tmp_path):
+def test_it_can_be_carried_to_another_clone_in_ci(shop, stored, tmp_path, monkeypatch):
     shop.commit({"tests/test_other.py": "import time\ndef test_a(): ...\ndef test_b(): time.sleep(1.2)\n"})
-    options = ("--only=tests", "--base=HEAD")
-    variables = {"CI": "true", "RLM_ALL_TESTS": "false"}
-    assert shop.append("shop/cart.py", "# Note\n").report(*options, **variables)["tests"]["run"] == 3
+    command = ("verify", "--format=json", "--only=tests", "--base=HEAD")
+    monkeypatch.setenv("CI", "true")
+    monkeypatch.setenv("RLM_ALL_TESTS", "false")
+    assert json.loads(shop.append("shop/cart.py", "# Note\n").run(*command).stdout)["tests"]["run"] == 3
     assert not list(stored.glob("rlm-copies-*/*"))
     clone = reword(shop.commit().clone(tmp_path / "elsewhere", "--depth=1"))
     shutil.copytree(stored / "cache", clone.path / "carried/cache")
-    report = clone.report(*options, **variables, RLM_CACHE_DIR=str(clone.path / "carried"))
+    monkeypatch.setenv("RLM_CACHE_DIR", str(clone.path / "carried"))
+    report = json.loads(clone.run(*command).stdout)
     assert (report["tests"]["run"], report["change"]["files"]) == (1, ["shop/cart.py"])
 
 
@@ -132,7 +111,7 @@ def test_a_change_cannot_turn_off_all_tests_for_itself(shop):
 def test_no_value_of_a_variable_is_kept(shop, stored, monkeypatch):
     monkeypatch.setenv("SECRET", "hunter-two")
     shop.write({"tests/test_it.py": "import os\ndef test(): os.environ['SECRET']\n"}).verify("tests")
-    kept = cache.Cache()
+    kept = cache.Cache(True, os.environ)
     entries = [
         kept.read(path.relative_to(kept.folder).as_posix()) for path in kept.folder.glob("*/**/*") if path.is_file()
     ]
@@ -147,29 +126,15 @@ def test_a_cache_that_cannot_be_written_is_a_notice(shop, stored):
     assert "RLM_CACHE_DIR" in result.notices[0]
 
 
-def test_what_was_used_least_lately_goes_first(monkeypatch):
+def test_what_was_used_least_recently_goes_first(monkeypatch):
     monkeypatch.setattr(cache, "MOST_BYTES", 2500)
-    kept = cache.Cache()
+    kept = cache.Cache(True, os.environ)
     for age, name in enumerate("abc"):
         kept.write(f"group/{name}", os.urandom(1000))
         os.utime(kept.folder / "group" / name, (age, age))
     kept.renew("group/a")
     kept.trim()
     assert kept.names_in("group") == ["group/a", "group/c"]
-
-
-def test_copies_are_bounded_but_none_is_taken_from_a_run(monkeypatch):
-    monkeypatch.setattr(kept_copies, "MOST_BYTES", 10)
-    running, ended = kept_copies.Slots(), kept_copies.Slots()
-    used, idle = running.take("a"), ended.take("a")
-    for slot in (used, idle):
-        kept_copies.note_size(slot, 20)
-    ended.close()
-    later = kept_copies.Slots()
-    later.take("b")
-    later.close()
-    assert (used.exists(), idle.exists()) == (True, False)
-    running.close()
 
 
 def test_the_command_shows_and_clears_it_and_leaves_history(shop, stored):

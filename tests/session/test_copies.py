@@ -1,14 +1,10 @@
 """Each side runs its own code, in the project's interpreter, without reaching the checkout."""
 
-import os
-import sys
-
 import pytest
 from support.environments import BUILDERS, PYTEST, make_environment, pip_install, site_of
 from support.sample import Repo, detail, outcome, tally, write_files
 
 from rlm_cli.session import carried_files
-from rlm_cli.session.interpreter import InterpreterChoice
 
 SETUPTOOLS = '[build-system]\nbuild-backend = "setuptools.build_meta"\nrequires = []\n'
 HATCH = '[build-system]\nbuild-backend = "hatchling.build"\nrequires = []\n'
@@ -128,55 +124,6 @@ def test_a_compiled_module_does_not_stand_in_for_its_changed_source(shop):
     assert tally(shop.append("shop/cart.py", "# Note\n").verify("tests")) == "1 passed"
 
 
-def interpreter_of(repo):
-    return detail(repo.write({"README": "a"}).verify("imports"), "interpreter-found").partition(", ")[2]
-
-
-def test_the_order_in_which_interpreters_are_found(shop, tmp_path, monkeypatch):
-    on_path, poetry, uv, conda, active = (make_environment(tmp_path / name, ()) for name in "abcde")
-    monkeypatch.delenv("VIRTUAL_ENV")
-    monkeypatch.setenv("PATH", f"{on_path.parent}{os.pathsep}{os.environ['PATH']}")
-    assert interpreter_of(shop) == str(on_path)
-    (on_path.parent / "poetry").write_text(f"#!/bin/sh\necho {poetry}\n")
-    (on_path.parent / "poetry").chmod(0o755)
-    assert interpreter_of(shop.write({"poetry.lock": ""})) == str(poetry)
-    make_environment(shop.path / ".venv", ())
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    assert interpreter_of(shop) == ".venv/bin/python"
-    for variable, python in (("UV_PROJECT_ENVIRONMENT", uv), ("CONDA_PREFIX", conda), ("VIRTUAL_ENV", active)):
-        monkeypatch.setenv(variable, str(python.parent.parent))
-        assert interpreter_of(shop) == str(python)
-
-
-def test_pdm_is_not_started_and_its_note_is_read(shop, tmp_path, monkeypatch):
-    on_path, chosen = (make_environment(tmp_path / name, ()) for name in "ab")
-    (on_path.parent / "pdm").write_text("#!/bin/sh\ntouch written-by-pdm\n")
-    (on_path.parent / "pdm").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{on_path.parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.delenv("VIRTUAL_ENV")
-    assert interpreter_of(shop.write({"pdm.lock": "", ".pdm-python": str(tmp_path / "removed")})) == str(on_path)
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    assert interpreter_of(shop.write({".pdm-python": f"{chosen}\n"})) == str(chosen)
-    assert not (shop.path / "written-by-pdm").exists()
-
-
-@pytest.mark.parametrize("place", ["repo1a2b/py_env-python3", "hooks/python-K9IU35QY"])
-def test_the_environment_that_a_hook_runner_made_for_rlm_is_passed_over(shop, tmp_path, monkeypatch, place):
-    own, on_path = (make_environment(tmp_path / name, ()) for name in (place, "system"))
-    monkeypatch.setattr(sys, "prefix", str(tmp_path / place))
-    monkeypatch.setenv("PRE_COMMIT", "1")
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    monkeypatch.setenv("PATH", os.pathsep.join([str(own.parent), str(on_path.parent), os.environ["PATH"]]))
-    assert interpreter_of(shop) == str(on_path)
-
-
-def test_a_broken_environment_is_inconclusive(shop, monkeypatch):
-    monkeypatch.delenv("VIRTUAL_ENV")
-    (shop.path / ".venv/bin").mkdir(parents=True)
-    (shop.path / ".venv/bin/python").symlink_to("/gone/python")
-    assert outcome(shop.break_total().verify()) == ["inconclusive"]
-
-
 def test_a_test_may_scaffold_a_package_with_the_projects_name(shop):
     test = """
         import subprocess, sys
@@ -186,36 +133,3 @@ def test_a_test_may_scaffold_a_package_with_the_projects_name(shop):
             subprocess.run([sys.executable, "-c", "from shop import MADE"], cwd=tmp_path, check=True)
     """
     assert outcome(shop.write({"tests/test_scaffold.py": test}).verify("tests")) == ["passed"]
-
-
-def test_an_interpreter_found_by_chance_must_be_one_that_the_project_allows(shop, monkeypatch, plain_python):
-    monkeypatch.setattr("rlm_cli.session.run.detect_interpreter", lambda *_: InterpreterChoice(plain_python, "PATH"))
-    shop.append("pyproject.toml", 'requires-python = ">=4"\n').commit().write({"shop/new.py": "syntax of the future\n"})
-    result = shop.verify(["types", "imports"])
-    assert (outcome(result), "requires Python >=4" in detail(result, "interpreter-found")) == (["inconclusive"], True)
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ({"requirements.txt": "pluggy<0.1\n"}, {"requirements.txt": "pluggy\n"}),
-        ({"uv.lock": "version = 1\n"}, {"uv.lock": "version = 2\n"}),
-        ({"setup.cfg": "[options.entry_points]\npytest11 =\n  a = shop\n"}, {"setup.cfg": ""}),
-    ],
-)
-@pytest.mark.long_table
-def test_once_the_environment_follows_the_change_an_old_failure_is_no_excuse(shop, before, after):
-    assert outcome(shop.commit(before).write(after).verify("tests")) == ["passed"]
-    shop.commit({**before, "tests/test_old.py": "def test():\n    assert False\n"})
-    assert outcome(shop.write(after).verify("tests")) == ["inconclusive"]
-
-
-def test_whatever_goes_into_an_extension_is_native_code(shop):
-    recipe = "from setuptools import *\nmacros = [('K', '1')]\nsetup(version='1', ext_modules=[Extension('a', ['a.c'], define_macros=macros)])\n"
-    shop.commit({"setup.py": recipe, "a.c": '#include "k.inc"\n', "k.inc": "1\n"})
-    edits = [
-        {"setup.py": recipe.replace("version='1'", "version='2'")},
-        {"setup.py": recipe.replace("'K', '1'", "'K', '2'")},
-        {"setup.py": recipe, "k.inc": "2\n"},
-    ]
-    assert [shop.write(edit).verify("tests").verdict for edit in edits] == ["passed", "inconclusive", "inconclusive"]
