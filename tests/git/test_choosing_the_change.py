@@ -55,9 +55,14 @@ def test_index_flags_hide_no_edit(shop, flag):
     assert files(shop.break_total().change()) == {"shop/cart.py": "changed"}
 
 
-def test_a_sparse_checkout_deletes_nothing(shop):
-    shop.git("sparse-checkout", "set", "shop")
-    assert outcome(shop.break_total().verify("tests")) == BROKEN_TOTAL
+def test_no_file_is_lost_to_a_linked_worktree_a_sparse_checkout_or_rules_for_ignoring(shop, tmp_path):
+    # An archive would drop the tests, and an empty index the ignored module.
+    shop.commit({".gitattributes": "tests export-ignore\n", ".gitignore": "cart.py\n"})
+    shop.git("worktree", "add", "-b", "feature", str(tmp_path / "linked"))
+    linked = Repo(tmp_path / "linked")
+    linked.git("sparse-checkout", "set", "shop")
+    assert files(linked.break_total().change()) == {"shop/cart.py": "changed"}
+    assert outcome(linked.verify("tests")) == BROKEN_TOTAL
 
 
 def test_an_edit_of_the_same_size_and_time_is_seen(shop):
@@ -96,11 +101,6 @@ def test_odd_files_and_names(shop):
     ]
 
 
-def test_a_linked_worktree(shop, tmp_path):
-    shop.git("worktree", "add", "-b", "feature", str(tmp_path / "linked"))
-    assert outcome(Repo(tmp_path / "linked").break_total().verify("tests")) == BROKEN_TOTAL
-
-
 def test_submodules_are_in_the_copy_with_their_edits(shop, tmp_path):
     library = Repo(tmp_path / "library").commit({"rate.txt": "1"})
     shop.git("submodule", "add", str(library.path), "vendor")
@@ -111,11 +111,6 @@ def test_submodules_are_in_the_copy_with_their_edits(shop, tmp_path):
     before = shop.everything()
     assert outcome(shop.verify("tests")) == ["failed", "test-fails tests/test_rate.py::test_rate"]
     assert shop.everything() == before
-
-
-def test_files_that_an_archive_or_an_empty_index_would_drop(shop):
-    shop.write({".gitattributes": "tests export-ignore\n", ".gitignore": "cart.py\n"}).commit()
-    assert outcome(shop.break_total().verify("tests")) == BROKEN_TOTAL
 
 
 def test_a_submodule_commit_that_is_not_here_is_unknown(shop):

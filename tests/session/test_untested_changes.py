@@ -1,7 +1,18 @@
 """Changes that the tests cannot vouch for in this environment."""
 
+from contextlib import closing
+
 import pytest
 from support.sample import outcome
+
+from rlm_cli.config.settings import Settings
+from rlm_cli.session.run import Run
+from rlm_cli.session.untested_changes import untested_parts
+
+
+def gaps_in(change):
+    with closing(Run(change, Settings())) as run:
+        return untested_parts(change, run)
 
 
 @pytest.mark.parametrize(
@@ -27,4 +38,5 @@ def test_whatever_goes_into_an_extension_is_native_code(shop):
         {"setup.py": recipe.replace("'K', '1'", "'K', '2'")},
         {"setup.py": recipe, "k.inc": "2\n"},
     ]
-    assert [shop.write(edit).verify("tests").verdict for edit in edits] == ["passed", "inconclusive", "inconclusive"]
+    assert [len(gaps_in(shop.write(edit).change())) for edit in edits] == [0, 1, 1]
+    assert shop.verify("tests").verdict == "inconclusive"
