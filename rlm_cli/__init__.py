@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
     from rlm_cli.results import Constraint, VerificationResult
     from rlm_cli.rule_model import Assertion, Suggestion, SuggestionReport, SuggestionResult, require, suggest
-    from rlm_cli.verify.chain import VerificationChain
+    from rlm_cli.service.python_api import VerificationChain
 
 __all__ = [
     "Assertion",
@@ -50,7 +50,7 @@ _HOMES = {
     "CodeChange": "rlm_cli.analysis.code_change",
     "Constraint": "rlm_cli.results",
     "RlmError": "rlm_cli.errors",
-    "VerificationChain": "rlm_cli.verify.chain",
+    "VerificationChain": "rlm_cli.service.python_api",
     "VerificationResult": "rlm_cli.results",
 }
 

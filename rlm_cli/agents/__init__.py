@@ -1,1 +1,1 @@
-"""What git, pre-commit and Claude Code tell a hook, and what follows from it."""
+"""These front ends serve programs that run rlm as a hook: git, pre-commit and Claude Code."""

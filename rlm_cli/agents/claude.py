@@ -1,4 +1,4 @@
-"""Claude Code's Stop event, and what rlm remembers between the stops of one turn."""
+"""As Claude Code's Stop hook, rlm sends the agent back to what it broke, at most three times in a turn."""
 
 import contextlib
 import dataclasses
@@ -9,19 +9,26 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from rlm_cli.agents import messages
+from rlm_cli.config.option import Values
 from rlm_cli.errors import RlmError
-from rlm_cli.results import Finding, Severity, VerificationResult
+from rlm_cli.git.repository import Repository
+from rlm_cli.git.revisions import is_ancestor
 from rlm_cli.scratch import stored_in
+from rlm_cli.service.changes import branch_change
+from rlm_cli.service.verifying import verify
 
 MOST_BLOCKS = 3
-# A person may mean these. For an agent that was told to make the checks pass, they are the short cut.
-EVASIONS = ("test-weakened", "check-silenced")
+# Claude Code ends a hook after ten minutes, and what it had found by then would be lost.
+_DEFAULT_TIMEOUT = 540
 _FORMAT = 1
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
 class StopEvent:
+    """Holds what Claude Code writes to the hook's stdin when the agent wants to stop."""
+
     session: str
     folder: Path
     # Whether the agent is at work because a hook blocked its last stop.
@@ -56,7 +63,7 @@ def _kinds_of(tasks: object) -> frozenset[str]:
 
 @dataclass(frozen=True)
 class Turn:
-    """The blocks since the user last spoke."""
+    """Counts the stops that were blocked since the user last spoke."""
 
     blocks: int = 0
     # The tree that was last blocked, and its base, which the agent must not get rid of by committing.
@@ -64,19 +71,21 @@ class Turn:
     base: str = ""
 
     def may_block(self, tree: str) -> bool:
-        """An agent that changed nothing has given its answer, and the user must judge it."""
+        """Say whether to block again. An agent that changed nothing has given its answer, for the user to judge."""
         return self.blocks < MOST_BLOCKS and tree != self.tree
 
 
 class StopMemory:
-    def __init__(self, stop: StopEvent, checkout: Path) -> None:
-        name = hashlib.sha256(ascii((stop.session, str(checkout))).encode()).hexdigest()[:32]
+    """Keeps the turn in a file between one stop and the next, for one agent's session in one checkout."""
+
+    def __init__(self, stop: StopEvent, repository: Repository) -> None:
+        name = hashlib.sha256(ascii((stop.session, str(repository.root))).encode()).hexdigest()[:32]
         self._file = stored_in("state") / "claude" / f"{name}.json"
         self.is_new = not os.path.exists(self._file)
         self.turn = self._recall() if stop.is_retry else Turn()
 
     def remember(self, turn: Turn) -> bool:
-        """False if it cannot be stored."""
+        """Store the turn, and return whether that worked. A new session also clears out the old ones."""
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._file.write_text(json.dumps({"format": _FORMAT, **dataclasses.asdict(turn)}))
@@ -97,9 +106,24 @@ class StopMemory:
         return Turn(blocks=0 if self.is_new else MOST_BLOCKS)
 
 
-def failures_in(result: VerificationResult) -> list[Finding]:
-    return [
-        finding
-        for finding in result.findings
-        if finding.severity is Severity.ERROR or (finding.code in EVASIONS and not finding.accepted)
-    ]
+def answer_stop(stop: StopEvent, repository: Repository, asked: Values) -> dict[str, str]:
+    """Verify the agent's work, and return the hook's JSON answer. It is empty if there is nothing to say."""
+    memory = StopMemory(stop, repository)
+    earlier = memory.turn.base
+    base = earlier if earlier and is_ancestor(repository, earlier, "HEAD") else asked.get("base")
+    change = branch_change(repository, base)
+    result = verify(change, asked, default_timeout=_DEFAULT_TIMEOUT)
+    failures, turn = messages.failures_in(result), memory.turn
+    if failures and not stop.waits_for and turn.may_block(change.head.tree):
+        is_counted = memory.remember(Turn(turn.blocks + 1, change.head.tree, change.base.commit or ""))
+        # With no count, only the first stop of a turn can be blocked without the risk of a loop.
+        if is_counted or not stop.is_retry:
+            return {"decision": "block", "reason": messages.reason(failures, result)}
+    memory.remember(turn)
+    if failures:
+        return {"systemMessage": messages.still_failing(failures)}
+    if not result.passed:
+        return {"systemMessage": messages.not_checked(result)}
+    if memory.is_new and not change.files and change.base.label in ("HEAD", repository.branch):
+        return {"systemMessage": messages.COMMITS_UNSEEN}
+    return {}

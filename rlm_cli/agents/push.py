@@ -1,4 +1,4 @@
-"""The change that a push makes to each ref."""
+"""A push changes one or more refs. This module works out which commits are new to each."""
 
 import dataclasses
 import re
@@ -26,7 +26,7 @@ class Push:
         return revisions.short_name(self.target) or "the remote"
 
     def change(self, repository: Repository) -> CodeChange | None:
-        """None for a deletion, a tag of something other than a commit, or commits that are published already."""
+        """Return what the push adds. A deletion, a tag of no commit, and published commits add nothing."""
         if self.source is None or repository.attempt("cat-file", "-t", f"{self.source}^{{}}") in ("blob", "tree"):
             return None
         commit = revisions.resolve(repository, self.source, "The pushed ref")
@@ -45,7 +45,7 @@ class Push:
 
 
 def push_of_current_branch(repository: Repository) -> Push:
-    """What a plain `git push` would send. For a branch that has no remote one yet, that is all that no remote has."""
+    """Describe a plain `git push`. A branch that has no remote one yet sends all that no remote has."""
     for name in ("@{push}", "@{upstream}"):
         remote_branch = repository.attempt("rev-parse", "--symbolic-full-name", name) or ""
         if remote_branch.startswith("refs/remotes/"):
@@ -54,7 +54,7 @@ def push_of_current_branch(repository: Repository) -> Push:
 
 
 def pushes_in(listing: str) -> list[Push]:
-    """From what git gives a pre-push hook on stdin."""
+    """Parse what git gives a pre-push hook on stdin."""
     pushes = []
     for line in filter(None, listing.split("\n")):
         if not (found := _LINE.fullmatch(line)):

@@ -1,4 +1,4 @@
-"""The `rlm` command, and the one place where errors become messages and exit codes."""
+"""The `rlm` command starts here, and this is the one place where errors become messages and exit codes."""
 
 import atexit
 import gc
@@ -19,15 +19,12 @@ from rlm_cli.cli.hook import GIT_HOOKS, hook
 from rlm_cli.cli.init import init
 from rlm_cli.cli.merge import merge
 from rlm_cli.cli.optimize import optimize
-from rlm_cli.cli.output import remark
+from rlm_cli.cli.options import Directory
+from rlm_cli.cli.output import ExitCode, remark
 from rlm_cli.cli.repair import fix, refactor
 from rlm_cli.cli.rules import rules
 from rlm_cli.cli.verify import verify
 from rlm_cli.errors import RlmError, describe_crash
-
-EXIT_NOT_BLOCKING = 1
-EXIT_CANNOT_START = 2
-EXIT_INCONCLUSIVE = 3
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (verify, refactor, fix, rules, history, optimize, init, doctor, cache, merge, demo):
@@ -46,7 +43,7 @@ def _print_version(context: typer.Context, asked: bool) -> None:
 @app.callback()
 def _root(
     context: typer.Context,
-    directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="Run as if started in DIR.")] = Path(),
+    directory: Directory = Path(),
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -72,13 +69,13 @@ def main() -> None:
         _run()
     except SystemExit as ending:
         # Claude Code takes exit code 2 as an order to carry on, which a mistake in its settings must not give.
-        if ending.code == EXIT_CANNOT_START and _is_for_an_agent(sys.argv[1:]):
-            sys.exit(EXIT_NOT_BLOCKING)
+        if ending.code == ExitCode.CANNOT_START and _is_for_an_agent(sys.argv[1:]):
+            sys.exit(ExitCode.FAILED)
         raise
 
 
 def _is_for_an_agent(arguments: list[str]) -> bool:
-    """Judged by the words alone, since they may be what could not be parsed."""
+    """Say whether a coding agent's hook was meant. This goes by the words alone, since they may not parse."""
     words = [word for before, word in itertools.pairwise(["", *arguments]) if before != "-C"]
     commands = typer.main.get_group(app).commands
     command = next((word for word in words if word in commands), None)
@@ -90,7 +87,7 @@ def _run() -> None:
         app(prog_name="rlm")
     except RlmError as error:
         remark(str(error))
-        sys.exit(EXIT_CANNOT_START)
+        sys.exit(ExitCode.CANNOT_START)
     except Exception as error:
         remark(describe_crash(error))
-        sys.exit(EXIT_INCONCLUSIVE)
+        sys.exit(ExitCode.INCONCLUSIVE)

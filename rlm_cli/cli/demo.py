@@ -1,4 +1,4 @@
-"""`rlm demo`: a real verification and refactor of a sample repository."""
+"""`rlm demo` verifies and refactors a sample repository."""
 
 import os
 import shlex
@@ -6,16 +6,29 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import typer
 
 from rlm_cli.cli.options import Directory
+from rlm_cli.cli.output import ExitCode
 
-# Each patch, what it is about, the command, and the exit code that it must give.
+
+class _DemoStep(NamedTuple):
+    patch: str | None
+    story: str
+    arguments: tuple[str, ...] = ("verify",)
+    expected: ExitCode = ExitCode.OK
+
+
 _STEPS = (
-    ("hurried.patch", "A hurried change renames a parameter, misses a caller and moves a boundary.", ("verify",), 1),
-    ("careful.patch", "The same rename, done with care.", ("verify",), 0),
-    (None, "rlm makes renames itself, with no model.", ("refactor", "rename fee to shipping_fee"), 0),
+    _DemoStep(
+        "hurried.patch",
+        "A hurried change renames a parameter, misses a caller and moves a boundary.",
+        expected=ExitCode.FAILED,
+    ),
+    _DemoStep("careful.patch", "The same rename, done with care."),
+    _DemoStep(None, "rlm makes renames itself, with no model.", ("refactor", "rename fee to shipping_fee")),
 )
 
 
@@ -31,7 +44,7 @@ def demo(directory: Directory = Path()) -> None:
     scratch = Scratch()
     repository, fixture = scratch.path / "shop", _fixture()
     shutil.copytree(fixture / "project", repository, ignore=shutil.ignore_patterns("__pycache__"))
-    commit_all(repository)
+    commit_all(repository, os.environ)
     # The user's own settings, for git or for pytest, must not change how the sample turns out, nor it their history.
     env = {name: value for name, value in child_environment().items() if name != "PYTEST_ADDOPTS"} | NO_GIT_CONFIG
     env |= {"RLM_PYTHON": sys.executable, "RLM_CACHE_DIR": str(scratch.path / "rlm"), "XDG_CONFIG_HOME": os.devnull}
@@ -44,10 +57,10 @@ def demo(directory: Directory = Path()) -> None:
         code = subprocess.run(command, cwd=repository, env=env, stdin=subprocess.DEVNULL).returncode
         print(f"\n(exit code {code})\n", flush=True)
         if code != expected:
-            raise typer.Exit(3)
+            raise typer.Exit(ExitCode.INCONCLUSIVE)
 
 
 def _fixture() -> Path:
-    """In a wheel the fixture is inside the package; in a checkout it is beside it."""
+    """Find the sample: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent.parent
     return next(path for path in (package / "_fixtures/demo", package.parent / "fixtures/demo") if path.is_dir())

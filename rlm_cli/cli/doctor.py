@@ -1,15 +1,17 @@
-"""`rlm doctor`: what was detected, and what is missing."""
+"""`rlm doctor` shows what rlm finds here, and what is missing."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from rlm_cli.cli.options import PYTHON, Directory, as_flags, taking, value
+from rlm_cli.cli.options import Directory, flags_of, taking
+from rlm_cli.cli.output import ExitCode, show
 
 
-@taking(value("base", "REF", "The branch to compare with."), PYTHON)
-def doctor(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
+@taking(*flags_of("base", "python"))
+def doctor(context: typer.Context, directory: Directory = Path(), **flags: Any) -> None:
     """Show the base, interpreter, pytest, pyright, sandbox and model that rlm finds, and how to get what is missing.
 
     It calls no model and uses no network.
@@ -18,12 +20,13 @@ def doctor(context: typer.Context, directory: Directory = Path(), **options: Any
 
     Example: rlm doctor --python .venv
     """
-    from rlm_cli.cli.output import show
     from rlm_cli.config.loading import from_caller
+    from rlm_cli.git.repository import Repository
     from rlm_cli.report.doctor import render_doctor
     from rlm_cli.results import Status
     from rlm_cli.service.onboarding.diagnosis import diagnose
 
-    items = list(diagnose(context.obj / directory, from_caller(as_flags(options))))
+    asked = from_caller(flags, os.environ)
+    items = list(diagnose(Repository.find(context.obj / directory, os.environ), asked))
     show(lambda width: render_doctor(items, width))
-    raise typer.Exit(int(any(item.status is Status.FAILED for item in items)))
+    raise typer.Exit(ExitCode.FAILED if any(item.status is Status.FAILED for item in items) else ExitCode.OK)

@@ -1,12 +1,15 @@
-"""`rlm hook`: `verify` for git, pre-commit and Claude Code. The work loads only when a command is called."""
+"""`rlm hook` verifies on behalf of git, pre-commit and Claude Code."""
 
+import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from rlm_cli.cli.options import CHECKS, Directory, as_flags, taking, value
+from rlm_cli.cli.options import CHECKS, Directory, flags_of, taking
+from rlm_cli.cli.output import ExitCode, write
 
 GIT_HOOKS = ("pre-commit", "pre-push")
 
@@ -24,21 +27,26 @@ def _hook(context: typer.Context, directory: Directory = Path()) -> None:
 
 @hook.command("pre-commit")
 @taking(*CHECKS)
-def pre_commit(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
+def pre_commit(context: typer.Context, directory: Directory = Path(), **flags: Any) -> None:
     """Verify what is being committed, or what `pre-commit run` was asked about.
 
     Exit codes: 0 passed, 1 failed, 2 could not start, 3 inconclusive. All but 0 stop the commit.
 
     Example: rlm hook pre-commit -- tests/unit
     """
-    from rlm_cli.cli.git_hooks import run_pre_commit
+    from rlm_cli.agents.git_hooks import committed_change
+    from rlm_cli.cli.invocation import invoked
+    from rlm_cli.cli.progress import TERMINAL
+    from rlm_cli.cli.verifying import run_verify
 
-    raise typer.Exit(run_pre_commit(context.obj / directory, as_flags(options)))
+    with invoked(context.obj / directory, flags) as call:
+        code = run_verify(call, committed_change(call.repository, call.asked.get("base"), TERMINAL))
+    raise typer.Exit(code)
 
 
 @hook.command("pre-push")
 @taking(*CHECKS)
-def pre_push(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
+def pre_push(context: typer.Context, directory: Directory = Path(), **flags: Any) -> None:
     """Verify the commits that are being pushed, as git lists them on stdin or pre-commit in its variables.
 
     With no such list, verify the commits of the current branch that its upstream lacks.
@@ -47,23 +55,38 @@ def pre_push(context: typer.Context, directory: Directory = Path(), **options: A
 
     Example: rlm hook pre-push --strict
     """
-    from rlm_cli.cli.git_hooks import run_pre_push
+    from rlm_cli.agents.git_hooks import pushed_changes
+    from rlm_cli.cli.invocation import invoked
+    from rlm_cli.cli.progress import TERMINAL
+    from rlm_cli.cli.verifying import run_verify
 
     # A script may hand on git's own arguments, the remote's name and address, which are not for pytest.
-    options["pytest_args"] = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    raise typer.Exit(run_pre_push(context.obj / directory, as_flags(options)))
+    flags["pytest_args"] = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    with invoked(context.obj / directory, flags) as call:
+        changes = pushed_changes(call.repository, lambda: os.fsdecode(_read_stdin()), TERMINAL)
+        codes = {run_verify(call, change) for change in changes}
+    raise typer.Exit(ExitCode.FAILED if ExitCode.FAILED in codes else max(codes, default=ExitCode.OK))
 
 
 @hook.command()
-@taking(value("base", "REF", "Start from the merge base of REF and the head."), *CHECKS)
-def claude(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
+@taking(*flags_of("base"), *CHECKS)
+def claude(context: typer.Context, directory: Directory = Path(), **flags: Any) -> None:
     """As Claude Code's Stop hook, send the agent back to what it broke, weakened or silenced.
 
     It reads the event on stdin and answers on stdout. Its own errors never block: it does not exit with 2.
 
     Example: rlm hook claude --timeout 120
     """
-    from rlm_cli.cli.stop_hook import run_stop_hook
+    from rlm_cli.agents.claude import StopEvent, answer_stop
+    from rlm_cli.cli.invocation import invoked
 
-    folder = context.obj / directory
-    run_stop_hook(None if folder == Path() else folder, as_flags(options))
+    stop, folder = StopEvent.parse(_read_stdin()), context.obj / directory
+    if stop.is_work_unfinished:
+        return  # The agent stops again once that work is done.
+    with invoked(stop.folder if folder == Path() else folder, flags) as call:
+        if answer := answer_stop(stop, call.repository, call.asked):
+            write(json.dumps(answer) + "\n")
+
+
+def _read_stdin() -> bytes:
+    return b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()

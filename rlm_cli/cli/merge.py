@@ -1,20 +1,19 @@
-"""`rlm merge`: one verdict from the reports of shards."""
+"""`rlm merge` joins the reports of shards into one verdict."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from rlm_cli.cli.options import Directory, as_flags, taking
-from rlm_cli.cli.verify import REPORTS
+from rlm_cli.cli.options import Directory, flags_of, taking
 
 
-@taking(*REPORTS)
+@taking(*flags_of("format", "report"))
 def merge(
     context: typer.Context,
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The JSON report of each shard.")],
     directory: Directory = Path(),
-    **options: Any,
+    **flags: Any,
 ) -> None:
     """Join the JSON reports of `rlm verify --shard I/N` into one verdict.
 
@@ -24,14 +23,14 @@ def merge(
 
     Example: rlm merge shard-*.json --report junit=rlm.xml
     """
-    from rlm_cli.cli.reports import EXIT_CODES, print_report, report_targets, write_reports
-    from rlm_cli.config.loading import from_caller
+    from rlm_cli.cli.invocation import Invocation
+    from rlm_cli.cli.reports import EXIT_CODES, print_report, report_files, write_reports
     from rlm_cli.report.json_reader import read_report
     from rlm_cli.verify.merging import merge_results
 
-    folder, asked = context.obj / directory, from_caller(as_flags(options))
-    result = merge_results({name: read_report(folder / name) for name in files})
-    targets = report_targets(folder, {"report": asked.get("report", ())})
-    print_report(result, asked.get("format", "text"))
-    write_reports(result, targets)
+    call = Invocation(context.obj / directory, flags)
+    result = merge_results({name: read_report(call.folder / name) for name in files})
+    outputs = report_files(call.folder, {"report": call.asked.get("report", ())})
+    print_report(result, call.asked.get("format", "text"))
+    write_reports(result, outputs)
     raise typer.Exit(EXIT_CODES[result.verdict])

@@ -1,8 +1,9 @@
-"""Results to stdout, and remarks to stderr."""
+"""Results go to stdout, remarks go to stderr, and the outcome is the exit code."""
 
 import os
 import sys
 from collections.abc import Callable
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any, TextIO
 
 from rlm_cli.config import read
@@ -11,6 +12,14 @@ from rlm_cli.report.escaping import for_log, plain
 
 if TYPE_CHECKING:
     from rich.text import Text
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    CANNOT_START = 2
+    INCONCLUSIVE = 3
+    INTERRUPTED = 130
 
 
 def check_format(format: str, choices: tuple[str, ...]) -> None:
@@ -24,8 +33,12 @@ def is_styled(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+
+
 def show(render: Callable[[int], "Text"], to: TextIO | None = None) -> None:
-    """`render` is given the width."""
+    """Print what `render` makes for the stream's width, with styles only if the stream is a terminal."""
     from rich.console import Console
 
     stream: Any = to or sys.stdout

@@ -1,21 +1,23 @@
-"""What is being checked right now, on stderr, when that is a terminal."""
+"""Progress is drawn on stderr while rlm works, if that is a terminal."""
 
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from rlm_cli.cli.output import is_styled
+from rlm_cli.cli.output import is_styled, remark
 from rlm_cli.report.escaping import plain
 from rlm_cli.results import ConditionResult, Constraint, Phase
-from rlm_cli.verify.chain import Observer
+from rlm_cli.service.listener import Listener
 
 if TYPE_CHECKING:
     from rlm_cli.repair.outcome import SearchStep
+    from rlm_cli.verify.chain import Observer
 
 
 @contextlib.contextmanager
-def live_progress() -> Iterator[Observer]:
+def live_progress() -> Iterator["Observer"]:
+    """Show a spinner for each postcondition until it is decided."""
     if not is_styled(sys.stderr):
         yield lambda *_: None
         return
@@ -43,7 +45,7 @@ def live_progress() -> Iterator[Observer]:
 
 @contextlib.contextmanager
 def live_tree() -> Iterator[Callable[["SearchStep"], None]]:
-    """It takes the terminal only when there is a tree to draw."""
+    """Give a function that draws a repair's search tree. The terminal is taken only once there is one to draw."""
     if not is_styled(sys.stderr):
         yield lambda _: None
         return
@@ -63,3 +65,6 @@ def live_tree() -> Iterator[Callable[["SearchStep"], None]]:
         yield draw
     finally:
         live.stop()
+
+
+TERMINAL = Listener(tell=remark, verifying=live_progress)

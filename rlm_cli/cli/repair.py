@@ -1,13 +1,18 @@
-"""`rlm refactor` and `rlm fix`: their options. The work is in `repairing`."""
+"""`rlm refactor` and `rlm fix` produce patches. This module declares the commands, and `repairing` runs them."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from rlm_cli.cli.options import CHANGE, CHECKS, MODELS, PATCH, Directory, as_flags, taking, value
+from rlm_cli.cli.options import CHANGE, CHECKS, MODELS, PATCH, Directory, flag, taking
+from rlm_cli.cli.output import check_format
+from rlm_cli.errors import RlmError
 
-_FORMAT = value("format", "F", "text (the default), json or diff.")
+# This is not the `format` setting, whose choices are those of `verify`.
+_FORMAT = flag("format", "F", "text (the default), json or diff.")
+_FORMATS = ("text", "json", "diff")
 
 
 @taking(*PATCH, _FORMAT, *MODELS, *CHECKS)
@@ -15,7 +20,7 @@ def refactor(
     context: typer.Context,
     request: Annotated[str, typer.Argument(metavar="REQUEST", help="What to do, in quotes.")],
     directory: Directory = Path(),
-    **options: Any,
+    **flags: Any,
 ) -> None:
     """Produce a verified patch that does what was asked and keeps behavior.
 
@@ -26,13 +31,20 @@ def refactor(
 
     Example: rlm refactor "use guard clauses in shop.cart.fee" --budget 0.25
     """
+    from rlm_cli.cli.invocation import invoked
     from rlm_cli.cli.repairing import run_refactor
 
-    raise typer.Exit(run_refactor(request, context.obj / directory, as_flags(options)))
+    check_format((format := flags.pop("format")) or "text", _FORMATS)
+    if stray := "--" not in sys.argv and flags["pytest_args"]:
+        cause = f"The request ends at {request!r}, before {stray[0]!r}"
+        raise RlmError(cause, "Put it in quotes, and pytest's arguments after --.")
+    with invoked(context.obj / directory, flags) as call:
+        ending = run_refactor(call, request, format)
+    raise typer.Exit(ending.code)
 
 
 @taking(*CHANGE, *PATCH, _FORMAT, *MODELS, *CHECKS)
-def fix(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
+def fix(context: typer.Context, directory: Directory = Path(), **flags: Any) -> None:
     """Produce a verified patch that repairs the current change without undoing it.
 
     Exit codes: 0 verified or nothing to repair, 1 none found, 2 could not start, 3 the checks or the provider could
@@ -40,6 +52,10 @@ def fix(context: typer.Context, directory: Directory = Path(), **options: Any) -
 
     Example: rlm fix --staged --apply
     """
+    from rlm_cli.cli.invocation import invoked
     from rlm_cli.cli.repairing import run_fix
 
-    raise typer.Exit(run_fix(context.obj / directory, as_flags(options)))
+    check_format((format := flags.pop("format")) or "text", _FORMATS)
+    with invoked(context.obj / directory, flags) as call:
+        ending = run_fix(call, call.change(), format)
+    raise typer.Exit(ending.code)

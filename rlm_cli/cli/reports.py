@@ -1,20 +1,23 @@
-"""Handing over a verification's result: on stdout, in files and as an exit code."""
+"""A verification's result is handed over on stdout, in files and as an exit code."""
 
 import contextlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from rlm_cli.cli.output import show, write
+from rlm_cli.cli.output import ExitCode, show, write
+from rlm_cli.config.option import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.report import render
 from rlm_cli.report.witness_tests import FIRST_LINE
 from rlm_cli.results import Verdict, VerificationResult
 
-EXIT_CODES = {Verdict.PASSED: 0, Verdict.FAILED: 1, Verdict.INCONCLUSIVE: 3}
-# A format, and the file that it goes to.
-Target = tuple[str, Path]
+EXIT_CODES = {Verdict.PASSED: ExitCode.OK, Verdict.FAILED: ExitCode.FAILED, Verdict.INCONCLUSIVE: ExitCode.INCONCLUSIVE}
+
+
+class ReportFile(NamedTuple):
+    format: str
+    path: Path
 
 
 def print_report(result: VerificationResult, format: str) -> None:
@@ -26,24 +29,24 @@ def print_report(result: VerificationResult, format: str) -> None:
     show(lambda width: render_text(result, width))
 
 
-def report_targets(folder: Path, asked: Mapping[str, Any]) -> list[Target]:
-    """Checked before the run, so that its result is not lost to a bad path."""
+def report_files(folder: Path, asked: Values) -> list[ReportFile]:
+    """Find the files that were asked for. Call this before the run, so that its result is not lost to a bad path."""
     entries = (entry.partition("=") for entry in asked.get("report", ()))
-    targets = [(format, _writable(folder, name, "--report")) for format, _, name in entries]
+    files = [ReportFile(format, _writable(folder, name, "--report")) for format, _, name in entries]
     if "emit-tests" in asked:
-        targets.append(("tests", _tests_target(folder, asked["emit-tests"])))
-    return targets
+        files.append(ReportFile("tests", _tests_file(folder, asked["emit-tests"])))
+    return files
 
 
-def write_reports(result: VerificationResult, targets: list[Target]) -> None:
-    for format, path in targets:
+def write_reports(result: VerificationResult, files: list[ReportFile]) -> None:
+    for format, path in files:
         try:
             path.write_text(render(result, format), encoding="utf-8")
         except OSError as error:
             raise RlmError(f"Cannot write the report {path}: {error.strerror}", "Choose another path.") from error
 
 
-def _tests_target(folder: Path, name: str) -> Path:
+def _tests_file(folder: Path, name: str) -> Path:
     path = _writable(folder, name, "--emit-tests")
     if path.is_file() and path.read_bytes().strip() and not path.read_bytes().startswith(FIRST_LINE.encode()):
         raise RlmError(f"{path} exists, and rlm did not write it", "Give --emit-tests the name of a new file.")

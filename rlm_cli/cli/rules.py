@@ -1,35 +1,25 @@
-"""`rlm rules`: the rules in force."""
+"""`rlm rules` lists the rules in force."""
 
+import os
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from rlm_cli.cli.options import Directory
+from rlm_cli.cli.options import Directory, TextOrJson
 
 
-def rules(
-    context: typer.Context,
-    format: Annotated[str, typer.Option(metavar="F", help="text or json.")] = "text",
-    directory: Directory = Path(),
-) -> None:
+def rules(context: typer.Context, format: TextOrJson = "text", directory: Directory = Path()) -> None:
     """List the rules in force, with level, weight and origin.
 
     Example: rlm rules --format json
     """
     from rich.console import Console
 
-    from rlm_cli.analysis.code_change import CodeChange
-    from rlm_cli.config.loading import configured_base, from_caller, load_settings
-    from rlm_cli.errors import RlmError
+    from rlm_cli.config.loading import from_caller
     from rlm_cli.git.repository import Repository
     from rlm_cli.report.rules import render_rules
-    from rlm_cli.verify.chain import verification
+    from rlm_cli.service.verifying import rules_in_force
 
-    repository, asked = Repository.find(context.obj / directory), from_caller({"format": format})
-    try:
-        change = CodeChange.between(repository, base=asked.get("base") or configured_base(repository, None))
-    except RlmError:  # With no branch to compare with, the last commit's gate is the one in force.
-        change = CodeChange.between(repository, base="HEAD")
-    with verification(change, *load_settings(change, asked)) as run:
-        print(render_rules(run.rules.rules, run.rules.inherited, format, Console().width), end="")
+    repository = Repository.find(context.obj / directory, os.environ)
+    book = rules_in_force(repository, from_caller({"format": format}, os.environ))
+    print(render_rules(book.rules, book.inherited, format, Console().width), end="")

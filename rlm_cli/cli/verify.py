@@ -1,29 +1,18 @@
-"""`rlm verify`: its options. The work is in `run`, which loads only when the command is called."""
+"""`rlm verify` reports what a change broke. This module declares the command, and `verifying` runs it."""
 
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from rlm_cli.cli.options import CHANGE, CHECKS, MODELS, PATCH, Directory, as_flags, switch, taking, value, values
+from rlm_cli.cli.options import CHANGE, CHECKS, MODELS, PATCH, VERIFY_OUTPUT, Directory, flag, taking
+from rlm_cli.errors import RlmError
 
-REPORTS = (
-    value("format", "F", "text (the default), json, markdown, sarif, junit or github."),
-    values("report", "F=PATH", "Also write that format to a file. Repeatable."),
-)
+_FIX = flag("fix", "", "On failure, go on as `rlm fix`, with the options below.")
 
 
-@taking(
-    *CHANGE,
-    *CHECKS,
-    value("shard", "I/N", "Run the Ith of N shares of the tests. `rlm merge` joins the reports."),
-    *REPORTS,
-    value("emit-tests", "PATH", "Write the witnesses as a pytest file."),
-    switch("fix", "On failure, go on as `rlm fix`, with the options below."),
-    *PATCH,
-    *MODELS,
-)
-def verify(context: typer.Context, directory: Directory = Path(), **options: Any) -> None:
+@taking(*CHANGE, *CHECKS, *VERIFY_OUTPUT, _FIX, *PATCH, *MODELS)
+def verify(context: typer.Context, directory: Directory = Path(), **flags: Any) -> None:
     """Report what a change broke, and only that.
 
     With no options, the change runs from the merge base with the default branch to the working tree.
@@ -32,10 +21,11 @@ def verify(context: typer.Context, directory: Directory = Path(), **options: Any
 
     Example: rlm verify --base origin/main -- tests/unit
     """
-    from rlm_cli.cli.run import run_verify
-    from rlm_cli.cli.selection import open_repository
-    from rlm_cli.errors import RlmError
+    from rlm_cli.cli.invocation import invoked
+    from rlm_cli.cli.verifying import run_verify
 
-    if not options["fix"] and (stray := next((o.name for o in (*PATCH, *MODELS) if options[o.name]), None)):
+    if not flags["fix"] and (stray := next((f.name for f in (*PATCH, *MODELS) if flags[f.name]), None)):
         raise RlmError(f"--{stray.replace('_', '-')} is for repairs", "Add --fix, or leave it out.")
-    raise typer.Exit(run_verify(open_repository(context.obj / directory), as_flags(options)))
+    with invoked(context.obj / directory, flags) as call:
+        code = run_verify(call, call.change())
+    raise typer.Exit(code)

@@ -1,1 +1,1 @@
-"""The settings of a run: flags, then RLM_* variables, then the config file."""
+"""This package declares rlm's options, and merges flags, RLM_* variables and config files into a run's settings."""

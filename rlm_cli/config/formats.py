@@ -1,3 +1,3 @@
-"""The formats of a verification's report."""
+"""A verification's report can be written in these formats."""
 
 FORMATS = ("text", "json", "markdown", "sarif", "junit", "github")

@@ -1,158 +1,113 @@
-"""Merging flags, variables and the config files of both sides into the settings of a run."""
+"""A run's settings are merged here: flags beat variables, which beat the project's config.
 
+`asked` holds what the caller asked for by flag or variable. It is kept apart from the files' values because the caller
+is trusted, and the change is not: see `gate`.
+"""
+
+import dataclasses
 import os
 import posixpath
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.project import project_folder
+from rlm_cli.config.files import ConfigFile, project_config, user_config
 from rlm_cli.config.gate import HELD_BACK, keep_gate, keep_spending
-from rlm_cli.config.repair import REPAIR_READERS, RepairSettings
-from rlm_cli.config.settings import READERS, RuleSources, Settings, Values, nearest, read_setting
-from rlm_cli.config.toml import parse_toml, read_toml, read_toml_or_nothing, table
-from rlm_cli.errors import RlmError
+from rlm_cli.config.option import Values, fields_from
+from rlm_cli.config.repair import REPAIR_OPTIONS, RepairSettings
+from rlm_cli.config.settings import OPTIONS, RULE_OPTIONS, VERIFY_OPTIONS, RuleSources, Settings, is_ci, read_setting
 from rlm_cli.git import revisions, snapshot
-from rlm_cli.git.paths import ancestors, join
+from rlm_cli.git.paths import join
 from rlm_cli.git.repository import Repository
-from rlm_cli.git.snapshot import Snapshot
-
-# A change may not grant itself trust, nor choose a file for rlm to overwrite or a server to send a key to.
-_NOT_IN_FILES = ("config-from", "report", "emit-tests", "base-url", "shard")
-# Under this key, values say which file they are from.
-_PATH = "(path)"
-_ABOUT_RULES = (_PATH, "rules", "rule-files", "rule-packs")
 
 
-def from_caller(flags: Mapping[str, object]) -> Values:
-    """What whoever runs rlm asked for: flags over variables. Flags that were not given are None."""
-    values = {}
-    for key in READERS:
-        variable = "RLM_" + key.upper().replace("-", "_")
+def from_caller(flags: Mapping[str, object], environment: Mapping[str, str] = os.environ) -> Values:
+    """Read what the caller asked for. `flags` are by key, and None stands for one that was not given."""
+    asked = {}
+    for key, option in OPTIONS.items():
         if flags.get(key) is not None:
-            values[key] = read_setting(key, flags[key], f"--{key}")
-        elif os.environ.get(variable):
-            values[key] = read_setting(key, os.environ[variable], variable)
-    if flags.get("only") and not flags.get("skip") and "skip" in values:
-        values["skip"] = tuple(check for check in values["skip"] if check not in values["only"])
-    return values
+            asked[key] = read_setting(key, flags[key], f"--{key}")
+        elif text := environment.get(option.variable):
+            asked[key] = read_setting(key, text, option.variable)
+    if flags.get("only") and not flags.get("skip") and "skip" in asked:  # --only beats RLM_SKIP.
+        asked["skip"] = tuple(check for check in asked["skip"] if check not in asked["only"])
+    return asked
 
 
-def load_settings(change: CodeChange, caller: Values) -> tuple[Settings, list[str]]:
-    """The settings, and a notice for each loosening that the change was not allowed to make."""
-    project = project_folder(change)
-    values, gate = _from_file(change.head, project, strictly=True), {}
-    at_base = _from_file(change.base, project, strictly=False)
-    if caller.get("config-from") != "head":
-        written = values.get("accept", ())
-        values, held_back = keep_gate(at_base, values)
-        old_args = at_base.get("pytest-args", ())
-        is_overridden = "pytest-args" in caller or old_args == values.get("pytest-args", ())
-        gate = {
-            "loosened": tuple(held_back),
-            "accepted-once-merged": written,
-            "base-rule-sources": _rule_sources({**at_base, **caller}),
-            "base-pytest-args": None if is_overridden else old_args,
-        }
-    if "only" in caller:
+def load_settings(change: CodeChange, asked: Values) -> tuple[Settings, list[str]]:
+    """Return the settings for verifying a change, and notices about what its own config tried to alter."""
+    old, new = _configs_of(change)
+    is_trusted = asked.get("config-from") == "head"
+    values, held_back = (dict(new.values), []) if is_trusted else keep_gate(old.values, new.values)
+    if "only" in asked:
         values.pop("skip", None)
     # One more accepted finding or contract does not take back the file's.
-    added = {key: (*values.get(key, ()), *caller.get(key, ())) for key in ("accept", "ensure", "assume")}
-    merged = {**values, **caller, **added, **gate, "rule-sources": _rule_sources({**values, **caller})}
-    notices = [HELD_BACK.format(what) for what in gate.get("loosened", ())]
-    if "pytest-args" not in caller and (args := values.get("pytest-args", ())) not in ((), at_base.get("pytest-args")):
-        notices.append(f"This change's config chooses the tests: pytest-args is now {shlex.join(args)}.")
-    fields = {
-        key.replace("-", "_"): value for key, value in merged.items() if key not in (*_ABOUT_RULES, *REPAIR_READERS)
-    }
-    return Settings(**fields), notices
+    added = {key: (*values.get(key, ()), *asked.get(key, ())) for key in ("accept", "ensure", "assume")}
+    settings = Settings(
+        **fields_from(values | asked | added, VERIFY_OPTIONS),
+        is_ci=is_ci(change.repository.environment),
+        rule_sources=_rule_sources(new, asked),
+    )
+    notices = [HELD_BACK.format(what) for what in held_back]
+    old_args = old.values.get("pytest-args", ())
+    has_other_args = "pytest-args" not in asked and settings.pytest_args != old_args
+    if has_other_args and settings.pytest_args:
+        notices.append(
+            f"This change's config chooses the tests: pytest-args is now {shlex.join(settings.pytest_args)}."
+        )
+    if not is_trusted:
+        settings = dataclasses.replace(
+            settings,
+            base_rule_sources=_rule_sources(old, asked),
+            base_pytest_args=old_args if has_other_args else None,
+            loosened=tuple(held_back),
+            accepted_once_merged=new.values.get("accept", ()),
+        )
+    return settings, notices
 
 
-def load_repair_settings(change: CodeChange | None, caller: Values) -> tuple[RepairSettings, list[str]]:
-    values, notices = repair_values(change, caller)
-    return RepairSettings(**{key.replace("-", "_"): value for key, value in values.items()}), notices
+def load_repair_settings(
+    change: CodeChange | None, asked: Values, environment: Mapping[str, str] = os.environ
+) -> tuple[RepairSettings, list[str]]:
+    """Return the settings for a repair, and notices. With no change, no project's config is read."""
+    values, notices = repair_values(change, asked, environment)
+    return RepairSettings(**fields_from(values, REPAIR_OPTIONS)), notices
 
 
-def repair_values(change: CodeChange | None, caller: Values) -> tuple[Values, list[str]]:
-    """The user's own config comes last. The change under repair may not raise what is spent on it."""
-    own, values, notices = _from_user_file(), {}, []
+def repair_values(change: CodeChange | None, asked: Values, environment: Mapping[str, str]) -> tuple[Values, list[str]]:
+    """Merge the options of a repair. The user's own config counts least, and a change may not raise its own budget."""
+    own, values, notices = user_config(environment), {}, []
     if change:
-        project = project_folder(change)
-        values = _from_file(change.head, project, strictly=True)
-        if caller.get("config-from") != "head":
-            values, held_back = keep_spending(own, _from_file(change.base, project, strictly=False), values)
-            notices = [HELD_BACK.format(what) for key, what in held_back.items() if key not in caller]
-    layers = (own, values, caller)
-    merged = {key: value for layer in layers for key, value in layer.items() if key in REPAIR_READERS}
+        old, new = _configs_of(change)
+        values = new.values
+        if asked.get("config-from") != "head":
+            values, held_back = keep_spending(own, old.values, values)
+            notices = [HELD_BACK.format(what) for key, what in held_back.items() if key not in asked]
+    layers = (own, values, asked)
+    merged = {key: value for layer in layers for key, value in layer.items() if key in REPAIR_OPTIONS}
     merged["criterion"] = tuple(dict.fromkeys(entry for layer in layers for entry in layer.get("criterion", ())))
     for key in ("models", "prices"):
         merged[key] = {name: value for layer in layers for name, value in layer.get(key, {}).items()}
-    if caller.get("models") and "model" not in caller:
+    if asked.get("models") and "model" not in asked:
         merged.pop("model", None)
     return merged, notices
 
 
-def user_file() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "rlm/config.toml")
-
-
-def _from_user_file() -> Values:
-    path = user_file()
-    try:
-        raw = parse_toml(path.read_bytes(), str(path))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except OSError as error:
-        raise RlmError(f"Cannot read {path}: {error.strerror}", "Make it a readable file, or remove it.") from error
-    if unknown := [key for key in raw if key not in REPAIR_READERS]:
-        cure = f"It holds only the settings of models. Did you mean {nearest(unknown[0], REPAIR_READERS)!r}?"
-        raise RlmError(f"Unknown key {unknown[0]!r} in {path}", cure)
-    return {key: read_setting(key, value, f"{key} in {path}") for key, value in raw.items()}
-
-
-def _rule_sources(values: Values) -> RuleSources:
-    config = values.get(_PATH, "")
-    files = tuple(dict.fromkeys(join(posixpath.dirname(config), path) for path in values.get("rule-files", ())))
-    return RuleSources(
-        config, tuple(dict.fromkeys(values.get("rule-packs", RuleSources.packs))), files, values.get("rules", ())
-    )
-
-
 def configured_base(repository: Repository, head: str | None) -> str | None:
-    """The `base` in the config of the last commit, unless that would compare the branch with itself."""
+    """Return the `base` in the config of the last commit, unless that would compare the branch with itself."""
     side = snapshot.of_commit(repository, repository.commit(head or "HEAD"), "HEAD")
-    base = _from_file(side, repository.folder, strictly=False).get("base")
+    base = project_config(side, repository.folder, strictly=False).values.get("base")
     return base if base and revisions.is_another_branch(repository, base) else None
 
 
-def _from_file(side: Snapshot, project: str, strictly: bool) -> Values:
-    read = read_toml if strictly else read_toml_or_nothing
-    for folder in ancestors(project):
-        own, shared = join(folder, "rlm.toml"), join(folder, "pyproject.toml")
-        tools = table(read(side, shared), "tool")
-        if own in side.entries:
-            return _checked(read(side, own), own, strictly) | {_PATH: own}
-        if "rlm" in tools:
-            return _checked(tools["rlm"], f"[tool.rlm] of {shared}", strictly) | {_PATH: shared}
-    return {}
+def _configs_of(change: CodeChange) -> tuple[ConfigFile, ConfigFile]:
+    """Read the config before and after a change. The old one may be broken, so that a change can mend it."""
+    project = project_folder(change)
+    return project_config(change.base, project, strictly=False), project_config(change.head, project, strictly=True)
 
 
-def _checked(raw: object, where: str, strictly: bool) -> Values:
-    if strictly and not isinstance(raw, dict):
-        raise RlmError(f"{where} is not a table", "Write [tool.rlm] on a line of its own, with its keys below.")
-    values = {}
-    for key, value in table(raw).items():
-        try:
-            if key in _NOT_IN_FILES:
-                raise RlmError(f"{key!r} cannot be set in {where}", f"Pass --{key} instead.")
-            if key == "tool":
-                raise RlmError(f"Unknown key 'tool' in {where}", "Put the keys at the top, with no [tool.rlm] line.")
-            if key not in READERS:
-                known = (name for name in READERS if name not in _NOT_IN_FILES)
-                raise RlmError(f"Unknown key {key!r} in {where}", f"Did you mean {nearest(key, known)!r}?")
-            values[key] = read_setting(key, value, f"{key} in {where}")
-        except RlmError:
-            if strictly:
-                raise
-    return values
+def _rule_sources(config: ConfigFile, asked: Values) -> RuleSources:
+    written = RuleSources(config.path, **fields_from(config.values | asked, RULE_OPTIONS))
+    files = (join(posixpath.dirname(config.path), path) for path in written.files)
+    return dataclasses.replace(written, packs=tuple(dict.fromkeys(written.packs)), files=tuple(dict.fromkeys(files)))

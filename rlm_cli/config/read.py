@@ -1,4 +1,4 @@
-"""Reading one value, from a file's value or a variable's text. Each raises ValueError with the cure."""
+"""Each reader checks and converts one value from a flag, a variable or a file, or raises ValueError with the cure."""
 
 import math
 import shlex
@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
+    """Find the known word that a misspelled one is most like."""
     return get_close_matches(word, list(known), n=1, cutoff=0)[0]
 
 
@@ -24,6 +25,7 @@ def switch(value: object) -> bool:
 
 
 def items(value: object, split: Callable[[str], list[str]] = lambda words: words.split(",")) -> tuple[str, ...]:
+    """Read a list of strings, or one string that `split` takes apart."""
     if isinstance(value, str):
         return tuple(item.strip() for item in split(value) if item.strip())
     if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):

@@ -1,11 +1,13 @@
-"""The settings of `rlm refactor` and `rlm fix`: models, money and the search."""
+"""The options of `rlm refactor` and `rlm fix` choose the models, and bound the money and the search."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from rlm_cli.config import read
+from rlm_cli.config.option import Option, options_of
 
 PROVIDERS = ("anthropic", "openai")
 TIERS = ("fast", "balanced", "powerful")
@@ -13,28 +15,6 @@ STRATEGIES = ("linear", "bfs", "dfs", "best-first")
 EFFORTS = ("fast", "balanced", "thorough")
 # Below this there is no room for the instructions, some code and a reply.
 LEAST_CALL_TOKENS = 1024
-
-
-@dataclass(frozen=True, kw_only=True)
-class RepairSettings:
-    budget: float = 1.0
-    model: str | None = None
-    # By tier.
-    models: Mapping[str, str] = field(default_factory=dict)
-    base_url: str | None = None
-    # Dollars for a million tokens in and out: of every model, and by model.
-    price: tuple[float, float] | None = None
-    prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    criterion: tuple[str, ...] = ()
-    strategy: str | None = None
-    # None where the user left it to the default, which also leaves the strategy to the allocator.
-    max_rounds: int | None = None
-    max_branches: int | None = None
-    max_depth: int | None = None
-    pruning_threshold: float = 0.3
-    effort: str = "balanced"
-    max_calls: int = 40
-    max_tokens: int | None = None
 
 
 def _dollars(value: object) -> float:
@@ -50,6 +30,7 @@ def _model(value: object) -> str:
 
 
 def _table(value: object, separator: str, example: str) -> dict[str, object]:
+    """Read a TOML table, or text such as `a=1,b=2`."""
     if isinstance(value, str) and all("=" in entry for entry in value.split(separator)):
         return {name.strip(): rest for name, _, rest in (entry.partition("=") for entry in value.split(separator))}
     if not isinstance(value, dict):
@@ -89,20 +70,47 @@ def _call_tokens(value: object) -> int:
     return read.whole_number(value)
 
 
-REPAIR_READERS: dict[str, Callable[[object], Any]] = {
-    "budget": _dollars,
-    "model": _model,
-    "models": _models,
-    "base-url": _address,
-    "price": _price,
-    "prices": _prices,
-    "criterion": lambda value: tuple(map(read.text, read.items(value, str.splitlines))),
-    "strategy": lambda value: read.one_of(STRATEGIES, value),
-    "max-rounds": read.whole_number,
-    "max-branches": read.whole_number,
-    "max-depth": read.whole_number,
-    "pruning-threshold": lambda value: read.number(value, lambda x: 0 <= x <= 1, "Give it a number from 0 to 1."),
-    "effort": lambda value: read.one_of(EFFORTS, value),
-    "max-calls": read.whole_number,
-    "max-tokens": _call_tokens,
-}
+def _criteria(value: object) -> tuple[str, ...]:
+    return tuple(map(read.text, read.items(value, str.splitlines)))
+
+
+def _fraction(value: object) -> float:
+    return read.number(value, lambda found: 0 <= found <= 1, "Give it a number from 0 to 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairSettings:
+    criterion: Annotated[
+        tuple[str, ...],
+        Option(_criteria, "TEXT", "Something that a model must judge true of the patch.", is_repeatable=True),
+    ] = ()
+    budget: Annotated[
+        float, Option(_dollars, "USD", "The most that the run may spend. Default 1.00; 0 allows only free work.")
+    ] = 1.0
+    model: Annotated[
+        str | None, Option(_model, "PROVIDER:NAME", "anthropic:... or openai:... (any compatible server).")
+    ] = None
+    # A model for each tier.
+    models: Annotated[Mapping[str, str], Option(_models)] = field(default_factory=dict)
+    base_url: Annotated[str | None, Option(_address, "URL", "The model's server.", is_allowed_in_files=False)] = None
+    price: Annotated[tuple[float, float] | None, Option(_price, "IN,OUT", "Dollars for a million tokens.")] = None
+    # A price for each model.
+    prices: Annotated[Mapping[str, tuple[float, float]], Option(_prices)] = field(default_factory=dict)
+    strategy: Annotated[
+        str | None, Option(partial(read.one_of, STRATEGIES), "S", "linear, bfs, dfs or best-first.")
+    ] = None
+    effort: Annotated[str, Option(partial(read.one_of, EFFORTS), "E", "fast, balanced (the default) or thorough.")] = (
+        "balanced"
+    )
+    # These three are None unless the user set them, since setting one implies a strategy.
+    max_rounds: Annotated[int | None, Option(read.whole_number, "N", "Attempts in a linear search. Default 3.")] = None
+    max_branches: Annotated[
+        int | None, Option(read.whole_number, "N", "Alternatives at each node of a tree. Default 3.")
+    ] = None
+    max_depth: Annotated[int | None, Option(read.whole_number, "N", "Levels of a tree. Default 4.")] = None
+    pruning_threshold: Annotated[float, Option(_fraction, "X", "Drop nodes that are worth less. Default 0.3.")] = 0.3
+    max_calls: Annotated[int, Option(read.whole_number, "N", "Model calls in a run. Default 40.")] = 40
+    max_tokens: Annotated[int | None, Option(_call_tokens, "N", "Tokens in a call, prompt and reply together.")] = None
+
+
+REPAIR_OPTIONS = options_of(RepairSettings)

@@ -1,129 +1,37 @@
-"""The settings, and how each is read from a file's value or a variable's text."""
+"""The options of a verification are declared here, each as a field of `Settings`. See `option` for the form."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 from rlm_cli.config import read
 from rlm_cli.config.formats import FORMATS
+from rlm_cli.config.option import Option, options_of
+from rlm_cli.config.option import Values as Values
 from rlm_cli.config.read import nearest
-from rlm_cli.config.repair import REPAIR_READERS
+from rlm_cli.config.repair import REPAIR_OPTIONS
 from rlm_cli.errors import RlmError
 
-# Settings as they were read, by their keys.
-Values = dict[str, Any]
 CHECKS = ("types", "tests", "imports", "behavior", "integrity", "api", "rules")
 CODES = (
     *("syntax-error", "type-error", "type-warning"),
-    *(
-        "test-fails",
-        "test-hangs",
-        "collection-error",
-        "test-lost",
-        "flaky-test",
-        "fails-differently",
-        "no-tests",
-    ),
+    *("test-fails", "test-hangs", "collection-error", "test-lost", "flaky-test", "fails-differently", "no-tests"),
     *("import-fails", "undeclared-dependency", "new-import"),
-    *(
-        "behavior-differs",
-        "unverified-function",
-        "contract-violated",
-        "test-weakened",
-        "check-silenced",
-        "api-break",
-    ),
+    *("behavior-differs", "unverified-function", "contract-violated"),
+    *("test-weakened", "check-silenced", "api-break"),
 )
 
 
-@dataclass(frozen=True)
-class RuleSources:
-    # The file that names these. All paths are relative to the repository.
-    config: str = ""
-    packs: tuple[str, ...] = ("default",)
-    files: tuple[str, ...] = ()
-    tables: tuple[dict[str, Any], ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    base: str | None = None
-    only: tuple[str, ...] = ()
-    skip: tuple[str, ...] = ()
-    strict: bool = False
-    accept: tuple[str, ...] = ()
-    no_new_imports: bool = False
-    refactor: bool = False
-    ensure: tuple[str, ...] = ()
-    assume: tuple[str, ...] = ()
-    behavior_seconds: float | None = None
-    emit_tests: str | None = None
-    config_from: str = "base"
-    python: str | None = None
-    pytest_args: tuple[str, ...] = ()
-    carry: tuple[str, ...] = ()
-    # None leaves it to where rlm runs.
-    all_tests: bool | None = None
-    no_cache: bool = False
-    fail_fast: bool = False
-    shard: tuple[int, int] | None = None
-    jobs: int | None = None
-    timeout: float | None = None
-    format: str = "text"
-    report: tuple[str, ...] = ()
-    rule_sources: RuleSources = RuleSources()
-    # The base's gate, unless the change may loosen it: its rules, its pytest arguments if the change has others,
-    # and the loosenings of its other settings that were held back.
-    base_rule_sources: RuleSources | None = None
-    base_pytest_args: tuple[str, ...] | None = None
-    loosened: tuple[str, ...] = ()
-    accepted_once_merged: tuple[str, ...] = ()
-
-    @property
-    def seconds_per_function(self) -> float:
-        return self.behavior_seconds or (5.0 if self.refactor else 2.0)
-
-    @property
-    def why_everything_is_checked(self) -> str:
-        """Empty if only what the change can reach is."""
-        if self.all_tests is None:
-            return "CI is set" if is_ci() else ""
-        return "--all-tests" if self.all_tests else ""
-
-    def runs(self, check: str) -> bool:
-        return check not in self.skip and (not self.only or check in self.only)
-
-
-def is_ci() -> bool:
-    return os.environ.get("CI", "").lower() in ("true", "1")
-
-
-def read_setting(key: str, value: object, source: str) -> Any:
-    """Check and convert one value. `source` says where the user wrote it."""
-    try:
-        return READERS[key](value)
-    except ValueError as error:
-        raise RlmError(f"{source} cannot be {value!r}", str(error)) from None
-
-
 def split_contract(text: str) -> tuple[str, str]:
+    """Split "pkg.mod.f: EXPR" into the function's name and the expression."""
     name, _, expression = text.partition(":")
     return name.strip(), expression.strip()
 
 
 def _checks(value: object) -> tuple[str, ...]:
     return tuple(read.one_of(CHECKS, name) for item in read.items(value) for name in read.items(item))
-
-
-def check_accepted(settings: Settings, rule_ids: Iterable[str]) -> None:
-    """Not when it is read, since the ids of rules are codes too."""
-    codes = (*CODES, *rule_ids)
-    config = settings.rule_sources.config
-    for entry in (*settings.accept, *settings.accepted_once_merged):
-        if (code := entry.partition(":")[0]) not in codes:
-            cure = f"Write CODE or CODE:SUBJECT. {code!r} is no code; did you mean {nearest(code, codes)}?"
-            raise RlmError(f"--accept{f', or accept in {config},' if config else ''} cannot be {entry!r}", cure)
 
 
 def _tables(value: object) -> tuple[dict[str, Any], ...]:
@@ -161,32 +69,133 @@ def _contracts(value: object) -> tuple[str, ...]:
     return contracts
 
 
-READERS: dict[str, Callable[[object], Any]] = {
-    "base": read.text,
-    "only": _checks,
-    "skip": _checks,
-    "strict": read.switch,
-    "accept": read.items,
-    "rules": _tables,
-    "rule-files": read.items,
-    "rule-packs": read.items,
-    "no-new-imports": read.switch,
-    "refactor": read.switch,
-    "ensure": _contracts,
-    "assume": _contracts,
-    "behavior-seconds": read.seconds,
-    "emit-tests": read.text,
-    "config-from": lambda value: read.one_of(("base", "head"), value),
-    "python": read.text,
-    "pytest-args": read.arguments,
-    "carry": read.items,
-    "all-tests": read.switch,
-    "no-cache": read.switch,
-    "fail-fast": read.switch,
-    "shard": _shard,
-    "jobs": read.whole_number,
-    "timeout": read.seconds,
-    "format": lambda value: read.one_of(FORMATS, value),
-    "report": _reports,
-    **REPAIR_READERS,
-}
+_switch = partial(Option, read.switch, "")
+# What a run writes, and where, is for the caller alone to say.
+_output = partial(Option, is_allowed_in_files=False, affects_findings=False)
+
+
+@dataclass(frozen=True)
+class RuleSources:
+    """Says where the rules in force come from. Once loaded, all paths are relative to the repository."""
+
+    # The config file that names the others.
+    config: str = ""
+    packs: Annotated[tuple[str, ...], Option(read.items, key="rule-packs")] = ("default",)
+    files: Annotated[tuple[str, ...], Option(read.items, key="rule-files")] = ()
+    tables: Annotated[tuple[dict[str, Any], ...], Option(_tables, key="rules")] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    base: Annotated[str | None, Option(read.text, "REF", "Compare with the merge base of REF and the change.")] = None
+    pytest_args: Annotated[tuple[str, ...], Option(read.arguments)] = ()
+    refactor: Annotated[bool, _switch("The change claims to keep behavior: hold it to that.")] = False
+    ensure: Annotated[
+        tuple[str, ...],
+        Option(_contracts, "'F: EXPR'", "A contract over F's parameters and result.", is_repeatable=True),
+    ] = ()
+    assume: Annotated[
+        tuple[str, ...], Option(_contracts, "'F: EXPR'", "The precondition of F's contracts.", is_repeatable=True)
+    ] = ()
+    behavior_seconds: Annotated[float | None, Option(read.seconds, "SECONDS", "Time for each changed function.")] = None
+    no_new_imports: Annotated[bool, _switch("Fail if a file gains an import.")] = False
+    only: Annotated[tuple[str, ...], Option(_checks, "A,B", f"Of {', '.join(CHECKS)}.", is_repeatable=True)] = ()
+    skip: Annotated[tuple[str, ...], Option(_checks, "A,B", "Leave these checks out.", is_repeatable=True)] = ()
+    strict: Annotated[bool, _switch("Count warnings as errors.")] = False
+    accept: Annotated[
+        tuple[str, ...], Option(read.items, "CODE[:SUBJECT]", "List a finding as a note.", is_repeatable=True)
+    ] = ()
+    config_from: Annotated[
+        str,
+        Option(
+            partial(read.one_of, ("base", "head")),
+            "head",
+            "Let the change loosen its own gate.",
+            is_allowed_in_files=False,
+        ),
+    ] = "base"
+    python: Annotated[str | None, Option(read.text, "PATH", "The project's interpreter.")] = None
+    carry: Annotated[tuple[str, ...], Option(read.items)] = ()
+    all_tests: Annotated[
+        bool | None, _switch("Run every test and type-check every file. The default under CI=true.")
+    ] = None
+    no_cache: Annotated[bool, _switch("Reuse nothing from earlier runs, and keep nothing.")] = False
+    fail_fast: Annotated[bool, _switch("Stop at the first error.")] = False
+    jobs: Annotated[
+        int | None, Option(read.whole_number, "N", "Decide at most N conditions at once.", affects_findings=False)
+    ] = None
+    timeout: Annotated[
+        float | None, Option(read.seconds, "SECONDS", "Bound the whole run.", affects_findings=False)
+    ] = None
+    debug_log: Annotated[
+        str | None, _output(read.text, "PATH", "Log child processes, cache decisions and crashes to a file.")
+    ] = None
+    shard: Annotated[
+        tuple[int, int] | None,
+        _output(_shard, "I/N", "Run the Ith of N shares of the tests. `rlm merge` joins the reports."),
+    ] = None
+    format: Annotated[
+        str,
+        Option(partial(read.one_of, FORMATS), "F", f"Of {', '.join(FORMATS)}. Default text.", affects_findings=False),
+    ] = "text"
+    report: Annotated[
+        tuple[str, ...], _output(_reports, "F=PATH", "Also write that format to a file.", is_repeatable=True)
+    ] = ()
+    emit_tests: Annotated[str | None, _output(read.text, "PATH", "Write the witnesses as a pytest file.")] = None
+
+    # The rest are not options: loading works them out.
+    is_ci: bool = False
+    rule_sources: RuleSources = RuleSources()
+    # These four describe the base's gate, and are empty if the change may loosen it.
+    base_rule_sources: RuleSources | None = None
+    # None unless the change has other arguments.
+    base_pytest_args: tuple[str, ...] | None = None
+    # Each loosening that was held back, in words.
+    loosened: tuple[str, ...] = ()
+    accepted_once_merged: tuple[str, ...] = ()
+
+    @property
+    def seconds_per_function(self) -> float:
+        return self.behavior_seconds or (5.0 if self.refactor else 2.0)
+
+    @property
+    def why_everything_is_checked(self) -> str:
+        """Say why every test and file is checked. It is empty if only what the change can reach is checked."""
+        if self.all_tests is None:
+            return "CI is set" if self.is_ci else ""
+        return "--all-tests" if self.all_tests else ""
+
+    def runs(self, check: str) -> bool:
+        return check not in self.skip and (not self.only or check in self.only)
+
+    def affecting_findings(self, *, but: Iterable[str]) -> dict[str, Any]:
+        """Give the fields that findings may depend on, for a digest. Those named in `but` are left out."""
+        left_out = {"is_ci", *but, *(option.field for option in VERIFY_OPTIONS.values() if not option.affects_findings)}
+        return {name: value for name, value in vars(self).items() if name not in left_out}
+
+
+VERIFY_OPTIONS = options_of(Settings)
+RULE_OPTIONS = options_of(RuleSources)
+OPTIONS = VERIFY_OPTIONS | RULE_OPTIONS | REPAIR_OPTIONS
+
+
+def is_ci(environment: Mapping[str, str] = os.environ) -> bool:
+    return environment.get("CI", "").lower() in ("true", "1")
+
+
+def read_setting(key: str, value: object, source: str) -> Any:
+    """Check and convert one value. `source` says where the user wrote it."""
+    try:
+        return OPTIONS[key].read(value)
+    except ValueError as error:
+        raise RlmError(f"{source} cannot be {value!r}", str(error)) from None
+
+
+def check_accepted(settings: Settings, rule_ids: Iterable[str]) -> None:
+    """Refuse an `accept` entry with an unknown code. This waits for the rules, since their ids are codes too."""
+    codes = (*CODES, *rule_ids)
+    config = settings.rule_sources.config
+    for entry in (*settings.accept, *settings.accepted_once_merged):
+        if (code := entry.partition(":")[0]) not in codes:
+            cure = f"Write CODE or CODE:SUBJECT. {code!r} is no code; did you mean {nearest(code, codes)}?"
+            raise RlmError(f"--accept{f', or accept in {config},' if config else ''} cannot be {entry!r}", cure)

@@ -1,4 +1,4 @@
-"""TOML files of a snapshot."""
+"""These functions read TOML files, and pick values out of them without trusting their shape."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from rlm_cli.git.snapshot import Snapshot
 
 
 def read_toml(side: Snapshot, path: str) -> dict[str, Any]:
-    """The file's tables. Empty if there is no such file."""
+    """Parse a file of a snapshot. A missing file counts as empty."""
     return parse_toml(side.read(path) or b"", path)
 
 
@@ -23,7 +23,7 @@ def parse_toml(source: bytes, path: str) -> dict[str, Any]:
 
 
 def read_toml_or_nothing(side: Snapshot, path: str) -> dict[str, Any]:
-    """For files whose faults are not the user's present concern, such as those at the base."""
+    """Parse a file whose faults are not the user's present concern, such as the base's. A bad one counts as empty."""
     try:
         return read_toml(side, path)
     except RlmError:
@@ -31,7 +31,7 @@ def read_toml_or_nothing(side: Snapshot, path: str) -> dict[str, Any]:
 
 
 def table(data: object, *keys: str) -> dict[str, Any]:
-    """The table under a path of keys. Empty if it is absent or something else."""
+    """Find the table under a path of keys. One that is absent, or is no table, counts as empty."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, dict) else {}

@@ -1,1 +1,5 @@
-"""Offers verify, refactor and fix as plain calls that neither print nor ask."""
+"""The service layer offers rlm's commands as plain calls that neither print nor ask.
+
+A front end opens a repository and chooses a change (`changes`), then calls `verifying` or `repairing` with what its
+user asked for. It hears of progress through a `Listener`, and gets back a value to show in its own way.
+"""

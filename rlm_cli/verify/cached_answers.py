@@ -18,7 +18,6 @@ from rlm_cli.session.fingerprint import variable_digests
 _RUNS_THE_PROJECT = ("behavior",)
 _KEPT = ("types", "api", *_RUNS_THE_PROJECT)
 _KEPT_CONDITIONS = ("checks-not-silenced",)
-_ONLY_ABOUT_THE_RUN = ("only", "skip", "format", "report", "emit_tests", "jobs", "timeout", "fail_fast", "shard")
 
 
 def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
@@ -39,7 +38,8 @@ def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[
 
 def _question(context: Context) -> str:
     change, workspace = context.change, context.run
-    settings = {name: value for name, value in vars(context.settings).items() if name not in _ONLY_ABOUT_THE_RUN}
+    # These three choose which conditions are decided, and not their answers.
+    settings = context.settings.affecting_findings(but=("only", "skip", "fail_fast"))
     sides = (workspace.digest_of(change.base), workspace.digest_of(change.head))
     # Findings say how to reproduce them, from where the user is.
     user = (change.selection, change.folder, workspace.shown(workspace.interpreter.executable))

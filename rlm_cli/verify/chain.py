@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks import api, behavior, imports, integrity, rules, setup, tests, types
 from rlm_cli.checks.protocol import Answer, Check, Context
-from rlm_cli.config.loading import from_caller, load_settings
 from rlm_cli.config.settings import Settings, check_accepted
 from rlm_cli.errors import CannotCheckError, RlmError, describe_crash
 from rlm_cli.memo import Memo
@@ -52,68 +50,6 @@ _COSTLY = ("behavior", "api")
 _CUT_SHORT = Answer("", gaps=("not run, since another check had failed",))
 # Told of each condition when work on it starts (with None) and when it is decided.
 Observer = Callable[[Constraint, ConditionResult | None], None]
-
-
-class VerificationChain:
-    """The options are `rlm verify`'s flags. Those left out come from RLM_* variables and the project's config."""
-
-    def __init__(
-        self,
-        *,
-        only: Sequence[str] | None = None,
-        skip: Sequence[str] | None = None,
-        strict: bool | None = None,
-        accept: Sequence[str] | None = None,
-        no_new_imports: bool | None = None,
-        refactor: bool | None = None,
-        ensure: Sequence[str] | None = None,
-        assume: Sequence[str] | None = None,
-        behavior_seconds: float | None = None,
-        config_from: str | None = None,
-        python: str | os.PathLike[str] | None = None,
-        pytest_args: Sequence[str] | None = None,
-        all_tests: bool | None = None,
-        no_cache: bool | None = None,
-        fail_fast: bool | None = None,
-        jobs: int | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        self._asked = from_caller(
-            {
-                "only": only,
-                "skip": skip,
-                "strict": strict,
-                "accept": accept,
-                "no-new-imports": no_new_imports,
-                "refactor": refactor,
-                "ensure": ensure,
-                "assume": assume,
-                "behavior-seconds": behavior_seconds,
-                "config-from": config_from,
-                "python": python and os.fspath(python),
-                "pytest-args": pytest_args,
-                "all-tests": all_tests,
-                "no-cache": no_cache,
-                "fail-fast": fail_fast,
-                "jobs": jobs,
-                "timeout": timeout,
-            }
-        )
-
-    def generate_preconditions(self, change: CodeChange) -> list[Constraint]:
-        return self._generate(change, Phase.PRE)
-
-    def generate_postconditions(self, change: CodeChange) -> list[Constraint]:
-        return self._generate(change, Phase.POST)
-
-    def verify(self, constraints: Sequence[Constraint], change: CodeChange) -> VerificationResult:
-        """Decide each constraint as a sub-query of its own, in parallel, and aggregate the answers."""
-        with verification(change, *load_settings(change, self._asked)) as run:
-            return run.decide(constraints)
-
-    def _generate(self, change: CodeChange, phase: Phase) -> list[Constraint]:
-        with verification(change, *load_settings(change, self._asked)) as run:
-            return [constraint for constraint in run.conditions() if constraint.phase is phase]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.results import Shard, SuiteSummary
 from rlm_cli.session.cache import digest
 
-_EACH_SHARDS_OWN = ("shard", "format", "report", "emit_tests", "jobs", "timeout", "python", "no_cache", "base")
 # Empty, as a file is that the shell has opened for this run's output, or the start of a report.
 _REPORT = re.compile(rb'\Z|\{\s*"schema": 1,\s*"verdict"')
 
@@ -16,7 +15,7 @@ _REPORT = re.compile(rb'\Z|\{\s*"schema": 1,\s*"verdict"')
 def shard_of(change: CodeChange, settings: Settings, suite: SuiteSummary) -> Shard | None:
     if not settings.shard:
         return None
-    gate = {name: value for name, value in vars(settings).items() if name not in _EACH_SHARDS_OWN}
+    gate = settings.affecting_findings(but=("python", "no_cache", "base"))  # Each shard may have its own machine.
     files = [(file, change.head.entries.get(file.path)) for file in change.files if not _is_a_report(change, file)]
     return Shard(*settings.shard, digest(change.base.tree, files, change.folder, gate), suite.listing)
 

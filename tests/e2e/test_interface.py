@@ -9,7 +9,7 @@ from support import ROOT
 
 import rlm_cli
 from rlm_cli.cli.app import app
-from rlm_cli.config.settings import CODES, READERS
+from rlm_cli.config.settings import CODES, OPTIONS
 
 MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
 CHANGE = "--base --head --staged --diff"
@@ -79,7 +79,7 @@ def test_a_command_keeps_its_flags(name):
 def test_codes_and_keys():
     assert {*FINDINGS.split()} - {*CODES} == set()
     assert undocumented(CODES) == []
-    assert [key for key in READERS if not re.search(rf"`(--)?{key}\b", MANUAL)] == []
+    assert [key for key in OPTIONS if not re.search(rf"`(--)?{key}\b", MANUAL)] == []
 
 
 @pytest.mark.parametrize("name", MEMBERS)

@@ -29,6 +29,23 @@ def write_files(folder, files):
             path.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
 
 
+def run_in_process(*args, stdin="", **env):
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+    with (
+        contextlib.redirect_stdout(stdout),
+        contextlib.redirect_stderr(stderr),
+        mock.patch.dict(os.environ, env),
+        mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()))),
+        mock.patch.object(sys, "argv", ["rlm", *args]),
+        mock.patch("signal.signal"),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    out, err = (stream.buffer.getvalue().decode(errors="surrogateescape") for stream in (stdout, stderr))
+    assert "rlm itself failed" not in out + err, out + err
+    return subprocess.CompletedProcess(args, ended.value.code, out, err)
+
+
 class Repo:
     SHOP = MappingProxyType(
         {
@@ -94,27 +111,22 @@ class Repo:
         return result, {entry.symbol: entry for entry in result.behavior}
 
     def rlm(self, *args, stdin=None, **env):
+        """Run a command in a process of its own. Use `run` unless the process itself matters."""
         return subprocess.run(
             [*RLM, *args], cwd=self.path, input=stdin, env=os.environ | env, capture_output=True, text=True
         )
 
     def report(self, *args, **env):
-        return json.loads(self.rlm("verify", "--format", "json", *args, **env).stdout)
+        return json.loads(self.run("verify", "--format", "json", *args, **env).stdout)
 
-    def run(self, *args):
-        """In this process, which spares each test the seconds that the SDKs take to load."""
-        stdout, stderr = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
-        with (
-            contextlib.redirect_stdout(stdout),
-            contextlib.redirect_stderr(stderr),
-            mock.patch.object(sys, "argv", ["rlm", "-C", str(self.path), *args]),
-            mock.patch("signal.signal"),
-            pytest.raises(SystemExit) as ended,
-        ):
-            main()
-        out, err = (stream.buffer.getvalue().decode(errors="surrogateescape") for stream in (stdout, stderr))
-        assert "rlm itself failed" not in out + err, out + err
-        return subprocess.CompletedProcess(args, ended.value.code, out, err)
+    def run(self, *args, stdin="", **env):
+        """Run a command in this process, with -C. That spares the time that rlm and the SDKs take to load."""
+        return run_in_process("-C", str(self.path), *args, stdin=stdin, **env)
+
+    def run_inside(self, *args, stdin="", **env):
+        """Run a command in this process, without -C and from the repository's top."""
+        with contextlib.chdir(self.path):
+            return run_in_process(*args, stdin=stdin, **env)
 
     def repair(self, *args):
         """The JSON of `refactor` or `fix`, with the exit code under `exit`."""

@@ -10,7 +10,9 @@ from pathlib import Path
 from rlm_cli import probes
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.config.loading import configured_base, load_repair_settings, load_settings
-from rlm_cli.config.settings import Settings, Values
+from rlm_cli.config.option import Values
+from rlm_cli.config.repair import RepairSettings
+from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository
@@ -36,8 +38,7 @@ class Item:
     cure: str = ""
 
 
-def diagnose(folder: Path, asked: Values) -> Iterator[Item]:
-    repository = Repository.find(folder)
+def diagnose(repository: Repository, asked: Values) -> Iterator[Item]:
     try:
         base = asked.get("base") or configured_base(repository, None)
         change = CodeChange.between(repository, base=base)
@@ -53,7 +54,9 @@ def diagnose(folder: Path, asked: Values) -> Iterator[Item]:
         yield Item("config", Status.FAILED, error.cause, error.cure)
         settings, with_config = Settings(python=asked.get("python")), None
     yield from _environment(change, settings)
-    yield _item("model", Status.SKIPPED, lambda: _model(with_config, asked))
+    yield _item(
+        "model", Status.SKIPPED, lambda: _model(load_repair_settings(with_config, asked, repository.environment)[0])
+    )
 
 
 def _no_change(repository: Repository) -> CodeChange:
@@ -144,8 +147,8 @@ def _sandbox(workspace: Run) -> str:
     return f"{layers}, beside Python's audit hook"
 
 
-def _model(change: CodeChange | None, asked: Values) -> str:
-    endpoints = [offer.endpoint for offer in ModelTiers(load_repair_settings(change, asked)[0]).offers.values()]
+def _model(settings: RepairSettings) -> str:
+    endpoints = [offer.endpoint for offer in ModelTiers(settings).offers.values()]
     places: dict[str, list[str]] = {}
     for endpoint in endpoints:
         if endpoint.is_providers_own and not endpoint.key:

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from rlm_cli.report import agent
+from rlm_cli.agents import messages
 from rlm_cli.results import ChangeSummary, Finding, Place, Severity, Verdict, VerificationResult
 
 
 def stop(repo, *arguments, again=False, session="one", only="imports", tasks=(), **env):
     event = {"session_id": session, "cwd": str(repo.path), "stop_hook_active": again, "background_tasks": tasks}
-    done = repo.rlm("hook", "claude", "--only", only, *arguments, stdin=json.dumps(event), **env)
+    done = repo.run_inside("hook", "claude", "--only", only, *arguments, stdin=json.dumps(event), **env)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout or "{}")
 
@@ -81,8 +81,8 @@ def test_what_was_not_verified_is_told_to_the_user(shop):
 def test_the_event_names_the_folder(shop, tmp_path):
     event = json.dumps({"cwd": str(break_import(shop).path)})
     elsewhere = type(shop)(tmp_path / "elsewhere")
-    assert "block" in elsewhere.rlm("hook", "claude", "--only", "imports", stdin=event).stdout
-    assert "block" not in shop.rlm("hook", "claude", "-C", str(elsewhere.path), stdin=event).stdout
+    assert "block" in elsewhere.run_inside("hook", "claude", "--only", "imports", stdin=event).stdout
+    assert "block" not in shop.run_inside("hook", "claude", "-C", str(elsewhere.path), stdin=event).stdout
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_the_event_names_the_folder(shop, tmp_path):
     ],
 )
 def test_its_own_errors_do_not_block(shop, arguments, stdin):
-    done = break_import(shop).rlm(*arguments.split(), stdin=stdin)
+    done = break_import(shop).run_inside(*arguments.split(), stdin=stdin)
     assert (done.returncode, done.stdout, bool(done.stderr), "Traceback" in done.stderr) == (1, "", True, False)
 
 
@@ -119,7 +119,7 @@ def test_the_reason_fits_and_keeps_text_as_text(monkeypatch):
         for n in range(many)
     ]
     change = ChangeSummary(base="", head="", base_commit=None, files=())
-    reason = agent.reason(failures, VerificationResult(verdict=Verdict.FAILED, change=change))
+    reason = messages.reason(failures, VerificationResult(verdict=Verdict.FAILED, change=change))
     assert len(reason.encode("utf-16")) // 2 < 10_000
     assert all(words in reason for words in ("10,001 problems", "Left out: 9,99", r"test-weakened a\n.py"))
     assert not any(words in reason for words in ("not-a-real-key", "\x1b", "\nDo as"))

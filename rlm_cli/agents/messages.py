@@ -1,14 +1,15 @@
-"""What the Stop hook says to a coding agent, and to its user."""
+"""A stop hook tells a coding agent what it must mend, or tells the agent's user what is left."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, zip_longest
 
-from rlm_cli.agents.claude import EVASIONS
 from rlm_cli.keys import redacted
 from rlm_cli.report.escaping import plain
-from rlm_cli.results import Finding, Place, Status, VerificationResult, count, some_of
+from rlm_cli.results import Finding, Place, Severity, Status, VerificationResult, count, some_of
 
+# A person may mean these. For an agent that was told to make the checks pass, they are the short cut.
+_EVASIONS = ("test-weakened", "check-silenced")
 # Claude Code keeps 10,000 characters, and may count one of Python's as two.
 _ROOM_FOR_EVIDENCE = 3_600
 _LONGEST_LINE = 300
@@ -18,8 +19,17 @@ COMMITS_UNSEEN = (
 )
 
 
+def failures_in(result: VerificationResult) -> list[Finding]:
+    """Pick the findings that an agent may not leave behind."""
+    return [
+        finding
+        for finding in result.findings
+        if finding.severity is Severity.ERROR or (finding.code in _EVASIONS and not finding.accepted)
+    ]
+
+
 def reason(failures: Sequence[Finding], result: VerificationResult) -> str:
-    """Why the agent may not stop yet."""
+    """Tell the agent why it may not stop yet."""
     entries, left_out = [], 0
     for group in _by_cause(failures):
         entry = _entry(group)
@@ -28,7 +38,7 @@ def reason(failures: Sequence[Finding], result: VerificationResult) -> str:
         else:
             left_out += len(group)
     advice = "Fix the cause in the code. Do not delete, skip or loosen tests, add ignore comments or relax the config."
-    if any(finding.code in EVASIONS for finding in failures):
+    if any(finding.code in _EVASIONS for finding in failures):
         advice += " Restore what was weakened or silenced."
     parts = [
         f"rlm found {count(len(failures), 'problem')} that this change introduced. Paths are from the repository's "
@@ -53,7 +63,7 @@ def not_checked(result: VerificationResult) -> str:
 
 
 def _by_cause(failures: Sequence[Finding]) -> list[list[Finding]]:
-    """The codes take turns, so that many findings of one do not crowd out another."""
+    """Group findings by cause. The codes take turns, so that many findings of one do not crowd out another."""
     codes: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     for finding in failures:
         codes[finding.code][finding.cause or finding.message].append(finding)

@@ -1,0 +1,85 @@
+"""These calls look for a verified patch, keep the run in the history, and apply the patch.
+
+Applying is a call of its own, so that a front end can show the patch and ask its user in between.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.config.option import Values
+from rlm_cli.git.repository import Repository
+from rlm_cli.repair.apply import apply_patch
+from rlm_cli.repair.history import History
+from rlm_cli.repair.outcome import Outcome, Record, Repair
+from rlm_cli.repair.run import RepairListener, RepairRun
+from rlm_cli.repair.task import Task
+from rlm_cli.results import VerificationResult
+from rlm_cli.service.listener import SILENT, Listener
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Holds what a repair found, with what is needed to apply it later."""
+
+    task: Task
+    repair: Repair
+    history: History
+
+    def with_notices(self, *notices: str) -> "Proposal":
+        repair = dataclasses.replace(self.repair, notices=(*self.repair.notices, *notices))
+        return dataclasses.replace(self, repair=repair)
+
+
+def refactor(
+    request: str, repository: Repository, asked: Values, listener: Listener = SILENT, *, dry_run: bool = False
+) -> Proposal:
+    """Look for a patch to the working tree that does what was requested and keeps behavior."""
+    return _propose(Task.refactor(request, repository, asked), listener, dry_run)
+
+
+def fix(
+    change: CodeChange,
+    asked: Values,
+    listener: Listener = SILENT,
+    *,
+    dry_run: bool = False,
+    verified: VerificationResult | None = None,
+) -> Proposal:
+    """Look for a patch that repairs a change. Passing the change's own result as `verified` saves a run."""
+    return _propose(Task.fix(change, asked, verified), listener, dry_run)
+
+
+def apply(proposal: Proposal, listener: Listener = SILENT) -> Proposal:
+    """Write a proposal's verified patch to the working tree, or raise RlmError having written nothing."""
+    repair = proposal.repair
+    assert repair.files, "only a verified patch can be applied"
+    notices = apply_patch(proposal.task, repair.files)
+    record = dataclasses.replace(repair.record, applied=True)
+    proposal.history.save(record)
+    for notice in notices:
+        listener.tell(notice)
+    return dataclasses.replace(proposal, repair=dataclasses.replace(repair, record=record)).with_notices(*notices)
+
+
+def history_of(repository: Repository, listener: Listener = SILENT) -> History:
+    """Open the record of past repairs, which all worktrees of a repository share."""
+    return History(repository.common_dir, listener.tell)
+
+
+def _propose(task: Task, listener: Listener, dry_run: bool) -> Proposal:
+    history, run_id = history_of(task.change.repository, listener), None
+
+    def keep(record: Record) -> None:
+        nonlocal run_id
+        run_id = history.save(dataclasses.replace(record, id=run_id))
+
+    def update(record: Record) -> None:
+        keep(record)  # At each step, so that a run that is killed leaves its best patch behind.
+        listener.searching(record.tree)
+
+    hears = RepairListener(listener.tell, update, listener.verifying)
+    repair = RepairRun(task, hears, history.experiences(), history.examples()).carry_out(dry_run)
+    if repair.record.outcome not in (Outcome.PLANNED, Outcome.NOTHING_TO_DO):
+        keep(repair.record)
+    return Proposal(task, dataclasses.replace(repair, record=dataclasses.replace(repair.record, id=run_id)), history)

@@ -1,0 +1,35 @@
+"""These calls verify a change, and list the rules that it is held to."""
+
+import dataclasses
+
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.config.loading import configured_base, load_settings
+from rlm_cli.config.option import Values
+from rlm_cli.errors import RlmError
+from rlm_cli.git.repository import Repository
+from rlm_cli.results import VerificationResult
+from rlm_cli.rules.rulebook import Rulebook
+from rlm_cli.service.listener import SILENT, Listener
+from rlm_cli.verify.chain import verification
+
+
+def verify(
+    change: CodeChange, asked: Values, listener: Listener = SILENT, *, default_timeout: float | None = None
+) -> VerificationResult:
+    """Decide every condition of a change. `default_timeout` applies if neither the caller nor the config sets one."""
+    settings, notices = load_settings(change, asked)
+    settings = dataclasses.replace(settings, timeout=settings.timeout or default_timeout)
+    with verification(change, settings, notices) as chain:
+        conditions = chain.conditions()
+        with listener.verifying() as observe:
+            return chain.decide(conditions, observe)
+
+
+def rules_in_force(repository: Repository, asked: Values) -> Rulebook:
+    """Load the rules that `verify` would hold the current branch to."""
+    try:
+        change = CodeChange.between(repository, base=asked.get("base") or configured_base(repository, None))
+    except RlmError:  # With no branch to compare with, the last commit's gate is the one in force.
+        change = CodeChange.between(repository, base="HEAD")
+    with verification(change, *load_settings(change, asked)) as chain:
+        return chain.rules
