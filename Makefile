@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow coverage lint
 
 demo: .venv/.ready
 	$(BIN)/rlm demo
@@ -11,6 +11,9 @@ test: .venv/.ready
 
 test-slow: .venv/.ready
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal -m slow
+
+coverage: .venv/.ready
+	$(BIN)/python -P tests/support/measure_coverage.py --numprocesses auto --dist worksteal
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
