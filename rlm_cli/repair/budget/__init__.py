@@ -1,1 +1,1 @@
-"""What model calls cost, what a run may spend, and how to spend it."""
+"""This package knows what model calls cost, keeps a run within its budget, and plans how to spend it."""

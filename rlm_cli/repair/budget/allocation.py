@@ -1,4 +1,4 @@
-"""What the allocator is told, and what it decides."""
+"""This module defines the values that the allocator takes and returns."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -19,14 +19,16 @@ DEFAULT_MODELS = {
 
 @dataclass(frozen=True)
 class ComputeAllocation:
-    # Levels of revision. 0 if no model is to be called.
+    """The allocator's plan for a task: which tier to ask first, and how deep and wide to search."""
+
+    # How many levels of revision are planned. It is 0 if no model is to be called.
     depth_budget: int
     model_tier: ModelTier
-    # Alternatives tried side by side at each level.
+    # How many alternatives are tried side by side at each level.
     parallel_calls: int
-    # For each call.
+    # The time limit of each call.
     timeout_ms: int
-    # In dollars, if every level is needed.
+    # The cost in dollars if every level is needed.
     estimated_cost: float
     reasoning: str
     strategy: str = "linear"
@@ -41,7 +43,7 @@ class Extent:
     modules: int = 1
     call_sites: int = 0
     tests: int = 0
-    # Of a prompt that shows it.
+    # The size of a prompt that shows that code.
     tokens: int = 2000
 
 

@@ -1,4 +1,13 @@
-"""ComputeAllocator: which models to try, in which order and how widely, for the best return on a budget."""
+"""This module plans which model tiers to try, in which order and how widely, to get the most from a budget.
+
+A plan is a sequence of tiers that never gets weaker, such as (fast, fast, powerful), with a number of attempts at each
+level. Every plan that the budget covers is scored, and the best one is taken:
+
+    utility = worth of a solution * (chance of one - wait cost * expected levels) - expected cost
+
+For example, if fast costs $0.01 and succeeds 70% of the time, and powerful costs $0.10, then (fast, powerful) is
+expected to cost 0.01 + 0.3 * 0.10 = $0.04, and is more likely to succeed than powerful alone.
+"""
 
 import math
 from collections import Counter
@@ -20,10 +29,10 @@ _STEEPNESS = 5.0
 # The assumptions weigh as much as this many attempts in history.
 _PRIOR_ATTEMPTS = 4.0
 _SIMILAR_WITHIN = 0.15
-# Each failure of a tier on this task leaves this share of its chance, and of the stronger tiers' a larger one.
+# After a failure, a tier keeps the first share of its chance, and stronger tiers keep the second.
 _AFTER_OWN_FAILURE = 0.6
 _AFTER_WEAKER_FAILURE = 0.9
-# A tier that costs under this share of the dearest can afford to search.
+# A tier that costs less than this share of the most expensive one can afford a wide search.
 _BARGAIN = 0.1
 _REPLY_TOKENS = 1200
 _CRITIQUE_TOKENS = 300
@@ -33,11 +42,12 @@ _HORIZON = 8
 
 @dataclass(frozen=True)
 class _Effort:
-    # What a solution is worth, in attempts by the strongest tier, and what waiting for a level costs, as its share.
+    # What a solution is worth, counted in attempts by the most expensive tier.
     worth: float
+    # What waiting for one level costs, as a share of that worth.
     wait: float
     seconds_a_call: int
-    # From which difficulty alternatives are tried side by side.
+    # The difficulty from which alternatives are tried side by side.
     branches_from: float
 
 
@@ -51,7 +61,7 @@ _EFFORTS = {
 @dataclass(frozen=True)
 class _Plan:
     # The tier of each level, and its number of attempts.
-    ladder: tuple[ModelTier, ...]
+    tiers: tuple[ModelTier, ...]
     widths: tuple[int, ...]
     chance: float
     expected_cost: float
@@ -61,18 +71,18 @@ class _Plan:
 
 @dataclass(frozen=True)
 class _Odds:
-    """By tier: what an attempt costs, the chance of a first one, and how many have failed."""
+    """What is known of each tier: the cost of an attempt, the chance of a first one, and its failures so far."""
 
     costs: Mapping[ModelTier, float]
     chances: Mapping[ModelTier, float]
     failed: Counter[ModelTier]
     style: _Effort
 
-    def plan(self, ladder: tuple[ModelTier, ...], widths: tuple[int, ...]) -> _Plan:
+    def plan(self, tiers: tuple[ModelTier, ...], widths: tuple[int, ...]) -> _Plan:
         # With free models there is still the wait.
         worth = self.style.worth * max(self.costs.values()) or 1.0
         unsolved, expected, whole, waited, failed = 1.0, 0.0, 0.0, 0.0, self.failed.copy()
-        for tier, width in zip(ladder, widths, strict=True):
+        for tier, width in zip(tiers, widths, strict=True):
             cost = width * self.costs[tier]
             expected, whole, waited = expected + unsolved * cost, whole + cost, waited + unsolved
             weaker = sum(number for other, number in failed.items() if _SKILL[other] < _SKILL[tier])
@@ -80,11 +90,14 @@ class _Odds:
                 unsolved *= 1 - self.chances[tier] * _AFTER_OWN_FAILURE**own * _AFTER_WEAKER_FAILURE ** min(weaker, 3)
             failed[tier] += width
         utility = worth * (1 - unsolved - self.style.wait * waited) - expected
-        return _Plan(ladder, widths, 1 - unsolved, expected, whole, utility)
+        return _Plan(tiers, widths, 1 - unsolved, expected, whole, utility)
 
 
 class ComputeAllocator:
-    """`prices` gives each tier's dollars for a million tokens in and out. By default, those of the default models."""
+    """Plans how to spend a budget on a task.
+
+    `prices` gives each tier's dollars for a million tokens in and out, and defaults to those of the default models.
+    """
 
     def __init__(
         self,
@@ -93,9 +106,8 @@ class ComputeAllocator:
         history: Iterable[Experience] = (),
     ) -> None:
         given = {ModelTier(tier): price for tier, price in (prices or _default_prices()).items()}
-        self._prices = {
-            tier: p if callable(p := given[tier]) else flat_price(*p) for tier in ModelTier if tier in given
-        }
+        ordered = ((tier, given[tier]) for tier in ModelTier if tier in given)
+        self._prices = {tier: price if callable(price) else flat_price(*price) for tier, price in ordered}
         self._history = tuple(history)
 
     def allocate(
@@ -112,7 +124,7 @@ class ComputeAllocator:
         max_depth: int = 4,
         failures: Iterable[ModelTier] = (),
     ) -> ComputeAllocation:
-        """`failures` has the tier of each attempt at this task that has failed so far."""
+        """Return the best plan. `failures` lists the tier of each attempt that has failed so far."""
         if effort not in _EFFORTS:
             raise ValueError(f"effort must be one of {', '.join(_EFFORTS)}, not {effort!r}")
         if not total_budget >= 0:
@@ -127,12 +139,12 @@ class ComputeAllocator:
         chosen = strategy or ("best-first" if is_wide else "linear")
         most, levels = (1, max_rounds) if chosen == "linear" else (max_branches, max_depth)
         odds = _Odds(costs, {tier: self._chance(tier, difficulty) for tier in costs}, failed, style)
-        # Siblings are all paid for even if the first succeeds, so left to itself it commits to one wide level.
+        # All siblings are paid for even if one succeeds, so only the first level is wide unless a tree was asked for.
         plans = [
-            odds.plan(ladder, (width, *[width if strategy else 1] * (length - 1)))
+            odds.plan(tiers, (width, *[width if strategy else 1] * (length - 1)))
             for width in range(most, 0, -1)
             for length in range(1, min(levels, _HORIZON) + 1)
-            for ladder in combinations_with_replacement(costs, length)
+            for tiers in combinations_with_replacement(costs, length)
         ]
         affordable = [plan for plan in plans if plan.whole_cost <= total_budget]
         opening = f"This looks {difficulty.word} ({difficulty.score:.2f}), as a {difficulty.task_type} task"
@@ -140,40 +152,39 @@ class ComputeAllocator:
         timeout = style.seconds_a_call * 1000
         if not affordable:
             cheapest = min(plans, key=lambda plan: plan.whole_cost)
-            why = f"One attempt costs about {in_dollars(cheapest.whole_cost)}, more than the {in_dollars(total_budget)}"
-            reasoning = f"{opening} {why} there is."
-            return ComputeAllocation(0, cheapest.ladder[0], 1, timeout, 0.0, reasoning, chosen, difficulty.score)
+            cost, left = in_dollars(cheapest.whole_cost), in_dollars(total_budget)
+            reasoning = f"{opening} One attempt costs about {cost}, and only {left} is available."
+            return ComputeAllocation(0, cheapest.tiers[0], 1, timeout, 0.0, reasoning, chosen, difficulty.score)
 
         def merit(plan: _Plan) -> tuple[float, ...]:
-            """Only for want of money does it go back to a weaker tier, or narrow a tree that is new or asked for."""
-            is_onward = all(_SKILL[plan.ladder[0]] >= _SKILL[tier] for tier in failed)
-            return is_onward, min(len(plan.ladder), 2), plan.widths[0] if strategy or not failed else 0, plan.utility
+            """Rank plans. Only a lack of money leads back to a weaker tier, or narrows a new or requested tree."""
+            is_onward = all(_SKILL[plan.tiers[0]] >= _SKILL[tier] for tier in failed)
+            return is_onward, min(len(plan.tiers), 2), plan.widths[0] if strategy or not failed else 0, plan.utility
 
         best = max(affordable, key=merit)
-        while len(best.ladder) < levels:  # The depth is the user's to limit, so it too gives way only to money.
-            longer = odds.plan((*best.ladder, best.ladder[-1]), (*best.widths, best.widths[-1]))
+        while len(best.tiers) < levels:  # The depth is the user's to limit, so it too gives way only to money.
+            longer = odds.plan((*best.tiers, best.tiers[-1]), (*best.widths, best.widths[-1]))
             if longer.whole_cost > total_budget:
                 break
             best = longer
         rival = odds.plan((list(costs)[-1],), (1,))
-        reasoning = " ".join(
-            filter(None, [opening, self._learned(difficulty), _describe(best, rival, chosen, len(costs) > 1)])
-        )
-        depth, tier, width = len(best.ladder), best.ladder[0], best.widths[0]
+        sentences = [opening, self._learned(difficulty), _describe(best, rival, chosen, len(costs) > 1)]
+        reasoning = " ".join(filter(None, sentences))
+        depth, tier, width = len(best.tiers), best.tiers[0], best.widths[0]
         return ComputeAllocation(depth, tier, width, timeout, best.whole_cost, reasoning, chosen, difficulty.score)
 
     def _attempt_cost(self, tier: ModelTier, extent: Extent) -> float:
-        """An edit and its critique."""
+        """Estimate the cost of one edit and its critique."""
         return self._prices[tier](Usage(extent.tokens + _REPLY_TOKENS, _REPLY_TOKENS + _CRITIQUE_TOKENS))
 
     def _chance(self, tier: ModelTier, difficulty: Difficulty) -> float:
+        """Estimate the chance that a first attempt succeeds, from the assumed skill and similar past runs."""
         assumed = 1 / (1 + math.exp(_STEEPNESS * (difficulty.score - _SKILL[tier])))
         past = [(run, _likeness(run, difficulty)) for run in self._history if run.tier == tier]
         # A later attempt in a run had less of a chance, so its failure says less.
         tries = sum(weight * (1 - _AFTER_OWN_FAILURE**run.attempts) / (1 - _AFTER_OWN_FAILURE) for run, weight in past)
-        return (_PRIOR_ATTEMPTS * assumed + sum(weight for run, weight in past if run.solved)) / (
-            _PRIOR_ATTEMPTS + tries
-        )
+        successes = sum(weight for run, weight in past if run.solved)
+        return (_PRIOR_ATTEMPTS * assumed + successes) / (_PRIOR_ATTEMPTS + tries)
 
     def _learned(self, difficulty: Difficulty) -> str:
         similar = [run for run in self._history if _likeness(run, difficulty) >= 0.5]
@@ -191,20 +202,18 @@ def _likeness(run: Experience, difficulty: Difficulty) -> float:
 
 
 def _describe(plan: _Plan, rival: _Plan, strategy: str, has_tiers: bool) -> str:
-    steps = [f"{tier} for {count(len(list(group)), 'level')}" for tier, group in groupby(plan.ladder)]
-    steps = steps if has_tiers else [f"up to {count(len(plan.ladder), 'level')}"]
+    steps = [f"{tier} for {count(len(list(group)), 'level')}" for tier, group in groupby(plan.tiers)]
+    steps = steps if has_tiers else [f"up to {count(len(plan.tiers), 'level')}"]
     width = plan.widths[0]
     shape = "one attempt at a time" if width == 1 else f"{strategy}, starting with {width} alternatives at a time"
     cost = f"about {in_dollars(plan.expected_cost)} expected and {in_dollars(plan.whole_cost)} if all are needed"
     said = f"Plan: {', then '.join(steps)}, {shape}; {cost if plan.whole_cost else 'it is free'}."
-    if plan.ladder[0] is not rival.ladder[0]:
-        said += (
-            f" That has an estimated {plan.chance:.0%} chance, against {rival.chance:.0%} for "
-            f"{in_dollars(rival.whole_cost)} from {rival.ladder[0]} answering once."
-        )
+    if plan.tiers[0] is not rival.tiers[0]:
+        once = f"{rival.chance:.0%} for {in_dollars(rival.whole_cost)} from {rival.tiers[0]} answering once"
+        said += f" That has an estimated {plan.chance:.0%} chance, against {once}."
     return said
 
 
 def _default_prices() -> dict[ModelTier, Price]:
-    listings = {tier: look_up(Endpoint.of(name, "https://api.anthropic.com")) for tier, name in DEFAULT_MODELS.items()}
+    listings = {tier: look_up(Endpoint.of(name, None, {})) for tier, name in DEFAULT_MODELS.items()}
     return {tier: listing.price for tier, listing in listings.items() if listing}

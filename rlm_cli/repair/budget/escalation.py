@@ -1,4 +1,4 @@
-"""Putting the allocator's plan into effect, and asking it again after each failure."""
+"""This module follows the allocator's plan during a run, and plans again after failures."""
 
 import dataclasses
 import threading
@@ -16,6 +16,8 @@ _ROUNDS, _BRANCHES, _DEPTH = 3, 3, 4
 
 
 class Escalation:
+    """Chooses the tier for each level of a search. `escalations` has a sentence for each change of tier."""
+
     def __init__(
         self,
         request: str,
@@ -32,16 +34,11 @@ class Escalation:
         self._failures: list[ModelTier] = []
         self._solver: ModelTier | None = None
         self.escalations: list[str] = []
-        # Naming a limit of one kind of search asks for that kind.
-        is_tree = settings.max_branches or settings.max_depth
-        implied = (
-            "linear"
-            if settings.max_rounds and not is_tree
-            else "best-first"
-            if is_tree and not settings.max_rounds
-            else None
-        )
-        self._asked_strategy = settings.strategy or implied
+        self._asked_strategy: str | None = settings.strategy
+        # Giving the limits of only one kind of search asks for that kind.
+        limits_a_line, limits_a_tree = bool(settings.max_rounds), bool(settings.max_branches or settings.max_depth)
+        if not settings.strategy and limits_a_line != limits_a_tree:
+            self._asked_strategy = "linear" if limits_a_line else "best-first"
         self.allocation = self._latest = self._allocate(settings.budget, 0)
         self.strategy = self.allocation.strategy
         is_linear = self.strategy == "linear"
@@ -52,10 +49,8 @@ class Escalation:
         if self._failures and not self._solver:
             before, self._latest = self._latest, self._allocate(money, depth)
             if (tier := self._latest.model_tier) is not before.model_tier:
-                failed = count(len(self._failures), "failed attempt")
-                self.escalations.append(
-                    f"After {failed}, with {in_dollars(money)} left, {tier} took over from {before.model_tier}."
-                )
+                failed, left = count(len(self._failures), "failed attempt"), in_dollars(money)
+                self.escalations.append(f"After {failed}, with {left} left, {tier} took over from {before.model_tier}.")
         return self._latest
 
     def note(self, tier: ModelTier, is_solved: bool) -> None:
@@ -65,14 +60,14 @@ class Escalation:
             self._failures.append(tier)
 
     def passes_over(self, tier: ModelTier) -> bool:
-        """For a tier that gave up. Whether a stronger one is left."""
+        """Stop using a tier that gave up, if a stronger one is left, and return whether one is."""
         order = list(ModelTier)
         stronger = {other: price for other, price in self._prices.items() if order.index(other) > order.index(tier)}
         self._prices = stronger or self._prices
         return bool(stronger)
 
     def fall_back(self, tier: ModelTier, cause: str) -> ModelTier | None:
-        """For a tier whose model is unavailable. Gives the next weaker tier, else the next stronger, if one is left."""
+        """Replace an unavailable tier by the next weaker one, or else the next stronger, if one is left."""
         order = list(ModelTier)
         with self._falling_back:
             is_news = self._available.pop(tier, None) is not None
@@ -87,10 +82,8 @@ class Escalation:
 
     def experiences(self) -> tuple[Experience, ...]:
         attempts = Counter([*self._failures, *filter(None, [self._solver])])
-        difficulty = self.allocation.difficulty
-        return tuple(
-            Experience(self._task_type, difficulty, tier, attempts[tier], tier is self._solver) for tier in attempts
-        )
+        kind, difficulty = self._task_type, self.allocation.difficulty
+        return tuple(Experience(kind, difficulty, tier, attempts[tier], tier is self._solver) for tier in attempts)
 
     def _allocate(self, money: float, depth: int) -> ComputeAllocation:
         settings = self._settings

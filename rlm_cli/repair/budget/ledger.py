@@ -1,4 +1,4 @@
-"""The account of a run. Each call's worst case is set aside before it is made, so no mix of calls can overspend."""
+"""This module keeps a run within its budget, by setting each call's worst cost aside before the call is made."""
 
 import contextlib
 import math
@@ -20,7 +20,7 @@ class LimitReachedError(Exception):
 class Reservation:
     dollars: float
     most_output: int
-    # What the call came to. Until that is known, it counts as its worst case.
+    # What the call really cost. Until that is known, it is the worst case.
     cost: float
     usage: Usage = field(default_factory=Usage)
 
@@ -39,7 +39,7 @@ class Ledger:
 
     @property
     def spent(self) -> float:
-        """With the calls in flight at their worst."""
+        """The dollars spent so far, counting calls in flight at their worst case."""
         with self._changed:
             return self._settled + math.fsum(reservation.dollars for reservation in self._open)
 
@@ -54,7 +54,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def reserved(self, price: Price, most_input: int, most_output: int, least_output: int) -> Iterator[Reservation]:
-        """Waits for calls in flight to free their share. With none, it shortens the reply to what is affordable."""
+        """Reserve a call's worst cost, once other calls have freed enough. Failing that, shorten its reply."""
         with self._changed:
             while not self._is_closed and self._open and worst_cost(price, most_input, most_output) > self.left:
                 self._changed.wait()
@@ -73,10 +73,8 @@ class Ledger:
             raise LimitReachedError(f"The run made its {self._most_calls} model calls. Raise --max-calls.")
         while (dollars := worst_cost(price, most_input, output)) > self.left:
             if output == least_output:
-                raise LimitReachedError(
-                    f"The next call could cost {in_dollars(dollars)}, and {in_dollars(self.left)} of the "
-                    f"budget is left. Raise --budget."
-                )
+                cause = f"The next call could cost {in_dollars(dollars)}"
+                raise LimitReachedError(f"{cause}, and {in_dollars(self.left)} of the budget is left. Raise --budget.")
             output = max(least_output, output * 4 // 5)
         return Reservation(dollars, output, dollars)
 

@@ -1,10 +1,10 @@
-"""A model whose every request, retries included, goes through the ledger."""
+"""This module wraps a model so that every request, retries included, is paid for through the ledger."""
 
 import dataclasses
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -41,16 +41,17 @@ class CostTally:
 
 @dataclass
 class RunLimits:
-    """What all the models of a run share."""
+    """The limits of money and time that all the models and checks of a run share."""
 
     ledger: Ledger
     warn: Callable[[str], None] = lambda _: None
     seconds_a_call: float = 600.0
-    # By `time.monotonic`.
+    # This is a reading of `time.monotonic`.
     deadline: float | None = None
     stopped: threading.Event = field(default_factory=threading.Event)
 
     def seconds_left(self) -> float | None:
+        """Return the time left, or None if it is unlimited. Raise if the run has ended or timed out."""
         if self.stopped.is_set():
             raise LimitReachedError("The run has ended.")
         if self.deadline is not None and time.monotonic() >= self.deadline:
@@ -59,50 +60,50 @@ class RunLimits:
 
 
 class OutOfTimeError(LimitReachedError):
-    pass
+    """The run has reached its `--timeout`."""
 
 
+@dataclass(eq=False)
 class MeteredModel:
-    def __init__(self, name: str, connect: Callable[[], Model], price: Price, window: int, meter: RunLimits) -> None:
-        self.name = name
-        self.price = price
-        # For prompt and reply together. It shrinks when the server shows that it holds less.
-        self.window = window
-        self._connect = connect
-        self._meter = meter
-        self._thinks_too_long = False
+    name: str
+    connect: Callable[[], Model]
+    price: Price
+    # The tokens for prompt and reply together. It shrinks when the server shows that it holds fewer.
+    window: int
+    limits: RunLimits
+    # The keys in it are hidden from prompts and replies.
+    environment: Mapping[str, str] = field(repr=False)
+    _thinks_too_long: bool = False
 
     @cached_property
     def _model(self) -> Model:
-        return self._connect()
+        return self.connect()
 
-    def ask(self, prompt: Prompt, tab: CostTally) -> ModelReply:
-        """After PromptTooLongError the window is smaller, and a prompt fitted to it is worth a try."""
-        messages = tuple(Message(turn.role, _sendable(turn.text)) for turn in prompt.messages)
-        prompt = dataclasses.replace(prompt, system=_sendable(prompt.system), messages=messages)
+    def ask(self, prompt: Prompt, tally: CostTally) -> ModelReply:
+        """Get a reply, and add its cost to `tally`. If PromptTooLongError is raised, `window` has shrunk."""
+        messages = tuple(Message(turn.role, self._sendable(turn.text)) for turn in prompt.messages)
+        prompt = dataclasses.replace(prompt, system=self._sendable(prompt.system), messages=messages)
         if not self._thinks_too_long:
-            if not (reply := self._retried(prompt, tab)).is_all_thinking:
+            if not (reply := self._call_with_retries(prompt, tally)).is_all_thinking:
                 return reply
             self._thinks_too_long = True
-            self._meter.warn(f"{self.name} spent a whole reply on thinking, so it now gets less effort and more room.")
+            self.limits.warn(f"{self.name} spent a whole reply on thinking, so it now gets less effort and more room.")
         room = max(prompt.most_output, min(2 * prompt.most_output, self.window - estimate_tokens(prompt.text)))
-        reply = self._retried(dataclasses.replace(prompt, most_output=room, thinks_briefly=True), tab)
+        reply = self._call_with_retries(dataclasses.replace(prompt, most_output=room, thinks_briefly=True), tally)
         if reply.is_all_thinking:
-            raise ModelUnavailableError(
-                f"{self.name} spent a whole reply on thinking, even at low effort. Raise --max-tokens and --budget, or "
-                "use another model."
-            )
+            cure = "Raise --max-tokens and --budget, or use another model."
+            raise ModelUnavailableError(f"{self.name} spent a whole reply on thinking, even at low effort. {cure}")
         return reply
 
-    def _retried(self, prompt: Prompt, tab: CostTally) -> ModelReply:
+    def _call_with_retries(self, prompt: Prompt, tally: CostTally) -> ModelReply:
         window, faults = self.window, []
         while True:
             try:
-                return self._checked(prompt, self._call(prompt, tab))
+                return self._check_reply(prompt, self._call(prompt, tally))
             except RequestAdaptedError:
                 continue
             except PromptTooLongError as error:
-                if self.window == window:  # Or a parallel call has seen to it.
+                if self.window == window:  # Otherwise a parallel call has already shrunk it.
                     self._shrink(prompt, error.window)
                 raise
             except LimitReachedError as limit:
@@ -111,20 +112,20 @@ class MeteredModel:
                 # The provider's faults used up the limit, so raising it is no cure.
                 raise ProviderError(f"{faults[-1]} The run's limits leave no room for another try.") from None
             except ProviderError as error:
-                if not error.is_passing or error.wait > _LONGEST_PAUSE:
+                if not error.is_transient or error.retry_after > _LONGEST_PAUSE:
                     raise
                 faults.append(error)
                 if len(faults) == _MOST_TRIES:
                     raise ProviderError(f"{error} It was tried {_MOST_TRIES} times.") from None
-                pause = max(error.wait, FIRST_PAUSE * 2 ** (len(faults) - 1) * random.uniform(0.5, 1))
-                self._meter.stopped.wait(min(pause, self._meter.seconds_left() or pause))
+                pause = max(error.retry_after, FIRST_PAUSE * 2 ** (len(faults) - 1) * random.uniform(0.5, 1))
+                self.limits.stopped.wait(min(pause, self.limits.seconds_left() or pause))
 
-    def _call(self, prompt: Prompt, tab: CostTally) -> ModelReply:
-        model, meter = self._model, self._meter
-        meter.seconds_left()
-        with meter.ledger.reserved(self.price, prompt.most_input, prompt.most_output, _LEAST_OUTPUT) as held:
+    def _call(self, prompt: Prompt, tally: CostTally) -> ModelReply:
+        model, limits = self._model, self.limits
+        limits.seconds_left()
+        with limits.ledger.reserved(self.price, prompt.most_input, prompt.most_output, _LEAST_OUTPUT) as held:
             try:
-                seconds = min(meter.seconds_a_call, meter.seconds_left() or meter.seconds_a_call)
+                seconds = min(limits.seconds_a_call, limits.seconds_left() or limits.seconds_a_call)
                 reply = model.complete(dataclasses.replace(prompt, most_output=held.most_output), seconds)
                 if reply.usage:
                     held.usage, held.cost = reply.usage, self.price(reply.usage)
@@ -138,27 +139,23 @@ class MeteredModel:
                     held.cost = self.price(held.usage)
                 raise
             finally:
-                tab.dollars += held.cost
+                tally.dollars += held.cost
 
-    def _checked(self, prompt: Prompt, reply: ModelReply) -> ModelReply:
+    def _check_reply(self, prompt: Prompt, reply: ModelReply) -> ModelReply:
         if reply.stop is Stop.REFUSED:
             raise ProviderError(f"{self.name} refused to answer. Reword the request, or use another model.")
         if usage := reply.usage:
             if usage.whole_input < prompt.least_input:
-                raise PromptTooLongError(
-                    f"the server of {self.name} cut the prompt: it read {usage.whole_input:,} tokens of at least "
-                    f"{prompt.least_input:,}",
-                    usage.whole_input,
-                )
+                read = f"it read {usage.whole_input:,} tokens of at least {prompt.least_input:,}"
+                raise PromptTooLongError(f"the server of {self.name} cut the prompt: {read}", usage.whole_input)
             if usage.whole_input + usage.output >= _WARN_AT * self.window:
-                self._meter.warn(f"A call used over 75% of its {self.window:,} tokens; --max-tokens sets that limit.")
-        return dataclasses.replace(reply, text=redacted(reply.text))
+                self.limits.warn(f"A call used over 75% of its {self.window:,} tokens; --max-tokens sets that limit.")
+        return dataclasses.replace(reply, text=redacted(reply.text, self.environment))
 
     def _shrink(self, prompt: Prompt, stated: int | None) -> None:
         tried = min(self.window, len(prompt.text) // 3 + prompt.most_output)
         self.window = stated if stated and stated < self.window else min(self.window * 3 // 4, tried // 2)
 
-
-def _sendable(text: str) -> str:
-    """With no key, and none of the lone surrogates that stand for undecodable bytes."""
-    return redacted(text).encode(errors="replace").decode()
+    def _sendable(self, text: str) -> str:
+        """Hide keys, and replace the lone surrogates that stand for undecodable bytes."""
+        return redacted(text, self.environment).encode(errors="replace").decode()

@@ -1,61 +1,60 @@
-"""The models that a run may use, by tier, each with its price and window."""
+"""This module lists the models that a run may use, by tier, each with its price and context window."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from rlm_cli.config.repair import RepairSettings
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, ModelTier
 from rlm_cli.repair.budget.metered import MeteredModel, RunLimits
 from rlm_cli.repair.budget.prices import Price, flat_price, look_up
+from rlm_cli.repair.llm.connection import connect
 from rlm_cli.repair.llm.endpoint import Endpoint
 
 # More context than this costs more than it helps, whatever the window.
 _MOST_TOKENS = 64_000
-# A guess, which the first overflow corrects.
+# This is a guess, which the first overflow corrects.
 _UNKNOWN_WINDOW = 16_384
 
 
 @dataclass(frozen=True)
-class Offer:
+class ModelOffer:
     endpoint: Endpoint
     price: Price
     window: int
 
+    def metered(self, limits: RunLimits) -> MeteredModel:
+        at = self.endpoint
+        at.check()
+        return MeteredModel(str(at), partial(connect, at), self.price, self.window, limits, at.environment)
+
 
 class ModelTiers:
-    def __init__(self, settings: RepairSettings) -> None:
-        """Needs no key, so that a dry run can plan."""
+    """The model of each tier. Only `connect` needs a key, so a dry run can plan without one."""
+
+    def __init__(self, settings: RepairSettings, environment: Mapping[str, str] = os.environ) -> None:
         names = {ModelTier(tier): name for tier, name in settings.models.items()} or DEFAULT_MODELS
         if settings.model:
-            names = {
-                next((t for t, name in names.items() if name == settings.model), ModelTier.BALANCED): settings.model
-            }
-        self.offers = {tier: _offer(Endpoint.of(name, settings.base_url), settings) for tier, name in names.items()}
+            tier = next((tier for tier, name in names.items() if name == settings.model), ModelTier.BALANCED)
+            names = {tier: settings.model}
+        self.offers = {
+            t: _offer(Endpoint.of(name, settings.base_url, environment), settings) for t, name in names.items()
+        }
+        self.prices = {tier: offer.price for tier, offer in self.offers.items()}
+        self.largest_window = max(offer.window for offer in self.offers.values())
 
-    @property
-    def prices(self) -> dict[ModelTier, Price]:
-        return {tier: offer.price for tier, offer in self.offers.items()}
-
-    @property
-    def window(self) -> int:
-        return max(offer.window for offer in self.offers.values())
-
-    def own(self, experiences: Iterable[Experience]) -> list[Experience]:
-        """Those of these very models, under the tiers that they have now."""
+    def relevant(self, experiences: Iterable[Experience]) -> list[Experience]:
+        """Keep the experiences of these very models, each under the tier that its model has now."""
         tiers = {str(offer.endpoint): tier for tier, offer in self.offers.items()}
         return [replace(past, tier=tiers[past.model]) for past in experiences if past.model in tiers]
 
-    def connect(self, meter: RunLimits) -> dict[ModelTier, MeteredModel]:
-        for offer in self.offers.values():
-            offer.endpoint.check()
-        return {
-            tier: MeteredModel(str(offer.endpoint), offer.endpoint.connect, offer.price, offer.window, meter)
-            for tier, offer in self.offers.items()
-        }
+    def connect(self, limits: RunLimits) -> dict[ModelTier, MeteredModel]:
+        return {tier: offer.metered(limits) for tier, offer in self.offers.items()}
 
 
-def _offer(endpoint: Endpoint, settings: RepairSettings) -> Offer:
+def _offer(endpoint: Endpoint, settings: RepairSettings) -> ModelOffer:
     listing = look_up(endpoint)
     if given := settings.price or settings.prices.get(str(endpoint)):
         price = flat_price(*given, endpoint.provider)
@@ -65,10 +64,10 @@ def _offer(endpoint: Endpoint, settings: RepairSettings) -> Offer:
         price = listing.price
     else:
         endpoint.check()
+        cause = f"The price of {endpoint} at {endpoint.host} is not known, so the budget could not be kept"
         raise RlmError(
-            f"The price of {endpoint} at {endpoint.host} is not known, so the budget could not be kept",
-            "Give it with --price IN,OUT in dollars for a million tokens, or --price 0,0 if it is free.",
+            cause, "Give it with --price IN,OUT in dollars for a million tokens, or --price 0,0 if it is free."
         )
     window = listing and listing.window
     wanted = settings.max_tokens or (_MOST_TOKENS if window else _UNKNOWN_WINDOW)
-    return Offer(endpoint, price, min(wanted, window or wanted))
+    return ModelOffer(endpoint, price, min(wanted, window or wanted))

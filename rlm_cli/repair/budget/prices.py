@@ -1,4 +1,4 @@
-"""What a model's tokens cost, and how many of them it holds."""
+"""This module looks up what a model's tokens cost and how many of them it holds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,24 +10,23 @@ from rlm_cli.repair.llm.protocol import Usage
 Price = Callable[[Usage], float]
 _CACHE_WRITE = 1.25
 _CACHE_READ = 0.1
-# Newer than the table of genai-prices 0.4, which takes over once it lists them. Input, output and window.
+# genai-prices 0.4 lacks these, and takes over once it lists them. Each has two prices and a window.
 _NOT_YET_LISTED = {"claude-opus-5-6": (4, 20, 200_000), "claude-sonnet-5-6": (2, 10, 200_000)}
 
 
 @dataclass(frozen=True)
-class Listing:
+class PriceListing:
     price: Price
     window: int | None
 
 
 def flat_price(input: float, output: float, provider: str = "openai") -> Price:
-    """From dollars for a million tokens. Only Anthropic's discount for reading the cache is the same for all models."""
+    """Make a price from dollars for a million tokens. Only Anthropic has one cache discount for all models."""
     read = _CACHE_READ if provider == "anthropic" else 1
 
     def price(usage: Usage) -> float:
-        return (
-            input * (usage.input + read * usage.cache_read + _CACHE_WRITE * usage.cache_write) + output * usage.output
-        ) / 1e6
+        weighted_input = usage.input + read * usage.cache_read + _CACHE_WRITE * usage.cache_write
+        return (input * weighted_input + output * usage.output) / 1e6
 
     return price
 
@@ -36,8 +35,8 @@ def worst_cost(price: Price, input: int, output: int) -> float:
     return max(price(Usage(input, output)), price(Usage(0, output, cache_write=input)))
 
 
-def look_up(endpoint: Endpoint) -> Listing | None:
-    """By the server's address. Another host may charge anything for a model of the same name."""
+def look_up(endpoint: Endpoint) -> PriceListing | None:
+    """Find a model's price at this server, since another host may charge anything for the same name."""
     import genai_prices
 
     by_name = endpoint.is_providers_own or endpoint.is_loopback
@@ -58,10 +57,7 @@ def look_up(endpoint: Endpoint) -> Listing | None:
         if not by_name or endpoint.provider != "anthropic" or endpoint.name not in _NOT_YET_LISTED:
             return None
         input, output, window = _NOT_YET_LISTED[endpoint.name]
-        return Listing(flat_price(input, output, "anthropic"), window)
-    # The table also lists models whose price it does not know.
-    return (
-        Listing(lambda usage: float(calculate(usage).total_price), found.model.context_window)
-        if found.total_price
-        else None
-    )
+        return PriceListing(flat_price(input, output, "anthropic"), window)
+    if not found.total_price:  # The table also lists models whose price it does not know.
+        return None
+    return PriceListing(lambda usage: float(calculate(usage).total_price), found.model.context_window)

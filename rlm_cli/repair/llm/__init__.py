@@ -1,1 +1,1 @@
-"""One small protocol for language models, and the two APIs behind it."""
+"""This package calls language models: one small protocol, with Anthropic's and OpenAI's APIs behind it."""

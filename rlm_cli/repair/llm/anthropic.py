@@ -1,4 +1,4 @@
-"""Anthropic's Messages API, through its SDK."""
+"""This module calls Anthropic's Messages API through its SDK."""
 
 import time
 from collections.abc import Iterable
@@ -35,22 +35,18 @@ class AnthropicModel:
             sdk_errors.translated(self._endpoint) as progress,
             create(**self._request(form.fitted(prompt)), stream=True, timeout=sdk_errors.timeout(seconds)) as sent,
         ):
-            return self._read(sdk_errors.within(sent, deadline), progress)
+            return self._read(sdk_errors.until_deadline(sent, deadline), progress)
 
     def _request(self, prompt: Prompt) -> dict[str, Any]:
-        # A revision repeats the conversation so far, but a plan or a critique is asked for only once.
-        cached = () if prompt.schema else (len(prompt.messages) - 1,)
+        # Only a revision repeats the conversation so far, so a plan or a critique is not worth caching.
+        turns = [{"role": turn.role, "content": [{"type": "text", "text": turn.text}]} for turn in prompt.messages]
+        if turns and not prompt.schema:
+            turns[-1]["content"] = [{"type": "text", "text": prompt.messages[-1].text, **_CACHED}]
         request: dict[str, Any] = {
             "model": self._endpoint.name,
             "max_tokens": prompt.most_output,
             "system": [{"type": "text", "text": prompt.system, **_CACHED}],
-            "messages": [
-                {
-                    "role": turn.role,
-                    "content": [{"type": "text", "text": turn.text, **(_CACHED if n in cached else {})}],
-                }
-                for n, turn in enumerate(prompt.messages)
-            ],
+            "messages": turns,
         }
         if prompt.schema:
             request["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
@@ -58,7 +54,7 @@ class AnthropicModel:
             request.setdefault("output_config", {})["effort"] = "low"
         return request
 
-    def _read(self, events: Iterable[Any], progress: sdk_errors.Progress) -> ModelReply:
+    def _read(self, events: Iterable[Any], progress: sdk_errors.StreamProgress) -> ModelReply:
         parts, counts, reason = [], {}, None
         for event in events:
             usage = None
@@ -70,12 +66,11 @@ class AnthropicModel:
                 parts.append(event.delta.text)
             elif event.type == "message_delta":
                 usage, reason = event.usage, event.delta.stop_reason
-            counts |= {
-                name: count for name in _COUNTS if type(count := getattr(usage, name, None)) is int and count > 0
-            }
+            reported = {name: getattr(usage, name, None) for name in _COUNTS}
+            counts |= {name: count for name, count in reported.items() if type(count) is int and count > 0}
             total = Usage(*(counts.get(name, 0) for name in _COUNTS))
             progress.usage = total if total.whole_input else None
             progress.has_content |= event.type.startswith("content_block")
         if reason is None:
-            raise sdk_errors.dropped(self._endpoint)
+            raise sdk_errors.broken_stream(self._endpoint)
         return ModelReply("".join(parts), _STOPS.get(reason, Stop.CUT_OFF), progress.usage)

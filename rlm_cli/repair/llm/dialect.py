@@ -1,4 +1,4 @@
-"""Learns which parts of a request a server refuses, since servers that share an API differ in what they take."""
+"""This module learns which parts of a request a server refuses, since servers that share an API still differ."""
 
 import contextlib
 import dataclasses
@@ -15,8 +15,8 @@ _SMALLEST_CAP = 1024
 
 
 @dataclass(frozen=True)
-class Form:
-    """How to write a request."""
+class RequestForm:
+    """How requests must be written for one server, as far as is known."""
 
     cap_name: str = "max_tokens"
     most_output: int | None = None
@@ -24,7 +24,7 @@ class Form:
     takes_effort: bool = True
 
     def fitted(self, prompt: Prompt) -> Prompt:
-        """Without what the server refuses. Each prompt also describes its schema in words."""
+        """Drop what the server refuses. The schema can go, since each prompt also describes it in words."""
         return dataclasses.replace(
             prompt,
             most_output=min(prompt.most_output, self.most_output or prompt.most_output),
@@ -35,24 +35,24 @@ class Form:
 
 class Dialect:
     def __init__(self, cap_name: str = "max_tokens") -> None:
-        self._form = Form(cap_name)
+        self._form = RequestForm(cap_name)
 
     @contextlib.contextmanager
-    def trying(self, prompt: Prompt) -> Iterator[Form]:
-        """Gives the form to use. If the server refuses it and a plainer one is left, raises RequestAdaptedError."""
+    def trying(self, prompt: Prompt) -> Iterator[RequestForm]:
+        """Yield the form to use. If it is refused and a plainer one exists, raise RequestAdaptedError."""
         form = self._form
         try:
             yield form
         except BadRequestError as error:
             if not (plainer := _plainer(form, form.fitted(prompt), error.complaint)):
                 raise
-            if self._form is form:  # Or a parallel call has learned more already.
+            if self._form is form:  # Otherwise a parallel call has already learned more.
                 self._form = plainer
             raise RequestAdaptedError(str(error)) from None
 
 
-def _plainer(form: Form, sent: Prompt, complaint: str) -> Form | None:
-    """Each step gives something up for good, so the steps come to an end."""
+def _plainer(form: RequestForm, sent: Prompt, complaint: str) -> RequestForm | None:
+    """Return the form to try after a refusal, or None. Each step gives something up, so the steps end."""
     if _NAMES_THE_CAP.search(complaint):
         numbers = map(int, re.findall(r"(?<![\w-])\d+\b", complaint))
         if limits := [number for number in numbers if _SMALLEST_CAP <= number < sent.most_output]:

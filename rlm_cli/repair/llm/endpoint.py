@@ -1,12 +1,11 @@
-"""Which model, at which address, with which key."""
+"""This module works out the address and the key with which a model is called."""
 
 import ipaddress
-import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from rlm_cli.errors import RlmError
-from rlm_cli.repair.llm.protocol import Model
 
 _HOMES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _KEYS = {"anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "openai": ("OPENAI_API_KEY",)}
@@ -21,11 +20,14 @@ class Endpoint:
     provider: str
     name: str
     url: str
+    environment: Mapping[str, str] = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, model: str, base_url: str | None) -> "Endpoint":
+    def of(cls, model: str, base_url: str | None, environment: Mapping[str, str]) -> "Endpoint":
+        """Find the endpoint of a model that is named as `provider:name`. Its key comes from `environment`."""
         provider, _, name = model.partition(":")
-        return cls(provider, name, base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or _HOMES[provider])
+        url = base_url or environment.get(f"{provider.upper()}_BASE_URL") or _HOMES[provider]
+        return cls(provider, name, url, environment)
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
@@ -39,7 +41,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """For messages: without a password or a query."""
+        """The URL as messages show it, without its password or query."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -57,13 +59,14 @@ class Endpoint:
     @property
     def key_variable(self) -> str:
         names = _KEYS[self.provider]
-        return next((name for name in names if os.environ.get(name, "").strip()), names[0])
+        return next((name for name in names if self.environment.get(name, "").strip()), names[0])
 
     @property
     def key(self) -> str:
-        return os.environ.get(self.key_variable, "").strip()
+        return self.environment.get(self.key_variable, "").strip()
 
     def check(self) -> None:
+        """Raise RlmError if the address or the key is missing or malformed. No request is made."""
         if not self.host or not self.url.startswith(("http://", "https://")):
             raise RlmError(f"{self.provider.upper()}_BASE_URL is no http or https address", "Correct it or unset it.")
         if self.is_providers_own and not self.key:
@@ -73,12 +76,3 @@ class Endpoint:
             raise RlmError(f"This needs a model, and there is no key or server for {self}", cure)
         if not (self.key.isascii() and self.key.isprintable()):
             raise RlmError(f"{self.key_variable} holds characters that no key has", "Copy the key into it again.")
-
-    def connect(self) -> Model:
-        if self.provider == "anthropic":
-            from rlm_cli.repair.llm.anthropic import AnthropicModel
-
-            return AnthropicModel(self)
-        from rlm_cli.repair.llm.openai import OpenAIModel
-
-        return OpenAIModel(self)

@@ -1,4 +1,4 @@
-"""The Chat Completions API of OpenAI and of servers that follow it, through OpenAI's SDK."""
+"""This module calls the Chat Completions API, at OpenAI or at any server that follows it, through OpenAI's SDK."""
 
 import time
 from collections.abc import Iterable
@@ -21,19 +21,15 @@ class OpenAIModel:
         # OpenAI's newer models refuse the old name for the cap, and Ollama silently ignores the new one.
         self._dialect = Dialect("max_completion_tokens" if endpoint.is_providers_own else "max_tokens")
         http: dict[str, Any] = sdk_errors.http_options(endpoint)
-        self._client = openai.OpenAI(
-            api_key=endpoint.key or "none",
-            base_url=endpoint.url,
-            max_retries=0,
-            http_client=openai.DefaultHttpxClient(**http),
-        )
+        client, key = openai.DefaultHttpxClient(**http), endpoint.key or "none"
+        self._client = openai.OpenAI(api_key=key, base_url=endpoint.url, max_retries=0, http_client=client)
 
     def complete(self, prompt: Prompt, seconds: float) -> ModelReply:
         deadline, create = time.monotonic() + seconds, self._client.chat.completions.create
         with self._dialect.trying(prompt) as form, sdk_errors.translated(self._endpoint) as progress:
             request = self._request(form.fitted(prompt), form.cap_name)
             with create(**request, stream=True, timeout=sdk_errors.timeout(seconds)) as sent:
-                return self._read(sdk_errors.within(sent, deadline), progress)
+                return self._read(sdk_errors.until_deadline(sent, deadline), progress)
 
     def _request(self, prompt: Prompt, cap_name: str) -> dict[str, Any]:
         turns = [{"role": turn.role, "content": turn.text} for turn in prompt.messages]
@@ -50,7 +46,7 @@ class OpenAIModel:
             request["reasoning_effort"] = "low"
         return request
 
-    def _read(self, chunks: Iterable[Any], progress: sdk_errors.Progress) -> ModelReply:
+    def _read(self, chunks: Iterable[Any], progress: sdk_errors.StreamProgress) -> ModelReply:
         parts, reason, has_refused = [], None, False
         for chunk in chunks:
             progress.usage = _usage(chunk.usage) or progress.usage
@@ -60,14 +56,14 @@ class OpenAIModel:
                 has_refused |= bool(getattr(choice.delta, "refusal", None))
                 reason = choice.finish_reason or reason
         if reason is None:
-            raise sdk_errors.dropped(self._endpoint)
+            raise sdk_errors.broken_stream(self._endpoint)
         return ModelReply(
             "".join(parts), Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE), progress.usage
         )
 
 
 def _usage(reported: Any) -> Usage | None:
-    """Here the prompt's count includes the tokens that were read from the cache or written to it."""
+    """Convert the reported usage. This API counts cache reads and writes among the prompt's tokens."""
     if not reported or not reported.prompt_tokens or reported.prompt_tokens < 0:
         return None
     whole = int(reported.prompt_tokens)

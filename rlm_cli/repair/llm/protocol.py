@@ -1,4 +1,4 @@
-"""What a model is asked, what it answers, and how a call goes wrong."""
+"""This module defines what a model is asked, what it answers, and the ways in which a call can fail."""
 
 import json
 import re
@@ -36,24 +36,24 @@ class Prompt:
 
     @property
     def most_input(self) -> int:
-        """A bound, not an estimate: no token is shorter than a byte."""
+        """An upper bound on the prompt's tokens, given that no token is shorter than a byte."""
         size = len((self.text + json.dumps(self.schema)).encode(errors="replace"))
         return size + _HIDDEN_TOKENS + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
 
     @property
     def least_input(self) -> int:
-        """Fewer than any tokenizer comes to, so a server that reports still fewer did not read it all."""
+        """A lower bound on the prompt's tokens. A server that reports fewer has cut the prompt."""
         return int(0.7 * min(len(_WORD.findall(self.text)), len(self.text) / 4))
 
 
 def estimate_tokens(text: str) -> int:
-    """A little high for most tokenizers, so that what is thought to fit does."""
+    """Estimate a text's tokens. It errs a little high, so that what seems to fit does fit."""
     return len(_PIECE.findall(text))
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens. `input` leaves out those read from or written to the cache."""
+    """The tokens of one or more calls. `input` leaves out those read from or written to the cache."""
 
     input: int = 0
     output: int = 0
@@ -89,25 +89,21 @@ class ModelReply:
         return self.stop is Stop.CUT_OFF and not answer.strip()
 
 
+@dataclass(eq=False)
 class ProviderError(Exception):
     """A call gave no reply. The message names the cause and the cure."""
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        is_passing: bool = False,
-        may_be_billed: bool = False,
-        usage: Usage | None = None,
-        wait: float = 0,
-    ) -> None:
-        super().__init__(message)
-        self.is_passing = is_passing
-        # Whether the call may have cost an unknown amount. If not, it cost `usage`, or nothing.
-        self.may_be_billed = may_be_billed
-        self.usage = usage
-        # What the server asked for before the next try, in seconds.
-        self.wait = wait
+    message: str
+    # Whether the same call may succeed if it is tried again.
+    is_transient: bool = False
+    # Whether the call may have cost an unknown amount. If not, it cost `usage`, or nothing.
+    may_be_billed: bool = False
+    usage: Usage | None = None
+    # The seconds that the server asked for before the next try.
+    retry_after: float = 0
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class ModelUnavailableError(ProviderError):
@@ -127,6 +123,8 @@ class RequestAdaptedError(ProviderError):
 
 
 class PromptTooLongError(ProviderError):
+    """The prompt did not fit. `window` is the number of tokens that the server holds, if it said."""
+
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(message)
         self.window = window
@@ -134,5 +132,5 @@ class PromptTooLongError(ProviderError):
 
 class Model(Protocol):
     def complete(self, prompt: Prompt, seconds: float) -> ModelReply:
-        """One request, never retried here: a retry costs money, so it is the ledger's business."""
+        """Make one request. It is never retried here, because every try must pass through the ledger."""
         ...

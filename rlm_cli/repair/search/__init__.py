@@ -1,1 +1,1 @@
-"""A tree of thoughts and the orders in which to explore it. Knows nothing of git or models."""
+"""This package explores a tree of approaches to a problem. It knows nothing of git or models."""

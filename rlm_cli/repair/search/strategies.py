@@ -1,4 +1,4 @@
-"""The search: which node to build on next, and when to stop."""
+"""This module runs the search: it decides which node to build on next, and when to stop."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -27,10 +27,10 @@ class Ending(StrEnum):
 
 
 class Problem(Protocol):
-    """Any method may raise to end the search. The tree keeps what was found."""
+    """What is searched. Any method may raise to end the search, and the tree keeps what was found."""
 
     def propose(self, node: ThoughtNode) -> Sequence[str]:
-        """Distinct ways to go on from a node."""
+        """Return distinct ways to go on from a node."""
         ...
 
     def develop(self, node: ThoughtNode) -> None:
@@ -43,7 +43,7 @@ class Problem(Protocol):
 def search(
     tree: ThoughtTree, strategy: Strategy, problem: Problem, observe: Callable[[], None] = lambda: None
 ) -> Ending:
-    """A solution that is not terminal is revised for as long as that makes it better."""
+    """Grow the tree until it has a solution. One that is not terminal is revised for as long as it improves."""
 
     def develop(node: ThoughtNode) -> None:
         try:
@@ -58,7 +58,7 @@ def search(
         return not (node.is_terminal or is_pruned) and node.depth < tree.max_depth
 
     tree.evaluate_state(tree.root)
-    frontier, solution, best, idle = list(filter(is_open, [tree.root])), None, 0.0, 0
+    frontier, solution, best, fruitless = list(filter(is_open, [tree.root])), None, 0.0, 0
     while frontier:
         node = max(frontier, key=_value) if strategy is Strategy.BEST_FIRST else frontier[0]
         frontier.remove(node)
@@ -76,8 +76,8 @@ def search(
         opened = list(filter(is_open, children))
         frontier = frontier + opened if strategy is Strategy.BFS else opened + frontier
         top = max(map(_value, children), default=0.0)
-        best, idle = max(best, top), 0 if top > best + _NOTICEABLE else idle + 1
-        if frontier and idle >= _PATIENCE and strategy is not Strategy.LINEAR:
+        best, fruitless = max(best, top), 0 if top > best + _NOTICEABLE else fruitless + 1
+        if frontier and fruitless >= _PATIENCE and strategy is not Strategy.LINEAR:
             return Ending.STALLED
     return Ending.SOLVED if solution else Ending.EXHAUSTED
 
@@ -87,7 +87,7 @@ def _value(node: ThoughtNode) -> float:
 
 
 def _in_parallel(work: Callable[[ThoughtNode], None], nodes: list[ThoughtNode]) -> None:
-    """All finish before an error is raised, since a sibling may have solved it. Daemons, so Ctrl-C need not wait."""
+    """Work on all the nodes at once. Errors wait until all finish, since a sibling may find a solution."""
 
     def run(node: ThoughtNode, done: Future[None]) -> None:
         try:
@@ -96,7 +96,7 @@ def _in_parallel(work: Callable[[ThoughtNode], None], nodes: list[ThoughtNode]) 
             done.set_exception(error)
 
     futures = [Future[None]() for _ in nodes]
-    for pair in zip(nodes, futures, strict=True):
+    for pair in zip(nodes, futures, strict=True):  # Ctrl-C would have to wait for a pool's threads.
         threading.Thread(target=run, args=pair, daemon=True).start()
     if errors := [error for future in futures if (error := future.exception())]:
         raise errors[0]

@@ -1,4 +1,4 @@
-"""A tree of thoughts: approaches, the states that they lead to, and what each is worth."""
+"""This module defines the tree of thoughts: approaches, the states that they lead to, and what each is worth."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,11 +12,13 @@ _SAME_THOUGHT = 0.9
 
 @dataclass(eq=False)
 class ThoughtNode:
+    """One approach, and the state that it led to."""
+
     thought: str
     state: Any = None
     children: list["ThoughtNode"] = field(default_factory=list)
     value_estimate: float = 0.0
-    # Nothing is built on it: it is a solution that cannot be bettered, or a dead end.
+    # A terminal node is not built on, being a dead end or a solution that cannot be improved.
     is_terminal: bool = False
     parent: "ThoughtNode | None" = field(default=None, repr=False, kw_only=True)
 
@@ -25,7 +27,7 @@ class ThoughtNode:
         return len(self.lineage()) - 1
 
     def lineage(self) -> list["ThoughtNode"]:
-        """From this node up to the root."""
+        """Return the nodes from this one up to the root."""
         nodes: list[ThoughtNode] = [self]
         while parent := nodes[-1].parent:
             nodes.append(parent)
@@ -39,9 +41,9 @@ class ThoughtNode:
 
 
 class ThoughtTree:
-    """`evaluator` values a node from 0 to 1. Without one, a node is worth its `value_estimate`.
+    """A tree of approaches. `evaluator` values a node from 0 to 1, and defaults to its `value_estimate`.
 
-    A child starts with its parent's state. Replace a state rather than change it, and backtracking is exact.
+    A child starts with its parent's state. Backtracking is exact as long as states are replaced, never mutated.
     """
 
     def __init__(
@@ -66,7 +68,7 @@ class ThoughtTree:
         node, added = self.current, []
         for thought in [thoughts] if isinstance(thoughts, str) else thoughts:
             has_room = len(node.children) < self.max_branches and node.depth < self.max_depth
-            if has_room and not any(are_alike(thought, child.thought) for child in node.children):
+            if has_room and not any(_are_alike(thought, child.thought) for child in node.children):
                 added.append(ThoughtNode(thought, node.state, parent=node))
                 node.children.append(added[-1])
         return added
@@ -76,7 +78,7 @@ class ThoughtTree:
         return node.value_estimate
 
     def backtrack(self, to_node: ThoughtNode) -> Any:
-        """Go on from that node. Gives its state."""
+        """Make that node the current one, and return its state."""
         if to_node.lineage()[-1] is not self.root:
             raise ValueError("that node is not in this tree")
         self.current = to_node
@@ -86,6 +88,6 @@ class ThoughtTree:
         return node is not self.root and node.value_estimate < self.pruning_threshold
 
 
-def are_alike(thought: str, other: str) -> bool:
+def _are_alike(thought: str, other: str) -> bool:
     a, b = (re.findall(r"\w+", text.lower()) for text in (thought, other))
     return SequenceMatcher(None, a, b, autojunk=False).ratio() >= _SAME_THOUGHT
