@@ -1,1 +1,1 @@
-"""`rlm refactor` and `rlm fix`: from a request to a verified patch."""
+"""This package turns a request, or a failing change, into a verified patch. Start reading at `run.py`."""

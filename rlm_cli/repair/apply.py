@@ -1,4 +1,8 @@
-"""Writing a patch to the working tree: all files or none, even if rlm is killed half way."""
+"""This module writes a patch to the working tree: all files or none, even if rlm is killed half way.
+
+Before any file is touched, the old and new content of each is saved in a journal in the git folder. The journal is
+deleted once all are written, so one that is found later belongs to an apply that must be undone.
+"""
 
 import base64
 import contextlib
@@ -24,54 +28,49 @@ _TEMPORARY = ".rlm-apply.tmp"
 _EXECUTABLE = "100755"
 
 
-class _File(NamedTuple):
-    # For a link, where it leads.
+class _DiskFile(NamedTuple):
+    # The content of a link is its target.
     content: bytes
     mode: int
 
 
-# For each path, what it was and what it is to be. None where there is no file.
-_Moves = dict[str, tuple[_File | None, _File | None]]
+# The file at each path, or None where there is none.
+_DiskFiles = dict[str, _DiskFile | None]
 
 
 def apply_patch(task: Task, files: Snapshot) -> list[str]:
     """Write the patch and return notices for the user. Raises RlmError, having written nothing, if it cannot."""
     repository, start = task.change.repository, task.start
-    paths = sorted(
-        path
-        for path in start.entries.keys() | files.entries.keys()
-        if start.entries.get(path) != files.entries.get(path)
-    )
+    paths = sorted({path for path, _ in start.entries.items() ^ files.entries.items()})
     sources = {file.path: file.old_path for file in task.patch_alone(files).files if file.new_path}
     try:
         with _locked(repository):
             _undo_journal(repository)
             before = {path: _read(repository.root / path) for path in paths}
             _refuse_if_changed(task, before)
-            hiding = _files_with_hidden_content(task, before)
+            filtered = (_filtered_file(task, path, old) for path, old in before.items())
+            hiding = [file for file in filtered if file and file.has_hidden_content()]
             for file in hiding:
                 _refuse_if_lost(task, file, files, sources)
-            moves = {
-                path: (before[path], _wanted(task, files, path, sources.get(path) or path, before)) for path in paths
-            }
-            _write_journal(repository, moves)
+            after = {path: _file_to_write(task, files, path, sources.get(path) or path, before) for path in paths}
+            _write_journal(repository, before, after)
             try:
-                for path, (_, new) in sorted(moves.items(), key=lambda move: move[1][1] is not None):
-                    _write(repository.root, path, new)
+                # Deletions go first, since a file may give way to a folder of the same name.
+                for path in sorted(paths, key=lambda path: after[path] is not None):
+                    _write(repository.root, path, after[path])
             except BaseException:
                 _undo_journal(repository)
                 raise
             (repository.git_dir / JOURNAL).unlink()
     except OSError as error:
-        raise RlmError(
-            f"Cannot write {error.filename or 'the patch'}: {error.strerror}", "No file was changed."
-        ) from error
+        cause = f"Cannot write {error.filename or 'the patch'}: {error.strerror}"
+        raise RlmError(cause, "No file was changed.") from error
     kept = some_of([file.path for file in hiding])
     return [f"What a git filter hides in {kept} was kept as it is. rlm did not edit or check it."] if hiding else []
 
 
 def undo_unfinished_apply(repository: Repository) -> str | None:
-    """A notice, if an earlier run was killed while it wrote."""
+    """Undo an apply that was killed while it wrote. Return a notice if any file was restored."""
     if not (repository.git_dir / JOURNAL).exists():
         return None
     try:
@@ -83,36 +82,27 @@ def undo_unfinished_apply(repository: Repository) -> str | None:
     return f"An earlier --apply was cut short, so it was undone in {some_of(paths)}." if paths else None
 
 
-def _refuse_if_changed(task: Task, before: dict[str, _File | None]) -> None:
-    change, start = task.change, task.start
-    now = snapshot.of_working_tree(change.repository)
+def _refuse_if_changed(task: Task, before: _DiskFiles) -> None:
+    change, start = task.change, task.start.entries
+    now = snapshot.of_working_tree(change.repository).entries
     # A repair of a patch file or of another commit makes no sense where that change is absent.
     is_here = change.is_working_tree or change.selection == "--staged"
     paths = {*before, *(() if is_here else (file.path for file in change.files))}
-    differing = [
-        p for p in paths if now.entries.get(p) != start.entries.get(p) or (before.get(p) and p not in start.entries)
-    ]
+    differing = some_of(sorted(p for p in paths if now.get(p) != start.get(p) or (before.get(p) and p not in start)))
     if differing and change.is_working_tree:
-        raise RlmError(
-            f"{some_of(sorted(differing))} changed while rlm was working", "No file was written. Run it again."
-        )
+        raise RlmError(f"{differing} changed while rlm was working", "No file was written. Run it again.")
     if differing:
-        cause = f"In the working tree, {some_of(sorted(differing))} is not as in {start.label}"
+        cause = f"In the working tree, {differing} is not as in {task.start.label}"
         raise RlmError(cause, "No file was written. Apply the patch on top of that with `git apply`.")
 
 
-def _as_filtered(task: Task, path: str, old: _File | None) -> FilteredFile | None:
+def _filtered_file(task: Task, path: str, old: _DiskFile | None) -> FilteredFile | None:
     stored = task.start.read(path) if old and old.mode != stat.S_IFLNK else None
     return FilteredFile(task.change.repository, path, old.content, stored) if old and stored is not None else None
 
 
-def _files_with_hidden_content(task: Task, before: dict[str, _File | None]) -> list[FilteredFile]:
-    files = (_as_filtered(task, path, old) for path, old in before.items())
-    return [file for file in files if file and file.has_hidden_content()]
-
-
 def _refuse_if_lost(task: Task, file: FilteredFile, files: Snapshot, sources: dict[str, str | None]) -> None:
-    """A file with hidden content may leave its place only if it is certain where it goes."""
+    """Refuse to remove a file with hidden content, unless it is certain where that file moves to."""
     if file.path in files.entries:
         return
     if file.path not in sources.values():
@@ -122,17 +112,17 @@ def _refuse_if_lost(task: Task, file: FilteredFile, files: Snapshot, sources: di
         raise file.refusal("git cannot tell it from another file that the patch moves")
 
 
-def _wanted(task: Task, files: Snapshot, path: str, source: str, before: dict[str, _File | None]) -> _File | None:
-    """What to write at a path. Permissions, and all that git does not store, carry over from the file at `source`."""
+def _file_to_write(task: Task, files: Snapshot, path: str, source: str, before: _DiskFiles) -> _DiskFile | None:
+    """Return what to write at a path. Permissions and hidden content carry over from `source`."""
     if not (entry := files.entries.get(path)):
         return None
     (content,) = files.repository.read_blobs([entry.id])
     if entry.mode == SYMLINK:
-        return _File(content, stat.S_IFLNK)
+        return _DiskFile(content, stat.S_IFLNK)
     old = before.get(source)
-    if old and (filtered := _as_filtered(task, source, old)):
-        return _File(filtered.patched(path, content), old.mode)
-    return _File(checked_out(files.repository, path, content), 0o755 if entry.mode == _EXECUTABLE else 0)
+    if old and (filtered := _filtered_file(task, source, old)):
+        return _DiskFile(filtered.patched(path, content), old.mode)
+    return _DiskFile(checked_out(files.repository, path, content), 0o755 if entry.mode == _EXECUTABLE else 0)
 
 
 @contextlib.contextmanager
@@ -146,24 +136,28 @@ def _locked(repository: Repository) -> Iterator[None]:
         os.close(lock)
 
 
-def _write_journal(repository: Repository, moves: _Moves) -> None:
+def _write_journal(repository: Repository, before: _DiskFiles, after: _DiskFiles) -> None:
     entries = {
-        path: [file and [base64.b64encode(file.content).decode(), file.mode] for file in pair]
-        for path, pair in moves.items()
+        path: [file and [base64.b64encode(file.content).decode(), file.mode] for file in (before[path], after[path])]
+        for path in before
     }
-    _write(repository.git_dir, JOURNAL, _File(json.dumps({"version": _VERSION, "files": entries}).encode(), 0o600))
+    journal = json.dumps({"version": _VERSION, "files": entries})
+    _write(repository.git_dir, JOURNAL, _DiskFile(journal.encode(), 0o600))
 
 
 def _undo_journal(repository: Repository) -> list[str]:
-    """A file that the user has edited since stays as it is."""
+    """Restore the journal's files, and return their paths. One that the user has edited since is kept."""
     journal, undone = repository.git_dir / JOURNAL, []
     if not journal.exists():
         return []
     data = json.loads(journal.read_bytes())
     if data["version"] != _VERSION:
         raise ValueError("its record is from a newer rlm")
-    for path, pair in sorted(data["files"].items(), key=lambda entry: entry[1][0] is not None):
-        old, new = (file and _File(base64.b64decode(file[0]), file[1]) for file in pair)
+    before, after = {}, {}
+    for path, pair in data["files"].items():
+        before[path], after[path] = (file and _DiskFile(base64.b64decode(file[0]), file[1]) for file in pair)
+    for path in sorted(before, key=lambda path: before[path] is not None):
+        old, new = before[path], after[path]
         with contextlib.suppress(OSError):
             (repository.root / path).with_name(_TEMPORARY).unlink()
         now = _read(repository.root / path)
@@ -174,14 +168,14 @@ def _undo_journal(repository: Repository) -> list[str]:
     return undone
 
 
-def _read(path: Path) -> _File | None:
+def _read(path: Path) -> _DiskFile | None:
     if path.is_symlink():
-        return _File(os.fsencode(os.readlink(path)), stat.S_IFLNK)
-    return _File(path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) if path.is_file() else None
+        return _DiskFile(os.fsencode(os.readlink(path)), stat.S_IFLNK)
+    return _DiskFile(path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) if path.is_file() else None
 
 
-def _write(root: Path, name: str, file: _File | None) -> None:
-    """In one step. A mode of 0 leaves the permissions to the umask."""
+def _write(root: Path, name: str, file: _DiskFile | None) -> None:
+    """Replace or delete a file in one atomic step. A mode of 0 leaves the permissions to the umask."""
     path = root / name
     if file is None:
         path.unlink(missing_ok=True)
@@ -203,7 +197,7 @@ def _write(root: Path, name: str, file: _File | None) -> None:
 
 
 def _remove_empty_folders(root: Path, folder: Path) -> None:
-    """With only bytecode left in it, a package that has moved would still import, as a namespace."""
+    """Remove emptied folders, bytecode and all, or a moved package would still import."""
     with contextlib.suppress(OSError):
         while folder != root:
             if os.listdir(folder) == ["__pycache__"] and not (folder / "__pycache__").is_symlink():

@@ -1,15 +1,15 @@
-"""The state of a node of the search, and what it is worth."""
+"""This module defines an attempt at a patch, which is the state of a search node, and what it is worth."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.assessor import Assessment, Standing
 from rlm_cli.repair.llm.protocol import Message
 from rlm_cli.repair.outcome import Critique
 from rlm_cli.repair.search.tree import ThoughtNode
+from rlm_cli.results import Finding, Severity, Status, Verdict, VerificationResult
 
-# Each band lies above the last, so that no suggestion outranks a check and no check outranks the request.
+# Values fall in bands, so that no suggestion outranks a check and no check outranks the request.
 _FAILING, _UNDECIDED, _NOT_AS_ASKED, _VERIFIED = 0.3, 0.7, 0.75, 0.9
 _UNTRIED = 0.45
 # With the default threshold, one wasted reply can be corrected and a second in a row is pruned.
@@ -17,7 +17,36 @@ _AFTER_A_WASTED_REPLY = 0.75
 _TIE_BREAK = 1e-6
 
 
+class Standing(Enum):
+    # The patch broke a rule that holds for patches, so nothing is built on it.
+    REJECTED = auto()
+    FAILING = auto()
+    UNDECIDED = auto()
+    PASSING = auto()
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the checks and the guards make of a patch. The judge has not been asked yet."""
+
+    standing: Standing
+    result: VerificationResult | None = None
+    errors: tuple[Finding, ...] = ()
+    # What else stands in the patch's way, in words.
+    reasons: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, result: VerificationResult) -> "Assessment":
+        if result.verdict is Verdict.FAILED:
+            return cls(Standing.FAILING, result, tuple(f for f in result.findings if f.severity is Severity.ERROR))
+        gaps = [c.detail for c in result.conditions if c.constraint.blocking and c.status is Status.UNKNOWN]
+        reasons = [f.message for f in result.findings if f.leaves_open and not f.accepted] or gaps
+        return cls(Standing.PASSING if result.passed else Standing.UNDECIDED, result, (), tuple(dict.fromkeys(reasons)))
+
+
 class Fate(StrEnum):
+    """How an attempt ended. The values are stored in history and printed in JSON."""
+
     START = "start"
     # Its reply or its checks are awaited, or the run ended first.
     UNFINISHED = "unfinished"
@@ -31,7 +60,7 @@ class Fate(StrEnum):
     GAVE_UP = "gave-up"
 
 
-# These leave the files as their parent had them.
+# Attempts with these fates leave the files as their parent had them.
 WASTED = (Fate.REJECTED, Fate.UNUSABLE, Fate.DUPLICATE, Fate.GAVE_UP)
 FATES = {
     Standing.REJECTED: Fate.REJECTED,
@@ -44,12 +73,12 @@ FATES = {
 @dataclass(frozen=True)
 class Attempt:
     fate: Fate
-    # What a revision builds on, and what the checks and the judge made of that.
+    # These are the files that a revision builds on, and what the checks and the judge made of them.
     files: Snapshot
     assessment: Assessment | None = None
     critique: Critique | None = None
     conversation: tuple[Message, ...] = ()
-    # Why its reply came to nothing, and the tree that was thrown away, if there was one.
+    # These say why the reply was wasted, and which files were thrown away, if any.
     complaint: str = ""
     discarded: Snapshot | None = None
     model: str = ""
@@ -60,27 +89,27 @@ class Attempt:
 
 
 def value_of(node: ThoughtNode) -> float:
+    """Value an attempt from 0 to 1, for the search. docs/search.md has a table of the bands."""
     attempt: Attempt = node.state
     if attempt.fate in WASTED and node.parent:
-        return _AFTER_A_WASTED_REPLY * min(
-            max(node.parent.value_estimate, _UNTRIED * (node.parent.state.fate not in WASTED)), 0.5
-        )
+        least = 0 if node.parent.state.fate in WASTED else _UNTRIED
+        return _AFTER_A_WASTED_REPLY * min(max(node.parent.value_estimate, least), 0.5)
     result = attempt.assessment and attempt.assessment.result
     if not result:
         return _UNTRIED
     suggestions = result.suggestions
     weights = sum(entry.suggestion.weight for entry in suggestions.results)
-    liked = suggestions.total_score / weights if weights else 1.0
+    suggestion_score = suggestions.total_score / weights if weights else 1.0
     if attempt.fate is Fate.VERIFIED:
-        return _VERIFIED + (1 - _VERIFIED) * liked
+        return _VERIFIED + (1 - _VERIFIED) * suggestion_score
     if attempt.fate is Fate.NOT_AS_ASKED and attempt.critique:
-        return _NOT_AS_ASKED + 0.1 * attempt.critique.score + _TIE_BREAK * liked
+        return _NOT_AS_ASKED + 0.1 * attempt.critique.score + _TIE_BREAK * suggestion_score
     if not attempt.errors:
-        return _UNDECIDED + _TIE_BREAK * liked
-    # One step may break more than it mends on the way to a solution. Two in a row are a way downhill.
+        return _UNDECIDED + _TIE_BREAK * suggestion_score
+    # One step may add errors on the way to a solution. Two in a row mean that it is getting worse.
     counts = [other.state.errors for other in node.lineage() if other.state.fate not in WASTED]
-    is_downhill = len(counts) > 2 and counts[0] > counts[1] > counts[2]
-    is_whole = not any(finding.code == "collection-error" for finding in result.findings)
-    passing = len(result.tests.passed) / max(1, result.tests.collected) * is_whole
+    is_worsening = len(counts) > 2 and counts[0] > counts[1] > counts[2]
+    collects = not any(finding.code == "collection-error" for finding in result.findings)
+    passing = len(result.tests.passed) / max(1, result.tests.collected) * collects
     progress = 0.25 / (1 + attempt.errors / 4) + 0.14 * passing
-    return (0 if is_downhill else _FAILING) + progress * (0.5 if is_downhill else 1) + _TIE_BREAK * liked
+    return (0 if is_worsening else _FAILING) + progress * (0.5 if is_worsening else 1) + _TIE_BREAK * suggestion_score

@@ -1,4 +1,4 @@
-"""A verified patch as a worked example, and its task in a form that can be set up again."""
+"""This module turns a verified patch into a worked example, and records its task so that it can be run again."""
 
 import contextlib
 from difflib import SequenceMatcher
@@ -22,28 +22,30 @@ _LARGEST_ORIGIN = 500_000
 
 
 def example_of(briefing: Briefing, start: Attempt, files: Snapshot) -> Example | None:
-    """The shortest way from the task to the patch, without the detours. None if it is too long to teach much."""
-    patch, shelf = briefing.task.patch_alone(files), briefing.shelf
-    written = briefing.pieces_of(patch)
-    code = shelf.text(start.files, [*briefing.focus(start).core, *written])
-    task = prompts.paragraphs(
-        f"The code as it is now:\n\n{code}", briefing.feedback(start, 200), briefing.instruction(start)
-    )
+    """Write the patch as one reply to the task. Return None if that would be too long to teach much."""
+    patch, visible = briefing.task.patch_alone(files), briefing.visible
+    written = briefing.excerpts_of(patch)
+    code = visible.render(start.files, [*briefing.focus(start).core, *written])
+    feedback, instruction = briefing.feedback(start, 200), briefing.instruction(start)
+    task = prompts.paragraphs(f"The code as it is now:\n\n{code}", feedback, instruction)
     for reply in (_as_definitions(briefing, files, written), _as_replacements(patch)):
         with contextlib.suppress(EditError):
-            is_true = apply_edits(start.files, read_reply(reply, start.files.entries).edits, shelf, []) == files
-            if is_true and estimate_tokens(task + reply) <= _MOST_TOKENS:
+            gives_the_patch = (
+                apply_edits(start.files, read_reply(reply, start.files.entries).edits, visible, []) == files
+            )
+            if gives_the_patch and estimate_tokens(task + reply) <= _MOST_TOKENS:
                 return Example(task, reply)
     return None
 
 
 def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> TaskOrigin | None:
+    """Record how to set the task up again, unless that is too large or would store a withheld file."""
     change = briefing.task.change
     if not change.base.commit:
         return None
     commit = snapshot.of_commit(change.repository, change.base.commit, "")
     steps = (change.against(commit), change)
-    if any(briefing.shelf.is_withheld(file.path) for step in steps for file in step.files):
+    if any(briefing.visible.is_withheld(file.path) for step in steps for file in step.files):
         return None
     to_base, to_start = patch_as_text(commit, change.base), patch_as_text(change.base, change.head)
     origin = TaskOrigin(change.base.commit, change.folder, to_base, to_start, pytest_args, briefing.criteria)
@@ -52,12 +54,10 @@ def origin_of(briefing: Briefing, pytest_args: tuple[str, ...]) -> TaskOrigin | 
 
 def _as_definitions(briefing: Briefing, files: Snapshot, written: list[Excerpt]) -> str:
     blocks = []
-    for path in dict.fromkeys(piece.path for piece in written):
-        lines, symbols = source_lines(files.read(path) or b""), briefing.shelf.symbols(files, path)
+    for path in dict.fromkeys(excerpt.path for excerpt in written):
+        lines, symbols = source_lines(files.read(path) or b""), briefing.visible.symbols(files, path)
         old = set(source_lines(briefing.task.start.read(path) or b""))
-        spans = (
-            span for piece in written if piece.path == path and piece.qualname for span in symbols[piece.qualname].spans
-        )
+        spans = (span for own in written if own.path == path and own.qualname for span in symbols[own.qualname].spans)
         imports = "\n".join(line for line in lines if line.startswith(("import ", "from ")) and line not in old)
         parts = [imports, *("\n".join(lines[first - 1 : last]) for first, last in spans)]
         blocks.append(f"{path}\n" + fenced(["\n\n\n".join(filter(None, parts))], "python"))
@@ -69,8 +69,7 @@ def _as_replacements(patch: CodeChange) -> str:
     for file in patch.files:
         old, new = (source_lines(side.read(file.path) or b"") for side in (patch.base, patch.head))
         for group in SequenceMatcher(None, old, new).get_grouped_opcodes(1):
-            halves = old[group[0][1] : group[-1][2]], new[group[0][3] : group[-1][4]]
-            blocks.append(
-                "\n".join([file.path, "<<<<<<< SEARCH", *halves[0], "=======", *halves[1], ">>>>>>> REPLACE"])
-            )
+            (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+            search, replace = old[old_start:old_end], new[new_start:new_end]
+            blocks.append("\n".join([file.path, "<<<<<<< SEARCH", *search, "=======", *replace, ">>>>>>> REPLACE"]))
     return "\n\n".join(blocks)

@@ -1,4 +1,4 @@
-"""The code that a model may be shown, in pieces, and those pieces as text."""
+"""This module decides which code a model may see, and renders excerpts of it within a number of tokens."""
 
 import ast
 import posixpath
@@ -25,7 +25,7 @@ _AROUND_A_LINE = 12
 
 
 class Excerpt(NamedTuple):
-    """By name, so that it means the same after an edit. With neither a name nor a line, the whole file."""
+    """A definition, the lines around `line`, or with neither the whole file. A name survives edits."""
 
     path: str
     qualname: str = ""
@@ -38,97 +38,92 @@ class VisibleCode:
         self._memo = Memo()
 
     def is_withheld(self, path: str) -> bool:
-        """Files that git ignores or did ignore, even if added by force, and those whose names suggest secrets."""
+        """Whether a file is kept from models, because git ignores or did ignore it, or its name suggests a secret."""
         head = self.change.head
-        is_ignored = (
-            path
-            in self._memo.once("ignored", lambda: ignored(head.repository, head.entries) | newly_unignored(self.change))
-            if path in head.entries
-            else self._memo.once(path, lambda: bool(ignored(head.repository, [path])))
-        )
-        return is_ignored or bool(_SECRETS.fullmatch(posixpath.basename(path)))
+        if _SECRETS.fullmatch(posixpath.basename(path)):
+            return True
+        if path not in head.entries:
+            return self._memo.once(("new file", path), lambda: bool(ignored(head.repository, [path])))
+        hidden = self._memo.once("all", lambda: ignored(head.repository, head.entries) | newly_unignored(self.change))
+        return path in hidden
 
-    def holds(self, side: Snapshot, path: str) -> bool:
+    def can_show(self, side: Snapshot, path: str) -> bool:
         entry = side.entries.get(path)
         return bool(entry and entry.is_file) and not self.is_withheld(path) and b"\0" not in (side.read(path) or b"")
 
     def symbols(self, side: Snapshot, path: str) -> dict[str, Symbol]:
         return self.change.outline(side, path).symbols if is_python(path) else {}
 
-    def piece_at(self, side: Snapshot, path: str, line: int) -> Excerpt:
+    def excerpt_at(self, side: Snapshot, path: str, line: int) -> Excerpt:
         symbol = self.change.outline(side, path).at(line) if is_python(path) else None
         is_named = symbol and symbol.qualname and symbol.kind is not SymbolKind.CLASS
         return Excerpt(path, symbol.qualname) if symbol and is_named else Excerpt(path, line=line)
 
-    def parts(self, side: Snapshot, piece: Excerpt) -> list[Excerpt]:
-        """A large file or class as its functions, so that as many as fit can be shown."""
-        symbols = self.symbols(side, piece.path)
-        inside = [
-            s for s in symbols.values() if s.qualname and f"{s.owner}.".startswith(f"{piece.qualname}.".lstrip("."))
-        ]
-        leaves = [Excerpt(piece.path, symbol.qualname) for symbol in inside if symbol.kind is not SymbolKind.CLASS]
-        return leaves if leaves and not piece.line else [piece]
+    def parts(self, side: Snapshot, excerpt: Excerpt) -> list[Excerpt]:
+        """Split a file or class into its functions and variables, so that as many as fit can be shown."""
+        symbols, prefix = self.symbols(side, excerpt.path).values(), f"{excerpt.qualname}.".lstrip(".")
+        inside = [symbol for symbol in symbols if symbol.qualname and f"{symbol.owner}.".startswith(prefix)]
+        leaves = [Excerpt(excerpt.path, symbol.qualname) for symbol in inside if symbol.kind is not SymbolKind.CLASS]
+        return leaves if leaves and not excerpt.line else [excerpt]
 
-    def stretches(self, side: Snapshot, piece: Excerpt) -> list[Excerpt]:
-        """Something that has no parts, as runs of lines."""
-        symbol = self.symbols(side, piece.path).get(piece.qualname) if piece.qualname else None
-        spans = symbol.spans if symbol else [(1, len(source_lines(side.read(piece.path) or b"")))]
+    def line_ranges(self, side: Snapshot, excerpt: Excerpt) -> list[Excerpt]:
+        """Split an excerpt that has no parts into ranges of lines."""
+        symbol = self.symbols(side, excerpt.path).get(excerpt.qualname) if excerpt.qualname else None
+        spans = symbol.spans if symbol else [(1, len(source_lines(side.read(excerpt.path) or b"")))]
         starts = (start for first, last in spans for start in range(first, last + 1, 2 * _AROUND_A_LINE + 1))
-        return [piece] if piece.line else [Excerpt(piece.path, line=start + _AROUND_A_LINE) for start in starts]
+        return [excerpt] if excerpt.line else [Excerpt(excerpt.path, line=start + _AROUND_A_LINE) for start in starts]
 
     def fitting(
-        self, side: Snapshot, pieces: Iterable[Excerpt], room: int, start: Sequence[Excerpt] = ()
+        self, side: Snapshot, excerpts: Iterable[Excerpt], room: int, start: Sequence[Excerpt] = ()
     ) -> list[Excerpt]:
-        """`start`, and as many of the pieces as there is room for, first ones first."""
+        """Return `start`, followed by as many of the excerpts, in order, as fit in `room` tokens."""
         chosen: dict[str, list[Excerpt]] = defaultdict(list)
-        for piece in start:
-            chosen[piece.path].append(piece)
-        sizes = {path: estimate_tokens(self._file(side, path, own)) for path, own in chosen.items()}
+        for excerpt in start:
+            chosen[excerpt.path].append(excerpt)
+        sizes = {path: estimate_tokens(self._render_file(side, path, own)) for path, own in chosen.items()}
         taken = list(start)
-        for piece in pieces:
-            if piece not in chosen[piece.path] and self.holds(side, piece.path):
-                size = estimate_tokens(self._file(side, piece.path, [*chosen[piece.path], piece]))
-                if sum(sizes.values()) - sizes.get(piece.path, 0) + size <= room:
-                    chosen[piece.path].append(piece)
-                    taken.append(piece)
-                    sizes[piece.path] = size
+        for excerpt in excerpts:
+            if excerpt not in chosen[excerpt.path] and self.can_show(side, excerpt.path):
+                size = estimate_tokens(self._render_file(side, excerpt.path, [*chosen[excerpt.path], excerpt]))
+                if sum(sizes.values()) - sizes.get(excerpt.path, 0) + size <= room:
+                    chosen[excerpt.path].append(excerpt)
+                    taken.append(excerpt)
+                    sizes[excerpt.path] = size
         return taken
 
-    def text(self, side: Snapshot, pieces: Iterable[Excerpt]) -> str:
+    def render(self, side: Snapshot, excerpts: Iterable[Excerpt]) -> str:
         by_path = defaultdict(list)
-        for piece in pieces:
-            by_path[piece.path].append(piece)
-        shown = (self._file(side, path, own) for path, own in by_path.items() if self.holds(side, path))
+        for excerpt in excerpts:
+            by_path[excerpt.path].append(excerpt)
+        shown = (self._render_file(side, path, own) for path, own in by_path.items() if self.can_show(side, path))
         return "\n\n".join(filter(None, shown))
 
-    def _file(self, side: Snapshot, path: str, pieces: list[Excerpt]) -> str:
+    def _render_file(self, side: Snapshot, path: str, excerpts: list[Excerpt]) -> str:
         lines = source_lines(side.read(path) or b"")
         size = self._memo.once(side.entries.get(path), lambda: estimate_tokens("\n".join(lines)))
         language = "python" if is_python(path) else ""
-        if size <= _SMALL_FILE_TOKENS or Excerpt(path) in pieces:
+        if size <= _SMALL_FILE_TOKENS or Excerpt(path) in excerpts:
             return f"{path}\n{fenced(lines, language)}" if size else ""
-        wanted = {
-            number for piece in pieces for first, last in self._spans(side, piece) for number in range(first, last + 1)
-        }
-        runs: list[list[int]] = []
-        for number in sorted(number for number in wanted if 0 < number <= len(lines)):
-            if runs and not any(map(str.strip, lines[runs[-1][1] : number - 1])):
-                runs[-1][1] = number
-            else:
-                runs.append([number, number])
-        return "\n\n".join(f"{path} (lines {a}-{b})\n{fenced(lines[a - 1 : b], language)}" for a, b in runs)
+        spans = (span for excerpt in excerpts for span in self._spans(side, excerpt))
+        wanted = {number for first, last in spans for number in range(max(first, 1), min(last, len(lines)) + 1)}
+        ends: dict[int, int] = {}  # From the first line of each range to its last. Blank lines do not part ranges.
+        first = 0
+        for number in sorted(wanted):
+            if not first or any(map(str.strip, lines[ends[first] : number - 1])):
+                first = number
+            ends[first] = number
+        return "\n\n".join(f"{path} (lines {a}-{b})\n{fenced(lines[a - 1 : b], language)}" for a, b in ends.items())
 
-    def _spans(self, side: Snapshot, piece: Excerpt) -> list[tuple[int, int]]:
-        if piece.line:
-            return [(piece.line - _AROUND_A_LINE, piece.line + _AROUND_A_LINE)]
-        symbols = self.symbols(side, piece.path)
-        symbol, tree = symbols.get(piece.qualname), self.change.tree(side, piece.path)
+    def _spans(self, side: Snapshot, excerpt: Excerpt) -> list[tuple[int, int]]:
+        """Return the lines that show an excerpt. A definition comes with its classes' headers and the imports."""
+        if excerpt.line:
+            return [(excerpt.line - _AROUND_A_LINE, excerpt.line + _AROUND_A_LINE)]
+        symbols = self.symbols(side, excerpt.path)
+        symbol, tree = symbols.get(excerpt.qualname), self.change.tree(side, excerpt.path)
         if not symbol or not tree:
             return []
-        lines = source_lines(side.read(piece.path) or b"")
-        owners = [
-            other for other in symbols.values() if other.qualname and piece.qualname.startswith(f"{other.qualname}.")
-        ]
+        lines = source_lines(side.read(excerpt.path) or b"")
+        owners = [owner for name, owner in symbols.items() if name and excerpt.qualname.startswith(f"{name}.")]
         headers = [next((n for n in range(o.line, symbol.line) if "class " in lines[n - 1]), o.line) for o in owners]
         imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
         return [*symbol.spans, *((n, n) for n in headers), *((node.lineno, node.end_lineno or 0) for node in imports)]

@@ -1,8 +1,12 @@
-"""Carries a patch over to files that git stores differently from how they are on disk.
+"""This module applies a patch to files that git stores differently from how they are on disk.
 
 A patch is made and verified on what git stores. On its way there a file may pass through a clean filter, or have its
 line endings, encoding or `$Id$` converted. Whatever that removes exists only on disk, so writing the stored text back
-would destroy it.
+would destroy it. So the edits are merged in line by line. With a filter that drops lines that hold `SECRET`:
+
+    on disk          stored       patched      written
+    a = 1            a = 1        a = 2        a = 2
+    SECRET = "x"                               SECRET = "x"
 """
 
 import contextlib
@@ -33,7 +37,7 @@ class FilteredFile:
             return True
 
     def patched(self, new_path: str, new_stored: bytes) -> bytes:
-        """What to write at `new_path`, so that git stores `new_stored` and all that it leaves out is still there."""
+        """Return what to write at `new_path`, so that git stores `new_stored` and nothing hidden is lost."""
         if self._on_disk == self._stored:
             return new_stored
         wanted = self._repository.text("hash-object", "--stdin", stdin=new_stored)
@@ -47,11 +51,9 @@ class FilteredFile:
         raise self.refusal("the patch changes the same lines")
 
     def refusal(self, reason: str) -> RlmError:
-        return RlmError(
-            f"A git filter keeps parts of {self.path} out of commits, and {reason}",
-            f"No file was written. `git check-attr --all {self.path}` names the filter. Set those parts aside and run "
-            "rlm again, or make the edit by hand from the patch.",
-        )
+        cure = f"No file was written. `git check-attr --all {self.path}` names the filter. Set those parts aside and"
+        cure += " run rlm again, or make the edit by hand from the patch."
+        return RlmError(f"A git filter keeps parts of {self.path} out of commits, and {reason}", cure)
 
     def _candidates(self, new_stored: bytes) -> Iterator[bytes]:
         if new_stored == self._stored:
@@ -66,7 +68,7 @@ class FilteredFile:
 
 
 def checked_out(repository: Repository, path: str, stored: bytes) -> bytes:
-    """The bytes that `git checkout` would write at a path for this content."""
+    """Return the bytes that `git checkout` would write at a path for this content."""
     blob = repository.text("hash-object", "-w", "--stdin", stdin=stored)
     return repository.run("cat-file", "--filters", f"--path={path}", blob)
 
@@ -81,14 +83,14 @@ def _merged(before: bytes, after: bytes, on_disk: bytes) -> Iterator[bytes]:
         yield after
         return
     old, new, disk = _lines(before), _lines(after), on_disk.splitlines(keepends=True)
-    top, versions, disguised = _aligned(old, disk)
+    top, versions, altered = _aligned(old, disk)
     usual_ending = b"\r\n" if on_disk.count(b"\r\n") * 2 > on_disk.count(b"\n") else b"\n"
     merged = top
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         replaced, written = versions[start:end], new[new_start:new_end]
         if tag == "equal":
             merged += [line for version in replaced for line in version]
-        elif not disguised.isdisjoint(range(start, end)):
+        elif not altered.isdisjoint(range(start, end)):
             return
         elif len(replaced) == len(written):
             for line, (own, *hidden) in zip(written, replaced, strict=True):
@@ -102,10 +104,10 @@ def _merged(before: bytes, after: bytes, on_disk: bytes) -> Iterator[bytes]:
 
 
 def _aligned(stored: list[bytes], disk: list[bytes]) -> tuple[list[bytes], list[list[bytes]], set[int]]:
-    """The hidden lines at the top, the lines on disk for each stored line, and which stored lines the filter alters."""
+    """Return the hidden lines at the top, the disk's lines for each stored one, and which the filter alters."""
     top: list[bytes] = []
     versions: list[list[bytes]] = [[] for _ in stored]
-    disguised: set[int] = set()
+    altered: set[int] = set()
     matcher = SequenceMatcher(None, stored, _lines(b"".join(disk)), autojunk=False)
     for tag, start, end, disk_start, disk_end in matcher.get_opcodes():
         lines = disk[disk_start:disk_end]
@@ -115,8 +117,8 @@ def _aligned(stored: list[bytes], disk: list[bytes]) -> tuple[list[bytes], list[
             (versions[start - 1] if start else top).extend(lines)
         else:
             versions[start] = lines
-            disguised.update(range(start, end))
-    return top, versions, disguised
+            altered.update(range(start, end))
+    return top, versions, altered
 
 
 def _lines(content: bytes) -> list[bytes]:

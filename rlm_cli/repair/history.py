@@ -1,4 +1,4 @@
-"""Past runs and chosen examples, in SQLite outside the repository. Trouble with it never stops a run."""
+"""This module keeps past runs and chosen examples in SQLite, outside the repository. Its faults only warn."""
 
 import contextlib
 import dataclasses
@@ -11,13 +11,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rlm_cli.git.repository import Repository
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
 from rlm_cli.repair.llm.protocol import Usage
 from rlm_cli.repair.outcome import Example, Outcome, Record, SearchStep, Spending, TaskOrigin
 from rlm_cli.scratch import stored_in
 
 T = TypeVar("T")
-# Of the tables and of the JSON in them. A later one needs a migration from each earlier one.
+# This is the version of the tables and of the JSON in them. A new one needs migrations.
 VERSION = 1
 _TABLES = (
     "CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, repository BLOB NOT NULL, record TEXT NOT NULL)",
@@ -30,16 +31,17 @@ _RUNS_TO_LEARN_FROM = 200
 
 
 class History:
-    """`repository` is the git folder that a repository's worktrees share."""
+    """One repository's part of the history. All of a repository's worktrees share it."""
 
-    def __init__(self, repository: Path, warn: Callable[[str], None]) -> None:
-        self.path = stored_in("state") / "history.sqlite3"
-        self._key = os.fsencode(repository)
+    def __init__(self, repository: Repository | Path, warn: Callable[[str], None]) -> None:
+        is_path = isinstance(repository, Path)
+        self.path = stored_in("state", os.environ if is_path else repository.environment) / "history.sqlite3"
+        self._key = os.fsencode(repository if is_path else repository.common_dir)
         self._warn = warn
         self._warned: set[str] = set()
 
     def save(self, record: Record) -> int | None:
-        """Add it, or with an id replace it. Gives the id."""
+        """Add a record, or replace the one that has its id. Return the id, or None if it was not saved."""
         text = json.dumps(dataclasses.asdict(record))
 
         def write(db: sqlite3.Connection) -> int | None:
@@ -51,35 +53,36 @@ class History:
         return self._using(write, None)
 
     def runs(self, most: int = -1, id: int | None = None) -> list[Record]:
-        """Newest first."""
+        """Return the recorded runs, newest first."""
         query = "SELECT id, record FROM runs WHERE repository = ? AND id = coalesce(?, id) ORDER BY id DESC LIMIT ?"
         records = []
-        for number, text in self._using(
-            lambda db: db.execute(query, (self._key, id, most)).fetchall(), [], is_read=True
-        ):
+        for number, text in self._rows(query, id, most):
             try:
                 records.append(_record(json.loads(text) | {"id": number}))
             except (ValueError, TypeError, KeyError):
-                self._say(f"Run {number} in {self.path} is damaged, and is left out.")
+                self._warn_once(f"Run {number} in {self.path} is damaged, and is left out.")
         return records
 
     def experiences(self) -> list[Experience]:
         return [experience for record in self.runs(_RUNS_TO_LEARN_FROM) for experience in record.experiences]
 
     def examples(self) -> list[Example]:
-        query = "SELECT examples FROM examples WHERE repository = ?"
-        rows = self._using(lambda db: db.execute(query, (self._key,)).fetchall(), [], is_read=True)
+        rows = self._rows("SELECT examples FROM examples WHERE repository = ?")
         try:
             return [Example(**entry) for (text,) in rows for entry in json.loads(text)]
         except (ValueError, TypeError):
-            self._say(f"The examples in {self.path} are damaged. Run `rlm optimize` again.")
+            self._warn_once(f"The examples in {self.path} are damaged. Run `rlm optimize` again.")
             return []
 
     def save_examples(self, examples: Sequence[Example]) -> bool:
         row = (self._key, json.dumps([dataclasses.asdict(example) for example in examples]))
         return self._using(lambda db: bool(db.execute("INSERT OR REPLACE INTO examples VALUES (?, ?)", row)), False)
 
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        return self._using(lambda db: db.execute(query, (self._key, *values)).fetchall(), [], is_read=True)
+
     def _using(self, work: Callable[[sqlite3.Connection], T], otherwise: T, is_read: bool = False) -> T:
+        """Do `work` in a transaction. If the history cannot be used, warn and return `otherwise`."""
         try:
             if is_read and not self.path.exists():
                 return otherwise
@@ -96,7 +99,9 @@ class History:
                     self._set_aside()
                     return self._transaction(work, otherwise)
         except (OSError, sqlite3.Error) as error:
-            self._say(f"History is not kept: {self.path}: {error}. Set RLM_CACHE_DIR to a writable folder with room.")
+            self._warn_once(
+                f"History is not kept: {self.path}: {error}. Set RLM_CACHE_DIR to a writable folder with room."
+            )
             return otherwise
 
     def _transaction(self, work: Callable[[sqlite3.Connection], T], otherwise: T) -> T:
@@ -106,7 +111,7 @@ class History:
             db.execute("BEGIN IMMEDIATE")
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
-                self._say(f"{self.path} is from a newer rlm, and is left alone. Upgrade rlm to use it.")
+                self._warn_once(f"{self.path} is from a newer rlm, and is left alone. Upgrade rlm to use it.")
                 return otherwise
             for statement in () if version else _TABLES:
                 db.execute(statement)
@@ -119,9 +124,9 @@ class History:
         self.path.rename(aside)
         with contextlib.suppress(FileNotFoundError):
             os.rename(f"{self.path}-journal", f"{aside}-journal")
-        self._say(f"The history file was damaged. It is set aside as {aside}, and a new one is begun.")
+        self._warn_once(f"The history file was damaged. It is set aside as {aside}, and a new one is begun.")
 
-    def _say(self, message: str) -> None:
+    def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             self._warn(message)

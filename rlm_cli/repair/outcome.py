@@ -1,4 +1,4 @@
-"""What a run came to. Plain values: `history` stores them and `report` renders them."""
+"""This module holds the results of a repair. History stores their fields by name, so those names are a format."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -24,7 +24,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Critique:
-    """A model's opinion, never a check's."""
+    """A model's opinion of a patch. It is never shown as the result of a check."""
 
     passed: bool
     score: float
@@ -35,7 +35,7 @@ class Critique:
 
 @dataclass(frozen=True)
 class SearchStep:
-    """A node of the search, for showing."""
+    """A node of the search, as it is shown and stored."""
 
     thought: str
     fate: str
@@ -84,22 +84,22 @@ class Record:
     """What history keeps of a run."""
 
     id: int | None = None
-    # Seconds since 1970.
+    # The start is in seconds since 1970.
     started: float
     command: str
     request: str
     outcome: Outcome
-    # Why it ended as it did.
+    # The message says why the run ended as it did.
     message: str = ""
     spending: Spending = field(default_factory=Spending)
     allocation: ComputeAllocation
-    # Each later change of plan, in words.
+    # There is a sentence for each later change of plan.
     escalations: tuple[str, ...] = ()
     tree: SearchStep
-    # None unless it is verified.
+    # There is a patch only if it is verified.
     patch: str | None = None
     applied: bool = False
-    # The best that did not pass, and what was wrong with it.
+    # These are the best patch that did not pass, and what was wrong with it.
     closest_patch: str | None = None
     closest_problems: tuple[str, ...] = ()
     suggestion_rate: float = 1.0
@@ -111,15 +111,17 @@ class Record:
 
 @dataclass(frozen=True, kw_only=True)
 class Repair:
+    """The whole result of a run: its record, and what history does not keep."""
+
     record: Record
-    # The patch with each file's own bytes, and the tree that it leads to.
+    # These are the patch, in each file's own bytes, and the tree that it leads to.
     patch: bytes | None = None
     files: Snapshot | None = None
-    # Of the patch. For a `fix` without one, of the user's change.
+    # This verifies the patch, or the user's change if `fix` found no patch.
     verification: VerificationResult | None = None
     critique: Critique | None = None
     preconditions: tuple[ConditionResult, ...] = ()
-    # In a dry run, what a patch would be held to.
+    # A dry run lists the conditions that a patch would be held to.
     planned: tuple[Constraint, ...] = ()
     undecided: tuple[Undecided, ...] = ()
     notices: tuple[str, ...] = ()

@@ -1,14 +1,13 @@
-"""The search for a patch: generate, verify, critique."""
+"""This module gives the search its steps: ask a model for a patch, check it, and have it judged."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from rlm_cli.keys import redacted
-from rlm_cli.repair.assessor import Assessor, Standing
-from rlm_cli.repair.attempt import FATES, Attempt, Fate
+from rlm_cli.repair.assessor import Assessor
+from rlm_cli.repair.attempt import FATES, Attempt, Fate, Standing
 from rlm_cli.repair.budget.allocation import Experience, ModelTier
 from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.repair.budget.ledger import Ledger
@@ -33,28 +32,32 @@ class UndecidedError(Exception):
 
 @dataclass
 class PatchSearch:
+    """The `Problem` that the search solves. Each node's state is an `Attempt`."""
+
     briefing: Briefing
     assessor: Assessor
-    pilot: Escalation
+    escalation: Escalation
     models: Mapping[ModelTier, MeteredModel]
     ledger: Ledger
     examples: Sequence[Example]
+    # Whether a verified patch is revised to meet more suggestions.
     polishes: bool
-    tabs: dict[ThoughtNode, CostTally] = field(default_factory=lambda: defaultdict(CostTally))
+    costs: dict[ThoughtNode, CostTally] = field(default_factory=lambda: defaultdict(CostTally))
+    # For each tree of files, the node that reached it first.
     _first_with: dict[str, ThoughtNode] = field(default_factory=dict)
     _tier: ModelTier = ModelTier.BALANCED
 
     def propose(self, node: ThoughtNode) -> Sequence[str]:
         attempt: Attempt = node.state
         self._first_with.setdefault(attempt.files.tree, node)
-        level = self.pilot.next_level(node.depth, self.ledger.left)
+        level = self.escalation.next_level(node.depth, self.ledger.left)
         self._tier = level.model_tier
         if attempt.fate is Fate.VERIFIED:
             return [_POLISH]
         if level.parallel_calls == 1:
             return [_CORRECTION if node.parent else _FIRST]
-        self._tier, found = self._asking(
-            self._tier, lambda model: plans(self.briefing, model, attempt, level.parallel_calls, self.tabs[node])
+        self._tier, found = self._ask_with_fallback(
+            self._tier, lambda model: plans(self.briefing, model, attempt, level.parallel_calls, self.costs[node])
         )
         return found
 
@@ -64,23 +67,21 @@ class PatchSearch:
         approach = "" if node.thought in (_FIRST, _CORRECTION, _POLISH) else node.thought
 
         def write(model: MeteredModel) -> Revision:
-            node.state = dataclasses.replace(
-                parent, fate=Fate.UNFINISHED, complaint="", discarded=None, model=model.name
-            )
-            return Author(self.briefing, model, self.examples, self.tabs[node]).revise(parent, approach)
+            node.state = replace(parent, fate=Fate.UNFINISHED, complaint="", discarded=None, model=model.name)
+            return Author(self.briefing, model, self.examples, self.costs[node]).revise(parent, approach)
 
-        tier, draft = self._asking(self._tier, write)
-        node.state = self._checked(node, draft)
+        tier, revision = self._ask_with_fallback(self._tier, write)
+        node.state = self._checked(node, revision)
         if node.state.fate is Fate.UNFINISHED:
             self.judge(node, tier)
         fate = node.state.fate
         if fate is Fate.INCONCLUSIVE:
             raise UndecidedError
-        self.pilot.note(tier, fate is Fate.VERIFIED)
+        self.escalation.note(tier, fate is Fate.VERIFIED)
         node.is_terminal = (
             (fate is Fate.VERIFIED and not (self.polishes and self.briefing.unmet_suggestions(node.state)))
-            or (fate is Fate.GAVE_UP and not self.pilot.passes_over(tier))
-            # Its twin is the one to build on, unless this is the only way on.
+            or (fate is Fate.GAVE_UP and not self.escalation.passes_over(tier))
+            # The search builds on the original of a duplicate, unless the duplicate is the only way on.
             or (fate is Fate.DUPLICATE and len(node.parent.children) > 1)
         )
 
@@ -88,44 +89,45 @@ class PatchSearch:
         return node.state.fate is Fate.VERIFIED
 
     def experiences(self) -> tuple[Experience, ...]:
-        return tuple(dataclasses.replace(own, model=self.models[own.tier].name) for own in self.pilot.experiences())
+        return tuple(replace(own, model=self.models[own.tier].name) for own in self.escalation.experiences())
 
     def judge(self, node: ThoughtNode, tier: ModelTier) -> None:
-        """For a node whose checks have passed."""
-        tab = self.tabs[node]
-        tier, critique = self._asking(tier, lambda model: PatchJudge(self.briefing, model, tab).critique(node.state))
+        """Ask a model whether a patch that passes the checks does what was asked, and set its fate."""
+        tally = self.costs[node]
+        tier, critique = self._ask_with_fallback(
+            tier, lambda model: PatchJudge(self.briefing, model, tally).critique(node.state)
+        )
         if critique:
             fate = Fate.VERIFIED if critique.passed else Fate.NOT_AS_ASKED
-            node.state = dataclasses.replace(node.state, fate=fate, critique=critique)
+            node.state = replace(node.state, fate=fate, critique=critique)
         else:
             complaint = f"the checks pass, but {self.models[tier].name} gave no readable verdict on it"
-            node.state = dataclasses.replace(node.state, fate=Fate.INCONCLUSIVE, complaint=complaint)
+            node.state = replace(node.state, fate=Fate.INCONCLUSIVE, complaint=complaint)
 
-    def _asking(self, tier: ModelTier, ask: Callable[[MeteredModel], T]) -> tuple[ModelTier, T]:
-        """Ask a tier's model, or another tier's if that one is unavailable. Gives the tier that answered too."""
+    def _ask_with_fallback(self, tier: ModelTier, ask: Callable[[MeteredModel], T]) -> tuple[ModelTier, T]:
+        """Ask a tier's model, or another if it is unavailable. Also return the tier that answered."""
         try:
             return tier, ask(self.models[tier])
         except ModelUnavailableError as error:
-            if not (other := self.pilot.fall_back(tier, str(error))):
+            if not (other := self.escalation.fall_back(tier, str(error))):
                 raise
-        return self._asking(other, ask)
+        return self._ask_with_fallback(other, ask)
 
-    def _checked(self, node: ThoughtNode, draft: Revision) -> Attempt:
-        """Still unfinished if it passes, since the judge is yet to speak."""
-        kept, files = dataclasses.replace(node.state, conversation=draft.conversation), draft.files
+    def _checked(self, node: ThoughtNode, revision: Revision) -> Attempt:
+        """Run the checks on a revision. One that passes stays unfinished until it is judged."""
+        kept, files = replace(node.state, conversation=revision.conversation), revision.files
         if files is None:
-            return dataclasses.replace(
-                kept, fate=Fate.GAVE_UP if draft.has_given_up else Fate.UNUSABLE, complaint=redacted(draft.complaint)
-            )
+            complaint = redacted(revision.complaint, self.briefing.task.environment)
+            return replace(kept, fate=Fate.GAVE_UP if revision.has_given_up else Fate.UNUSABLE, complaint=complaint)
         if files in (kept.files, self.briefing.task.start):
             # A small model that sees itself copy the code does so again.
-            return dataclasses.replace(kept, fate=Fate.UNUSABLE, complaint=prompts.NO_CHANGE, conversation=())
+            return replace(kept, fate=Fate.UNUSABLE, complaint=prompts.NO_CHANGE, conversation=())
         is_new = self._first_with.setdefault(files.tree, node) is node
         assessment = self.assessor.assess(files)
         if is_new and assessment.standing is not Standing.REJECTED:
             fate = Fate.UNFINISHED if assessment.standing is Standing.PASSING else FATES[assessment.standing]
-            return Attempt(fate, files, assessment, None, draft.conversation, model=kept.model)
+            return Attempt(fate, files, assessment, None, revision.conversation, model=kept.model)
         why = self.briefing.evidence(assessment, _EVIDENCE_TOKENS)
         said = "Your edit was rejected and not applied." if is_new else "That was tried already. Try something else."
         fate = Fate.REJECTED if is_new else Fate.DUPLICATE
-        return dataclasses.replace(kept, fate=fate, complaint=prompts.listed(said, why) or said, discarded=files)
+        return replace(kept, fate=fate, complaint=prompts.listed(said, why) or said, discarded=files)

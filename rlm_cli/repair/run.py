@@ -1,19 +1,18 @@
-"""One run, cheapest first: a codemod if one applies, then a search with models."""
+"""This module carries out one `refactor` or `fix`. It tries a codemod first, and then a search with models."""
 
 import contextlib
-import dataclasses
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rlm_cli import codemods
 from rlm_cli.config.loading import load_repair_settings
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.git.diffs import patch_as_text, patch_between
-from rlm_cli.repair.assessor import Assessment, Assessor, Standing
-from rlm_cli.repair.attempt import FATES, WASTED, Attempt, Fate, value_of
+from rlm_cli.repair.assessor import Assessor
+from rlm_cli.repair.attempt import FATES, WASTED, Assessment, Attempt, Fate, Standing, value_of
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
 from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
@@ -31,6 +30,7 @@ from rlm_cli.repair.task import Task
 from rlm_cli.results import Constraint, Phase, count
 from rlm_cli.verify.chain import Observer
 
+# An outcome, and the message that explains it.
 Ended = tuple[Outcome, str]
 _NO_MODEL = ComputeAllocation(0, ModelTier.FAST, 0, 0, 0.0, "No model is needed.")
 _AS_ASKED = Constraint("does-what-was-asked", Phase.POST, "model", "A model judges that it does what was asked")
@@ -38,7 +38,7 @@ _AS_ASKED = Constraint("does-what-was-asked", Phase.POST, "model", "A model judg
 
 @dataclass(frozen=True)
 class RepairListener:
-    """How a run tells of its progress. The first two may be called from any thread."""
+    """Callbacks for a run's progress. `warn` and `update` may be called from any thread."""
 
     warn: Callable[[str], None] = lambda _: None
     update: Callable[[Record], None] = lambda _: None
@@ -46,37 +46,39 @@ class RepairListener:
 
 
 class RepairRun:
+    """One repair of one task. `experiences` guide the allocator, and `examples` go into the prompts."""
+
     def __init__(
         self,
         task: Task,
-        watcher: RepairListener,
+        listener: RepairListener,
         experiences: Sequence[Experience] = (),
         examples: Sequence[Example] = (),
     ) -> None:
-        self._watcher, self._experiences, self._examples = watcher, experiences, examples
+        self._listener, self._experiences, self._examples = listener, experiences, examples
         self._started = time.time()
         self._settings, self._notices = load_repair_settings(task.change, task.asked)
         self._ledger = Ledger(self._settings.budget, self._settings.max_calls, self._warn)
-        self._meter = RunLimits(self._ledger, self._warn)
-        self._assessor = Assessor(task, self._meter)
+        self._limits = RunLimits(self._ledger, self._warn)
+        self._assessor = Assessor(task, self._limits)
         if timeout := self._assessor.settings.timeout:
-            self._meter.deadline = time.monotonic() + timeout
+            self._limits.deadline = time.monotonic() + timeout
         self._start = Attempt(Fate.START, task.start)
         self._tree = ThoughtTree(ThoughtNode(task.request, self._start))
         self._rewrite: codemods.Rewrite | None = None
         self._search: PatchSearch | None = None
         self._allocation = _NO_MODEL
         self._planned: tuple[Constraint, ...] = ()
-        self._telling = threading.Lock()
+        self._reporting = threading.Lock()
 
     @property
     def _task(self) -> Task:
         return self._assessor.task
 
     def carry_out(self, is_dry: bool = False) -> Repair:
-        """Raises RlmError if it cannot start. Whatever else ends it, the best verified patch so far is the result."""
+        """Return the best patch that was verified before the run ended. Raise RlmError if it cannot start."""
         try:
-            ended = self._look(is_dry)
+            ended = self._find_patch(is_dry)
         except KeyboardInterrupt:
             ended = Outcome.INTERRUPTED, "Interrupted."
         except OutOfTimeError as error:
@@ -90,13 +92,13 @@ class RepairRun:
         except UndecidedError:
             ended = Outcome.INCONCLUSIVE, f"A patch has no error, but could not be verified: {self._why_undecided()}."
         finally:
-            with self._telling:
-                self._meter.stopped.set()
+            with self._reporting:
+                self._limits.stopped.set()
             self._ledger.close()
             self._assessor.stop()
         return self._result(*ended)
 
-    def _look(self, is_dry: bool) -> Ended:
+    def _find_patch(self, is_dry: bool) -> Ended:
         if self._task.is_fix and (ended := self._verify_start()):
             return ended
         self._prepare(is_dry)
@@ -112,19 +114,20 @@ class RepairRun:
         try:
             return self._ask_models(is_dry)
         except RlmError as error:
-            if self._rewrite and not is_dry:  # Or history would show the codemod's run as unfinished.
-                self._watcher.update(self._record(None, Outcome.NOT_FOUND, str(error)))
+            if self._rewrite and not is_dry:  # Otherwise history would show the codemod's run as unfinished.
+                self._listener.update(self._record(None, Outcome.NOT_FOUND, str(error)))
             if self._task.is_fix or root.state.fate is not Fate.FAILED:
                 raise
             return Outcome.NOT_FOUND, f"The codemod's patch fails the checks. {error}"
 
     def _verify_start(self) -> Ended | None:
+        """Find out what is wrong with the user's change. Return an ending if there is nothing to repair."""
         task, settings = self._task, self._assessor.settings
         # A run that stopped at its first failure, or ran one shard, does not show all that needs repair.
         if not (baseline := task.baseline) or settings.fail_fast or settings.shard:
-            with self._watcher.verifying() as observe:
+            with self._listener.verifying() as observe:
                 baseline = self._assessor.verify_start(observe)
-        self._assessor.task = dataclasses.replace(task, baseline=baseline)
+        self._assessor.task = replace(task, baseline=baseline)
         assessment = Assessment.of(baseline)
         self._start = self._tree.root.state = Attempt(Fate.START, task.start, assessment)
         if assessment.standing is Standing.UNDECIDED:
@@ -133,13 +136,13 @@ class RepairRun:
         return (Outcome.NOTHING_TO_DO, said) if baseline.passed else None
 
     def _prepare(self, is_dry: bool) -> None:
-        """All that is free: the codemod, and making sure that a patch could be checked before one is paid for."""
+        """Do what costs nothing: run the codemod, and make sure that a patch could be checked at all."""
         task, assessor = self._task, self._assessor
         settings, _ = assessor.settings_for(task.change)
         with assessor.opened(task.change, settings, []) as run:
             conditions, workspace = run.conditions(), run.workspace
             change = task.change.parsed_by(workspace.interpreter.executable)
-            assessor.task = dataclasses.replace(task, change=change)
+            assessor.task = replace(task, change=change)
             if task.is_fix:
                 with contextlib.suppress(CannotCheckError):
                     self._rewrite = codemods.finish_renames(change, workspace)
@@ -149,16 +152,14 @@ class RepairRun:
                 python = workspace.shown(workspace.interpreter.executable)
                 raise CannotCheckError(f"pytest is not installed for {python}. Install it, or use --python")
         is_judged = not self._rewrite or self._settings.criterion
-        self._planned = (
-            *(c for c in conditions if c.check == "setup" or settings.runs(c.check)),
-            *[_AS_ASKED] * bool(is_judged),
-        )
+        chosen = tuple(c for c in conditions if c.check == "setup" or settings.runs(c.check))
+        self._planned = (*chosen, _AS_ASKED) if is_judged else chosen
 
     def _try_rewrite(self, rewrite: codemods.Rewrite) -> None:
-        """A model goes on from where the codemod got to, if that is any further."""
+        """Make the codemod's patch the root of the search, unless it makes a failing change worse."""
         root = self._tree.root
         root.thought, root.state = rewrite.description, Attempt(Fate.UNFINISHED, self._task.start)
-        self._tell()
+        self._report_progress()
         assessment = self._assessor.assess(rewrite.result, is_mechanical=True)
         is_passing = assessment.standing is Standing.PASSING
         fate = Fate.UNFINISHED if is_passing and self._settings.criterion else FATES[assessment.standing]
@@ -170,26 +171,26 @@ class RepairRun:
     def _ask_models(self, is_dry: bool) -> Ended:
         task, settings, root = self._task, self._settings, self._tree.root
         may_edit_tests = any(entry.startswith("test-weakened") for entry in self._assessor.settings.accept)
-        briefing, fleet = Briefing(task, settings.criterion, may_edit_tests), ModelTiers(settings)
-        models = {} if is_dry else fleet.connect(self._meter)
-        extent = dataclasses.replace(briefing.extent, tokens=min(briefing.extent.tokens, fleet.window))
-        kind = ("", "debug") if task.is_fix else (task.request, "code")
-        pilot = Escalation(*kind, extent, settings, fleet.prices, fleet.own(self._experiences))
-        self._allocation = pilot.allocation
+        briefing, tiers = Briefing(task, settings.criterion, may_edit_tests), ModelTiers(settings, task.environment)
+        models = {} if is_dry else tiers.connect(self._limits)
+        extent = replace(briefing.extent, tokens=min(briefing.extent.tokens, tiers.largest_window))
+        request, task_type = ("", "debug") if task.is_fix else (task.request, "code")
+        escalation = Escalation(request, task_type, extent, settings, tiers.prices, tiers.relevant(self._experiences))
+        self._allocation = escalation.allocation
         if is_dry:
-            return Outcome.PLANNED, f"It would start with {fleet.offers[pilot.allocation.model_tier].endpoint}."
-        self._meter.seconds_a_call = self._assessor.settings.timeout or pilot.allocation.timeout_ms / 1000
+            return Outcome.PLANNED, f"It would start with {tiers.offers[escalation.allocation.model_tier].endpoint}."
+        self._limits.seconds_a_call = self._assessor.settings.timeout or escalation.allocation.timeout_ms / 1000
         polishes = settings.effort != "fast"
-        self._search = PatchSearch(briefing, self._assessor, pilot, models, self._ledger, self._examples, polishes)
-        limits = {"max_branches": pilot.max_branches, "max_depth": pilot.max_depth}
+        self._search = PatchSearch(briefing, self._assessor, escalation, models, self._ledger, self._examples, polishes)
+        limits = {"max_branches": escalation.max_branches, "max_depth": escalation.max_depth}
         self._tree = ThoughtTree(root, evaluator=value_of, pruning_threshold=settings.pruning_threshold, **limits)
         if root.state.fate is Fate.UNFINISHED:
-            self._search.judge(root, pilot.allocation.model_tier)
+            self._search.judge(root, escalation.allocation.model_tier)
             root.is_terminal = root.state.fate is not Fate.NOT_AS_ASKED
-        ending = search(self._tree, Strategy(pilot.strategy), self._search, self._tell)
-        return self._ended(ending)
+        ending = search(self._tree, Strategy(escalation.strategy), self._search, self._report_progress)
+        return self._explain_ending(ending)
 
-    def _ended(self, ending: Ending) -> Ended:
+    def _explain_ending(self, ending: Ending) -> Ended:
         attempts: list[Attempt] = [node.state for node in self._tree.root.walk()]
         leaves: list[Attempt] = [node.state for node in self._tree.root.walk() if not node.children]
         if any(attempt.fate is Fate.VERIFIED for attempt in attempts):
@@ -211,22 +212,18 @@ class RepairRun:
     def _warn(self, message: str) -> None:
         if message not in self._notices:
             self._notices.append(message)
-            self._watcher.warn(message)
+            self._listener.warn(message)
 
-    def _tell(self) -> None:
-        with self._telling:
-            if not self._meter.stopped.is_set():  # If rlm is killed, this is what history keeps.
-                self._watcher.update(
-                    self._record(self._best(is_verified=True), Outcome.INTERRUPTED, "The run has not finished.")
-                )
+    def _report_progress(self) -> None:
+        with self._reporting:
+            if not self._limits.stopped.is_set():  # If rlm is killed, this is what history keeps.
+                best = self._best(is_verified=True)
+                self._listener.update(self._record(best, Outcome.INTERRUPTED, "The run has not finished."))
 
     def _best(self, is_verified: bool) -> Attempt | None:
-        nodes = [
-            node
-            for node in self._tree.root.walk()
-            if node.state.fate not in WASTED and (node.state.fate is Fate.VERIFIED) is is_verified
-            if node.state.files != self._task.start
-        ]
+        used = (node for node in self._tree.root.walk() if node.state.fate not in WASTED)
+        patches = (node for node in used if node.state.files != self._task.start)
+        nodes = [node for node in patches if (node.state.fate is Fate.VERIFIED) is is_verified]
         return max(nodes, key=value_of).state if nodes else None
 
     def _record(self, best: Attempt | None, outcome: Outcome, message: str) -> Record:
@@ -241,8 +238,8 @@ class RepairRun:
             message=message,
             spending=Spending(ledger.spent, ledger.budget, ledger.calls, ledger.usage, time.time() - self._started),
             allocation=self._allocation,
-            escalations=tuple(search.pilot.escalations) if search else (),
-            tree=steps_of(self._tree, search.tabs if search else {}),
+            escalations=tuple(search.escalation.escalations) if search else (),
+            tree=steps_of(self._tree, search.costs if search else {}),
             patch=best and patch_as_text(self._task.start, best.files),
             suggestion_rate=result.suggestions.success_rate if result else 1.0,
             suggestion_feedback=tuple(result.suggestions.feedback_messages) if result else (),
@@ -256,10 +253,10 @@ class RepairRun:
         if best and best.model:
             example = example_of(briefing, self._start, best.files)
             origin = origin_of(briefing, self._assessor.settings.pytest_args)
-            record = dataclasses.replace(record, example=example, origin=origin)
+            record = replace(record, example=example, origin=origin)
         elif not best and (closest := self._best(is_verified=False)):
             patch = patch_as_text(task.start, closest.files)
-            record = dataclasses.replace(record, closest_patch=patch, closest_problems=briefing.problems(closest))
+            record = replace(record, closest_patch=patch, closest_problems=briefing.problems(closest))
         return Repair(
             record=record,
             patch=best and patch_between(task.start, best.files),

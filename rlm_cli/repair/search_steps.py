@@ -1,4 +1,4 @@
-"""The search tree as it is shown and stored."""
+"""This module converts the live search tree into the steps that reports show and history stores."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from rlm_cli.repair.outcome import SearchStep
 from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 
 
-def steps_of(tree: ThoughtTree, tabs: Mapping[ThoughtNode, CostTally]) -> SearchStep:
+def steps_of(tree: ThoughtTree, costs: Mapping[ThoughtNode, CostTally]) -> SearchStep:
     def step(node: ThoughtNode) -> SearchStep:
         attempt: Attempt = node.state
         # A node holds its parent's state until work on it begins.
@@ -21,7 +21,7 @@ def steps_of(tree: ThoughtTree, tabs: Mapping[ThoughtNode, CostTally]) -> Search
             node.thought,
             "pruned" if is_pruned else str(fate),
             round(node.value_estimate, 4),
-            tabs[node].dollars if node in tabs else 0.0,
+            costs[node].dollars if node in costs else 0.0,
             "" if fate is Fate.UNFINISHED else _detail(attempt),
             attempt.model if is_begun else "",
             tuple(map(step, list(node.children))),

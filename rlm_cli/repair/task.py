@@ -1,6 +1,7 @@
-"""What a run is asked to do, and to which tree."""
+"""This module defines a task: what a repair is asked to do, and to which files."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,11 +20,11 @@ Command = Literal["refactor", "fix"]
 class Task:
     command: Command
     request: str
-    # The user's own. For a refactor it is empty: both sides are the working tree.
+    # This is the user's own change. For a refactor it is empty, with the working tree on both sides.
     change: CodeChange
-    # The caller's flags and variables.
+    # These are the options from the caller's flags and variables.
     asked: Values
-    # What `verify` says of the change, once that is known.
+    # This is what `verify` says of the user's change, once that is known.
     baseline: VerificationResult | None = None
 
     @classmethod
@@ -45,10 +46,15 @@ class Task:
     def start(self) -> Snapshot:
         return self.change.head
 
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self.change.repository.environment
+
     def with_patch(self, files: Snapshot) -> CodeChange:
-        """The user's change and a patch together: what `verify` would be given after it was applied."""
+        """Return the user's change and the patch together, as `verify` would see them once it is applied."""
         head = dataclasses.replace(files, label="the patched tree")
         return dataclasses.replace(self.change, head=head, is_working_tree=False)
 
     def patch_alone(self, files: Snapshot) -> CodeChange:
+        """Return the patch as a change of its own, from the start of the task to `files`."""
         return self.change.once(("patch", files.tree), lambda: self.with_patch(files).against(self.start))

@@ -1,4 +1,4 @@
-"""Code and files that a patch removes though nobody asked."""
+"""This module finds the code and files that a patch removes though nobody asked for that."""
 
 import re
 from pathlib import PurePosixPath
@@ -9,7 +9,7 @@ from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.repair.task import Task
 
-# These leave it to the model to find what goes.
+# A request with one of these words leaves it to the model to find what should go.
 _OPEN_ENDED = re.compile(r"\b(dead|unused|unreachable|duplicat\w+|dedup\w*|consolidate|merge|unify)\b", re.IGNORECASE)
 _REMOVES = re.compile(r"\b(remove|delete|drop|inline|split|fold|convert|turn)\b", re.IGNORECASE)
 
@@ -21,11 +21,10 @@ def unasked_losses(task: Task, patch: CodeChange) -> list[str]:
 
     def is_lost(symbol: ChangedSymbol) -> bool:
         *holders, name = symbol.name.split(".")
-        # What became of a module's symbols speaks for it, and the checks see to uses of a private one.
+        # A module is judged by its symbols, and the checks catch any remaining use of a private name.
         is_minor = symbol.kind is SymbolKind.MODULE or name.startswith("_") or is_test_code(symbol.path)
-        is_asked = (
-            name in words or _OPEN_ENDED.search(request) or (_REMOVES.search(request) and words & {*holders[-1:]})
-        )
+        goes_with_its_holder = _REMOVES.search(request) and words.intersection(holders[-1:])
+        is_asked = name in words or _OPEN_ENDED.search(request) or goes_with_its_holder
         return not is_asked and (not is_minor or (symbol.name in users_own and not is_test_code(symbol.path)))
 
     symbols = [symbol.name for symbol in patch.symbols if symbol.status is SymbolStatus.REMOVED and is_lost(symbol)]

@@ -1,4 +1,4 @@
-"""What a repair is held to beyond `verify`, which judges it only together with the user's change."""
+"""This module holds a `fix` to more than `verify` does, which sees the patch only together with the user's change."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -16,22 +16,22 @@ from rlm_cli.testrun.suite_run import PytestConfig
 
 _TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
 # Raised in a test's own file, these mean that it never got as far as checking anything.
-_SLIPS_IN_A_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError")
+_TYPOS_IN_A_TEST = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError")
 _MOST_RETRIED = 4
 
 
 @dataclass(frozen=True)
 class RepairChecks:
     task: Task
-    # Of the user's change, and of that with the patch that leads to `files`.
+    # `baseline` verifies the user's change, and `result` verifies it with the patch that leads to `files`.
     baseline: VerificationResult
     result: VerificationResult
     files: Snapshot
-    # Runs those checks, or with none the user's choice.
+    # This verifies a change with the named checks, or with the user's choice if none is named.
     verify: Callable[[CodeChange, tuple[str, ...]], VerificationResult]
 
     def new_type_warnings(self) -> tuple[Finding, ...]:
-        """An error in untouched code is only a warning once the code is touched, and that is no repair."""
+        """Find the patch's type warnings. Touching code turns its errors into warnings, yet mends nothing."""
         old = {(found.symbol, found.message) for found in self.baseline.findings if found.code == "type-warning"}
         names = {symbol.name for symbol in self.task.patch_alone(self.files).symbols if not is_test_code(symbol.path)}
         names |= {finding.symbol for finding in self.baseline.findings if finding.code == "type-error"}
@@ -43,55 +43,59 @@ class RepairChecks:
         )
 
     def dodged_tests(self, project: str, config: PytestConfig, is_mechanical: bool) -> Iterator[Finding]:
-        """The user's tests must pass, and as they wrote them. The integrity check knows only those of the base."""
+        """Find the user's tests that do not pass as written. The integrity check knows only the base's."""
         task, failed = self.task, _failures(self.baseline)
         for finding in failed:
             if not _has_passed(finding.test or "", self.result.tests):
                 yield _weakened(finding, "It failed before the patch, and now does not run")
-        # A doctest lies in the code. Taking that file as the user has it hides their renames, which a codemod follows.
+        # A doctest lies in the code, where restoring it would also undo the renames that a codemod has followed.
         tests = () if is_mechanical else (*(finding.test or "" for finding in failed), *self.baseline.tests.passed)
         holders = {id.partition("::")[0] for id in tests}
         paths = (path for file in task.change.files for path in (file.path, file.old_path) if path)
         own = {path: task.start.read(path) for path in paths if is_test_code(path) or path in holders}
         with_own_tests = task.with_patch(self.files).against(task.change.base.with_files(own))
         if own and (as_written := old_suite(with_own_tests, project, config, False)):
-            slips = {finding.test for finding in failed if _is_slip(finding)}
-            again = self.verify(task.with_patch(as_written.side), ("tests",))
-            for finding in _failures(again):
-                if not (finding.test in slips and _is_slip(finding)):
+            typos = {finding.test for finding in failed if _is_typo(finding)}
+            rerun = self.verify(task.with_patch(as_written.side), ("tests",))
+            for finding in _failures(rerun):
+                if not (finding.test in typos and _is_typo(finding)):
                     yield _weakened(finding, f"It passes only as edited. As the user wrote it: {finding.message}")
-            if again.verdict is Verdict.INCONCLUSIVE or self._without_outcome(again):
+            if rerun.verdict is Verdict.INCONCLUSIVE or self._tests_without_outcome(rerun):
                 raise CannotCheckError("the patch edits tests, and they could not be run as the user wrote them")
 
-    def _without_outcome(self, again: VerificationResult) -> list[str]:
-        """The tests that had an outcome before the patch and have none in a rerun, whose verdict may not show that."""
-        failing = [finding.test or "" for finding in again.findings if finding.code in _TEST_FAILURES]
-        known = [*(f.test or "" for f in _failures(self.baseline)), *(self.baseline.tests.passed & again.tests.ids)]
-        open_tests = (id for id in known if not _has_passed(id, again.tests))
-        return [id for id in open_tests if not any(_holds(other, id) or _holds(id, other) for other in failing)]
+    def _tests_without_outcome(self, rerun: VerificationResult) -> list[str]:
+        """Find tests that had an outcome before the patch, and have none in the rerun."""
+        failing = [finding.test or "" for finding in rerun.findings if finding.code in _TEST_FAILURES]
+        known = [*(f.test or "" for f in _failures(self.baseline)), *(self.baseline.tests.passed & rerun.tests.ids)]
+        open_tests = (id for id in known if not _has_passed(id, rerun.tests))
+        return [id for id in open_tests if not any(_contains(other, id) or _contains(id, other) for other in failing)]
 
-    def needless_differences(self) -> Iterator[Finding]:
-        """Changes of behavior, away from the user's change and its failures, without which the repair works too."""
+    def needless_behavior_changes(self) -> Iterator[Finding]:
+        """Find changes of behavior in unrelated code without which the repair works too."""
         task, patch = self.task, self.task.patch_alone(self.files)
         places = [p for f in self.baseline.findings if f.severity is Severity.ERROR for p in (f.place, f.origin) if p]
-        near = {task.change.outline(task.start, p.path).at(p.line).name for p in places if p.path.endswith(".py")}
-        near |= {symbol.name for symbol in task.change.symbols}
+        related = {task.change.outline(task.start, p.path).at(p.line).name for p in places if p.path.endswith(".py")}
+        related |= {symbol.name for symbol in task.change.symbols}
         words = {symbol.name.rpartition(".")[2] for symbol in task.change.symbols}
         edited = {
             new.name: (old, new)
             for old, new in patch.pairs.forward.items()
-            if old.qualname and old.content != new.content and old.name not in near and words.isdisjoint(old.content)
+            if old.qualname and old.content != new.content and old.name not in related and words.isdisjoint(old.content)
         }
         witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
         suspects = {name: f for f in witnessed for name in (f.symbol, *f.causes) if name in edited}
         for number, (name, finding) in enumerate(suspects.items()):
-            again = self.verify(task.with_patch(self._without(*edited[name])), ()) if number < _MOST_RETRIED else None
-            if again and again.verdict is Verdict.INCONCLUSIVE:
+            rerun = (
+                self.verify(task.with_patch(self._with_edit_undone(*edited[name])), ())
+                if number < _MOST_RETRIED
+                else None
+            )
+            if rerun and rerun.verdict is Verdict.INCONCLUSIVE:
                 raise CannotCheckError(f"the patch changes what {name} does, and a run without that was inconclusive")
-            if not again or again.passed:
+            if not rerun or rerun.passed:
                 yield finding
 
-    def _without(self, old: Symbol, new: Symbol) -> Snapshot:
+    def _with_edit_undone(self, old: Symbol, new: Symbol) -> Snapshot:
         before = (self.task.start.read(old.path) or b"").splitlines(keepends=True)
         lines = (self.files.read(new.path) or b"").splitlines(keepends=True)
         for (a, b), (first, last) in zip(reversed(old.spans), reversed(new.spans), strict=False):
@@ -104,7 +108,7 @@ def _failures(result: VerificationResult) -> list[Finding]:
 
 
 def _has_passed(id: str, suite: SuiteSummary) -> bool:
-    """`id` may be a file that could not be collected, or a test whose parameters are now spelled differently."""
+    """Whether a test passed. `id` may also be a whole file, or a test whose parameters are spelled anew."""
     if "::" not in id:
         return any(other.startswith(id) for other in suite.passed)
     if id in suite.ids:
@@ -112,13 +116,13 @@ def _has_passed(id: str, suite: SuiteSummary) -> bool:
     return any(other.partition("[")[0] == id.partition("[")[0] for other in suite.passed)
 
 
-def _holds(holder: str, id: str) -> bool:
+def _contains(holder: str, id: str) -> bool:
     return id == holder or id.startswith((f"{holder}::", f"{holder}/"))
 
 
-def _is_slip(finding: Finding) -> bool:
+def _is_typo(finding: Finding) -> bool:
     raised_at = finding.origin or finding.place
-    return finding.message.startswith(_SLIPS_IN_A_TEST) and bool(raised_at and is_test_code(raised_at.path))
+    return finding.message.startswith(_TYPOS_IN_A_TEST) and bool(raised_at and is_test_code(raised_at.path))
 
 
 def _weakened(finding: Finding, message: str) -> Finding:

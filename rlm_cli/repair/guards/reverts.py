@@ -1,4 +1,4 @@
-"""Telling a repair from a retreat. Taking back a slip is a repair; taking back what the change is for is not."""
+"""This module finds where a patch undoes the user's change. Only a slip of a few tokens may be taken back."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ def undone_parts(task: Task, files: Snapshot) -> list[str]:
     if _is_all_undone(task.change, files):
         return ["the user's change, and only restores the base"]
     change, patch = task.change, task.patch_alone(files)
-    programs = [Program(change, side, False) for side in (change.base, change.head, files)]
+    programs = [Program.before(change), Program.after(change), Program.after(change, files)]
     found = []
     for old, new in change.pairs.forward.items():
         if old.content != new.content and not is_test_code(new.path) and (now := patch.new_self(new)):
@@ -43,17 +43,15 @@ def _undone_in(symbol: Symbol, old: Function | None, new: Function | None, now: 
 
 
 def _code(function: Function) -> list[str]:
-    """Without its docstring and other statements that do nothing."""
+    """Return a function's tokens, without its docstring and other statements that do nothing."""
     statements = (list(tokens(statement)) for statement in function.body)
     acting = (words for words in statements if words != ["<Pass"] and not (words[0] == "<Expr" and len(words) == 2))
-    return [
-        *tokens([function.args, function.returns, function.decorator_list]),
-        *(w for words in acting for w in words),
-    ]
+    header = tokens([function.args, function.returns, function.decorator_list])
+    return [*header, *(word for words in acting for word in words)]
 
 
 def _is_all_undone(change: CodeChange, files: Snapshot) -> bool:
-    """Whether nothing that the user did to the code is left. If they did nothing to it, to the other files."""
+    """Whether none of the user's edits is left. Tests and other files count only if no code was edited."""
     paths = {path for file in change.files for path in (file.path, file.old_path) if path}
     versions = {path: _words(change, (change.base, change.head, files), path) for path in paths}
     edited = [path for path, (base, head, _) in versions.items() if base != head]
@@ -62,7 +60,7 @@ def _is_all_undone(change: CodeChange, files: Snapshot) -> bool:
 
 
 def _words(change: CodeChange, sides: Sequence[Snapshot], path: str) -> list[list[str]]:
-    """Of each side's syntax if all parse, and otherwise of each side's text."""
+    """Return the file's tokens on each side: those of its syntax if all sides parse, or else of its text."""
     trees = {side: change.tree(side, path) if is_python(path) else None for side in sides if path in side.entries}
 
     def words(side: Snapshot) -> list[str]:
@@ -73,13 +71,13 @@ def _words(change: CodeChange, sides: Sequence[Snapshot], path: str) -> list[lis
 
 
 def _difference(base: list[str], head: list[str]) -> tuple[list[str], list[str]]:
-    """What is added and what is removed."""
+    """Return the tokens that were added, and those that were removed."""
     before, after = (Counter(word for word in side if word not in _STRUCTURE) for side in (base, head))
     return list((after - before).elements()), list((before - after).elements())
 
 
 def _survives(base: list[str], head: list[str], patched: list[str]) -> bool:
+    """Whether some of the edit from `base` to `head` is still there in `patched`."""
     (added, removed), (still_added, still_removed) = _difference(base, head), _difference(base, patched)
-    return patched != base and (
-        not (added or removed) or bool({*added} & {*still_added} or {*removed} & {*still_removed})
-    )
+    is_kept = bool({*added} & {*still_added} or {*removed} & {*still_removed})
+    return patched != base and (is_kept or not (added or removed))

@@ -1,4 +1,4 @@
-"""Tests that check less than they did. The integrity check sees that only when they would now fail."""
+"""This module finds tests that a patch weakens. The integrity check sees that only if they would now fail."""
 
 import ast
 from collections import Counter
@@ -18,20 +18,20 @@ _CHECKING_CALLS = ("assert", "raises", "warns", "parametrize")
 
 def weakened_tests_in(task: Task, files: Snapshot) -> Iterator[Finding]:
     patch = task.patch_alone(files)
-    before, after = Program(patch, patch.base, True), Program(patch, patch.head, False)
+    before, after = Program.before(patch), Program.after(patch)
 
-    def thinning(old: Symbol, new: Symbol | None) -> str:
+    def how_weakened(old: Symbol, new: Symbol | None) -> str:
         is_test = old.is_function and old.short_name.startswith("test")
         if new is None or (is_test and not new.short_name.startswith("test")):
             return "removes this test" if is_test else ""
         if _SKIPS.intersection(new.content) - set(old.content):
             return "skips it"
-        is_thinner = old.is_function and _assertions(before, old) - _assertions(after, new)
-        return "removes or alters one of its assertions" if is_thinner else ""
+        has_lost_one = old.is_function and _assertions(before, old) - _assertions(after, new)
+        return "removes or alters one of its assertions" if has_lost_one else ""
 
     for path in (file.old_path for file in patch.python_files if file.old_path and is_test_code(file.old_path)):
         for old in before.symbols(path).values():
-            if how := thinning(old, patch.new_self(old)):
+            if how := how_weakened(old, patch.new_self(old)):
                 yield Finding(
                     check="integrity",
                     code="test-weakened",
@@ -43,7 +43,7 @@ def weakened_tests_in(task: Task, files: Snapshot) -> Iterator[Finding]:
 
 
 def _assertions(program: Program, symbol: Symbol) -> Counter[tuple[str, ...]]:
-    """By their constants and operators. Names may follow a rename."""
+    """Count a test's assertions by their constants and operators. Names are left out, to allow renames."""
     found = Counter[tuple[str, ...]]()
     for node in (node for definition in program.definitions(symbol) for node in ast.walk(definition)):
         callee = (dotted_name(node.func) or "").rpartition(".")[2] if isinstance(node, ast.Call) else ""

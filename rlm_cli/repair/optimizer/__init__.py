@@ -1,1 +1,1 @@
-"""Choosing the worked examples that go into prompts."""
+"""This package chooses the worked examples that go into a repository's prompts."""

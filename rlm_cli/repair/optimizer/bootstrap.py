@@ -1,4 +1,4 @@
-"""BootstrapFewShot: solve tasks, keep the best solutions as examples, and measure them on other tasks."""
+"""This module solves tasks, keeps the best solutions as examples, and measures their effect on other tasks."""
 
 import hashlib
 import math
@@ -18,7 +18,7 @@ from rlm_cli.repair.outcome import Example, Outcome
 
 Metric = Callable[[Sample, SampleTrial], float]
 _HELD_OUT = 1 / 3
-# Of the budget. The rest is for measuring.
+# Learning may use this share of the budget. The rest is for measuring.
 _FOR_LEARNING = 0.5
 _SUGGESTION_WEIGHT = 0.3
 _STOPS = (Outcome.BUDGET_EXHAUSTED, Outcome.PROVIDER_ERROR, Outcome.INTERRUPTED)
@@ -33,22 +33,23 @@ class ChosenExample:
 
 @dataclass(frozen=True)
 class Optimization:
-    # Best first.
+    """The examples that were chosen, best first, and how they did."""
+
     examples: tuple[ChosenExample, ...]
     learned_from: tuple[str, ...]
-    # The tasks that were run both without the examples and with them, and the metric's mean each way.
+    # These tasks were run without the examples and with them, giving the metric's mean before and after.
     held_out: tuple[str, ...]
     before: float | None
     after: float | None
     spent_usd: float
     stored: bool
-    # What cut it short, if anything: an outcome of a run, and its message.
+    # This is the outcome of the run that cut the optimization short, if one did.
     stopped_by: Outcome | None = None
     notices: tuple[str, ...] = ()
 
 
 class BootstrapFewShot:
-    """Options left out come from RLM_* variables and the user's config. `repository` is where examples are used."""
+    """Chooses examples for `repository`. Options left out come from RLM_* variables and the user's config."""
 
     def __init__(
         self,
@@ -69,7 +70,7 @@ class BootstrapFewShot:
         self._asked = from_caller({"budget": budget, "model": model, "base-url": base_url, "price": price})
 
     def compile(self, dataset: Dataset, metric: Metric | None = None) -> Optimization:
-        """`metric(task, trial)` scores a run; by default 1 if it passed and otherwise 0."""
+        """Choose and store examples. `metric(task, trial)` scores a run, by default 1 if it passed, or else 0."""
         history = None if self._repository is None else Repository.find(Path(self._repository)).common_dir
         optimizer = Optimizer(self._asked, metric, self.consider_suggestions, self._max_examples)
         return optimizer.optimize(read_dataset(dataset), history)
@@ -92,13 +93,13 @@ class Optimizer:
         self._stop: SampleTrial | None = None
 
     def optimize(self, samples: Sequence[Sample], repository: Path | None) -> Optimization:
-        """The examples are stored unless they do worse on the tasks held out."""
+        """Learn from two thirds of the tasks. Store the examples, unless they do worse on the other third."""
         if len(samples) < 2:
             raise RlmError(
                 f"It takes a task to learn from and another to measure on, and there is {len(samples) or 'none'}",
                 "Name a folder of task files, or first verify more patches with `rlm refactor` or `rlm fix`.",
             )
-        # By a hash of the name, so that the split is the same each time and follows no order of the files.
+        # Sorting by a hash makes the split the same each time, whatever the order of the files.
         ordered = sorted(samples, key=lambda sample: hashlib.sha256(sample.name.encode(errors="replace")).digest())
         cut = math.ceil(len(ordered) * _HELD_OUT)
         learned, chosen = self._learn(ordered[cut:])
@@ -128,7 +129,7 @@ class Optimizer:
             if trial.passed and trial.example and (score := float(self._metric(sample, trial))) > 0:
                 combined = (1 - self._weight) * score + self._weight * trial.suggestion_rate
                 found.append(ChosenExample(sample.name, combined, trial.example))
-        # Among equals the shorter, since every later prompt pays for it.
+        # Among equals the shorter one wins, since every later prompt pays for it.
         found.sort(key=lambda entry: (-entry.score, len(entry.example.task + entry.example.reply)))
         return tuple(names), tuple(found[: self._most])
 

@@ -1,4 +1,4 @@
-"""Tasks to learn from and to measure on: from task files, or from a repository's verified history."""
+"""This module reads the optimizer's tasks, from task files or from a repository's verified runs."""
 
 import os
 import sys
@@ -27,6 +27,8 @@ _KEYS = ("version", "name", "command", "request", "steps", *_FILE_TABLES)
 
 @dataclass(frozen=True)
 class WrittenSample:
+    """A task from a task file. The fields are that format's keys."""
+
     name: str
     command: str
     request: str = ""
@@ -38,7 +40,7 @@ class WrittenSample:
     solution: Mapping[str, str] = field(default_factory=dict)
 
     def task(self, folder: Path, asked: Values) -> Task:
-        """Sets the project up in an empty folder."""
+        """Set the project up in an empty folder, and return the task."""
         _write(folder, self.base)
         commit_all(folder)
         _write(folder, self.change)
@@ -81,14 +83,13 @@ def read_dataset(dataset: Dataset) -> list[WrittenSample]:
             try:
                 samples.append(_sample({"name": path.stem, **parse_toml(path.read_bytes(), str(path))}, str(path)))
             except OSError as error:
-                raise RlmError(
-                    f"Cannot read {path}: {error.strerror}", "Name task files, or a folder of them."
-                ) from error
+                cure = "Name task files, or a folder of them."
+                raise RlmError(f"Cannot read {path}: {error.strerror}", cure) from error
     return samples
 
 
 def past_samples(repository: Repository, records: Iterable[Record]) -> list[PastSample]:
-    """Each task once, so that none is both learned from and measured on."""
+    """Make tasks of verified runs. Each task counts once, so none is both learned from and measured on."""
     usable = (r for r in records if r.patch and r.example and r.origin and repository.commit(r.origin.commit))
     distinct = {record.example and record.example.task: record for record in reversed(list(usable))}
     return [PastSample(record, repository) for record in distinct.values()]

@@ -1,4 +1,4 @@
-"""Running one task, and holding its patch to acceptance tests that the run never saw."""
+"""This module runs one of the optimizer's tasks, and holds its patch to tests that the run never saw."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -16,12 +16,12 @@ from rlm_cli.session.run import Run
 from rlm_cli.testrun.pytest.arguments import PytestArgs
 from rlm_cli.testrun.pytest.runner import PytestRunner, RunPlan
 
-_PATIENCE = 60.0
+_SECONDS_A_TEST = 60.0
 
 
 @dataclass(frozen=True)
 class SampleTrial:
-    """What a metric is given. `accepted` is None if there is no patch or no acceptance test."""
+    """The result of one task, as a metric sees it. `accepted` is None without a patch or acceptance tests."""
 
     outcome: Outcome
     patch: str | None
@@ -59,11 +59,11 @@ def run_trial(sample: Sample, asked: Values, examples: Sequence[Example]) -> Sam
 
 
 def passes_acceptance(task: Task, files: Snapshot, tests: Mapping[str, str]) -> bool:
-    """The task's own tests and the hidden ones must all pass."""
+    """Whether the task's own tests and the hidden ones all pass."""
     change = task.with_patch(files.with_files({path: text.encode() for path, text in tests.items()}))
     with contextlib.closing(Run(change, load_settings(task.change, task.asked)[0])) as workspace:
         run = PytestRunner(workspace, PytestArgs((), change, workspace.project.folder)).run(
-            change.head, RunPlan(_PATIENCE)
+            change.head, RunPlan(_SECONDS_A_TEST)
         )
     has_hidden = any(
         id.partition("::")[0] in tests and result.outcome == "passed" for id, result in run.results.items()

@@ -1,1 +1,1 @@
-"""What models are asked, and how their answers are read."""
+"""This package writes the prompts for models and reads their answers. The prompts' wording is tuned."""

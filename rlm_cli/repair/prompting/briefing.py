@@ -1,4 +1,4 @@
-"""What a model is told about the task and about an attempt so far."""
+"""This module words what a model is told about the task, and about how an attempt has fared."""
 
 import dataclasses
 from functools import cached_property
@@ -9,8 +9,7 @@ from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.git.diffs import readable_diff
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.assessor import Assessment, Standing
-from rlm_cli.repair.attempt import Attempt
+from rlm_cli.repair.attempt import Assessment, Attempt, Standing
 from rlm_cli.repair.budget.allocation import Extent
 from rlm_cli.repair.excerpts import Excerpt, VisibleCode, fenced
 from rlm_cli.repair.prompting import prompts
@@ -25,37 +24,38 @@ class Briefing:
     def __init__(self, task: Task, criteria: tuple[str, ...], may_edit_tests: bool) -> None:
         self.task = task
         self.criteria = criteria
-        self.shelf = VisibleCode(task.change)
+        self.visible = VisibleCode(task.change)
         self._may_edit_tests = may_edit_tests
 
     def finder(self, files: Snapshot) -> CodeFinder:
-        return self.task.change.once(("finder", files.tree), lambda: CodeFinder(self.shelf, files))
+        return self.task.change.once(("finder", files.tree), lambda: CodeFinder(self.visible, files))
 
     @cached_property
     def extent(self) -> Extent:
         return self.finder(self.task.start).extent(self._first_focus)
 
     def focus(self, attempt: Attempt) -> Focus:
+        """Choose the code to show for revising an attempt."""
         first = self._first_focus
         if attempt.files == self.task.start or not attempt.assessment:
             return first
-        written = self.pieces_of(self.task.patch_alone(attempt.files))
+        written = self.excerpts_of(self.task.patch_alone(attempt.files))
         now = self.finder(attempt.files).for_findings(attempt.assessment.errors, [*first.core, *written])
         # With no error to point the way, what the request reaches may still be to do.
         pending = () if attempt.errors else first.followers
         return Focus(now.core, (*now.followers, *pending), (*now.background, *first.followers, *first.background))
 
     def suspects(self, attempt: Attempt) -> list[Excerpt]:
-        """The functions outside the tests in which the errors arise."""
+        """Return the functions outside the tests in which the errors arise."""
         errors = attempt.assessment.errors if attempt.assessment else ()
         places = (place for error in errors if (place := error.origin or error.place) and not is_test_code(place.path))
-        shown = (place for place in places if self.shelf.holds(attempt.files, place.path))
-        pieces = (self.shelf.piece_at(attempt.files, place.path, place.line) for place in shown)
-        return [piece for piece in dict.fromkeys(pieces) if piece.qualname]
+        shown = (place for place in places if self.visible.can_show(attempt.files, place.path))
+        excerpts = (self.visible.excerpt_at(attempt.files, place.path, place.line) for place in shown)
+        return [excerpt for excerpt in dict.fromkeys(excerpts) if excerpt.qualname]
 
     def instruction(self, attempt: Attempt) -> str:
         if self.task.is_fix:
-            names = some_of([f"`{piece.qualname}`" for piece in self.suspects(attempt)], 4)
+            names = some_of([f"`{excerpt.qualname}`" for excerpt in self.suspects(attempt)], 4)
             order = (
                 f"This code has a bug{f', which shows in {names}' if names else ''}. Write only the corrected "
                 "functions, so that these checks pass. Do not revert the change."
@@ -68,82 +68,71 @@ class Briefing:
     def users_change(self, room: int) -> str:
         code = [file.path for file in self.task.change.files if not is_test_code(file.path)]
         diff = self.diff(self.task.change, context=2, paths=code or None)
-        return (
-            diff and f"The user's change, which is already applied:\n{fenced([prompts.shortened(diff, room)], 'diff')}"
-        )
+        shown = fenced([prompts.shortened(diff, room)], "diff")
+        return diff and f"The user's change, which is already applied:\n{shown}"
 
     def feedback(self, attempt: Attempt, room: int) -> str:
         assessment, critique = attempt.assessment, attempt.critique
         failures = self.evidence(assessment, room) if assessment else []
-        is_good = assessment and assessment.standing is Standing.PASSING and (not critique or critique.passed)
+        issues = ()
+        if critique and not critique.passed:
+            issues = (*critique.issues, *critique.suggestions)[:6] or ("it is not done",)
+        works = assessment and assessment.standing is Standing.PASSING and not issues
+        also = "It works. Keep that, and also meet these suggestions:" if works else "Also meet these suggestions:"
         return prompts.paragraphs(
             prompts.shortened(attempt.complaint, room),
             prompts.listed("These checks fail:", failures),
-            prompts.listed(
-                "The checks pass, but a reviewer finds that this is not what was asked:",
-                (*critique.issues, *critique.suggestions)[:6] or ("it is not done",),
-            )
-            if critique and not critique.passed
-            else "",
-            prompts.listed(
-                "It works. Keep that, and also meet these suggestions:" if is_good else "Also meet these suggestions:",
-                self.unmet_suggestions(attempt),
-            ),
+            prompts.listed("The checks pass, but a reviewer finds that this is not what was asked:", issues),
+            prompts.listed(also, self.unmet_suggestions(attempt)),
         )
 
     def evidence(self, assessment: Assessment, room: int) -> list[str]:
-        return prompts.evidence(dataclasses.replace(assessment, errors=tuple(map(self._safe, assessment.errors))), room)
+        return prompts.evidence(assessment.reasons, map(self._without_withheld_lines, assessment.errors), room)
 
     def problems(self, attempt: Attempt) -> tuple[str, ...]:
-        """Why an attempt is not verified, for the user."""
+        """Tell the user why an attempt is not verified."""
         failures = self.evidence(attempt.assessment, 1000) if attempt.assessment else []
         issues = (attempt.critique.issues or ("it is not what was asked",)) if attempt.critique else ()
         said = (attempt.complaint, *failures, *(f"model-judged: {issue}" for issue in issues))
         return tuple(filter(None, said)) or ("the run ended before it was judged",)
 
     def unmet_suggestions(self, attempt: Attempt) -> list[str]:
-        """Not those that the user's own change leaves unmet: a repair should not wander."""
+        """List the unmet suggestions, except those that the user's own change already left unmet."""
         result, baseline = attempt.assessment and attempt.assessment.result, self.task.baseline
-        old = (
-            {entry.suggestion.description for entry in baseline.suggestions.results if not entry.success}
-            if baseline
-            else set()
-        )
+        before = baseline.suggestions.results if baseline else ()
+        old = {entry.suggestion.description for entry in before if not entry.success}
         entries = result.suggestions.results if result else ()
         return [entry.feedback for entry in entries if entry.feedback and entry.suggestion.description not in old]
 
     def diff(self, change: CodeChange, context: int, paths: list[str] | None = None) -> str:
+        """Render a change as a diff, with Python files first and withheld files left out."""
         files = [file for file in change.files if paths is None or file.path in paths]
-        names = [
-            {file.path, file.old_path or file.path}
-            for file in sorted(files, key=lambda f: (not f.path.endswith(".py"), is_test_code(f.path)))
-        ]
-        shown = [pair for pair in names[:_MOST_DIFFED_FILES] if not any(map(self.shelf.is_withheld, pair))]
+        files.sort(key=lambda file: (not file.path.endswith(".py"), is_test_code(file.path)))
+        names = [{file.path, file.old_path or file.path} for file in files]
+        shown = [pair for pair in names[:_MOST_DIFFED_FILES] if not any(map(self.visible.is_withheld, pair))]
         groups = ([p for pair in shown for p in pair if p.endswith(".py") is is_code] for is_code in (True, False))
         return "\n".join(filter(None, (readable_diff(change.base, change.head, group, context) for group in groups)))
 
-    def pieces_of(self, change: CodeChange) -> list[Excerpt]:
-        """What a change wrote."""
-        pieces = []
-        for symbol in (symbol for symbol in change.symbols if symbol.status is not SymbolStatus.REMOVED):
-            if symbol.kind is not SymbolKind.MODULE:
-                pieces.append(self.shelf.piece_at(change.head, symbol.path, symbol.line))
-        named = {piece.path for piece in pieces}
-        others = [path for path in change.by_new_path if path not in named and self.shelf.holds(change.head, path)]
+    def excerpts_of(self, change: CodeChange) -> list[Excerpt]:
+        """Return the code that a change wrote."""
+        present = (symbol for symbol in change.symbols if symbol.status is not SymbolStatus.REMOVED)
+        written = (symbol for symbol in present if symbol.kind is not SymbolKind.MODULE)
+        excerpts = [self.visible.excerpt_at(change.head, symbol.path, symbol.line) for symbol in written]
+        named = {excerpt.path for excerpt in excerpts}
+        others = [path for path in change.by_new_path if path not in named and self.visible.can_show(change.head, path)]
         hunks = ((path, hunk) for path in others[:20] for hunk in change.lines(path).hunks[:3])
-        return [*pieces, *(Excerpt(path, line=hunk.new.start) for path, hunk in hunks)]
+        return [*excerpts, *(Excerpt(path, line=hunk.new.start) for path, hunk in hunks)]
 
     @cached_property
     def _first_focus(self) -> Focus:
         task, finder = self.task, self.finder(self.task.start)
         if not task.baseline:
             return finder.for_request(task.request)
-        return finder.for_findings(Assessment.of(task.baseline).errors, self.pieces_of(task.change))
+        return finder.for_findings(Assessment.of(task.baseline).errors, self.excerpts_of(task.change))
 
-    def _safe(self, finding: Finding) -> Finding:
-        """With no line of a withheld file."""
+    def _without_withheld_lines(self, finding: Finding) -> Finding:
         place, origin = (
-            dataclasses.replace(at, source="") if at and self.shelf.is_withheld(at.path) else at
+            dataclasses.replace(at, source="") if at and self.visible.is_withheld(at.path) else at
             for at in (finding.place, finding.origin)
         )
         return dataclasses.replace(finding, place=place, origin=origin)

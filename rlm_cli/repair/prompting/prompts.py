@@ -1,8 +1,7 @@
-"""What models are told. Short, concrete and with the task last, since small models follow nothing else."""
+"""This module holds the system prompts. They are short and concrete, since small models follow nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from rlm_cli.repair.assessor import Assessment
 from rlm_cli.repair.edits.applying import SAMPLE_CODE, SAMPLE_PATH, SAMPLE_SEARCH
 from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.results import Finding
@@ -49,12 +48,12 @@ _MOST_FINDINGS = 8
 _LONGEST_MESSAGE = 600
 
 
-def evidence(assessment: Assessment, room: int) -> list[str]:
-    """A line or three for each cause, as many as there is room for."""
+def evidence(reasons: Sequence[str], errors: Iterable[Finding], room: int) -> list[str]:
+    """Describe each reason and each cause of errors in a few lines, for as many as fit in `room` tokens."""
     causes: dict[tuple[str, str], list[Finding]] = {}
-    for finding in assessment.errors:
+    for finding in errors:
         causes.setdefault((finding.code, finding.message), []).append(finding)
-    entries = [*assessment.reasons, *(_finding(group) for group in causes.values())]
+    entries = [*reasons, *(_finding(group) for group in causes.values())]
     kept = entries[:1]
     for entry in entries[1:_MOST_FINDINGS]:
         kept += [entry] if estimate_tokens("\n".join([*kept, entry])) <= room else []
@@ -70,7 +69,7 @@ def paragraphs(*parts: str) -> str:
 
 
 def shortened(text: str, room: int) -> str:
-    """Whole lines from the start."""
+    """Keep as many whole lines from the start as fit in `room` tokens."""
     lines, used = text.split("\n"), 0
     for number, line in enumerate(lines):
         if (used := used + estimate_tokens(line) + 1) > room:
