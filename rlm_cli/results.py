@@ -1,4 +1,4 @@
-"""What a verification asks and what it finds. Plain values: rendering them is `report`'s job."""
+"""This module defines what a verification asks and what it finds, as plain values that `report` renders."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -48,7 +48,7 @@ class Constraint:
     phase: Phase
     check: str
     description: str
-    # False for a condition that informs, and leaves the verdict alone.
+    # A condition that is not blocking only informs, and leaves the verdict alone.
     blocking: bool = True
 
 
@@ -61,7 +61,7 @@ class ConditionResult:
 
 @dataclass(frozen=True)
 class Place:
-    """A line of a file at the head. The path is relative to the repository."""
+    """A line of a file in the new version. The path is relative to the repository."""
 
     path: str
     line: int
@@ -70,7 +70,7 @@ class Place:
 
 @dataclass(frozen=True, kw_only=True)
 class Witness:
-    """A call, and what came of it at the base and at the head."""
+    """A call that shows a difference, with its outcome before the change and after it."""
 
     call: str
     before: str
@@ -94,6 +94,8 @@ class BehaviorResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """One thing that a check found, with its place and the evidence for it."""
+
     check: str
     code: str
     severity: Severity
@@ -104,13 +106,13 @@ class Finding:
     # Where the exception behind the finding was raised, when that is somewhere else.
     origin: Place | None = None
     reproduce: str | None = None
-    # Findings of one code with equal causes are shown together. Empty means the message.
+    # Findings with the same code and cause are shown together. If it is empty, the message serves.
     cause: str = ""
     accepted: bool = False
     witness: Witness | None = None
     # The changed symbols that an unchanged one differs through. Accepting them all accepts this too.
     causes: tuple[str, ...] = ()
-    # Unless it is accepted, its condition is unknown.
+    # If this is true, the finding makes its condition unknown, unless it is accepted.
     leaves_open: bool = False
 
 
@@ -127,13 +129,13 @@ class SuiteSummary:
 
 @dataclass(frozen=True)
 class Shard:
-    """One of the runs that share a verification. It counts from 1."""
+    """One of the runs that share a verification. `index` counts from 1."""
 
     index: int
     count: int
-    # Equal for shards of one change under the same settings.
+    # This is equal for the shards of one change under the same settings.
     subject: str
-    # Equal for shards that divided the same tests. Empty if this one listed none.
+    # This is equal for shards that divided the same tests, and empty if this one listed none.
     suite: str = ""
 
 
@@ -168,6 +170,6 @@ def count(number: int, noun: str) -> str:
 
 
 def some_of(names: list[str] | tuple[str, ...], most: int = 3) -> str:
-    """The first few names, and how many more there are."""
+    """List the first few names, and say how many more there are."""
     listed = ", ".join(names[:most])
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"

@@ -1,4 +1,4 @@
-"""The two kinds of rule, and what comes of them. All but `Violation` and `Judgement` is public."""
+"""This module defines the two kinds of rule and their results. All but `Violation` and `Judgement` is public."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -17,10 +17,10 @@ class Violation:
 
 @dataclass(frozen=True)
 class Judgement:
-    """What the ready patterns give: true if the rule is met, and otherwise where it is not."""
+    """The result of a built-in check. It is true if the rule is met, and otherwise lists where it is not."""
 
     violations: tuple[Violation, ...] = ()
-    # False if there was nothing to judge, as with a rule on messages and no commit.
+    # A rule does not apply if there is nothing to judge, as with a rule on messages and no commit.
     applies: bool = True
 
     def __bool__(self) -> bool:
@@ -38,7 +38,7 @@ class Assertion:
         _validate(self.description, self.check)
 
     def evaluate(self, subject: Any) -> "AssertionResult":
-        """Raises what the check raises: a rule that cannot be evaluated is neither met nor unmet."""
+        """Run the check. Its exceptions propagate, since such a rule is neither met nor unmet."""
         success = _truth(self.check(subject))
         return AssertionResult(self, success, None if success else f"Not met: {self.description}")
 
@@ -67,7 +67,7 @@ class Suggestion:
             raise ValueError(f"a weight must be a number, 0 or more, not {self.weight!r}")
 
     def evaluate(self, subject: Any) -> "SuggestionResult":
-        """Never raises, except for Ctrl-C."""
+        """Run the check. If it raises anything but KeyboardInterrupt, the suggestion is unmet."""
         try:
             return self.scored(_truth(self.check(subject)))
         except KeyboardInterrupt:
@@ -90,6 +90,8 @@ class SuggestionResult:
 
 @dataclass(frozen=True)
 class SuggestionReport:
+    """The results of a set of suggestions, and their totals."""
+
     results: Iterable[SuggestionResult] = ()
 
     def __post_init__(self) -> None:
@@ -101,7 +103,7 @@ class SuggestionReport:
 
     @property
     def success_rate(self) -> float:
-        """The share of suggestions that are met. With none, nothing is unmet: 1."""
+        """The share of the suggestions that are met, or 1 if there are none."""
         outcomes = [result.success for result in self.results]
         return sum(outcomes) / len(outcomes) if outcomes else 1.0
 
@@ -144,7 +146,7 @@ def _validate(description: object, check: object) -> None:
 
 
 def _truth(answer: object) -> bool:
-    # Both are true whatever they would come to, so the rule could never be unmet.
+    # A generator or a coroutine is always true, so the rule could never be unmet.
     if hasattr(answer, "__await__") or hasattr(answer, "__next__"):
         getattr(answer, "close", bool)()
         raise TypeError("the check must return true or false, not a generator or a coroutine")

@@ -1,10 +1,10 @@
-"""One renderer for each format. Findings never render themselves."""
+"""This package renders results, with one module for each format."""
 
 from importlib import import_module
 
 from rlm_cli.results import VerificationResult
 
-# Each is loaded only when it is asked for.
+# Each format has a module and a function. The module is imported only when it is asked for.
 _RENDERERS = {
     "text": ("text", "render_plain_text"),
     "json": ("json", "render_json"),
@@ -17,6 +17,6 @@ _RENDERERS = {
 
 
 def render(result: VerificationResult, format: str) -> str:
-    """The report as it goes into a file or a pipe."""
+    """Render a result for a file or a pipe."""
     module, function = _RENDERERS[format]
     return getattr(import_module(f"{__name__}.{module}"), function)(result)

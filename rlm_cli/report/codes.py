@@ -1,4 +1,4 @@
-"""What each code means and what to do about it, for formats that describe their rules."""
+"""This module says what each finding's code means and what to do about it, for formats that describe their rules."""
 
 NOT_CHECKED = "not-checked"
 _RUN_IT = "Run the command in the message, and repair the code or, if the change is meant, the test."
@@ -32,5 +32,5 @@ _A_RULE = ("A rule of the project is not met", "`rlm rules` lists each rule and 
 
 
 def explain(code: str) -> tuple[str, str]:
-    """Any other code is the id of a rule."""
+    """Return a code's meaning and its cure. A code that is not rlm's own is the id of a project's rule."""
     return _CODES.get(code, _A_RULE)

@@ -1,4 +1,4 @@
-"""What `rlm doctor` found, a row for each thing."""
+"""This module renders what `rlm doctor` found, with a row for each thing that it looked at."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Keeping users' text as text, on a terminal and in the log of a CI job."""
+"""This module keeps a project's text from acting as commands on a terminal or in the log of a CI job."""
 
 import re
 
@@ -11,7 +11,7 @@ _COMMAND = re.compile(r"(?:^[^\S\n]*:(?=:.*::)|##(?:vso|teamcity)?\[)", re.MULTI
 
 
 def plain(text: str) -> str:
-    """One line. Keys are hidden first, since one that is wrapped, cut or escaped would no longer be found."""
+    """Make text one harmless line. Keys are hidden first, since a cut or escaped key would not be found."""
     return _UNSAFE.sub(lambda found: " " if found[0] == "\t" else ascii(found[0])[1:-1], redacted(text))
 
 
@@ -20,7 +20,7 @@ def plain_lines(text: str) -> str:
 
 
 def without_commands(output: str, escape: str = r"\x{:02x}") -> str:
-    """For finished output, as wrapping decides what starts a line. `escape` spells a character by its number."""
+    """Defuse CI commands in output that is already wrapped. `escape` spells a character by its number."""
     return _COMMAND.sub(lambda found: found[0][:-1] + escape.format(ord(found[0][-1])), output)
 
 

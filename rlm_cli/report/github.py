@@ -1,4 +1,4 @@
-"""The report for a step of GitHub Actions: the text for its log, then workflow commands that annotate the code."""
+"""This module renders the report for GitHub Actions: text for the log, then commands that annotate the code."""
 
 from collections import Counter
 
@@ -26,7 +26,7 @@ def render_github(result: VerificationResult) -> str:
     elif reasons:
         commands.append(annotation("warning", "\n".join(reasons), title="rlm could not check everything"))
         used["warning"] += 1
-    used["notice"] += 1  # For the remarks below.
+    used["notice"] += 1  # One is kept for the remarks below.
     kept = []
     for position in by_importance(findings):
         level = _LEVELS[findings[position].severity]

@@ -1,4 +1,4 @@
-"""The JSON report."""
+"""This module renders the JSON report. Its keys and values are a released format."""
 
 import dataclasses
 import json
@@ -19,7 +19,7 @@ def as_text(report: dict[str, object]) -> str:
 
 
 def _without_keys(value: object) -> object:
-    """A patch is left as it is: it has only what the user's files do, and must apply to them."""
+    """Hide API keys in every string but a patch, which must still apply to the user's files."""
     if isinstance(value, dict):
         return {name: item if name == "patch" else _without_keys(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

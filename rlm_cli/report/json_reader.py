@@ -1,4 +1,4 @@
-"""Reading a JSON report back into the result that it was written from."""
+"""This module reads a JSON report back into a result, so that shards can be merged."""
 
 import json
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class _RecordedSuggestions(SuggestionReport):
-    """A report has their totals, but not the suggestions themselves."""
+    """Stands for the suggestions of a report, which has only their totals."""
 
     metric: Json = field(default_factory=dict)
 
@@ -99,11 +99,9 @@ def _shard(entry: Json) -> Shard:
 
 
 def _condition(entry: Json) -> ConditionResult:
-    id, phase, check, description, status, detail = (
-        _get(entry, key, str) for key in ("id", "phase", "check", "description", "status", "detail")
-    )
+    id, phase, check, description = (_get(entry, key, str) for key in ("id", "phase", "check", "description"))
     constraint = Constraint(id, Phase(phase), check, description, _get(entry, "blocking", bool, True))
-    return ConditionResult(constraint, Status(status), detail)
+    return ConditionResult(constraint, Status(_get(entry, "status", str)), _get(entry, "detail", str))
 
 
 def _finding(entry: Json) -> Finding:
@@ -125,9 +123,8 @@ def _finding(entry: Json) -> Finding:
 
 def _behavior(entry: Json) -> BehaviorResult:
     symbol, result, detail = (_get(entry, key, str) for key in ("symbol", "result", "detail"))
-    return BehaviorResult(
-        symbol, Behavior(result), detail, _place(entry), _witness(entry), _texts(entry, "assumptions")
-    )
+    assumptions = _texts(entry, "assumptions")
+    return BehaviorResult(symbol, Behavior(result), detail, _place(entry), _witness(entry), assumptions)
 
 
 def _place(entry: Json) -> Place:

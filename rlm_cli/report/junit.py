@@ -1,4 +1,4 @@
-"""The report as JUnit XML: a test case for the verdict, for each condition and for each finding."""
+"""This module renders JUnit XML, with a test case for the verdict, for each condition and for each finding."""
 
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -8,9 +8,9 @@ from rlm_cli.report.escaping import without_commands
 from rlm_cli.report.truncation import fitting, left_out
 from rlm_cli.results import ConditionResult, Finding, Severity, Status, Verdict, VerificationResult
 
-# In bytes, of the findings. JUnit sets no limit, so the report is kept under 10 MB, like SARIF.
+# The findings get this many bytes. JUnit sets no limit, so the report stays under SARIF's 10 MB.
 _ROOM = 9_000_000
-# Its indentation, and a number after its name.
+# These bytes allow for a case's indentation, and for a number after its name.
 _AROUND_A_CASE = 30
 _VERDICT_TAGS = {Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
 _STATUS_TAGS = {Status.FAILED: "failure", Status.UNKNOWN: "error"}
@@ -66,7 +66,7 @@ def _condition(condition: ConditionResult) -> Element:
 
 
 def _finding(finding: Finding) -> Element:
-    """JUnit has no warnings. As skipped cases they are seen, and fail nothing."""
+    """Make a finding's test case. JUnit has no warnings, so those are skipped cases, which fail nothing."""
     place = wording.where(finding.place) if finding.place else ""
     name = f"{wording.label(finding)} {wording.line(finding.test or finding.symbol or place)}".rstrip()
     tag = "failure" if finding.severity is Severity.ERROR else "skipped"
@@ -78,7 +78,7 @@ def _finding(finding: Finding) -> Element:
 
 
 def _make_names_unique(cases: list[Element]) -> None:
-    """Some readers show only one of the cases that share a name."""
+    """Number the cases that share a name, since some readers would show only one of them."""
     seen: Counter[str] = Counter()
     for case in cases:
         name = case.attrib["name"]

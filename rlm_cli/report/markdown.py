@@ -1,4 +1,4 @@
-"""The report as Markdown, for a step summary or a comment on a pull request."""
+"""This module renders the report as Markdown, for a step summary or a comment on a pull request."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ from rlm_cli.report.escaping import without_commands
 from rlm_cli.report.truncation import fitting, left_out
 from rlm_cli.results import NOT_CHOSEN, ConditionResult, Finding, Phase, Status, VerificationResult
 
-# In bytes. A comment on GitHub holds 65,536 characters, and a step summary 1 MiB.
+# The report gets this many bytes. A comment on GitHub holds 65,536 characters, and a step summary 1 MiB.
 _ROOM = 60_000
 _MOST_NOTICES = 10
 _MARKS = {
@@ -64,7 +64,7 @@ def _finding(finding: Finding) -> str:
 
 
 def prose(text: str) -> str:
-    """All but ordinary words become code. Backslashes would not stop GitHub's mentions, links, emoji and math."""
+    """Put all but ordinary words in code spans. Backslashes would not stop mentions, links, emoji and math."""
     runs = itertools.groupby(wording.line(text).split(), lambda word: bool(_ORDINARY_WORD.fullmatch(word)))
     return " ".join(" ".join(words) if is_ordinary else _code(" ".join(words)) for is_ordinary, words in runs)
 

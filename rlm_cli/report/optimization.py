@@ -1,4 +1,4 @@
-"""What `rlm optimize` chose, and how that did."""
+"""This module renders which examples `rlm optimize` chose, and how they did."""
 
 from rich.text import Text
 
@@ -17,9 +17,8 @@ def optimization_as_json(result: Optimization) -> dict[str, object]:
 
 def render_optimization(result: Optimization, width: int) -> Text:
     page = Page(width)
-    page.paragraph(
-        f"Chose {count(len(result.examples), 'example')} from {count(len(result.learned_from), 'task')}.", 0, "bold"
-    )
+    examples, tasks = count(len(result.examples), "example"), count(len(result.learned_from), "task")
+    page.paragraph(f"Chose {examples} from {tasks}.", 0, "bold")
     for entry in result.examples:
         page.line((f"  {entry.score:.2f}  {entry.name}", ""))
     if result.before is not None and result.after is not None:
@@ -27,10 +26,8 @@ def render_optimization(result: Optimization, width: int) -> Text:
         solved = f"{result.before * total:.0f} solved before, {result.after * total:.0f} after"
         page.paragraph(f"On {count(total, 'task')} held out: {solved}.", 0)
     why_not = "they did worse" if (result.after or 0) < (result.before or 0) else "none was shown to be of use"
-    fate = (
-        "They are stored, and go into this repository's prompts." if result.stored else f"Nothing is stored: {why_not}."
-    )
-    page.paragraph(f"{fate} Spent {in_dollars(result.spent_usd)}.", 0)
+    fate = "They are stored for this repository's prompts" if result.stored else f"Nothing is stored: {why_not}"
+    page.paragraph(f"{fate}. Spent {in_dollars(result.spent_usd)}.", 0)
     for notice in result.notices:
-        page.paragraph(notice, 6, lead=("Note:", "bold"))
+        page.note(notice)
     return page.text

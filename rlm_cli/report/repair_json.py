@@ -1,4 +1,4 @@
-"""The JSON of `rlm refactor`, `rlm fix` and `rlm history`."""
+"""This module renders the JSON of `rlm refactor`, `rlm fix` and `rlm history`, which is a released format."""
 
 import dataclasses
 from datetime import UTC, datetime

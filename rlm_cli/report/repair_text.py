@@ -1,4 +1,4 @@
-"""A run of `rlm refactor` or `rlm fix` for people: the outcome, the patch, its checks and what it cost."""
+"""This module renders a `refactor` or a `fix` for people: the outcome, the patch, its checks and what it cost."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -20,7 +20,7 @@ _MOST_UNDECIDED = 20
 
 def render_repair(repair: Repair, width: int, with_patch: bool = True) -> Text:
     page, record, result = Page(width), repair.record, repair.verification
-    _headline(page, record)
+    _add_headline(page, record)
     if repair.patch and with_patch:
         page.line()
         page.text.append_text(render_patch(repair.patch.decode(errors="replace")))
@@ -36,21 +36,21 @@ def render_repair(repair: Repair, width: int, with_patch: bool = True) -> Text:
         page.paragraph(verdict, 6, lead=MARKS[Status.PASSED])
     if result:
         add_findings(page, result.findings, with_commands=not repair.patch)
-    _planned(page, repair)
-    _undecided(page, repair)
-    _account(page, record)
+    _add_planned_conditions(page, repair)
+    _add_undecided(page, repair)
+    _add_search_and_cost(page, record)
     for notice in dict.fromkeys((*repair.notices, *(result.notices if result else ()))):
-        page.paragraph(notice, 6, lead=("Note:", "bold"))
+        page.note(notice)
     return page.text
 
 
 def render_record(record: Record, width: int) -> Text:
     page = Page(width)
-    _headline(page, record)
+    _add_headline(page, record)
     page.paragraph(f"Run {record.id}, rlm {record.command}, {_when(record)}", 0, "dim")
     for feedback in record.suggestion_feedback:
         page.paragraph(feedback, 5, lead=("note", "bold cyan"))
-    _account(page, record)
+    _add_search_and_cost(page, record)
     return page.text
 
 
@@ -59,9 +59,8 @@ def render_runs(records: Sequence[Record], width: int) -> Text:
     for record in records:
         allocation = record.allocation
         how = f"{allocation.model_tier}, {allocation.strategy}" if allocation.parallel_calls else "no model"
-        start = (
-            f"{record.id:>4}  {_when(record)}  {record.outcome:<16}  {in_dollars(record.spending.usd):>7}  {how:<20}  "
-        )
+        cost = in_dollars(record.spending.usd)
+        start = f"{record.id:>4}  {_when(record)}  {record.outcome:<16}  {cost:>7}  {how:<20}  "
         page.line((start, ""), (page.cut(plain(record.request), min(len(start), width - 20)), "dim"))
     if not records:
         page.paragraph("There are no runs of `rlm refactor` or `rlm fix` in this repository yet.", 0)
@@ -80,9 +79,8 @@ def render_tree(root: SearchStep, width: int) -> Text:
     page = Page(width)
 
     def add(step: SearchStep, lead: str, below: str) -> None:
-        figures = f" {step.value:.2f}" * (step.fate != "unfinished") + f" {in_dollars(step.cost_usd)}" * bool(
-            step.cost_usd
-        )
+        figures = "" if step.fate == "unfinished" else f" {step.value:.2f}"
+        figures += f" {in_dollars(step.cost_usd)}" if step.cost_usd else ""
         thought = page.cut(plain(step.thought), min(len(lead + step.fate + figures) + 2, width - 10))
         page.line((lead, "dim"), (step.fate, _FATE_STYLES.get(step.fate, "")), (figures, "dim"), (f"  {thought}", ""))
         if step.detail:
@@ -96,7 +94,7 @@ def render_tree(root: SearchStep, width: int) -> Text:
     return page.text
 
 
-def _headline(page: Page, record: Record) -> None:
+def _add_headline(page: Page, record: Record) -> None:
     word = record.outcome.upper().replace("-", " ")
     is_verified = record.outcome is Outcome.VERIFIED
     style = "bold green" if record.outcome in _GOOD else "bold red"
@@ -105,7 +103,7 @@ def _headline(page: Page, record: Record) -> None:
         page.paragraph(f"The search ended early. {record.message}", 0, "dim")
 
 
-def _planned(page: Page, repair: Repair) -> None:
+def _add_planned_conditions(page: Page, repair: Repair) -> None:
     if repair.planned:
         if repair.verification or repair.preconditions:
             page.line()
@@ -114,7 +112,7 @@ def _planned(page: Page, repair: Repair) -> None:
         page.paragraph(constraint.description, 6, lead=(constraint.phase, "dim"))
 
 
-def _undecided(page: Page, repair: Repair) -> None:
+def _add_undecided(page: Page, repair: Repair) -> None:
     if repair.undecided:
         page.line()
         page.paragraph(f"Left alone, since it could not be decided ({len(repair.undecided):,}):", 0, "bold yellow")
@@ -125,7 +123,7 @@ def _undecided(page: Page, repair: Repair) -> None:
         page.paragraph(f"... and {len(rest):,} more. --format json lists them all.", 2, "dim")
 
 
-def _account(page: Page, record: Record) -> None:
+def _add_search_and_cost(page: Page, record: Record) -> None:
     spending, tokens = record.spending, record.spending.tokens
     if record.tree.children:
         page.line()
@@ -135,20 +133,15 @@ def _account(page: Page, record: Record) -> None:
         page.paragraph("The closest attempt is NOT verified:", 0, "bold yellow")
         for problem in record.closest_problems:
             page.paragraph(" ".join(problem.split()), 4, most=3, lead=("  -", ""))
-        page.paragraph(
-            f"See it with `rlm history {record.id} --closest`." if record.id else "--format json has it.", 2, "dim"
-        )
+        hint = f"See it with `rlm history {record.id} --closest`." if record.id else "--format json has it."
+        page.paragraph(hint, 2, "dim")
     if record.allocation.parallel_calls:
         page.line()
         page.paragraph(" ".join([record.allocation.reasoning, *record.escalations]), 0, "dim")
     if spending.calls:
-        page.paragraph(
-            f"Spent {in_dollars(spending.usd)} of {in_dollars(spending.budget_usd)} "
-            f"on {count(spending.calls, 'call')}: "
-            f"{tokens.whole_input:,} tokens in ({tokens.cache_read:,} cached) and {tokens.output:,} out, "
-            f"in {spending.seconds:.0f} s, to depth {record.tree.depth}.",
-            0,
-        )
+        money = f"{in_dollars(spending.usd)} of {in_dollars(spending.budget_usd)} on {count(spending.calls, 'call')}"
+        used = f"{tokens.whole_input:,} tokens in ({tokens.cache_read:,} cached) and {tokens.output:,} out"
+        page.paragraph(f"Spent {money}: {used}, in {spending.seconds:.0f} s, to depth {record.tree.depth}.", 0)
 
 
 def _when(record: Record) -> str:

@@ -1,4 +1,4 @@
-"""The list of rules."""
+"""This module renders the list that `rlm rules` prints."""
 
 import json
 import textwrap
@@ -19,19 +19,11 @@ def render_rules(own: Sequence[RuleSpec], inherited: Sequence[RuleSpec], format:
         weight = "" if row["weight"] is None else f"{row['weight']:g}"
         lines.append(plain(f"{row['id']:{longest}}  {row['level']:10}  {weight:4}  {row['origin']}"))
         if row["description"] != row["id"]:
-            lines += textwrap.wrap(
-                plain(str(row["description"])), max(width, 30), initial_indent="  ", subsequent_indent="  "
-            )
+            lines += [f"  {line}" for line in textwrap.wrap(plain(str(row["description"])), max(width, 30) - 2)]
     return "\n".join(lines or ["No rules are in force."]) + "\n"
 
 
 def _row(rule: RuleSpec, when: str) -> dict[str, str | float | None]:
     level = "off" if not rule.enabled else "assertion" if rule.required else "suggestion"
-    weight = float(rule.weight) if level == "suggestion" else None
-    return {
-        "id": rule.id,
-        "level": level,
-        "weight": weight,
-        "origin": rule.origin + when,
-        "description": rule.description,
-    }
+    weight, origin = float(rule.weight) if level == "suggestion" else None, rule.origin + when
+    return {"id": rule.id, "level": level, "weight": weight, "origin": origin, "description": rule.description}

@@ -1,4 +1,4 @@
-"""The report as SARIF 2.1.0, in the form that GitHub's code scanning takes."""
+"""This module renders the report as SARIF 2.1.0, in the form that GitHub's code scanning takes."""
 
 import hashlib
 import json
@@ -45,7 +45,7 @@ def render_sarif(result: VerificationResult) -> str:
 
 
 def _gaps(result: VerificationResult) -> list[Finding]:
-    """As results, because most readers take a run that has none for a pass."""
+    """Make a finding of each undecided condition, because most readers take a run without results for a pass."""
     return [
         Finding(
             check=condition.constraint.check,
@@ -103,7 +103,7 @@ def _location(place: Place) -> Json:
 
 
 def _message(text: str) -> Json:
-    """SARIF reads `[text](target)` as a link and `{0}` as a placeholder. Few readers undo needless escapes."""
+    """Escape what SARIF would read as a link or a placeholder, but only then: few readers undo escapes."""
     if "](" in text:
         text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
     if re.search(r"\{\d+\}", text):
@@ -112,7 +112,7 @@ def _message(text: str) -> Json:
 
 
 def _fingerprints(findings: Sequence[Finding]) -> list[str]:
-    """They hold no line number: findings that are otherwise alike are counted from the top down."""
+    """Identify each finding without its line number. Findings that are alike are numbered from the top."""
     lines = [finding.place.line if finding.place else 0 for finding in findings]
     seen: Counter[str] = Counter()
     fingerprints = [""] * len(findings)

@@ -1,4 +1,4 @@
-"""The report for people: the verdict, each condition, and the findings grouped by cause."""
+"""This module renders the report for people: the verdict, each condition, and the findings grouped by cause."""
 
 from collections import Counter, defaultdict
 
@@ -6,7 +6,7 @@ from rich.text import Text
 
 from rlm_cli.report.escaping import for_log, plain
 from rlm_cli.report.page import Page
-from rlm_cli.report.wording import extent, is_empty, shard_notice, summary
+from rlm_cli.report.wording import extent, is_empty, label, shard_notice, summary
 from rlm_cli.results import (
     NOT_CHOSEN,
     ConditionResult,
@@ -26,11 +26,7 @@ MARKS = {
     Status.UNKNOWN: ("??", "bold yellow"),
     Status.SKIPPED: ("--", "dim"),
 }
-_VERDICT_STYLES = {
-    Verdict.PASSED: "bold green",
-    Verdict.FAILED: "bold red",
-    Verdict.INCONCLUSIVE: "bold yellow",
-}
+_VERDICT_STYLES = {Verdict.PASSED: "bold green", Verdict.FAILED: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
 _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _MOST_GROUPS_OF_A_CODE = 5
 _MOST_MESSAGE_LINES = 3
@@ -57,11 +53,10 @@ def render_text(result: VerificationResult, width: int) -> Text:
     add_findings(page, result.findings)
     # The integrity check may have said it already.
     said = " ".join(finding.message for finding in result.findings if finding.code == "check-silenced")
-    for notice in (
-        notice for notice in result.notices if notice.replace("This change's", "The").rstrip(".") not in said
-    ):
-        page.line()
-        page.paragraph(notice, 6, lead=("Note:", "bold"))
+    for notice in result.notices:
+        if notice.replace("This change's", "The").rstrip(".") not in said:
+            page.line()
+            page.note(notice)
     return page.text
 
 
@@ -71,25 +66,18 @@ def add_conditions(page: Page, conditions: tuple[ConditionResult, ...]) -> None:
     for condition in conditions:
         constraint, detail = condition.constraint, condition.detail
         adds_nothing = not constraint.blocking and detail in blocking_details
-        if (
-            adds_nothing
-            or (constraint.phase is Phase.PRE and condition.status is Status.SKIPPED)
-            or detail == NOT_CHOSEN
-        ):
+        is_skipped_setup = constraint.phase is Phase.PRE and condition.status is Status.SKIPPED
+        if adds_nothing or is_skipped_setup or detail == NOT_CHOSEN:
             continue
         if condition.status is Status.UNKNOWN and detail in said:
             detail = "see above"
         said.add(detail)
         mark, style = MARKS[condition.status]
-        is_routine = constraint.phase is Phase.PRE and condition.status is Status.PASSED
+        shade = "dim" if constraint.phase is Phase.PRE and condition.status is Status.PASSED else ""
         if page.fits(f"{constraint.description}  {detail}", 6):
-            page.line(
-                (mark.ljust(6), style),
-                (constraint.description, "dim" if is_routine else ""),
-                (f"  {detail}".rstrip(), "dim"),
-            )
+            page.line((mark.ljust(6), style), (constraint.description, shade), (f"  {detail}".rstrip(), "dim"))
         else:
-            page.paragraph(constraint.description, 6, "dim" if is_routine else "", lead=(mark, style))
+            page.paragraph(constraint.description, 6, shade, lead=(mark, style))
             page.paragraph(detail, 8, "" if condition.status is Status.UNKNOWN else "dim")
     if left_out := dict.fromkeys(c.constraint.check for c in conditions if c.detail == NOT_CHOSEN):
         page.paragraph(f"Not chosen: {', '.join(left_out)}", 6, "dim", lead=MARKS[Status.SKIPPED])
@@ -105,40 +93,34 @@ def add_findings(page: Page, findings: tuple[Finding, ...], with_commands: bool 
             codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
     for (_, code), causes in codes.items():
         if code in _ONE_LINE_EACH:
-            _listing(page, [finding for group in causes.values() for finding in group])
+            _add_one_line_each(page, [finding for group in causes.values() for finding in group])
             continue
         groups = sorted(causes.values(), key=len, reverse=True)
         for group in groups[:_MOST_GROUPS_OF_A_CODE]:
-            _group(page, group)
+            _add_group(page, group)
             if with_commands and group[0].reproduce:
                 page.line(("  $ ", "dim"), (group[0].reproduce, "cyan"))
         if rest := [finding for group in groups[_MOST_GROUPS_OF_A_CODE:] for finding in group]:
             page.line()
-            page.paragraph(
-                f"... and {len(rest):,} more {code}: {_where(rest)}. --format json lists them all.", 0, "dim"
-            )
+            more = f"... and {len(rest):,} more {code}: {_where(rest)}. --format json lists them all."
+            page.paragraph(more, 0, "dim")
     if unmet:
-        _suggestions(page, unmet)
+        _add_suggestions(page, unmet)
 
 
-def _suggestions(page: Page, findings: list[Finding]) -> None:
-    """They only advise, so each gets one entry however often it is unmet."""
+def _add_suggestions(page: Page, findings: list[Finding]) -> None:
+    """Add one entry for each unmet suggestion, however many places it is unmet in."""
     by_rule = defaultdict(list)
     for finding in findings:
         by_rule[finding.code].append(finding)
     page.line()
-    for code, group in by_rule.items():
+    for group in by_rule.values():
         where = f" {_where(group)}" if group[0].place else ""
-        page.paragraph(
-            f"{code}{' (accepted)' if group[0].accepted else ''}{where}  {group[0].message}",
-            5,
-            most=2,
-            lead=("note", _SEVERITY_STYLES[Severity.NOTE]),
-        )
+        entry = f"{label(group[0])}{where}  {group[0].message}"
+        page.paragraph(entry, 5, most=2, lead=("note", _SEVERITY_STYLES[Severity.NOTE]))
 
 
-def _listing(page: Page, findings: list[Finding]) -> None:
-    """A diff of behavior: a line for each function."""
+def _add_one_line_each(page: Page, findings: list[Finding]) -> None:
     first = findings[0]
     page.line()
     page.line((f"{first.severity} {first.code}", _SEVERITY_STYLES[first.severity]))
@@ -163,24 +145,19 @@ def _change_of(witness: Witness, room: int) -> str:
     return f"{cut(witness.call, 2 * room - 20)}: {cut(witness.before, room - 10)} -> {cut(witness.after, room - 10)}"
 
 
-def _group(page: Page, group: list[Finding]) -> None:
+def _add_group(page: Page, group: list[Finding]) -> None:
     first, others = group[0], group[1:]
-    label = f"{first.severity} {first.code}" + (" (accepted)" if first.accepted else "")
+    place = f" {first.place.path}:{first.place.line}" if first.place else ""
     page.line()
-    page.line(
-        (label, _SEVERITY_STYLES[first.severity]),
-        (f" {first.place.path}:{first.place.line}" if first.place else "", "bold"),
-    )
+    page.line((f"{first.severity} {label(first)}", _SEVERITY_STYLES[first.severity]), (place, "bold"))
     if first.test and "::" in first.test:
         page.paragraph(first.test.partition("::")[2], 2, most=1)
     page.paragraph(first.message, 2, most=_MOST_MESSAGE_LINES)
     if first.place:
         page.source(first.place.source, 2)
     if first.origin:
-        page.line(
-            (f"  {'stuck' if first.code == 'test-hangs' else 'raised'} at ", "dim"),
-            (f"{first.origin.path}:{first.origin.line}", "bold"),
-        )
+        verb = "stuck" if first.code == "test-hangs" else "raised"
+        page.line((f"  {verb} at ", "dim"), (f"{first.origin.path}:{first.origin.line}", "bold"))
         page.source(first.origin.source, 2)
     if others:
         page.paragraph(f"and {len(others):,} more like it: {_where(others)}", 2, "dim")

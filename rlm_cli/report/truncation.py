@@ -1,4 +1,4 @@
-"""Choosing the findings that a format with limits has room for."""
+"""This module chooses which findings to keep when a format has no room for them all."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ _SEVERITIES = list(Severity)
 
 
 def by_importance(findings: Sequence[Finding]) -> list[int]:
-    """Their positions. Errors lead, and codes and causes take turns, so that a flood of one hides no other."""
+    """Rank the findings' positions. Errors lead, and codes and causes take turns so that none is hidden."""
     repeats: Counter[tuple[str, ...]] = Counter()
     turns: Counter[tuple[str, str, int]] = Counter()
     ranks = []
@@ -26,7 +26,7 @@ def by_importance(findings: Sequence[Finding]) -> list[int]:
 def fitting(
     findings: Sequence[Finding], size_at: Callable[[int], int], room: int, most: int | None = None
 ) -> list[int]:
-    """The positions of the most important findings that fit, in the report's order."""
+    """Return the positions of the most important findings that fit, in the report's order."""
     kept = []
     for position in by_importance(findings)[:most]:
         room -= size_at(position)
@@ -37,7 +37,7 @@ def fitting(
 
 
 def left_out(findings: Sequence[Finding], kept: Sequence[int], lead: str = "Left out") -> str:
-    """A sentence, or nothing if all were kept."""
+    """Say in a sentence which findings were not kept. It is empty if all were."""
     shown = set(kept)
     rest = [finding for position, finding in enumerate(findings) if position not in shown]
     if not rest:

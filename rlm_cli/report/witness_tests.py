@@ -1,4 +1,4 @@
-"""The witnesses as a pytest file."""
+"""This module renders a result's witnesses as a pytest file."""
 
 import re
 from collections import Counter
@@ -46,11 +46,8 @@ def render_tests(result: VerificationResult) -> str:
     tests = []
     for finding in result.findings:
         if finding.witness and not finding.accepted:
-            name = (
-                re.sub(r"\W+", "_", (finding.symbol or "").removeprefix(finding.witness.module), flags=re.ASCII)
-                .strip("_")
-                .lower()
-            )
+            symbol = (finding.symbol or "").removeprefix(finding.witness.module)
+            name = re.sub(r"\W+", "_", symbol, flags=re.ASCII).strip("_").lower()
             numbers[name] += 1
             tests.append(_test(f"{name}_{numbers[name]}" if numbers[name] > 1 else name, finding, finding.witness))
     body = "".join(f"\n\n{test}\n" for test in tests)
@@ -62,12 +59,10 @@ def _test(name: str, finding: Finding, witness: Witness) -> str:
     arguments = f"{witness.module!r}, {witness.call!r}"
     fixture = ""
     match witness.expected:
+        case ("equals", literal) if _needs_repr(literal, witness):
+            lines = [f"assert repr(run({arguments})) == repr({literal})"]
         case ("equals", literal):
-            lines = [
-                f"assert repr(run({arguments})) == repr({literal})"
-                if _needs_repr(literal, witness)
-                else f"assert run({arguments}) == {literal}"
-            ]
+            lines = [f"assert run({arguments}) == {literal}"]
         case ("raises", kind):
             lines = [f"assert raised_by({arguments}) == {kind!r}"]
         case ("returns",):
@@ -77,10 +72,8 @@ def _test(name: str, finding: Finding, witness: Witness) -> str:
         case ("repr", text):
             lines = [f"assert repr(run({arguments})) == {text!r}"]
         case ("output", out, err):
-            fixture, lines = (
-                "capsys",
-                [f"raised_by({arguments})", f"assert tuple(capsys.readouterr()) == {(out, err)!r}"],
-            )
+            fixture = "capsys"
+            lines = [f"raised_by({arguments})", f"assert tuple(capsys.readouterr()) == {(out, err)!r}"]
         case ("keeps", parts):
             lines = [f"assert keeps({witness.module!r}, {parts!r}, {witness.before!r})"]
         case _:
@@ -90,9 +83,7 @@ def _test(name: str, finding: Finding, witness: Witness) -> str:
 
 
 def _needs_repr(literal: str, witness: Witness) -> bool:
-    """nan equals nothing, while 1, 1.0 and True equal each other."""
-    loose = [
-        re.sub(r"\.0\b", "", text).replace("True", "1").replace("False", "0")
-        for text in (witness.before, witness.after)
-    ]
-    return "nan" in literal or loose[0] == loose[1]
+    """Whether `==` would mislead: nan equals nothing, while 1, 1.0 and True equal each other."""
+    outcomes = (witness.before, witness.after)
+    before, after = (re.sub(r"\.0\b", "", text).replace("True", "1").replace("False", "0") for text in outcomes)
+    return "nan" in literal or before == after

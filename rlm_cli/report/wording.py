@@ -1,4 +1,4 @@
-"""What every format says in the same words."""
+"""This module holds the phrases that every format shares."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _LONGEST_LINE = 600
 
 
 def summary(result: VerificationResult) -> str:
-    """What follows the verdict."""
+    """Return the words that follow the verdict."""
     found = tally(result.findings)
     if result.verdict is Verdict.INCONCLUSIVE:
         return "; ".join(filter(None, ["no error found, but not everything could be checked", found]))
@@ -49,7 +49,7 @@ def notices(result: VerificationResult) -> list[str]:
 
 
 def undecided(result: VerificationResult) -> list[ConditionResult]:
-    """The conditions that keep a run without errors from passing."""
+    """Return the conditions that keep a run without errors from passing."""
     return [found for found in result.conditions if found.constraint.blocking and found.status is Status.UNKNOWN]
 
 
@@ -70,7 +70,7 @@ def message(finding: Finding) -> str:
 
 
 def evidence(finding: Finding) -> str:
-    """The message and all that supports it, as lines of bounded length."""
+    """Return the message and all that supports it, as lines of bounded length."""
     place, origin = finding.place, finding.origin
     lines = [message(finding)]
     if finding.test:

@@ -1,1 +1,1 @@
-"""Assertions, which gate a change, and suggestions, which score it."""
+"""This package reads and evaluates rules: assertions, which gate a change, and suggestions, which score it."""

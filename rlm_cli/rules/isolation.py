@@ -1,4 +1,4 @@
-"""Having the worker load and evaluate what the user wrote."""
+"""This module has another process load and evaluate the user's rules, since nothing else bounds a hang."""
 
 import sys
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.probes.channel import LogReader, encode
 from rlm_cli.process.children import own_module_environment
 from rlm_cli.rule_model import Judgement
-from rlm_cli.rules.messages import Evaluated, LoadedFile, RulesRequest
+from rlm_cli.rules.messages import EvaluatedRule, LoadedFile, RulesRequest
 from rlm_cli.rules.specs import RuleSpec
 from rlm_cli.session.run import Run
 
@@ -17,54 +17,42 @@ RULE_SECONDS = 10.0
 _LOAD_SECONDS = 30.0
 
 
-class NoAnswerError(RlmError):
-    """Loading a rule file ran out of time or ended its process, which need not be the file's fault."""
-
-
-def rules_in(workspace: Run, side: Snapshot, files: Sequence[str]) -> list[RuleSpec]:
-    """Raises RlmError for a file that does not import."""
-    answers, last_words = _ask(workspace, side, side, files, (), None) if files else ([], "")
+def rules_in(run: Run, side: Snapshot, files: Sequence[str]) -> list[RuleSpec]:
+    """List the rules that Python files define. Raise RlmError for a file that does not import or has none."""
+    answers, last_words = _ask_worker(run, side, files) if files else ([], "")
     loaded = {answer.path: answer for answer in answers if isinstance(answer, LoadedFile)}
     specs = []
     for path in files:
         found = loaded.get(path, LoadedFile(path, fault=last_words))
         if found.fault:
             cure = "Correct it. Rule files run in rlm's own environment, not the project's."
-            kind = RlmError if path in loaded else NoAnswerError
-            raise kind(f"The rule file does not import, at {path}:{found.line}: {found.fault}", cure)
+            raise RlmError(f"The rule file does not import, at {path}:{found.line}: {found.fault}", cure)
         if not found.rules:
-            raise RlmError(
-                f"The rule file {path} defines no rule", "Decorate a function in it with @suggest or @require."
-            )
+            cure = "Decorate a function in it with @suggest or @require."
+            raise RlmError(f"The rule file {path} defines no rule", cure)
         specs += found.rules
     return specs
 
 
-def evaluate_apart(workspace: Run, side: Snapshot, specs: Sequence[RuleSpec], change: CodeChange) -> list[Evaluated]:
-    """`side` is where the rule files come from."""
-    if not specs:
-        return []
+def evaluate_apart(run: Run, side: Snapshot, specs: Sequence[RuleSpec], change: CodeChange) -> list[EvaluatedRule]:
+    """Judge a change by these rules, with their files taken from `side`."""
     files = list(dict.fromkeys(spec.file for spec in specs if spec.file))
-    answers, last_words = _ask(workspace, side, change.head, files, specs, change)
-    results = [answer for answer in answers if isinstance(answer, Evaluated)]
-    return results + [Evaluated(spec, Judgement(), last_words) for spec in specs[len(results) :]]
+    answers, last_words = _ask_worker(run, side, files, specs, change) if specs else ([], "")
+    results = [answer for answer in answers if isinstance(answer, EvaluatedRule)]
+    return results + [EvaluatedRule(spec, Judgement(), last_words) for spec in specs[len(results) :]]
 
 
-def _ask(
-    workspace: Run,
-    source: Snapshot,
-    judged: Snapshot,
-    files: Sequence[str],
-    specs: Sequence[RuleSpec],
-    change: CodeChange | None,
-) -> tuple[list[LoadedFile | Evaluated], str]:
-    folder = workspace.new_folder()
-    root, cwd = (workspace.files(side) if files else folder for side in (source, judged))
+def _ask_worker(
+    run: Run, side: Snapshot, files: Sequence[str], specs: Sequence[RuleSpec] = (), change: CodeChange | None = None
+) -> tuple[list[LoadedFile | EvaluatedRule], str]:
+    """Return the worker's answers, and its last words, which explain any answer that is missing."""
+    folder = run.new_folder()
+    root, cwd = (run.files(side), run.files(change.head if change else side)) if files else (folder, folder)
     log = folder / "answers"
     request = RulesRequest(str(root), list(files), list(specs), change and change.portable(), RULE_SECONDS, str(log))
-    # -P: a module of the project must not stand in for one of rlm's.
+    # With -P, a module of the project cannot stand in for one of rlm's.
     command = [sys.executable, "-B", "-P", "-m", "rlm_cli.rules.worker"]
     limit = _LOAD_SECONDS + (RULE_SECONDS + 1) * len(specs)
     env = own_module_environment() | {"RLM_CACHE_DIR": str(folder)}
-    done = workspace.children.run(command, cwd=cwd, env=env, limit=limit, stdin=encode(request))
+    done = run.children.run(command, cwd=cwd, env=env, limit=limit, stdin=encode(request))
     return LogReader(log).read_new(), done.last_words

@@ -1,4 +1,4 @@
-"""The messages between rlm and the process that runs the user's rules."""
+"""This module defines the messages between rlm and the process that runs the user's rules."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ class RulesRequest:
     specs: list[RuleSpec]
     change: tuple[Any, ...] | None
     seconds_each: float
-    # The log to which a `LoadedFile` goes for each file, and then an `Evaluated` for each rule, in order.
+    # The log to which a `LoadedFile` goes for each file, and then an `EvaluatedRule` for each rule, in order.
     log: str
 
 
@@ -24,16 +24,16 @@ class RulesRequest:
 class LoadedFile:
     path: str
     rules: tuple[RuleSpec, ...] = ()
-    # Why the file does not import, and on which line.
+    # These say why the file does not import, and on which line.
     fault: str = ""
     line: int = 1
 
 
 @dataclass(frozen=True)
-class Evaluated:
+class EvaluatedRule:
     spec: RuleSpec
     judgement: Judgement
-    # Why it could not be evaluated.
+    # The fault says why the rule could not be evaluated.
     fault: str = ""
 
     @property

@@ -1,8 +1,7 @@
-"""The ready patterns over the text of a field."""
+"""This module holds the built-in checks that match a field's text. Each returns where its rule is not met."""
 
 import re
 from collections.abc import Mapping
-from itertools import groupby
 from typing import Any
 
 from rlm_cli.rule_model import Violation
@@ -18,28 +17,24 @@ _UNPROFESSIONAL = re.compile(
 
 
 def length_between(fields: Fields, options: Options) -> list[Violation]:
-    """Of each message, comment or docstring; of the added lines or the diff as a whole."""
+    """Measure each message, comment or docstring, or else the added lines or the diff as a whole."""
     passages, unit = fields.passages(options["field"]), options.get("unit", "characters")
     sizes = [(UNITS[unit](passage.text), passage) for passage in passages]
     if options["field"] in ("added", "diff"):
         sizes = [(sum(size for size, _ in sizes), Passage(""))]
-    least, most = options.get("min", 0), options.get("max")
-    return [
-        Violation(
-            f"{size:,} {unit}, {f'fewer than {least:,}' if size < least else f'more than {most:,}'}", *passage[1:]
-        )
-        for size, passage in sizes
-        if size < least or (most is not None and size > most)
-    ]
+    least, most, found = options.get("min", 0), options.get("max"), []
+    for size, passage in sizes:
+        if size < least:
+            found.append(passage.violation(f"{size:,} {unit}, fewer than {least:,}"))
+        elif most is not None and size > most:
+            found.append(passage.violation(f"{size:,} {unit}, more than {most:,}"))
+    return found
 
 
 def matches_format(fields: Fields, options: Options) -> list[Violation]:
     passages = (passage for passage in fields.passages(options["field"]) if passage.text.strip())
-    return [
-        Violation(f"{_quoted(p.text)} does not match", *p[1:])
-        for p in passages
-        if not re.search(options["pattern"], p.text)
-    ]
+    unmatched = (passage for passage in passages if not re.search(options["pattern"], passage.text))
+    return [passage.violation(f"{_quoted(passage.text)} does not match") for passage in unmatched]
 
 
 def includes_keywords(fields: Fields, options: Options) -> list[Violation]:
@@ -58,19 +53,19 @@ def forbids_pattern(fields: Fields, options: Options) -> list[Violation]:
 
 def _found(pattern: re.Pattern[str], fields: Fields, field: str) -> list[Violation]:
     passages, found = fields.passages(field), {}
-    for passage in _runs(passages) if field == "added" else passages:
+    for passage in _joined(passages) if field == "added" else passages:
         for match in pattern.finditer(passage.text):
             line = passage.line + (0 if field == "diff" else passage.text.count("\n", 0, match.start()))
             found.setdefault((passage, line), Violation(f"found {_quoted(match[0])}", passage.path, line))
     return list(found.values())
 
 
-def _runs(lines: list[Passage]) -> list[Passage]:
-    """Neighbouring lines as one text, so that a pattern can span them."""
-    groups = (
-        [line for _, line in group] for _, group in groupby(enumerate(lines), lambda p: (p[1].path, p[1].line - p[0]))
-    )
-    return [Passage("\n".join(line.text for line in group), *group[0][1:]) for group in groups]
+def _joined(lines: list[Passage]) -> list[Passage]:
+    """Join neighbouring lines into one text, so that a pattern can span them."""
+    texts: dict[tuple[str | None, int], list[Passage]] = {}
+    for index, line in enumerate(lines):  # Along consecutive lines, number minus index stays the same.
+        texts.setdefault((line.path, line.line - index), []).append(line)
+    return [run[0]._replace(text="\n".join(line.text for line in run)) for run in texts.values()]
 
 
 def _quoted(text: str) -> str:

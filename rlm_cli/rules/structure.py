@@ -1,4 +1,7 @@
-"""Matching code by its structure, with libcst. In a pattern, `$NAME` is any expression and `...` any run of things."""
+"""This module matches code by its structure. In a pattern, `$NAME` is any expression and `...` any run of items.
+
+For example, `run(..., shell=True, ...)` matches `run(command, shell = True)`, and `$X == $X` matches `(a) == a`.
+"""
 
 import dataclasses
 import re
@@ -20,11 +23,11 @@ _GAP = "_rlm_gap"
 _LAYOUT = re.compile(
     r"whitespace|lines|^([lr]par|[lr]brac(e|ket)|comma|semicolon|equal|header|footer|indent|colon|dot)$"
 )
-Bound = dict[str, cst.CSTNode]
+Bindings = dict[str, cst.CSTNode]
 
 
 def parse_pattern(text: str) -> cst.CSTNode:
-    """Raises ValueError."""
+    """Parse a pattern, with `$NAME` spelled as a reserved identifier. Raise ValueError if it is not code."""
     text = re.sub(r"\$(?=[A-Za-z_])", _HOLE, text.strip())
     # After a keyword argument, Python allows only another or `**name`.
     text = re.sub(r"(\w=[^=,()]+,\s*)\.\.\.(?=\s*[,)])", rf"\1**{_GAP}", text)
@@ -47,31 +50,31 @@ def forbids_code(fields: Fields, options: Options) -> list[Violation]:
                 raise CannotCheckError(f"{path} does not parse") from None
             return
         for node, place in wrapper.resolve(PositionProvider).items():
-            if _fits(pattern, node, {}):
+            if _matches(pattern, node, {}):
                 yield Passage(" ".join(wrapper.module.code_for_node(node).split()), path, place.start.line)
 
-    return [Violation(f"found {passage.text[:60]!r}", *passage[1:]) for passage in fields.new(find)]
+    return [passage.violation(f"found {passage.text[:60]!r}") for passage in fields.new(find)]
 
 
-def _fits(pattern: Any, node: Any, bound: Bound) -> bool:
+def _matches(pattern: Any, node: Any, bound: Bindings) -> bool:
     if isinstance(pattern, cst.Name) and pattern.value.startswith(_HOLE):
         if not isinstance(node, cst.BaseExpression):
             return False
         first = node if pattern.value == f"{_HOLE}_" else bound.setdefault(pattern.value, node)
-        return first is node or _fits(first, node, {})
+        return first is node or _matches(first, node, {})
     if isinstance(pattern, cst.BaseSuite) and isinstance(node, cst.BaseSuite):
-        return _all_fit(_statements(pattern), _statements(node), bound)
+        return _all_match(_statements(pattern), _statements(node), bound)
     if isinstance(pattern, list | tuple):
-        return isinstance(node, list | tuple) and _all_fit(pattern, node, bound)
+        return isinstance(node, list | tuple) and _all_match(pattern, node, bound)
     if type(pattern) is not type(node) or not isinstance(pattern, cst.CSTNode):
         return pattern == node
     if isinstance(pattern, cst.SimpleString | cst.Integer | cst.Float):
         return pattern.evaluated_value == node.evaluated_value
     names = (field.name for field in dataclasses.fields(pattern) if not _LAYOUT.search(field.name))
-    return all(_fits(getattr(pattern, name), getattr(node, name), bound) for name in names)
+    return all(_matches(getattr(pattern, name), getattr(node, name), bound) for name in names)
 
 
-def _all_fit(patterns: Sequence[Any], nodes: Sequence[Any], bound: Bound) -> bool:
+def _all_match(patterns: Sequence[Any], nodes: Sequence[Any], bound: Bindings) -> bool:
     if not patterns:
         return not nodes
     first = patterns[0]
@@ -80,13 +83,12 @@ def _all_fit(patterns: Sequence[Any], nodes: Sequence[Any], bound: Bound) -> boo
     is_gap = is_dots or (isinstance(value, cst.Name) and value.value == _GAP)
     for taken in range(len(nodes) + 1) if is_gap else range(1, min(len(nodes), 1) + 1):
         attempt = dict(bound)
-        if (is_gap or _fits(first, nodes[0], attempt)) and _all_fit(patterns[1:], nodes[taken:], attempt):
+        if (is_gap or _matches(first, nodes[0], attempt)) and _all_match(patterns[1:], nodes[taken:], attempt):
             bound.update(attempt)
             return True
     return False
 
 
 def _statements(suite: cst.BaseSuite) -> list[cst.CSTNode]:
-    return [
-        part for line in suite.body for part in (line.body if isinstance(line, cst.SimpleStatementLine) else [line])
-    ]
+    lines = (line.body if isinstance(line, cst.SimpleStatementLine) else [line] for line in suite.body)
+    return [statement for line in lines for statement in line]

@@ -1,4 +1,4 @@
-"""Loads rule files and evaluates rules, each in a process of its own: they may raise, exit or hang."""
+"""This program loads rule files, and evaluates each rule in a fork, since a rule may raise, exit or hang."""
 
 import ast
 import os
@@ -10,7 +10,7 @@ from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.probes.channel import Channel, read_request
 from rlm_cli.probes.forking import Fork
 from rlm_cli.rule_model import Assertion, Judgement, Suggestion, Violation, describe_error
-from rlm_cli.rules.messages import Evaluated, LoadedFile, RulesRequest
+from rlm_cli.rules.messages import EvaluatedRule, LoadedFile, RulesRequest
 from rlm_cli.rules.specs import RuleSpec
 
 Rule = Assertion | Suggestion
@@ -35,19 +35,13 @@ def main() -> None:
 
 
 def _spec_of(path: str, name: str, rule: Rule, line: int) -> RuleSpec:
-    is_required, weight = isinstance(rule, Assertion), float(getattr(rule, "weight", 1.0))
-    return RuleSpec(
-        id=name,
-        description=f"{rule.description}",
-        origin=f"{path}:{line}",
-        required=is_required,
-        weight=weight,
-        file=path,
-    )
+    required, weight = isinstance(rule, Assertion), float(getattr(rule, "weight", 1.0))
+    description, origin = f"{rule.description}", f"{path}:{line}"  # A subclass of str could not be sent.
+    return RuleSpec(id=name, description=description, origin=origin, required=required, weight=weight, file=path)
 
 
 def _load(file: str) -> list[tuple[str, Rule, int]]:
-    """Each rule with its name and line. A name that is defined twice is listed twice."""
+    """Import a rule file, and return each rule with its name and line. A name defined twice is listed twice."""
     with open(file, "rb") as source:
         tree = ast.parse(source.read(), file)
     module = sys.modules[f"rlm_rules_{len(sys.modules)}"] = types.ModuleType(f"rlm_rules_{len(sys.modules)}")
@@ -75,16 +69,16 @@ def _judge(spec: RuleSpec, rule: Rule | None, change: CodeChange) -> Judgement:
     return Judgement(() if Assertion(rule.description, rule.check).evaluate(change) else (Violation(""),))
 
 
-def _evaluate_in_a_fork(spec: RuleSpec, rule: Rule | None, change: CodeChange, seconds: float) -> Evaluated:
-    def evaluate() -> Evaluated:
+def _evaluate_in_a_fork(spec: RuleSpec, rule: Rule | None, change: CodeChange, seconds: float) -> EvaluatedRule:
+    def evaluate() -> EvaluatedRule:
         try:
-            return Evaluated(spec, _judge(spec, rule, change))
+            return EvaluatedRule(spec, _judge(spec, rule, change))
         except BaseException as error:
-            return Evaluated(spec, Judgement(), describe_error(error))
+            return EvaluatedRule(spec, Judgement(), describe_error(error))
 
     evaluated, exit_code = Fork(evaluate).wait(seconds)
     fault = f"it did not finish in {seconds:g} s" if exit_code is None else "it ended its process"
-    return evaluated or Evaluated(spec, Judgement(), fault)
+    return evaluated or EvaluatedRule(spec, Judgement(), fault)
 
 
 if __name__ == "__main__":
