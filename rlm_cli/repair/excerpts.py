@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import source_lines
-from rlm_cli.git.ignore_rules import ignored, newly_unignored
+from rlm_cli.git.ignore_rules import formerly_ignored, ignored
 from rlm_cli.git.paths import is_python
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.memo import Memo
@@ -39,12 +39,12 @@ class VisibleCode:
 
     def is_withheld(self, path: str) -> bool:
         """Whether a file is kept from models, because git ignores or did ignore it, or its name suggests a secret."""
-        head = self.change.head
+        base, head = self.change.base, self.change.head
         if _SECRETS.fullmatch(posixpath.basename(path)):
             return True
         if path not in head.entries:
             return self._memo.once(("new file", path), lambda: bool(ignored(head.repository, [path])))
-        hidden = self._memo.once("all", lambda: ignored(head.repository, head.entries) | newly_unignored(self.change))
+        hidden = self._memo.once("all", lambda: ignored(head.repository, head.entries) | formerly_ignored(base, head))
         return path in hidden
 
     def can_show(self, side: Snapshot, path: str) -> bool:

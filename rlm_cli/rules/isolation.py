@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.errors import RlmError
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.probes.channel import LogReader, encode
-from rlm_cli.process.children import own_module_environment
 from rlm_cli.rule_model import Judgement
 from rlm_cli.rules.messages import EvaluatedRule, LoadedFile, RulesRequest
 from rlm_cli.rules.specs import RuleSpec
@@ -38,7 +38,9 @@ def evaluate_apart(run: Run, side: Snapshot, specs: Sequence[RuleSpec], change: 
     """Judge a change by these rules, with their files taken from `side`."""
     files = list(dict.fromkeys(spec.file for spec in specs if spec.file))
     answers, last_words = _ask_worker(run, side, files, specs, change) if specs else ([], "")
-    results = [answer for answer in answers if isinstance(answer, EvaluatedRule)]
+    evaluated = (answer for answer in answers if isinstance(answer, EvaluatedRule))
+    # The worker sends copies, and callers tell the base's version of a rule from an equal one by identity.
+    results = [replace(answer, spec=spec) for answer, spec in zip(evaluated, specs, strict=False)]
     return results + [EvaluatedRule(spec, Judgement(), last_words) for spec in specs[len(results) :]]
 
 
@@ -53,6 +55,6 @@ def _ask_worker(
     # With -P, a module of the project cannot stand in for one of rlm's.
     command = [sys.executable, "-B", "-P", "-m", "rlm_cli.rules.worker"]
     limit = _LOAD_SECONDS + (RULE_SECONDS + 1) * len(specs)
-    env = own_module_environment() | {"RLM_CACHE_DIR": str(folder)}
+    env = run.children.own_module_environment | {"RLM_CACHE_DIR": str(folder)}
     done = run.children.run(command, cwd=cwd, env=env, limit=limit, stdin=encode(request))
     return LogReader(log).read_new(), done.last_words

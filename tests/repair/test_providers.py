@@ -26,7 +26,7 @@ both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def connected(server, provider):
     meter = RunLimits(Ledger(1.0, 40))
     settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
-    (model,) = ModelTiers(settings).connect(meter).values()
+    (model,) = ModelTiers(settings, os.environ).connect(meter).values()
     return model, meter.ledger
 
 

@@ -69,7 +69,7 @@ class Chaos:
         self.chance, self.lock, self.billed, self.requests = random.Random(seed), threading.Lock(), 0.0, 0
         self.price = flat_price(self.chance.uniform(0, 20), self.chance.uniform(0, 100), "anthropic")
         self.ledger = Ledger(self.chance.choice([0, 0.01, 0.1, 0.5, 2]), self.chance.randint(1, 60))
-        self.model = MeteredModel("chaos", lambda: self, self.price, 64_000, RunLimits(self.ledger))
+        self.model = MeteredModel("chaos", lambda: self, self.price, 64_000, RunLimits(self.ledger), {})
 
     def complete(self, prompt, seconds):
         roll, size = self.chance.random(), len(prompt.text.encode())
@@ -79,7 +79,7 @@ class Chaos:
             self.billed += self.price(usage) * (roll > 0.1)
         time.sleep(roll / 1000)
         if roll < 0.2:
-            raise ProviderError("down", is_passing=roll > 0.01, may_be_billed=roll > 0.1)
+            raise ProviderError("down", is_transient=roll > 0.01, may_be_billed=roll > 0.1)
         return ModelReply("", Stop.DONE, usage if roll > 0.3 else None)
 
     def propose(self, node):

@@ -233,3 +233,24 @@ def test_a_base_whose_rules_give_no_answer_is_not_taken_to_have_none(shop):
     shop.write({"rlm.toml": "", "gate.py": None})
     assert shop.verify(["rules"]).verdict == "inconclusive"
     assert shop.verify(["rules"], config_from="head").verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        {"rlm.toml": 'rule-files = ["gate.py"]\n' + NO_PRINT, "gate.py": "import nowhere\n"},
+        {"rlm.toml": 'rule-files = ["gone.py"]\n' + NO_PRINT},
+        {"rlm.toml": NO_PRINT + "[[rules]]\nid = 'no-debuging'\n"},
+        {"rlm.toml": 'rule-files = ["gate.toml"]\n', "gate.toml": NO_PRINT + "[["},
+    ],
+)
+@pytest.mark.long_table
+def test_a_change_cannot_drop_the_assertions_of_a_base_whose_rules_do_not_load(shop, base):
+    result = shop.commit(base).write({**PRINTS, "rlm.toml": ""}).verify(["rules"])
+    assert (result.verdict, "--config-from head" in detail(result, "assertions-hold")) == ("inconclusive", True)
+    assert shop.write({"rlm.toml": NO_PRINT}).verify(["rules"]).verdict == "failed"
+
+
+def test_a_base_that_had_only_suggestions_can_simply_be_mended(shop):
+    shop.commit({"rlm.toml": "[[rules]]\nid = 'no-debuging'\nweight = 1\n"}).edit("rlm.toml", "debuging", "debugging")
+    assert shop.verify(["rules"]).verdict == "passed"

@@ -3,9 +3,10 @@
 import hashlib
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
 from rlm_cli.config.loading import from_caller, load_repair_settings
 from rlm_cli.config.settings import Values
@@ -71,9 +72,11 @@ class BootstrapFewShot:
 
     def compile(self, dataset: Dataset, metric: Metric | None = None) -> Optimization:
         """Choose and store examples. `metric(task, trial)` scores a run, by default 1 if it passed, or else 0."""
-        history = None if self._repository is None else Repository.find(Path(self._repository)).common_dir
-        optimizer = Optimizer(self._asked, metric, self.consider_suggestions, self._max_examples)
-        return optimizer.optimize(read_dataset(dataset), history)
+        repository = None if self._repository is None else Repository.find(Path(self._repository), os.environ)
+        optimizer = Optimizer(
+            self._asked, metric, self.consider_suggestions, self._max_examples, environment=os.environ
+        )
+        return optimizer.optimize(read_dataset(dataset), repository)
 
 
 class Optimizer:
@@ -84,35 +87,33 @@ class Optimizer:
         considers_suggestions: bool,
         most: int,
         tell: Callable[[str], None] = lambda _: None,
+        environment: Mapping[str, str] = os.environ,
     ) -> None:
-        self._asked, self._most, self._tell = asked, most, tell
+        self._asked, self._most, self._tell, self._environment = asked, most, tell, environment
         self._metric: Metric = metric or (lambda _, trial: trial.passed)
         self._weight = _SUGGESTION_WEIGHT * considers_suggestions
         self._budget = load_repair_settings(None, asked)[0].budget
         self._spent, self._has_begun = 0.0, False
         self._stop: SampleTrial | None = None
 
-    def optimize(self, samples: Sequence[Sample], repository: Path | None) -> Optimization:
+    def optimize(self, samples: Sequence[Sample], repository: Repository | Path | None) -> Optimization:
         """Learn from two thirds of the tasks. Store the examples, unless they do worse on the other third."""
         if len(samples) < 2:
-            raise RlmError(
-                f"It takes a task to learn from and another to measure on, and there is {len(samples) or 'none'}",
-                "Name a folder of task files, or first verify more patches with `rlm refactor` or `rlm fix`.",
-            )
+            cause = f"It takes a task to learn from and another to measure on, and there is {len(samples) or 'none'}"
+            cure = "Name a folder of task files, or first verify more patches with `rlm refactor` or `rlm fix`."
+            raise RlmError(cause, cure)
         # Sorting by a hash makes the split the same each time, whatever the order of the files.
         ordered = sorted(samples, key=lambda sample: hashlib.sha256(sample.name.encode(errors="replace")).digest())
         cut = math.ceil(len(ordered) * _HELD_OUT)
         learned, chosen = self._learn(ordered[cut:])
-        pairs = self._measure(ordered[:cut], [entry.example for entry in chosen]) if chosen else {}
-        before, after = (sum(pair[side] for pair in pairs.values()) / len(pairs) if pairs else None for side in (0, 1))
+        examples = [entry.example for entry in chosen]
+        scores = self._measure(ordered[:cut], examples) if chosen else {}
+        before, after = map(fmean, zip(*scores.values(), strict=True)) if scores else (None, None)
         notices = [self._stop.message] if self._stop else []
         is_good = before is not None and after is not None and after >= before
-        examples = [entry.example for entry in chosen]
         stored = bool(is_good and repository and History(repository, notices.append).save_examples(examples))
-        stopped_by = self._stop and self._stop.outcome
-        return Optimization(
-            chosen, learned, tuple(pairs), before, after, self._spent, stored, stopped_by, tuple(notices)
-        )
+        held_out, stopped_by = tuple(scores), self._stop and self._stop.outcome
+        return Optimization(chosen, learned, held_out, before, after, self._spent, stored, stopped_by, tuple(notices))
 
     def _learn(self, samples: Sequence[Sample]) -> tuple[tuple[str, ...], tuple[ChosenExample, ...]]:
         names, found = [], []
@@ -134,25 +135,24 @@ class Optimizer:
         return tuple(names), tuple(found[: self._most])
 
     def _measure(self, samples: Sequence[Sample], examples: Sequence[Example]) -> dict[str, tuple[float, float]]:
-        pairs = {}
+        scores = {}
         for sample in samples:
             before = self._try(sample, [], self._budget)
             if not before or not (after := self._try(sample, examples, self._budget)):
                 break
-            pairs[sample.name] = float(self._metric(sample, before)), float(self._metric(sample, after))
-        return pairs
+            scores[sample.name] = float(self._metric(sample, before)), float(self._metric(sample, after))
+        return scores
 
     def _try(self, sample: Sample, examples: Sequence[Example], limit: float) -> SampleTrial | None:
         if self._stop and self._stop.outcome is not Outcome.BUDGET_EXHAUSTED:
             return None
+        asked = self._asked | {"budget": max(0.0, limit - self._spent)}
         try:
-            trial = run_trial(sample, self._asked | {"budget": max(0.0, limit - self._spent)}, examples)
+            trial = run_trial(sample, asked, examples, self._environment)
         except RlmError as error:
             if not self._has_begun:
                 raise RlmError(f"{sample.name}: {error.cause}", error.cure) from error
-            trial = SampleTrial(
-                Outcome.INCONCLUSIVE, None, None, 0, 0, str(error), None
-            )  # What was paid for is not lost.
+            trial = SampleTrial(Outcome.INCONCLUSIVE, str(error))  # What was paid for is not lost.
             self._tell(f"{sample.name}: {error}")
         self._has_begun = True
         self._spent += trial.spent_usd

@@ -39,15 +39,15 @@ class WrittenSample:
     acceptance: Mapping[str, str] = field(default_factory=dict)
     solution: Mapping[str, str] = field(default_factory=dict)
 
-    def task(self, folder: Path, asked: Values) -> Task:
+    def task(self, folder: Path, asked: Values, environment: Mapping[str, str] = os.environ) -> Task:
         """Set the project up in an empty folder, and return the task."""
         _write(folder, self.base)
-        commit_all(folder)
+        commit_all(folder, environment)
         _write(folder, self.change)
-        asked = {"python": sys.executable, **asked}
+        repository, asked = Repository.find(folder, environment), {"python": sys.executable, **asked}
         if self.command == "fix":
-            return Task.fix(CodeChange.from_git(folder, base="HEAD"), asked)
-        return Task.refactor(self.request, Repository.find(folder), asked)
+            return Task.fix(CodeChange.between(repository, base="HEAD"), asked)
+        return Task.refactor(self.request, repository, asked)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class PastSample:
     def name(self) -> str:
         return f"run {self.record.id}"
 
-    def task(self, folder: Path, asked: Values) -> Task:
+    def task(self, folder: Path, asked: Values, environment: Mapping[str, str]) -> Task:
         origin = self.record.origin
         assert origin
         commit = snapshot.of_commit(self.repository, origin.commit, origin.commit[:7])

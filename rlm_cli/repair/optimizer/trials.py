@@ -24,36 +24,34 @@ class SampleTrial:
     """The result of one task, as a metric sees it. `accepted` is None without a patch or acceptance tests."""
 
     outcome: Outcome
-    patch: str | None
-    accepted: bool | None
-    suggestion_rate: float
-    spent_usd: float
     message: str
-    example: Example | None
+    spent_usd: float = 0
+    patch: str | None = None
+    accepted: bool | None = None
+    suggestion_rate: float = 0
+    example: Example | None = None
 
     @classmethod
-    def of(cls, record: Record, accepted: bool | None, spent: float) -> "SampleTrial":
-        return cls(
-            record.outcome, record.patch, accepted, record.suggestion_rate, spent, record.message, record.example
-        )
+    def of(cls, run: Record, accepted: bool | None, spent: float) -> "SampleTrial":
+        return cls(run.outcome, run.message, spent, run.patch, accepted, run.suggestion_rate, run.example)
 
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.VERIFIED and self.accepted is not False
 
 
-def run_trial(sample: Sample, asked: Values, examples: Sequence[Example]) -> SampleTrial:
-    scratch = Scratch()
+def run_trial(
+    sample: Sample, asked: Values, examples: Sequence[Example], environment: Mapping[str, str]
+) -> SampleTrial:
+    scratch = Scratch(None, environment)
     try:
-        task = sample.task(scratch.path, asked)
+        task = sample.task(scratch.path, asked, environment)
         repair = RepairRun(task, RepairListener(), (), examples).carry_out()
-        accepted = (
-            passes_acceptance(task, repair.files, sample.acceptance) if repair.files and sample.acceptance else None
-        )
-        record = repair.record
+        record, files, spent = repair.record, repair.files, repair.record.spending.usd
         if repair.was_interrupted:
-            return SampleTrial(Outcome.INTERRUPTED, None, None, 0, record.spending.usd, record.message, None)
-        return SampleTrial.of(record, accepted, record.spending.usd)
+            return SampleTrial(Outcome.INTERRUPTED, record.message, spent)
+        accepted = passes_acceptance(task, files, sample.acceptance) if files and sample.acceptance else None
+        return SampleTrial.of(record, accepted, spent)
     finally:
         scratch.remove()
 

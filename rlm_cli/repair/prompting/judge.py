@@ -74,8 +74,7 @@ class PatchJudge:
         """Read one verdict. A refusal counts even if its score is malformed, but an approval does not."""
         passed, score = reply.get("passed"), reply.get("score")
         issues, suggestions = (strings_in(reply.get(key)) for key in ("issues", "suggestions"))
-        is_number = isinstance(score, int | float) and not isinstance(score, bool)
-        if isinstance(passed, bool) and is_number and 0 <= score <= 1:
+        if isinstance(passed, bool) and isinstance(score, int | float) and type(score) is not bool and 0 <= score <= 1:
             return Critique(passed and score >= _LEAST_SCORE, float(score), issues, suggestions, self._model.name)
         return Critique(False, 0, issues, (), self._model.name) if passed is False else None
 
