@@ -15,6 +15,7 @@ import yaml
 from packaging.specifiers import SpecifierSet
 from support.actions import ACTION, ROOT, STEPS, Job, check_out
 from support.reports import read_commands
+from support.sample import Repo
 
 from rlm_cli.scratch import stored_in
 
@@ -45,12 +46,16 @@ def sha(repo, ref="HEAD"):
 
 
 @pytest.fixture
-def origin(shop):
+def origin(tmp_path, tmp_path_factory):
     """`topic` leaves main at the tag `fork`, and breaks a test in the first of its three commits."""
-    shop.commit(message="Second").git("tag", "fork")
-    shop.git("checkout", "-b", "topic")
-    shop.break_total().commit().commit({"a.txt": "1"}).commit({"a.txt": "2"}).git("checkout", "main")
-    return shop.commit({"b.txt": "1"}).commit({"b.txt": "2"}).commit({"b.txt": "3"})
+    template = tmp_path_factory.getbasetemp() / "action-origin"
+    if not template.exists():
+        shop = Repo(template).commit(Repo.SHOP)
+        shop.commit(message="Second").git("tag", "fork")
+        shop.git("checkout", "-b", "topic")
+        shop.break_total().commit().commit({"a.txt": "1"}).commit({"a.txt": "2"}).git("checkout", "main")
+        shop.commit({"b.txt": "1"}).commit({"b.txt": "2"}).commit({"b.txt": "3"})
+    return Repo(shutil.copytree(template, tmp_path / "project"))
 
 
 def pull_request(origin, checked_out="refs/pull/1/merge"):
@@ -216,7 +221,9 @@ def test_it_ends_as_rlm_does(origin, temp, args):
 def test_the_folder_that_is_carried_is_rlms_cache(temp, monkeypatch):
     job = Job(ROOT, temp)
     monkeypatch.setenv("RLM_CACHE_DIR", job.expand(STEPS["verify"]["env"]["RLM_CACHE_DIR"]))
-    assert {Path(job.expand(STEPS[id]["with"]["path"])).resolve() for id in ("restore", "save")} == {stored_in("cache")}
+    assert {Path(job.expand(STEPS[id]["with"]["path"])).resolve() for id in ("restore", "save")} == {
+        stored_in("cache", os.environ)
+    }
 
 
 def test_without_a_python_that_starts_the_install_names_the_cure(tmp_path):

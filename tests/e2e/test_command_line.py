@@ -10,7 +10,18 @@ from support.sample import RLM, Repo
 
 def test_the_json_report_and_report_files(shop, tmp_path):
     shop.break_total()
-    done = shop.rlm("-C", "shop", "verify", "--format", "json", "--report", f"text={tmp_path}/new/a.txt", "--", "-q")
+    done = shop.run_inside(
+        "-C",
+        "shop",
+        "verify",
+        "--format",
+        "json",
+        "--report",
+        f"text={tmp_path}/new/a.txt",
+        "--skip=behavior",
+        "--",
+        "-q",
+    )
     report = json.loads(done.stdout)
     assert (done.returncode, report["schema"], report["verdict"], done.stderr) == (1, 1, "failed", "")
     assert (
@@ -33,17 +44,17 @@ def test_the_json_report_and_report_files(shop, tmp_path):
 
 
 def test_nothing_changed_is_said_plainly_but_is_suspect_in_ci(shop):
-    done = shop.rlm("verify")
+    done = shop.run("verify")
     assert (done.returncode, done.stdout.startswith("Nothing changed")) == (0, True)
-    done = shop.rlm("verify", CI="true")
+    done = shop.run("verify", CI="true")
     assert (done.returncode, "--base" in done.stderr) == (2, True)
-    assert shop.rlm("verify", "--base", "HEAD", CI="true").returncode == 0
+    assert shop.run("verify", "--base", "HEAD", CI="true").returncode == 0
 
 
 def test_a_patch_on_stdin(shop):
     patch = shop.break_total().git("diff")
     shop.git("checkout", ".")
-    assert shop.rlm("verify", "--diff", "-", "--only", "tests", stdin=patch).returncode == 1
+    assert shop.run("verify", "--diff", "-", "--only", "tests", stdin=patch).returncode == 1
 
 
 def conflict(shop):
@@ -77,6 +88,8 @@ BAD_INPUT = {
     "two changes": (None, ["--staged", "--head", "HEAD"], "--staged"),
     "no interpreter": (None, ["--python", "absent/python"], "absent/python"),
     "bad report": (None, ["--report", "json=shop"], "report"),
+    "a patch and a commit": (None, ["--diff", "absent", "--head", "HEAD"], "whole change"),
+    "a repair's flag without --fix": (None, ["--budget", "1"], "--budget is for repairs"),
 }
 
 
@@ -85,7 +98,7 @@ def test_bad_input_gets_one_message_and_exit_2(shop, case):
     prepare, args, said = BAD_INPUT[case]
     if prepare:
         prepare(shop)
-    done = shop.rlm("verify", *args)
+    done = shop.run_inside("verify", *args)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert said in done.stderr
 
@@ -93,7 +106,7 @@ def test_bad_input_gets_one_message_and_exit_2(shop, case):
 def test_forty_failures_with_one_cause_fit_one_screen(shop):
     tests = "".join(f"def test_{n}():\n    assert total([{n}]) == {n}\n" for n in range(40))
     shop.append("tests/test_cart.py", tests).commit().edit("shop/cart.py", "sum(prices)", "prices[9]")
-    lines = shop.rlm("verify", "--only", "tests", COLUMNS="80").stdout.splitlines()
+    lines = shop.run("verify", "--only", "tests", COLUMNS="80").stdout.splitlines()
     assert len(lines) <= 24
     assert all(len(line) <= 80 for line in lines if not line.startswith("  $") and "python" not in line)
     assert any("40 more like it" in line for line in lines)

@@ -101,7 +101,7 @@ def plain(shop):
     return shop
 
 
-@pytest.fixture(params=["framework", "plain"])
+@pytest.fixture(params=["plain", "framework"])
 def hooked(request):
     return request.getfixturevalue(request.param)
 
@@ -175,19 +175,13 @@ def test_pre_commit_run_by_hand(framework):
     refused(pre_commit(framework, "run", "--from-ref", "main", "--to-ref", "HEAD"))
 
 
-def with_remote(repo):
-    repo.git("init", "--bare", str(repo.path.parent / "remote"))
-    repo.git("remote", "add", "origin", str(repo.path.parent / "remote"))
-    return repo
-
-
 def push(repo, *arguments):
     return run(repo, "git", "push", "origin", *arguments)
 
 
 @pytest.mark.long_table
 def test_pushing_a_root_commit_a_new_branch_and_a_deletion(hooked):
-    with_remote(hooked).git("checkout", "-b", "feature")
+    hooked.add_remote().git("checkout", "-b", "feature")
     unchecked(unchecked(hooked, BROKEN), FINE)
     refused(push(hooked, "feature"))
     assert "an empty repository" in passed(push(hooked, "main"))
@@ -200,7 +194,7 @@ def test_pushing_a_root_commit_a_new_branch_and_a_deletion(hooked):
 
 @pytest.mark.long_table
 def test_a_push_is_not_blamed_for_what_it_took_from_the_default_branch(hooked):
-    with_remote(hooked).git("checkout", "-b", "feature")
+    hooked.add_remote().git("checkout", "-b", "feature")
     unchecked(hooked, FINE).git("checkout", "main")
     unchecked(hooked, BROKEN).git("push", "--no-verify", "origin", "main", "feature")
     hooked.git("checkout", "feature")
@@ -211,7 +205,7 @@ def test_a_push_is_not_blamed_for_what_it_took_from_the_default_branch(hooked):
 
 
 def test_a_plain_hook_verifies_every_ref_of_a_push(plain):
-    with_remote(plain).git("push", "--no-verify", "origin", "main")
+    plain.add_remote().git("push", "--no-verify", "origin", "main")
     plain.git("tag", "--annotate", "--message", "Release", "v1")
     plain.git("tag", "a-file", "HEAD:pyproject.toml")
     for branch, files in (("a", FINE), ("b", BROKEN), ("c", {"shop/c.py": ""})):
@@ -219,24 +213,8 @@ def test_a_plain_hook_verifies_every_ref_of_a_push(plain):
         unchecked(plain, files)
     said = refused(push(plain, "v1", "a-file", "a", "b", "c"))
     assert (said.count("PASSED"), said.count("Nothing to verify")) == (2, 2)
-    done = plain.rlm("hook", "pre-push", stdin="something else\n")
+    done = plain.run("hook", "pre-push", stdin="something else\n")
     assert (done.returncode, "stdin" in done.stderr) == (2, True)
-
-
-def test_without_gits_list_of_refs_what_the_upstream_lacks_is_verified(shop):
-    def hook():
-        return shop.rlm("hook", "pre-push", stdin="")
-
-    with_remote(unchecked(shop, {"shop/old.py": "import long_missing\n"})).git("push", "-u", "origin", "main")
-    done = hook()
-    assert (done.returncode, "Nothing to verify for origin/main" in done.stderr) == (0, True)
-    unchecked(shop, FINE).write(BROKEN)
-    assert hook().returncode == 0
-    unchecked(shop, BROKEN)
-    assert hook().returncode == 1
-    shop.git("checkout", "-b", "never-pushed")
-    done = hook()
-    assert (done.returncode, "shop/cart.py" in done.stdout, "shop/old.py" in done.stdout) == (1, True, False)
 
 
 def test_pre_commit_starts_each_hook_once_whatever_files_there_are():

@@ -1,6 +1,7 @@
 """Released names. Programs rely on them, so these lists may only grow. All that exists is in the manual."""
 
 import dataclasses
+import inspect
 import re
 
 import pytest
@@ -15,7 +16,7 @@ MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
 CHANGE = "--base --head --staged --diff"
 CHECKS = (
     "--refactor --no-new-imports --ensure --assume --only --skip --strict --accept --config-from --python "
-    "--all-tests --no-cache --fail-fast --jobs --timeout --behavior-seconds"
+    "--all-tests --no-cache --fail-fast --jobs --timeout --behavior-seconds --debug-log"
 )
 MODELS = (
     "--budget --model --base-url --price --strategy --max-rounds --max-branches --max-depth --pruning-threshold "
@@ -80,6 +81,16 @@ def test_codes_and_keys():
     assert {*FINDINGS.split()} - {*CODES} == set()
     assert undocumented(CODES) == []
     assert [key for key in OPTIONS if not re.search(rf"`(--)?{key}\b", MANUAL)] == []
+
+
+def test_the_chain_keeps_its_keywords_and_each_is_an_option():
+    released = (
+        "only skip strict accept no_new_imports refactor ensure assume behavior_seconds config_from python "
+        "pytest_args all_tests no_cache fail_fast jobs timeout"
+    )
+    keywords = set(inspect.signature(rlm_cli.VerificationChain).parameters)
+    assert set(released.split()) <= keywords <= {option.field for option in OPTIONS.values()}
+    assert undocumented(keywords) == []
 
 
 @pytest.mark.parametrize("name", MEMBERS)

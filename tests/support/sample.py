@@ -19,7 +19,7 @@ RLM = (sys.executable, "-m", "rlm_cli")
 
 
 def write_files(folder, files):
-    """None deletes a file."""
+    """Write files by name, dedenting text. None deletes a file."""
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -96,6 +96,11 @@ class Repo:
         self.git("clone", *options, f"file://{self.path}", str(path))
         return Repo(path)
 
+    def add_remote(self):
+        self.git("init", "--bare", str(self.path.parent / "remote"))
+        self.git("remote", "add", "origin", str(self.path.parent / "remote"))
+        return self
+
     def change(self, folder=".", **selection):
         return CodeChange.from_git(self.path / folder, **selection)
 
@@ -106,7 +111,7 @@ class Repo:
         return result
 
     def behavior(self, **options):
-        """The result for each symbol, under --refactor unless that is turned off."""
+        """Run the behavior check, under --refactor by default. Return the result, and its entries by symbol."""
         result = self.verify(["behavior"], **{"refactor": True, "behavior_seconds": 1, **options})
         return result, {entry.symbol: entry for entry in result.behavior}
 
@@ -129,7 +134,7 @@ class Repo:
             return run_in_process(*args, stdin=stdin, **env)
 
     def repair(self, *args):
-        """The JSON of `refactor` or `fix`, with the exit code under `exit`."""
+        """Return the JSON of `refactor` or `fix`, with the exit code under `exit`."""
         done = self.run(args[0], "--format", "json", *args[1:])
         assert done.stdout, done.stderr
         return json.loads(done.stdout) | {"exit": done.returncode}

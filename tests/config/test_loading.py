@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from support.sample import outcome
 
@@ -6,7 +8,7 @@ from rlm_cli.config.loading import from_caller, load_settings
 
 
 def settings_of(repo, **flags):
-    return load_settings(repo.change(), from_caller(flags))[0]
+    return load_settings(repo.change(), from_caller(flags, os.environ))[0]
 
 
 def test_flags_beat_variables_which_beat_the_file(shop, monkeypatch):
@@ -31,6 +33,7 @@ def test_rlm_toml_as_windows_saves_it(shop):
         ("timeout = nan", "seconds"),
         ("carry = [1]", "list of strings"),
         ("config-from = 'head'", "--config-from"),
+        ("debug-log = 'a.log'", "--debug-log"),
         ("[tool.rlm]", "at the top"),
         ("a = ", "line 1"),
     ],
