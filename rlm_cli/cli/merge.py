@@ -26,7 +26,7 @@ def merge(
     from rlm_cli.cli.invocation import Invocation
     from rlm_cli.cli.reports import EXIT_CODES, print_report, report_files, write_reports
     from rlm_cli.report.json_reader import read_report
-    from rlm_cli.verify.merging import merge_results
+    from rlm_cli.verify.shard_merging import merge_results
 
     call = Invocation(context.obj / directory, flags)
     result = merge_results({name: read_report(call.folder / name) for name in files})

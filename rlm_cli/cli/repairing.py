@@ -15,7 +15,7 @@ from rlm_cli.report.json import as_text
 from rlm_cli.report.repair_json import repair_as_json
 from rlm_cli.report.repair_text import render_patch, render_repair
 from rlm_cli.results import VerificationResult
-from rlm_cli.service.repairing import Proposal, apply, fix, refactor
+from rlm_cli.service.repairing import RepairProposal, apply, fix, refactor
 
 _EXIT_CODES = {
     **dict.fromkeys((Outcome.VERIFIED, Outcome.NOTHING_TO_DO, Outcome.PLANNED), ExitCode.OK),
@@ -46,7 +46,7 @@ def run_fix(
     return _hand_over(call, proposal, format)
 
 
-def _hand_over(call: Invocation, proposal: Proposal, format: str | None) -> RepairExit:
+def _hand_over(call: Invocation, proposal: RepairProposal, format: str | None) -> RepairExit:
     # The setting may name a format that only `verify` has.
     format = format or ("json" if load_settings(proposal.task.change, call.asked)[0].format == "json" else "text")
     repair, must_apply = proposal.repair, "apply" in call.flags
@@ -73,7 +73,7 @@ def _user_wants_it() -> bool:
         return False
 
 
-def _finish_report(proposal: Proposal, format: str, is_refused: bool) -> None:
+def _finish_report(proposal: RepairProposal, format: str, is_refused: bool) -> None:
     repair, record = proposal.repair, proposal.repair.record
     if format == "json":
         write(as_text(repair_as_json(repair)))

@@ -7,12 +7,12 @@ from rich.text import Text
 from rlm_cli.report.page import Page
 from rlm_cli.report.text import MARKS
 from rlm_cli.results import Status
-from rlm_cli.service.onboarding.diagnosis import Item
+from rlm_cli.service.onboarding.diagnosis import DiagnosisRow
 
 _INDENT = 19
 
 
-def render_doctor(items: Sequence[Item], width: int) -> Text:
+def render_doctor(items: Sequence[DiagnosisRow], width: int) -> Text:
     page = Page(width)
     for item in items:
         mark, style = MARKS[item.status]

@@ -19,21 +19,21 @@ from rlm_cli.service.listener import SILENT, Listener
 
 
 @dataclass(frozen=True)
-class Proposal:
+class RepairProposal:
     """Holds what a repair found, with what is needed to apply it later."""
 
     task: Task
     repair: Repair
     history: History
 
-    def with_notices(self, *notices: str) -> "Proposal":
+    def with_notices(self, *notices: str) -> "RepairProposal":
         repair = dataclasses.replace(self.repair, notices=(*self.repair.notices, *notices))
         return dataclasses.replace(self, repair=repair)
 
 
 def refactor(
     request: str, repository: Repository, asked: Values, listener: Listener = SILENT, *, dry_run: bool = False
-) -> Proposal:
+) -> RepairProposal:
     """Look for a patch to the working tree that does what was requested and keeps behavior."""
     return _propose(Task.refactor(request, repository, asked), listener, dry_run)
 
@@ -45,12 +45,12 @@ def fix(
     *,
     dry_run: bool = False,
     verified: VerificationResult | None = None,
-) -> Proposal:
+) -> RepairProposal:
     """Look for a patch that repairs a change. Passing the change's own result as `verified` saves a run."""
     return _propose(Task.fix(change, asked, verified), listener, dry_run)
 
 
-def apply(proposal: Proposal, listener: Listener = SILENT) -> Proposal:
+def apply(proposal: RepairProposal, listener: Listener = SILENT) -> RepairProposal:
     """Write a proposal's verified patch to the working tree, or raise RlmError having written nothing."""
     repair = proposal.repair
     assert repair.files, "only a verified patch can be applied"
@@ -67,7 +67,7 @@ def history_of(repository: Repository, listener: Listener = SILENT) -> History:
     return History(repository.common_dir, listener.tell)
 
 
-def _propose(task: Task, listener: Listener, dry_run: bool) -> Proposal:
+def _propose(task: Task, listener: Listener, dry_run: bool) -> RepairProposal:
     history, run_id = history_of(task.change.repository, listener), None
 
     def keep(record: Record) -> None:
@@ -82,4 +82,6 @@ def _propose(task: Task, listener: Listener, dry_run: bool) -> Proposal:
     repair = RepairRun(task, hears, history.experiences(), history.examples()).carry_out(dry_run)
     if repair.record.outcome not in (Outcome.PLANNED, Outcome.NOTHING_TO_DO):
         keep(repair.record)
-    return Proposal(task, dataclasses.replace(repair, record=dataclasses.replace(repair.record, id=run_id)), history)
+    return RepairProposal(
+        task, dataclasses.replace(repair, record=dataclasses.replace(repair.record, id=run_id)), history
+    )

@@ -20,7 +20,7 @@ _KEPT = ("types", "api", *_RUNS_THE_PROJECT)
 _KEPT_CONDITIONS = ("checks-not-silenced",)
 
 
-def kept_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
+def cached_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
     cache, is_fresh = context.run.cache, bool(context.settings.why_everything_is_checked)
     is_kept = constraint.check in _KEPT or constraint.id in _KEPT_CONDITIONS
     if not cache.is_on or not is_kept or (is_fresh and constraint.check in _RUNS_THE_PROJECT):

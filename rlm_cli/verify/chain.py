@@ -31,7 +31,7 @@ from rlm_cli.session.run import Run
 from rlm_cli.testrun.runners import runner_for
 from rlm_cli.typecheck.pyright.runner import PyrightRunner
 from rlm_cli.typecheck.pyright.server import PyrightSession
-from rlm_cli.verify.cached_answers import kept_or_decided
+from rlm_cli.verify.cached_answers import cached_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
 from rlm_cli.verify.shard_identity import shard_of
@@ -166,7 +166,7 @@ class Verification:
         if decide is None:
             return Answer("", gaps=("no check in this version of rlm handles it",))
         try:
-            answer = kept_or_decided(self._context, constraint, decide)
+            answer = cached_or_decided(self._context, constraint, decide)
             for parent in self._other_parents:
                 if answer.findings:
                     answer = _also_in(decide(parent), answer)

@@ -49,7 +49,7 @@ def test_no_key_reaches_it(shop, server, tmp_path):
     assert [secret for secret in (KEY, LOGIN, "made-up-token") if secret in text] == []
 
 
-@pytest.mark.parametrize("broken", ["rlm_cli.verify.chain.verdict_of", "rlm_cli.verify.chain.kept_or_decided"])
+@pytest.mark.parametrize("broken", ["rlm_cli.verify.chain.verdict_of", "rlm_cli.verify.chain.cached_or_decided"])
 def test_a_crash_names_the_flag_and_leaves_its_whole_traceback(shop, tmp_path, monkeypatch, broken):
     """The first ends the run, and the second only leaves its conditions unknown."""
     module, _, name = broken.rpartition(".")

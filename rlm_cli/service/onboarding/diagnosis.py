@@ -30,7 +30,7 @@ _NO_INTERPRETER = "not looked for, since there is no interpreter"
 
 
 @dataclass(frozen=True)
-class Item:
+class DiagnosisRow:
     name: str
     # Failed if `rlm verify` needs it, skipped if only something else does.
     status: Status
@@ -38,20 +38,22 @@ class Item:
     cure: str = ""
 
 
-def diagnose(repository: Repository, asked: Values) -> Iterator[Item]:
+def diagnose(repository: Repository, asked: Values) -> Iterator[DiagnosisRow]:
     try:
         base = asked.get("base") or configured_base(repository, None)
         change = CodeChange.between(repository, base=base)
         at = f" at {change.base.commit[:7]}" if change.base.commit else ""
-        yield Item("base", Status.PASSED, f"{change.base.label}{at}; {count(len(change.files), 'file')} changed")
+        yield DiagnosisRow(
+            "base", Status.PASSED, f"{change.base.label}{at}; {count(len(change.files), 'file')} changed"
+        )
     except RlmError as error:
-        yield Item("base", Status.FAILED, error.cause, error.cure)
+        yield DiagnosisRow("base", Status.FAILED, error.cause, error.cure)
         change = _no_change(repository)
     try:
         settings, with_config = load_settings(change, asked)[0], change
-        yield Item("config", Status.PASSED, settings.rule_sources.config or "none, and none is needed")
+        yield DiagnosisRow("config", Status.PASSED, settings.rule_sources.config or "none, and none is needed")
     except RlmError as error:
-        yield Item("config", Status.FAILED, error.cause, error.cure)
+        yield DiagnosisRow("config", Status.FAILED, error.cause, error.cure)
         settings, with_config = Settings(python=asked.get("python")), None
     yield from _environment(change, settings)
     yield _item(
@@ -67,7 +69,7 @@ def _no_change(repository: Repository) -> CodeChange:
     return CodeChange.empty(side)
 
 
-def _environment(change: CodeChange, settings: Settings) -> Iterator[Item]:
+def _environment(change: CodeChange, settings: Settings) -> Iterator[DiagnosisRow]:
     def need(check: str) -> Status:
         return Status.FAILED if settings.runs(check) else Status.SKIPPED
 
@@ -75,14 +77,14 @@ def _environment(change: CodeChange, settings: Settings) -> Iterator[Item]:
         workspace, python = Run(change, settings), None
     except RlmError as error:  # The interpreter that was named is not there.
         workspace = Run(change, dataclasses.replace(settings, python=None))
-        python = Item("interpreter", Status.FAILED, error.cause, error.cure)
+        python = DiagnosisRow("interpreter", Status.FAILED, error.cause, error.cure)
     with contextlib.closing(workspace):
         python = python or _item("interpreter", Status.FAILED, lambda: _interpreter(workspace))
         yield python
 
-        def inside(name: str, if_missing: Status, look: Callable[[], str]) -> Item:
+        def inside(name: str, if_missing: Status, look: Callable[[], str]) -> DiagnosisRow:
             is_there = python.status is Status.PASSED
-            return _item(name, if_missing, look) if is_there else Item(name, Status.SKIPPED, _NO_INTERPRETER)
+            return _item(name, if_missing, look) if is_there else DiagnosisRow(name, Status.SKIPPED, _NO_INTERPRETER)
 
         yield inside("packages", Status.FAILED, lambda: _packages(workspace, workspace.manifest(change.head)))
         yield inside("pytest", need("tests"), lambda: _pytest(workspace))
@@ -90,13 +92,13 @@ def _environment(change: CodeChange, settings: Settings) -> Iterator[Item]:
         yield inside("sandbox", Status.SKIPPED, lambda: _sandbox(workspace))
 
 
-def _item(name: str, if_missing: Status, look: Callable[[], str]) -> Item:
+def _item(name: str, if_missing: Status, look: Callable[[], str]) -> DiagnosisRow:
     try:
-        return Item(name, Status.PASSED, look())
+        return DiagnosisRow(name, Status.PASSED, look())
     except RlmError as error:
-        return Item(name, if_missing, error.cause, error.cure)
+        return DiagnosisRow(name, if_missing, error.cause, error.cure)
     except CannotCheckError as error:
-        return Item(name, if_missing, str(error))
+        return DiagnosisRow(name, if_missing, str(error))
 
 
 def _interpreter(workspace: Run) -> str:
