@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository, join_names, split_names
@@ -15,10 +14,6 @@ def ignored(repository: Repository, paths: Iterable[str], root: Path | None = No
     names = join_names(f"./{path}" for path in paths if (root / path).parent.resolve() == (root / path).parent)
     found = repository.search("check-ignore", "--no-index", "-z", "--stdin", stdin=names, GIT_WORK_TREE=root)
     return frozenset(name.removeprefix("./") for name in split_names(found))
-
-
-def newly_unignored(change: Any) -> frozenset[str]:
-    return formerly_ignored(change.base, change.head)
 
 
 def formerly_ignored(base: snapshot.Snapshot, head: snapshot.Snapshot) -> frozenset[str]:

@@ -102,23 +102,17 @@ class Snapshot:
             batch = names[start : start + _BLOBS_PER_READ]
             yield from zip(batch, self.repository.read_blobs([ids[path] for path in batch]), strict=True)
 
-    def naming(self, words: Iterable[str]) -> list[str]:
-        """List the Python files that hold any of those words."""
-        found = self._grep(words, "--full-name", "-l", "-z", "-w", "-F")
-        return [name.partition(":")[2] for name in split_names(found)]
-
     def imports_from(self, module: str) -> list[str]:
         """List the lines that import a module, or something in it, by its full name."""
-        pattern = rf"^[[:space:]]*(from|import) +{re.escape(module)}([^[:alnum:]_]|$)"
-        return self.once(
-            ("imports from", module), lambda: os.fsdecode(self._grep([pattern], "-h", "-E")).split("\n")[:-1]
-        )
 
-    def _grep(self, patterns: Iterable[str], *options: str) -> bytes:
-        plainly = ("--no-color", "--no-recurse-submodules", "--no-line-number", "--no-column", "--text", "-f", "-")
-        listed = "".join(f"{pattern}\n" for pattern in patterns).encode()
-        tree = self.without_absent_files.tree
-        return self.repository.search("grep", *plainly, *options, tree, "--", "*.py", "*.pyi", stdin=listed)
+        def grep() -> list[str]:
+            pattern = rf"^[[:space:]]*(from|import) +{re.escape(module)}([^[:alnum:]_]|$)"
+            plainly = ("--no-color", "--no-recurse-submodules", "--no-line-number", "--no-column", "--text", "-h")
+            where = (self.without_absent_files.tree, "--", "*.py", "*.pyi")
+            found = self.repository.search("grep", *plainly, "-E", "-f", "-", *where, stdin=f"{pattern}\n".encode())
+            return os.fsdecode(found).split("\n")[:-1]
+
+        return self.once(("imports from", module), grep)
 
     def with_files(self, files: Mapping[str, bytes | None]) -> "Snapshot":
         """Return this tree with other contents for those paths. None deletes one."""

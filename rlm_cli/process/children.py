@@ -71,11 +71,6 @@ def child_environment(environment: Mapping[str, str] = os.environ) -> dict[str, 
     }
 
 
-def own_module_environment() -> dict[str, str]:
-    """For running a module of rlm's, which the project's PYTHONPATH is not meant for."""
-    return child_environment() | {"PYTHONPATH": str(Path(__file__).parents[2])}
-
-
 class Children:
     """The child processes of one run or one server, which share a deadline and are killed together."""
 

@@ -13,10 +13,10 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from rlm_cli.config.settings import is_ci
 from rlm_cli.session.cache import digest
 from rlm_cli.session.interpreter import Interpreter
 from rlm_cli.session.layout import Installation, Layout
-from rlm_cli.session.project import is_ci
 
 # Shells and terminals change these by themselves, and rlm sets some of them for each copy.
 _PASSING = re.compile(

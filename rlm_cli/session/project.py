@@ -20,7 +20,3 @@ class Project:
     def of(cls, change: CodeChange) -> "Project":
         """Find the project that a change is about."""
         return cls(change.repository, project_folder(change), change.repository.environment)
-
-
-def is_ci(environment: Mapping[str, str]) -> bool:
-    return environment.get("CI", "").lower() in ("true", "1")

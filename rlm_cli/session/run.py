@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.project import owner_of
-from rlm_cli.config.settings import Settings
+from rlm_cli.config.settings import Settings, is_ci
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.git.paths import ancestors, is_for_developers, is_test_code
 from rlm_cli.git.repository import GitError
@@ -33,7 +33,7 @@ from rlm_cli.session.large_files import LargeFiles, find_large_files
 from rlm_cli.session.layout import Installation, Layout, find_layout
 from rlm_cli.session.manifests import Manifest, read_manifest
 from rlm_cli.session.overlay import Overlay
-from rlm_cli.session.project import Project, is_ci
+from rlm_cli.session.project import Project
 from rlm_cli.session.resources import Resources
 from rlm_cli.session.session import PythonEnvironment, Session
 
@@ -105,8 +105,25 @@ class Run:
 
     def owns(self, module: str) -> bool:
         """Say whether a module is the project's own, or was until this change removed it."""
-        removed = self._removed_names(self._change.head)
+        removed = self.removed_names(self._change.head)
         return self.layout(self._change.head).owns(module) or any(f"{module}.".startswith(f"{n}.") for n in removed)
+
+    def removed_names(self, side: Snapshot) -> list[str]:
+        """List the project's modules that only the other side has. In a copy of this side they must not import."""
+
+        def find() -> list[str]:
+            names = {name for other in (self._change.base, self._change.head) for name in self.layout(other).names}
+            declared = self.manifest(side).everything
+            own = {distribution.name for distribution in self.installation.distributions}
+            return [
+                name
+                for name in names - self.layout(side).names.keys()
+                # A vendored module may have given way to the real dependency.
+                if self.dependencies.providers(name) & own or not self.dependencies.declares(declared, name)
+                if not any(other.startswith(f"{name}.") for other in self.layout(side).names)
+            ]
+
+        return self._memo.once(("removed", side.tree), find)
 
     def is_shipped(self, path: str, side: Snapshot | None = None) -> bool:
         """Say whether a file is code that the project's users run, as opposed to its tests, docs or tools."""
@@ -163,7 +180,7 @@ class Run:
     def digest_of(self, side: Snapshot) -> str:
         """Digest all that a copy of the side is made of."""
         layout = self.layout(side)
-        places = (self.project.folder, layout.roots, layout.names, sorted(self._removed_names(side)))
+        places = (self.project.folder, layout.roots, layout.names, sorted(self.removed_names(side)))
         return digest(self.tools_digest, side.tree, self.carried_stamps(side), places)
 
     def shown(self, path: Path) -> str:
@@ -228,23 +245,6 @@ class Run:
                 checkouts[source] = named[distribution.name]  # Installed from another clone.
         return Installation(self.interpreter, tuple(own), checkouts)
 
-    def _removed_names(self, side: Snapshot) -> list[str]:
-        """List the project's modules that only the other side has. In a copy of this side they must not import."""
-
-        def find() -> list[str]:
-            names = {name for other in (self._change.base, self._change.head) for name in self.layout(other).names}
-            declared = self.manifest(side).everything
-            own = {distribution.name for distribution in self.installation.distributions}
-            return [
-                name
-                for name in names - self.layout(side).names.keys()
-                # A vendored module may have given way to the real dependency.
-                if self.dependencies.providers(name) & own or not self.dependencies.declares(declared, name)
-                if not any(other.startswith(f"{name}.") for other in self.layout(side).names)
-            ]
-
-        return self._memo.once(("removed", side.tree), find)
-
     def _check_out(self, side: Snapshot, purpose: str, carried: dict[str, Path], holder: Resources) -> Checkout:
         role = "head" if side == self._change.head else "base" if side == self._change.base else "other"
         # A CI machine is thrown away, and a copy may hold secrets that must not go into its cache.
@@ -264,7 +264,7 @@ class Run:
         checkout = self._check_out(side, purpose, self.carried_to(side), holder)
         overlay = Overlay(checkout.folder / "env", self.interpreter, checkout.path, layout)
         temporary = (holder.scratch / "tmp", temporary_folder(self.project.environment))
-        overlay.write(self._removed_names(side), purpose == "analysis", temporary, self.installation.checkouts)
+        overlay.write(self.removed_names(side), purpose == "analysis", temporary, self.installation.checkouts)
         if purpose == "tests":
             overlay.write_scripts(self.manifest(side).scripts)
         return Copy(checkout, overlay, layout, self.installation, self.project)
