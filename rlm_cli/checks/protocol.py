@@ -13,7 +13,7 @@ from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.rulebook import Rulebook
 from rlm_cli.session.run import Run
 from rlm_cli.testrun.protocol import TestRunner
-from rlm_cli.typecheck.pyright.runner import PyrightRunner
+from rlm_cli.typecheck.protocol import TypeChecker
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Context:
     change: CodeChange
     settings: Settings
     run: Run
-    type_checker: PyrightRunner
+    type_checker: TypeChecker
     test_runner: TestRunner
     rules: Rulebook
     # For work that several conditions of one check rest on.

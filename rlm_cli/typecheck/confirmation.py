@@ -1,6 +1,6 @@
 """Looks again at type errors that seem new, before they are reported.
 
-What pyright infers can depend on what it checked before. So part of a file, or a file among others, can have errors
+What a checker infers can depend on what it checked before. So part of a file, or a file among others, can have errors
 that the whole file alone does not have, and two sides compare fairly only when the same code was checked on both.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.typecheck.new_errors import new_errors
-from rlm_cli.typecheck.pyright.program import Diagnostic
+from rlm_cli.typecheck.protocol import Diagnostic, TypeChecker
 
 # Gives the errors in those whole files of the change's base or head.
 CheckFiles = Callable[[Snapshot, list[str]], list[Diagnostic]]
@@ -26,6 +26,7 @@ class ComparedErrors:
 
 def confirm_new_errors(
     change: CodeChange,
+    checker: TypeChecker,
     check: CheckFiles,
     at_base: list[Diagnostic],
     at_head: list[Diagnostic],
@@ -36,7 +37,7 @@ def confirm_new_errors(
     `whole_files` are the files that `at_head` came from, if `check` was run on them together. An error that shows only
     in their company, as an import cycle does, is real all the same. The base is then checked on all of them too.
     """
-    suspects = new_errors(change, at_base, at_head)
+    suspects = new_errors(change, checker, at_base, at_head)
     if not suspects:
         return ComparedErrors(at_base, at_head, [])
     paths = sorted({error.path for error in suspects})
@@ -46,11 +47,11 @@ def confirm_new_errors(
     old_paths = files_at_base(change, paths)
     at_head = _outside(paths, at_head) + head_errors
     at_base = _outside(old_paths, at_base) + check(change.base, old_paths)
-    return ComparedErrors(at_base, at_head, new_errors(change, at_base, at_head))
+    return ComparedErrors(at_base, at_head, new_errors(change, checker, at_base, at_head))
 
 
 def files_at_base(change: CodeChange, paths: Sequence[str]) -> list[str]:
-    """Those files under their old names, and the removed ones, whose code may have moved into them."""
+    """List those files under their old names, and the removed ones, whose code may have moved into them."""
     removed = (file.path for file in change.python_files if file.new_path is None)
     return sorted({*filter(None, map(change.old_path, paths)), *removed} & set(change.base.python_files))
 

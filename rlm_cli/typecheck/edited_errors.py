@@ -1,4 +1,4 @@
-"""Decides whether a faulty expression at the head is an edited form of one at the base.
+"""Decides whether a faulty expression in the new version is an edited form of one in the old.
 
 `rows[n > 0].tidy` and `rows[n >= 0].tidy` are one place in the code, before and after an edit. `a.upper` and `b.upper`
 are two. Neither the text nor the message can tell those cases apart, so rlm asks where the value comes from, and
@@ -8,17 +8,23 @@ whether some other expression could just as well be the edited one.
 import ast
 import builtins
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from rlm_cli.analysis.syntax import BLOCKS
-from rlm_cli.typecheck.error_sites import Print, Site
+from rlm_cli.typecheck.error_sites import ErrorSite, Spelling
 
-# A name, and the steps that lead from it to a value. `self.rows[0].get(key)` is self, `.rows`, `[]` and `.get()`.
-Source = tuple[Print, tuple[str, ...]]
 _MOST_TEMPORARIES = 4
 
 
-def is_edited_form(old: Site, new: Site, renamed: Mapping[str, str]) -> bool:
-    """`renamed` has the new spelling of each name that the change renamed."""
+class _ValueSource(NamedTuple):
+    """Where a value comes from. `self.rows[0].get(key)` has the name self, and the steps `.rows`, `[]` and `.get()`."""
+
+    name: Spelling
+    steps: tuple[str, ...]
+
+
+def is_edited_form(old: ErrorSite, new: ErrorSite, renamed: Mapping[str, str]) -> bool:
+    """Compare the subjects of two errors. `renamed` has the new spelling of each name that the change renamed."""
     if old.subject is None or new.subject is None:
         return False
     before, after = _Expression(old, new, renamed), _Expression(new, old, {})
@@ -29,19 +35,19 @@ def is_edited_form(old: Site, new: Site, renamed: Mapping[str, str]) -> bool:
 class _Expression:
     """The subject of an error, spelled so that it compares with the subject of another on the other side."""
 
-    def __init__(self, site: Site, other: Site, renamed: Mapping[str, str]) -> None:
+    def __init__(self, site: ErrorSite, other: ErrorSite, renamed: Mapping[str, str]) -> None:
         self._site, self._renamed = site, renamed
         self._shared_locals = site.bindings.keys() & other.bindings.keys()
 
-    def sources(self, inline: bool) -> list[Source]:
-        """Where the value comes from. Arguments, indexes, operators and constants only adjust it, and do not count.
+    def sources(self, inline: bool) -> list[_ValueSource]:
+        """List the value's sources. Arguments, indexes, operators and constants only adjust it, and do not count.
 
         With `inline`, a variable that only this side has stands for the value that it is given.
         """
         return list(self._sources(self._site.subject, (), _MOST_TEMPORARIES if inline else 0))
 
     def rank(self, other: "_Expression", variables: set[str]) -> tuple[int, int]:
-        """The subject's position among the edited expressions that look like it, and how many of those there are.
+        """Give the subject's position among the edited expressions that look like it, and how many of those there are.
 
         If either number differs between the sides, the old error may have been mended and a new one made beside it.
         """
@@ -55,26 +61,27 @@ class _Expression:
         alike.sort(key=lambda node: (node.end_lineno, node.end_col_offset))
         return alike.index(subject), len(alike)
 
-    def _statements(self) -> dict[ast.stmt, Print]:
+    def _statements(self) -> dict[ast.stmt, Spelling]:
         return {node: self._spelled(node) for node in self._site.statements()}
 
-    def _spelled(self, node: ast.AST) -> Print:
-        return self._site.print_of(node, self._shared_locals, self._renamed, inline=False)
+    def _spelled(self, node: ast.AST) -> Spelling:
+        return self._site.spelling_of(node, self._shared_locals, self._renamed, inline=False)
 
-    def _sources(self, node: ast.AST | None, steps: tuple[str, ...], temporaries: int) -> Iterator[Source]:
-        def through(inner: ast.AST, *step: str) -> Iterator[Source]:
+    def _sources(self, node: ast.AST | None, steps: tuple[str, ...], temporaries: int) -> Iterator[_ValueSource]:
+        def through(inner: ast.AST, *step: str) -> Iterator[_ValueSource]:
             return self._sources(inner, (*step, *steps), temporaries)
 
+        is_about_a_call = self._site.error.is_about_a_call
         match node:
             case ast.Name(name) if temporaries and name in self._site.temporaries.keys() - self._shared_locals:
                 yield from self._sources(self._site.temporaries[name], steps, temporaries - 1)
             case ast.Name():
-                yield self._spelled(node), steps
+                yield _ValueSource(self._spelled(node), steps)
             case ast.Attribute(value, name):
                 yield from through(value, f".{self._renamed.get(name, name)}")
             case ast.Call(ast.Attribute(value, name)):
                 yield from through(value, f".{self._renamed.get(name, name)}()")
-            case ast.Call(ast.Name(name), [first, *_]) if hasattr(builtins, name) and not self._site.is_about_a_call:
+            case ast.Call(ast.Name(name), [first, *_]) if hasattr(builtins, name) and not is_about_a_call:
                 yield from through(first)
             case ast.Call(value):
                 yield from through(value, "()")
@@ -93,23 +100,23 @@ class _Expression:
 def _have_the_same_sources(old: _Expression, new: _Expression) -> bool:
     """An edit may add an operand or take one away. One that swaps a source for another makes a new expression."""
 
-    def are_among(some: list[Source], others: list[Source]) -> bool:
+    def are_among(some: list[_ValueSource], others: list[_ValueSource]) -> bool:
         return all(any(_is_same_source(source, other) for other in others) for source in some)
 
     pairs = ((old.sources(inline), new.sources(inline)) for inline in (False, True))
     return any(are_among(before, after) or are_among(after, before) for before, after in pairs)
 
 
-def _is_same_source(one: Source, other: Source) -> bool:
+def _is_same_source(one: _ValueSource, other: _ValueSource) -> bool:
     """A chain may gain or lose calls and subscripts, as `rows[0]` does in becoming `rows.copy()[0]`."""
-    shorter, longer = sorted((one[1], other[1]), key=len)
+    shorter, longer = sorted((one.steps, other.steps), key=len)
     wanted = list(shorter)
     for step in longer:
         if wanted[:1] == [step]:
             wanted.pop(0)
         elif not step.endswith(("()", "[]")):
             return False
-    return one[0] == other[0] and not wanted
+    return one.name == other.name and not wanted
 
 
 def _variables(node: ast.AST) -> set[str]:
@@ -117,7 +124,7 @@ def _variables(node: ast.AST) -> set[str]:
 
 
 def _roles(statement: ast.stmt) -> Iterator[tuple[ast.expr, str]]:
-    """Each expression of a statement, outside its blocks, with what it is used as."""
+    """Yield each expression of a statement, outside its blocks, with what it is used as."""
     fields = (value for name, value in ast.iter_fields(statement) if name not in BLOCKS)
     parts = (part for value in fields for part in (value if isinstance(value, list) else [value]))
     pending = [(part, type(statement).__name__) for part in parts if isinstance(part, ast.AST)]
@@ -134,6 +141,6 @@ def _roles(statement: ast.stmt) -> Iterator[tuple[ast.expr, str]]:
 
 
 def callee_name(call: ast.AST | None) -> str:
-    """The last name of what is called, which stays the same when the function moves to another module."""
+    """Give the last name of what is called, which stays the same when the function moves to another module."""
     function = getattr(call, "func", None)
     return getattr(function, "attr", None) or getattr(function, "id", "")

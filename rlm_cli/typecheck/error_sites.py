@@ -1,4 +1,4 @@
-"""The code that a pyright error points at, in forms that survive harmless edits."""
+"""Finds the code that a type error points at, and spells it in forms that survive harmless edits."""
 
 import ast
 from collections import Counter
@@ -11,18 +11,19 @@ from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, source_lines, tokens
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.typecheck.pyright.messages import Kind, kind_of
-from rlm_cli.typecheck.pyright.program import Diagnostic
+from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind
 
-Print = tuple[str, ...]
+# The tokens of a piece of code, by which it is compared with code on the other side.
+Spelling = tuple[str, ...]
 _ANY_LOCAL = "(local)"
 _MOST_INLINING = 4
-_ABOUT_A_WHOLE_VALUE = ("reportAssignmentType", "reportReturnType")
 _COLLECTIONS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class ErrorSite:
+    """One error, with the code around it on its side of the change."""
+
     change: CodeChange
     side: Snapshot
     error: Diagnostic
@@ -35,14 +36,6 @@ class Site:
     def text(self) -> str:
         return self._line(self.error.line).strip()
 
-    @cached_property
-    def kind(self) -> Kind:
-        return kind_of(self.error)
-
-    @property
-    def is_about_a_call(self) -> bool:
-        return self.error.rule == "reportCallIssue"
-
     @property
     def marked_text(self) -> str:
         """The code that the error points at, as far as its first line goes."""
@@ -53,12 +46,12 @@ class Site:
 
     @cached_property
     def subject(self) -> ast.AST | None:
-        """The node that is at fault, of which pyright may mark only a part."""
+        """The node that is at fault, of which the checker may mark only a part."""
         *outer, marked = self.nodes or [None]
-        if self.kind is Kind.SURPLUS_ARGUMENT:
+        if self.error.kind is ErrorKind.SURPLUS_ARGUMENT:
             return next((node for node in reversed(outer) if isinstance(node, ast.Call)), marked)
         # Of a collection that does not fit its declared type, it marks just one of the wrong items.
-        while self.error.rule in _ABOUT_A_WHOLE_VALUE and outer and isinstance(outer[-1], _COLLECTIONS):
+        while self.error.kind is ErrorKind.VALUE_TYPE and outer and isinstance(outer[-1], _COLLECTIONS):
             marked = outer.pop()
         return marked
 
@@ -66,10 +59,7 @@ class Site:
     def nodes(self) -> list[ast.AST]:
         """The nodes around the error, outermost first."""
         error = self.error
-        start, end = (
-            self._position(error.line, error.column),
-            self._position(error.end_line, error.end_column),
-        )
+        start, end = self._position(error.line, error.column), self._position(error.end_line, error.end_column)
         around: list[ast.AST] = []
         node = self.change.tree(self.side, error.path)
         while node is not None:
@@ -83,10 +73,10 @@ class Site:
 
     @property
     def is_expected_to_raise(self) -> bool:
-        """In `with raises(TypeError):` a call that does not fit is the point, and running the test judges it."""
+        """Whether it is under `with raises(TypeError):` or the like, where only running the test can judge it."""
         managers = [item for node in self.nodes if isinstance(node, ast.With) for item in node.items]
         expected = {"TypeError", "ImportError", "ModuleNotFoundError", "AttributeError"}
-        return self.error.rule != "reportUndefinedVariable" and any(
+        return self.error.kind is not ErrorKind.UNDEFINED_NAME and any(
             names & {"raises", "assertRaises", "assertRaisesRegex"} and names & expected
             for names in map(names_in, managers)
         )
@@ -104,7 +94,7 @@ class Site:
         return Counter([*stored, *caught, *(part.arg for part in parts if isinstance(part, ast.arg))])
 
     def statements(self) -> list[ast.stmt]:
-        """Those of the function, or of the module outside functions."""
+        """List the statements of the function around the error, or else the module's statements outside functions."""
         if self.function:
             return [node for node in ast.walk(self.function) if isinstance(node, ast.stmt)]
         outside_functions = self.nodes[:1]
@@ -112,8 +102,8 @@ class Site:
             outside_functions += () if isinstance(node, FUNCTIONS) else ast.iter_child_nodes(node)
         return [node for node in outside_functions if isinstance(node, ast.stmt)]
 
-    def print_of(self, node: ast.AST | None, shared: Container[str], renamed: Mapping[str, str], inline: bool) -> Print:
-        """A node without its blocks. Locals that are not `shared` with the other side lose their names.
+    def spelling_of(self, node: ast.AST, shared: Container[str], renamed: Mapping[str, str], inline: bool) -> Spelling:
+        """Spell a node without its blocks. Locals that are not `shared` with the other side lose their names.
 
         With `inline`, such a local that is assigned once is replaced by its value.
         """
@@ -133,10 +123,7 @@ class Site:
                     yield from (token, _ANY_LOCAL)
 
         if isinstance(node, ast.stmt):
-            return (
-                type(node).__name__,
-                *spell([v for name, v in ast.iter_fields(node) if name not in BLOCKS], 0),
-            )
+            return (type(node).__name__, *spell([v for name, v in ast.iter_fields(node) if name not in BLOCKS], 0))
         return tuple(spell(node, 0))
 
     @cached_property
@@ -154,7 +141,7 @@ class Site:
         return lines[line - 1] if line <= len(lines) else ""
 
     def _position(self, line: int, column: int) -> tuple[int, int]:
-        """pyright counts UTF-16 units, and `ast` counts UTF-8 bytes."""
+        """Turn a column in UTF-16 units into one in UTF-8 bytes, as `ast` counts."""
         before = self._line(line).encode("utf-16-le", "replace")[: column * 2].decode("utf-16-le", "replace")
         return line, len(before.encode())
 

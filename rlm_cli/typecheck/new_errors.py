@@ -1,8 +1,13 @@
-"""Telling old pyright errors from new ones. Each error of the base excuses at most one of the head."""
+"""Tells old type errors from new ones. Each error before the change excuses at most one after it.
+
+Errors of one rule are paired in passes, from the surest evidence to the weakest. If `user.upper()` was wrong before, it
+is still the old error on a line that only shifted, then as `who.upper() + "!"` in the same function, then in a new
+helper that the function calls, and last as `user.strip().upper()`. A second copy of it has no partner, so it is new.
+"""
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 
 from rlm_cli.analysis.code_change import CodeChange
@@ -10,13 +15,14 @@ from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.renames import respell
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.typecheck.edited_errors import callee_name, is_edited_form
-from rlm_cli.typecheck.error_sites import Site
-from rlm_cli.typecheck.pyright.messages import UNKNOWN, Kind, headline, quoted_parts_replaced, words_in
-from rlm_cli.typecheck.pyright.program import Diagnostic
+from rlm_cli.typecheck.error_sites import ErrorSite
+from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind, ParsedMessage, TypeChecker
 
 
-def new_errors(change: CodeChange, at_base: list[Diagnostic], at_head: list[Diagnostic]) -> list[Diagnostic]:
-    matcher = _Matcher(change, at_base, at_head)
+def new_errors(
+    change: CodeChange, checker: TypeChecker, at_base: list[Diagnostic], at_head: list[Diagnostic]
+) -> list[Diagnostic]:
+    matcher = _ErrorMatcher(change, checker, at_base, at_head)
     matcher.match_unchanged_lines()
     matcher.match_edited_lines()
     matcher.match_relocated_code()
@@ -25,31 +31,31 @@ def new_errors(change: CodeChange, at_base: list[Diagnostic], at_head: list[Diag
     return [site.error for site in matcher.new]
 
 
-class _Matcher:
-    def __init__(self, change: CodeChange, at_base: list[Diagnostic], at_head: list[Diagnostic]) -> None:
-        self._change = change
+class _ErrorMatcher:
+    """`old` and `new` hold the errors that no pass has paired yet."""
+
+    def __init__(
+        self, change: CodeChange, checker: TypeChecker, at_base: list[Diagnostic], at_head: list[Diagnostic]
+    ) -> None:
+        self._change, self._parse = change, checker.parse_message
         self._renamed = change.renamed_words
-        self._every_old = [Site(change, change.base, error) for error in at_base]
+        self._every_old = [ErrorSite(change, change.base, error) for error in at_base]
         self.old = list(self._every_old)
-        self.new = [Site(change, change.head, error) for error in at_head]
+        self.new = [ErrorSite(change, change.head, error) for error in at_head]
 
     def match_unchanged_lines(self) -> None:
-        def old_place(site: Site) -> Hashable:
+        def old_place(site: ErrorSite) -> Hashable:
             return site.error.path, site.error.line, site.error.column
 
-        def new_place(site: Site) -> Hashable:
-            path = site.error.path
-            return (
-                self._change.old_path(path),
-                self._change.lines(path).old_line(site.error.line),
-                site.error.column,
-            )
+        def new_place(site: ErrorSite) -> Hashable:
+            change, error = self._change, site.error
+            return change.old_path(error.path), change.lines(error.path).old_line(error.line), error.column
 
         self._match(old_place, new_place, lambda old, new: old.error.message == new.error.message)
         self._match(old_place, new_place, self._says_the_same)
 
     def match_edited_lines(self) -> None:
-        def is_edited_in_place(old: Site, new: Site) -> bool:
+        def is_edited_in_place(old: ErrorSite, new: ErrorSite) -> bool:
             return self._was_rewritten_in_place(old, new) and self._is_edited_expression(old, new)
 
         for is_same in (self._is_same_line, self._is_same_statement, is_edited_in_place, self._is_same_expression):
@@ -63,25 +69,26 @@ class _Matcher:
     def match_relocated_code(self) -> None:
         self._match(lambda old: None, lambda new: None, self._was_relocated)
         # Moved code takes a copy of its imports along, unresolved ones too.
-        unresolved = [site for site in self._every_old if site.kind is Kind.UNRESOLVED_IMPORT]
+        unresolved = [site for site in self._every_old if site.error.kind is ErrorKind.UNRESOLVED_IMPORT]
         self.new = [
             new
             for new in self.new
             if not any(old.error.message == new.error.message and self._gave_code(old, new) for old in unresolved)
         ]
 
-    def _match_in_the_same_symbol(self, is_same: Callable[[Site, Site], bool]) -> None:
+    def _match_in_the_same_symbol(self, is_same: Callable[[ErrorSite, ErrorSite], bool]) -> None:
         self._match(lambda old: self._change.new_self(old.scope), lambda new: new.scope, is_same)
 
     def _match(
         self,
-        old_key: Callable[[Site], Hashable],
-        new_key: Callable[[Site], Hashable],
-        is_same: Callable[[Site, Site], bool],
+        old_key: Callable[[ErrorSite], Hashable],
+        new_key: Callable[[ErrorSite], Hashable],
+        is_same: Callable[[ErrorSite, ErrorSite], bool],
     ) -> None:
+        """Pair errors that have the same rule and key, and that `is_same` accepts."""
         if not self.new:
             return
-        candidates: dict[Hashable, list[Site]] = defaultdict(list)
+        candidates: dict[Hashable, list[ErrorSite]] = defaultdict(list)
         for old in self.old:
             candidates[old.error.rule, old_key(old)].append(old)
         unmatched = []
@@ -93,65 +100,64 @@ class _Matcher:
                 unmatched.append(new)
         self.old, self.new = [old for group in candidates.values() for old in group], unmatched
 
-    def _says_the_same(self, old: Site, new: Site) -> bool:
-        """The same complaint about the same names, and about types that overlap.
+    def _says_the_same(self, old: ErrorSite, new: ErrorSite) -> bool:
+        """Whether both make the same complaint about the same names, and about types that overlap.
 
         Inferred types shift with any edit: a union gains a member or changes its order.
         """
         return any(_is_same_complaint(*messages) for messages in self._respelled_messages(old, new))
 
-    def _respelled_messages(self, old: Site, new: Site) -> Iterator[tuple[str, str]]:
-        """Both messages, without the local names that only one side has, and with renames applied or not."""
+    def _respelled_messages(self, old: ErrorSite, new: ErrorSite) -> Iterator[tuple[ParsedMessage, ParsedMessage]]:
+        """Yield both messages, without the local names that only one side has, and with renames applied or not."""
         only_old, only_new = old.bindings.keys() - new.bindings.keys(), new.bindings.keys() - old.bindings.keys()
-        after = _respelled(new, dict.fromkeys(only_new, "_"))
+        after = self._parse(new.error.message, dict.fromkeys(only_new, "_"))
         for renamed in ({}, self._renamed):  # A word may be renamed in one class and kept in another.
-            yield _respelled(old, {**renamed, **dict.fromkeys(only_old, "_")}), after
+            yield self._parse(old.error.message, {**renamed, **dict.fromkeys(only_old, "_")}), after
 
-    def _is_same_line(self, old: Site, new: Site) -> bool:
+    def _is_same_line(self, old: ErrorSite, new: ErrorSite) -> bool:
         renamed = {before: after for before, after in self._renamed.items() if before not in old.bindings}
         return new.text in (old.text, respell(old.text, renamed)) and self._says_the_same(old, new)
 
-    def _is_same_statement(self, old: Site, new: Site) -> bool:
+    def _is_same_statement(self, old: ErrorSite, new: ErrorSite) -> bool:
         return self._is_same_node(old, old.statement, new, new.statement) and self._says_the_same(old, new)
 
-    def _is_same_expression(self, old: Site, new: Site) -> bool:
-        """The faulty expression is still there, in the statement that the old one was edited into."""
+    def _is_same_expression(self, old: ErrorSite, new: ErrorSite) -> bool:
+        """Whether the faulty expression is still there, in the statement that the old one was edited into."""
         if not (old.statement and new.statement and self._says_the_same(old, new)):
             return False
-        if old.kind is Kind.SURPLUS_ARGUMENT and not self._is_same_callee(old, new):
+        if old.error.kind is ErrorKind.SURPLUS_ARGUMENT and not self._is_same_callee(old, new):
             return False
         return self._is_same_node(old, old.nodes[-1], new, new.nodes[-1]) and self._is_in_the_successor(old, new)
 
-    def _is_same_callee(self, old: Site, new: Site) -> bool:
+    def _is_same_callee(self, old: ErrorSite, new: ErrorSite) -> bool:
         name = callee_name(old.subject)
         return callee_name(new.subject) in (name, self._renamed.get(name))
 
-    def _is_edited_expression(self, old: Site, new: Site) -> bool:
-        """The faulty expression was itself edited, and pyright says nothing of it that it did not say before."""
+    def _is_edited_expression(self, old: ErrorSite, new: ErrorSite) -> bool:
+        """Whether the faulty expression was itself edited, and the checker says nothing new about it."""
         says_nothing_new = any(
-            _is_same_complaint(before, after) and words_in(after) <= words_in(before)
+            _is_same_complaint(before, after) and after.words <= before.words
             for before, after in self._respelled_messages(old, new)
         )
         return says_nothing_new and any(is_edited_form(old, new, renamed) for renamed in ({}, self._renamed))
 
-    def _was_rewritten_in_place(self, old: Site, new: Site) -> bool:
+    def _was_rewritten_in_place(self, old: ErrorSite, new: ErrorSite) -> bool:
         """Whether the new error's line took the place of the old one's, in an edit that replaced line for line."""
         hunks = self._change.lines(new.error.path).hunks
         pairs = (zip(before, after, strict=True) for before, after in hunks if len(before) == len(after))
         is_same_file = self._change.old_path(new.error.path) == old.error.path
         return is_same_file and any((old.error.line, new.error.line) in lines for lines in pairs)
 
-    def _is_in_the_successor(self, old: Site, new: Site) -> bool:
+    def _is_in_the_successor(self, old: ErrorSite, new: ErrorSite) -> bool:
         """Whether the new error is in the statement that the old error's statement was edited into."""
         if not (old.statement and new.statement):
             return False
         shared = old.bindings.keys() & new.bindings.keys()
-        before = old.print_of(old.statement, shared, self._renamed, inline=False)
-
+        before = old.spelling_of(old.statement, shared, self._renamed, inline=False)
         assigned = _assigned(old.statement) & shared
 
         def likeness(statement: ast.AST) -> tuple[bool, float, bool]:
-            after = new.print_of(statement, shared, {}, inline=False)
+            after = new.spelling_of(statement, shared, {}, inline=False)
             ratio = SequenceMatcher(None, before, after, autojunk=False).ratio()
             return bool(assigned & _assigned(statement)), ratio, statement is new.statement
 
@@ -162,16 +168,18 @@ class _Matcher:
         # Or it was given a name of its own, which that statement now uses.
         return successor is new.statement or bool((_assigned(new.statement) - shared) & names_in(successor))
 
-    def _is_same_node(self, old: Site, before: ast.AST | None, new: Site, after: ast.AST | None) -> bool:
+    def _is_same_node(self, old: ErrorSite, before: ast.AST | None, new: ErrorSite, after: ast.AST | None) -> bool:
         shared = old.bindings.keys() & new.bindings.keys()
-        return bool(before and after) and any(
-            old.print_of(before, shared, renamed, inline) == new.print_of(after, shared, {}, inline)
+        if not (before and after):
+            return False
+        return any(
+            old.spelling_of(before, shared, renamed, inline) == new.spelling_of(after, shared, {}, inline)
             for inline in (False, True)
             for renamed in ({}, self._renamed)
         )
 
-    def _was_relocated(self, old: Site, new: Site) -> bool:
-        """Into a new helper, out of an inlined one, or with a module's statements into another file."""
+    def _was_relocated(self, old: ErrorSite, new: ErrorSite) -> bool:
+        """Whether the code moved into a new helper, out of an inlined one, or from one module's top to another's."""
         change = self._change
         if old.error.path not in change.by_old_path or new.error.path not in change.by_new_path:
             return False
@@ -181,7 +189,7 @@ class _Matcher:
             return old.text == new.text and self._gave_code(old, new)
         if not (old.nodes and new.nodes):
             return False
-        if old.print_of(old.nodes[-1], (), self._renamed, False) != new.print_of(new.nodes[-1], (), {}, False):
+        if old.spelling_of(old.nodes[-1], (), self._renamed, False) != new.spelling_of(new.nodes[-1], (), {}, False):
             return False
         caller, former = change.new_self(old.scope), change.old_self(new.scope)
         if former is None:
@@ -200,7 +208,8 @@ class _Matcher:
             reached += used
         return helper in reached
 
-    def _gave_code(self, old: Site, new: Site) -> bool:
+    def _gave_code(self, old: ErrorSite, new: ErrorSite) -> bool:
+        """Whether some symbol moved from the old error's file to the new error's."""
         paths = (old.error.path, new.error.path)
         moves = self._change.pairs.forward.items()
         return self._change.new_path(paths[0]) != paths[1] and any((a.path, b.path) == paths for a, b in moves)
@@ -211,11 +220,6 @@ def _assigned(statement: ast.AST) -> set[str]:
     return {name for target in targets for name in names_in(target)}
 
 
-def _respelled(site: Site, renamed: Mapping[str, str]) -> str:
-    return quoted_parts_replaced(site.error.message, lambda quoted: respell(quoted, renamed))
-
-
-def _is_same_complaint(old_message: str, new_message: str) -> bool:
-    old, new = headline(old_message), headline(new_message)
+def _is_same_complaint(old: ParsedMessage, new: ParsedMessage) -> bool:
     pairs = zip(old.types, new.types, strict=True)
-    return old.complaint == new.complaint and all(a & b or UNKNOWN in a | b for a, b in pairs)
+    return old.complaint == new.complaint and all(a is None or b is None or a & b for a, b in pairs)

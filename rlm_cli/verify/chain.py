@@ -28,9 +28,9 @@ from rlm_cli.results import (
 from rlm_cli.rule_model import SuggestionReport
 from rlm_cli.rules.rulebook import Rulebook
 from rlm_cli.session.run import Run
+from rlm_cli.session.session import Session
 from rlm_cli.testrun.runners import runner_for
-from rlm_cli.typecheck.pyright.runner import PyrightRunner
-from rlm_cli.typecheck.pyright.server import PyrightSession
+from rlm_cli.typecheck.checkers import default_checker
 from rlm_cli.verify.cached_answers import cached_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, verdict_of
@@ -54,19 +54,19 @@ Observer = Callable[[Constraint, ConditionResult | None], None]
 
 @contextlib.contextmanager
 def verification(
-    change: CodeChange, settings: Settings, notices: Sequence[str], pyright: PyrightSession | None = None
+    change: CodeChange, settings: Settings, notices: Sequence[str], session: Session | None = None
 ) -> Iterator["Verification"]:
-    """`pyright` is one that is running already, and is used for the sides that it can serve."""
+    """Open one run of the chain. Given a session, it uses the servers that earlier runs left there."""
     if not any(settings.runs(check) for check in CHECKS if check != "setup"):
         raise RlmError("--only and --skip leave no check to run", "Leave at least one, such as types or tests.")
-    with contextlib.closing(Run(change, settings)) as workspace:
+    with contextlib.closing(Run(change, settings, session)) as workspace:
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
                 change = change.parsed_by(workspace.interpreter.executable)
         pytest = runner_for(change, workspace, settings.pytest_args)
         book = Rulebook(change, settings, workspace)
         check_accepted(settings, (rule.id for rule in (*book.rules, *book.inherited)))
-        context = Context(change, settings, workspace, PyrightRunner(workspace, pyright), pytest, book)
+        context = Context(change, settings, workspace, default_checker(workspace), pytest, book)
         yield Verification(context, notices)
 
 

@@ -3,8 +3,7 @@
 import pytest
 from support.sample import outcome
 
-from rlm_cli.typecheck.pyright import language_server
-from rlm_cli.typecheck.pyright import server as pyright_session
+from rlm_cli.typecheck.pyright.connection import ServerConnection
 
 USE = "print({}.upper())  # new\n"
 MAKE = "from .a import A\ndef make() -> A:\n    return A()\n"
@@ -191,14 +190,14 @@ def test_narrowing_finds_what_checking_every_file_finds(repo):
 
 
 def test_a_body_behind_a_signature_reaches_nothing_else(shop, monkeypatch):
-    reported, ask = [], language_server.Connection.ask
+    reported, ask = [], ServerConnection.ask
 
     def listen(server, method, params):
         answer = ask(server, method, params)
         reported.extend(item["message"] for item in answer.get("items", ()))
         return answer
 
-    monkeypatch.setattr(language_server.Connection, "ask", listen)
+    monkeypatch.setattr(ServerConnection, "ask", listen)
     shop.append("shop/cart.py", "N = 0\ndef far() -> None:\n    unchecked\n")
     shop.edit("shop/cart.py", "sum(prices)", "checked + 1").commit()
     assert outcome(shop.edit("shop/cart.py", "checked + 1", "checked + 2").verify("types")) == ["passed"]
@@ -216,7 +215,7 @@ def test_a_strict_project_hears_of_what_a_change_leaves_unused(shop):
 
 
 def test_a_server_that_checks_nothing_is_no_pass(shop, monkeypatch):
-    monkeypatch.setattr(pyright_session, "_CANARY_TEXT", "")
+    monkeypatch.setattr("rlm_cli.typecheck.pyright.server._CANARY_TEXT", "")
     assert outcome(shop.break_total().verify("types")) == ["inconclusive"]
 
 

@@ -8,8 +8,6 @@ import pytest
 from support.environments import make_environment, other_python
 from support.sample import detail, outcome
 
-from rlm_cli.typecheck.pyright import runner as pyright
-
 NAME = "def name(user: str | None) -> str:\n    return user.upper()\n"
 KEPT = "def kept():\n    return 'something else entirely, to keep the file itself'\n\n\n" * 4
 TAKES = "def takes(n: int) -> int:\n    return n\n\n\n"
@@ -224,7 +222,7 @@ def test_settings_that_pyright_only_complains_of(shop):
 
 
 def test_a_file_that_pyright_skips_is_inconclusive(shop, monkeypatch):
-    monkeypatch.setattr(pyright, "_make_visible", lambda root, path: path)
+    monkeypatch.setattr("rlm_cli.typecheck.pyright.command._make_visible", lambda root, path: path)
     result = shop.write({".hidden/a.py": "nope\n"}).verify("types", all_tests=True)
     assert outcome(result) == ["inconclusive"]
     assert "analysed only" in detail(result, "call-sites-type-check")

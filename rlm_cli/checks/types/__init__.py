@@ -1,4 +1,4 @@
-"""The types check: pyright errors and syntax errors that the base did not have."""
+"""The types check reports type errors and syntax errors that were not there before the change."""
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.renames import SymbolStatus
@@ -19,7 +19,7 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
     )
     names = f": {some_of([symbol.name for symbol in symbols], 5)}" if symbols else ""
     return [
-        Constraint("base-types-known", Phase.PRE, "types", "How types stood at the base", blocking=False),
+        Constraint("base-types-known", Phase.PRE, "types", "Type errors before the change", blocking=False),
         Constraint("call-sites-type-check", Phase.POST, "types", f"All call sites still type-check{names}"),
     ]
 
@@ -27,7 +27,9 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 def _base_state(context: Context) -> Answer:
     comparison = context.memo.once(__name__, lambda: compare_types(context))
     if comparison is None or comparison.errors_at_base is None:
-        return Answer("not needed: the head has none", status=Status.SKIPPED) if comparison else _NOTHING_TO_CHECK
+        return (
+            Answer("not needed: the new version has none", status=Status.SKIPPED) if comparison else _NOTHING_TO_CHECK
+        )
     return Answer(f"{count(comparison.errors_at_base, 'error')} in the code compared")
 
 

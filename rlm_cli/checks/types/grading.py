@@ -1,19 +1,17 @@
-"""How much a new pyright error weighs."""
+"""Decides whether a new type error is an error or only a warning."""
 
 import ast
 
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.checks.protocol import Context
-from rlm_cli.checks.types.callees import is_type_guessed
+from rlm_cli.checks.types.guessed_types import is_type_guessed
 from rlm_cli.results import Finding, Severity
-from rlm_cli.typecheck.error_sites import Site
-from rlm_cli.typecheck.pyright.config import PyrightConfig
-from rlm_cli.typecheck.pyright.messages import Kind, module_lacking_attribute
-from rlm_cli.typecheck.pyright.program import Diagnostic
+from rlm_cli.typecheck.error_sites import ErrorSite
+from rlm_cli.typecheck.protocol import CheckerConfig, Diagnostic, ErrorKind
 
 
-def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding:
-    site = Site(context.change, context.change.head, error)
+def grade(context: Context, config: CheckerConfig, error: Diagnostic) -> Finding:
+    site = ErrorSite(context.change, context.change.head, error)
     is_error = not _is_environments_fault(context, site) and (config.covers(error.path) or _is_a_break(context, site))
     first, *more = (line.strip() for line in error.message.splitlines())
     return Finding(
@@ -28,35 +26,37 @@ def grade(context: Context, config: PyrightConfig, error: Diagnostic) -> Finding
     )
 
 
-def _is_environments_fault(context: Context, site: Site) -> bool:
-    module, workspace = _imported_module(site), context.run
-    if site.kind is not Kind.UNRESOLVED_IMPORT or module.startswith(".") or workspace.owns(module):
+def _is_environments_fault(context: Context, site: ErrorSite) -> bool:
+    """Whether it is the import of a package that the project declares, but that is not installed."""
+    module, run = _imported_module(site), context.run
+    if site.error.kind is not ErrorKind.UNRESOLVED_IMPORT or module.startswith(".") or run.owns(module):
         return False
-    return workspace.dependencies.is_declared_but_absent(workspace.manifest(site.side), module)
+    return run.dependencies.is_declared_but_absent(run.manifest(site.side), module)
 
 
-def _is_a_break(context: Context, site: Site) -> bool:
-    """Whether an error counts even in a file that the project never asked pyright about."""
-    if site.kind is Kind.STYLE:
+def _is_a_break(context: Context, site: ErrorSite) -> bool:
+    """Whether an error counts even in a file that the project itself never checks."""
+    if site.error.kind in (ErrorKind.STYLE, ErrorKind.UNUSED):
         return False
     if not _is_touched(context, site):
         return True
     if site.is_expected_to_raise:
         return False
-    match site.kind:
-        case Kind.UNDEFINED_NAME | Kind.SURPLUS_ARGUMENT | Kind.MALFORMED_CALL:
+    match site.error.kind:
+        case ErrorKind.UNDEFINED_NAME | ErrorKind.UNBOUND_NAME | ErrorKind.SURPLUS_ARGUMENT | ErrorKind.MALFORMED_CALL:
             return True
-        case Kind.UNRESOLVED_IMPORT | Kind.MISSING_ATTRIBUTE:
+        case ErrorKind.UNRESOLVED_IMPORT | ErrorKind.MISSING_ATTRIBUTE:
             return _is_own_module(context, site, _imported_module(site))
-        case Kind.MISSING_MODULE_ATTRIBUTE:
-            return _is_own_module(context, site, module_lacking_attribute(site.error))
-        case Kind.ARGUMENT_TYPE:
+        case ErrorKind.MISSING_MODULE_ATTRIBUTE:
+            return _is_own_module(context, site, site.error.module)
+        case ErrorKind.ARGUMENT_TYPE:
             is_in_a_call = any(isinstance(node, ast.Call) for node in site.nodes)
             return is_in_a_call and not is_test(context.change, site.error.path) and not is_type_guessed(context, site)
     return False
 
 
-def _is_touched(context: Context, site: Site) -> bool:
+def _is_touched(context: Context, site: ErrorSite) -> bool:
+    """Whether the change edited the function that the error is in or, outside functions, its file."""
     lines = context.change.lines(site.error.path)
     if not site.scope.is_function:
         return bool(lines.hunks)
@@ -64,19 +64,19 @@ def _is_touched(context: Context, site: Site) -> bool:
     return not old or old.content != site.scope.content or any(lines.touches(*span) for span in site.scope.spans)
 
 
-def _imported_module(site: Site) -> str:
-    """The module of the import that the error is in, with the dots of a relative one. Empty outside an import."""
+def _imported_module(site: ErrorSite) -> str:
+    """Name the module of the import that the error is in, with the dots of a relative one. Empty outside an import."""
     if isinstance(site.statement, ast.ImportFrom):
         return "." * site.statement.level + (site.statement.module or "")
-    return site.marked_text if site.kind is Kind.UNRESOLVED_IMPORT else ""
+    return site.marked_text if site.error.kind is ErrorKind.UNRESOLVED_IMPORT else ""
 
 
-def _is_own_module(context: Context, site: Site, module: str) -> bool:
+def _is_own_module(context: Context, site: ErrorSite, module: str) -> bool:
     return bool(module) and (module.startswith(".") or context.run.owns(module) or _is_sibling(site, module))
 
 
-def _is_sibling(site: Site, module: str) -> bool:
-    """Scripts and tests import the files beside them, which need not be on any path."""
+def _is_sibling(site: ErrorSite, module: str) -> bool:
+    """Whether the module lies beside the file. Scripts and tests import those, though they are on no path."""
     folder, top = site.error.path.rpartition("/")[0], module.partition(".")[0]
     files = {f"{folder}/{top}.py".lstrip("/"), f"{folder}/{top}/__init__.py".lstrip("/")}
     return any(file in side.entries for file in files for side in (site.change.base, site.change.head))

@@ -1,108 +1,117 @@
-"""What pyright infers for the names that a unit exports, on both sides, and what follows from that."""
+"""Compares the types that the checker infers for a unit's exports before and after the change."""
 
 import ast
-import builtins
 import re
-import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.syntax import FUNCTIONS, source_lines, tokens
 from rlm_cli.checks.types.units import Export, Unit
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.typecheck.pyright.program import Position
+from rlm_cli.typecheck.protocol import InferredType, Position
 
-# The declaration of the name at each position, as pyright prints it.
-Describe = Callable[[Snapshot, Sequence[Position]], list[str]]
-_RECEIVER = re.compile(r"\(\s*\w+: (?:type\[)?Self@\w+\]?")
-# These print by name alone: classes made by a call, aliases, type variables, members of enumerations and partials.
-_BY_NAME_ALONE = re.compile(r"type\[|^\((type|class)|TypeVar|ParamSpec|Literal\[\w+\.|\bpartial")
-_ONLY_ONE_OF_ITS_NAME = {*dir(builtins), *typing.__all__, "Unknown", "CoroutineType"}
+# Gives the type of the name at each position of a side.
+InferTypes = Callable[[Snapshot, Sequence[Position]], list[InferredType]]
+
+
+class ExportPair(NamedTuple):
+    """One export of a unit that both sides have. In an unchanged file, `old` is `new`."""
+
+    path: str
+    old: Unit
+    new: Unit
+    export: Export
 
 
 @dataclass(frozen=True)
-class Inferred:
-    unit: Unit
-    export: Export
-    before: frozenset[str]
-    after: frozenset[str]
-    has_other_ingredients: bool
+class ComparedExport:
+    """An export with its types on both sides: one for each place that binds it."""
+
+    pair: ExportPair
+    before: frozenset[InferredType]
+    after: frozenset[InferredType]
 
     @property
     def differs(self) -> bool:
-        return self.before != self.after or "" in self.after
+        _, old, new, export = self.pair
+        is_same = self.before == self.after and _annotations(old, export) == _annotations(new, export)
+        return not is_same or not all(inferred.printed for inferred in self.after)
 
     @property
-    def text(self) -> str:
-        return _RECEIVER.sub("(", " ".join(self.after))
+    def words(self) -> set[str]:
+        declared = re.findall(r"\w+", " ".join(_annotations(self.pair.new, self.pair.export)))
+        return set(declared).union(*(inferred.words for inferred in self.after))
 
     @property
     def namesakes(self) -> set[str]:
-        """Classes that may be others than they were: pyright prints `queue.Queue` as it does `asyncio.Queue`."""
-        kind = self.text.partition("->" if self.export.is_function else ":")[2] if self.has_other_ingredients else ""
-        return (
-            set(re.findall(r"[^\W\d]\w*", re.sub(r"Literal\[.*?\]|\w+:|@\w+|\(\w+\) ", "", kind)))
-            - _ONLY_ONE_OF_ITS_NAME
-        )
+        """The classes that may have been swapped for others of their name, since the body now uses other names."""
+        _, old, new, _ = self.pair
+        has_other_inputs = old is not new and old.inputs != new.inputs
+        return {name for value in self._values if has_other_inputs for name in value.classes}
 
     @property
     def may_hide_a_difference(self) -> bool:
-        has_a_class = any(isinstance(node, ast.ClassDef) for node in self.unit.nodes)
-        return has_a_class or (not self.export.is_function and any(map(_BY_NAME_ALONE.search, self.after)))
+        """Whether the type could have changed and still print as it did."""
+        has_a_class = any(isinstance(node, ast.ClassDef) for node in self.pair.new.nodes)
+        return has_a_class or (not self.pair.export.is_function and any(inferred.is_opaque for inferred in self.after))
 
     @property
     def may_hold_a_callable(self) -> bool:
-        """A class, or a function whose result depends on the call."""
-        result = self.text.partition("->")[2] if self.export.is_function else self.text
-        return bool(_BY_NAME_ALONE.search(self.text)) or ("->" in result and "Unknown" in result)
+        """Whether the value may be a class, or a function whose result depends on the call."""
+        is_open = any(value.result for value in self._values) and any(value.is_partly_unknown for value in self._values)
+        return is_open or any(inferred.is_opaque for inferred in self.after)
 
     @property
     def depends_on_the_call(self) -> bool:
-        """pyright infers an unknown result again from each call's arguments, and likewise what `__init__` stores."""
-        node = self.unit.node
-        if not isinstance(node, FUNCTIONS) or not (self.export.is_function or node.name == "__init__"):
+        """Whether it is inferred anew from each call's arguments: an unknown result, or what `__init__` stores."""
+        unit = self.pair.new
+        if not isinstance(unit.node, FUNCTIONS) or not (self.pair.export.is_function or unit.node.name == "__init__"):
             return False
         # The arguments of an unannotated constructor stay with the object.
-        members = getattr(self.unit.owner and self.unit.owner.node, "body", ())
-        functions = [
-            node,
-            *(member for member in members if isinstance(member, FUNCTIONS) and member.name == "__init__"),
-        ]
+        members = getattr(unit.owner and unit.owner.node, "body", ())
+        functions = [unit.node, *(node for node in members if isinstance(node, FUNCTIONS) and node.name == "__init__")]
         parameters = [part for function in functions for part in ast.walk(function.args) if isinstance(part, ast.arg)]
         is_open = any(not p.annotation and p.arg not in ("self", "cls") for p in parameters)
-        return is_open and "Unknown" in (self.text.partition("->")[2] or self.text)
+        return is_open and any((inferred.result or inferred).is_partly_unknown for inferred in self.after)
+
+    @property
+    def _values(self) -> list[InferredType]:
+        """What other code gets from the export: a function's result, or a variable's value."""
+        values = (inferred.result if self.pair.export.is_function else inferred for inferred in self.after)
+        return list(filter(None, values))
 
 
-def infer(
-    change: CodeChange, describe: Describe, asked: Sequence[tuple[str, Unit, Unit, Export]], is_base_first: bool
-) -> list[Inferred]:
-    """Each is a path, a unit at the base and at the head, and one of its exports."""
-    found: dict[int, list[frozenset[str]]] = {}
-    for index in (1, 2) if is_base_first else (2, 1):
-        side = change.base if index == 1 else change.head
-        units = [(path, old if index == 1 else new, export) for path, old, new, export in asked]
-        nodes = [[(path, node) for node in unit.exports.get(export, ())] for path, unit, export in units]
-        texts = iter(describe(side, [_position(side, *pair) for group in nodes for pair in group]))
-        found[index] = [
-            frozenset([*(next(texts) for _ in group), *_annotations(unit, export)])
-            for group, (_, unit, export) in zip(nodes, units, strict=True)
+def compare_exports(
+    change: CodeChange, infer: InferTypes, pairs: Sequence[ExportPair], is_base_first: bool
+) -> list[ComparedExport]:
+    """Ask for all the types of one side at once, and then for those of the other."""
+
+    def types_on(side: Snapshot) -> list[frozenset[InferredType]]:
+        places = [
+            [_position(side, path, node) for node in (old if side is change.base else new).exports.get(export, ())]
+            for path, old, new, export in pairs
         ]
-    return [
-        Inferred(new, export, before, after, old is not new and old.ingredients != new.ingredients)
-        for (_, old, new, export), before, after in zip(asked, found[1], found[2], strict=True)
-    ]
+        answers = iter(infer(side, [position for group in places for position in group]))
+        return [frozenset(next(answers) for _ in group) for group in places]
+
+    if is_base_first:
+        before, after = types_on(change.base), types_on(change.head)
+    else:
+        after, before = types_on(change.head), types_on(change.base)
+    return list(map(ComparedExport, pairs, before, after))
 
 
-def _annotations(unit: Unit, export: Export) -> list[str]:
-    """Where a value is assigned, pyright prints the value's type rather than the declared one."""
+def _annotations(unit: Unit, export: Export) -> set[str]:
+    """Spell an export's declared types, since at an assignment the checker prints the value's type instead."""
     targets = unit.exports.get(export, ())
     declared = (node for node in unit.nodes if isinstance(node, ast.AnnAssign) and node.target in targets)
-    return [" ".join(tokens(node.annotation)) for node in declared]
+    return {" ".join(tokens(node.annotation)) for node in declared}
 
 
 def _position(side: Snapshot, path: str, node: ast.AST) -> Position:
-    """Of the last character of the name."""
+    """Find the last character of the name that a node binds."""
     lines, at = source_lines(side.read(path) or b""), vars(node)
     if isinstance(node, FUNCTIONS):
         line, found = node.lineno, re.search(r"def\s+\w+", lines[node.lineno - 1])

@@ -1,4 +1,9 @@
-"""A module as the pieces that pyright can check one by one, with the names that flow into and out of each."""
+"""Splits a module into units, which a type checker can check one by one, and finds the names that flow in and out.
+
+`def total(cart: Cart): return tax(cart.sum)` is one unit. Its header uses `Cart`, and its body uses `tax`, `cart` and
+`.sum`. It exports `total`, whose result is inferred from the body. A name is spelled bare if it is the module's own,
+and with a dot if it is an attribute or an import, and so may be anybody's.
+"""
 
 import ast
 import re
@@ -9,26 +14,30 @@ from enum import Enum, auto
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, Function, tokens
+from rlm_cli.analysis.scopes import bound_by, defaults_of
+from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, Function, is_text, tokens
 
 _TYPE_IN_QUOTES = re.compile(r"[\w\s.,|*\[\]()'\"]{1,200}")
 _DESCRIBES_THE_MODULE = {"__all__", "__getattr__", "__path__"}
+_TYPE_PARAMETERS = ("TypeVar", "ParamSpec", "TypeVarTuple")
+_ENUMERATION = re.compile(r"Enum|Flag|Choices")
 
 
-class Kind(Enum):
+class UnitKind(Enum):
     FUNCTION = auto()
     # The lines above its body.
     CLASS = auto()
     ASSIGNMENT = auto()
     # One name of an import, or a definition that has no value to ask about.
     ALIAS = auto()
-    # The head of an `if` or the like, which has units inside, or a statement that may bear on all that follows.
+    # The header of an `if` or the like, which has units inside, or a statement that may bear on all that follows.
     CONTROL = auto()
+    # A docstring or `pass`.
     TEXT = auto()
 
 
 class Export(NamedTuple):
-    """A name whose type pyright infers from a unit's body."""
+    """A name whose type the checker infers from a unit's body."""
 
     name: str
     is_member: bool
@@ -37,41 +46,43 @@ class Export(NamedTuple):
 
 @dataclass(eq=False)
 class Unit:
-    """A name that it uses is bare if it is the module's own, and starts with a dot if it may be anybody's."""
+    """A statement, or the header of a compound one. It spans the lines from `first` to `last`."""
 
-    kind: Kind
+    kind: UnitKind
     node: ast.AST
     first: int
     last: int
+    # The compound statement that it is in, and which block of that, such as "orelse".
     parent: "Unit | None"
     block: str
     # What it declares, and what its types are otherwise inferred from.
-    head: Sequence[object] = ()
+    header: Sequence[object] = ()
     body: Sequence[ast.AST] = ()
     defines: frozenset[str] = frozenset()
 
     @cached_property
     def owner(self) -> "Unit | None":
         """The class that it is a member of."""
-        return self.parent if not self.parent or self.parent.kind is Kind.CLASS else self.parent.owner
+        return self.parent if not self.parent or self.parent.kind is UnitKind.CLASS else self.parent.owner
 
     @cached_property
     def signature(self) -> tuple[str, ...]:
-        return (*self._place, *tokens(list(self.head)))
+        """The header's tokens and where it stands, by which units pair up across the change."""
+        return (*self._place, *tokens(list(self.header)))
 
     @cached_property
-    def head_uses(self) -> frozenset[str]:
-        return self._as_members(_uses(node for node in _walk(self.head) if not _is_written(node)))
+    def header_uses(self) -> frozenset[str]:
+        return self._as_members(_uses(node for node in _walk(self.header) if not _is_written(node)))
 
     @cached_property
     def body_uses(self) -> frozenset[str]:
-        """Its own names too: another definition of one, here or in a base class, bears on it."""
+        """The names that the body uses, and the unit's own, since another definition of one bears on it."""
         found = _uses(self.nodes) | {f".{name}" if self.owner else name for name in self.defines}
-        return frozenset(found) if self.kind is Kind.FUNCTION else self._as_members(found)
+        return frozenset(found) if self.kind is UnitKind.FUNCTION else self._as_members(found)
 
     @cached_property
-    def ingredients(self) -> frozenset[str]:
-        """What its body takes from elsewhere."""
+    def inputs(self) -> frozenset[str]:
+        """The names and modules that its body takes from elsewhere."""
         modules = {node.module or "" for node in self.nodes if isinstance(node, ast.ImportFrom)}
         own = {node.id for node in self.nodes if isinstance(node, ast.Name) and _is_written(node)}
         return frozenset(_uses(self.nodes) - own | modules)
@@ -82,10 +93,10 @@ class Unit:
 
     @cached_property
     def exports(self) -> dict[Export, list[ast.AST]]:
-        """Each with the nodes that bind it."""
+        """The names whose types are inferred from the body, each with the nodes that bind it."""
         found, node = defaultdict(list), self.node
-        if self.kind is Kind.ASSIGNMENT:
-            for target in filter(_is_written, _walk(self.head)):
+        if self.kind is UnitKind.ASSIGNMENT:
+            for target in filter(_is_written, _walk(self.header)):
                 found[Export(_name_of(target), bool(self.owner) or isinstance(target, ast.Attribute))].append(target)
         if isinstance(node, FUNCTIONS):
             shared = {name for inner in self.nodes if isinstance(inner, ast.Global) for name in inner.names}
@@ -98,10 +109,26 @@ class Unit:
 
     @property
     def submodules(self) -> list[str]:
-        """In a package's own file, importing one makes it an attribute of the package."""
-        names = [part.name if isinstance(part, ast.alias) else part for part in self.head]
+        """The words of an import. In an `__init__.py`, importing a submodule makes it an attribute of the package."""
+        names = [part.name if isinstance(part, ast.alias) else part for part in self.header]
         is_import = isinstance(self.node, ast.Import | ast.ImportFrom)
         return re.findall(r"\w+", " ".join(name for name in names if isinstance(name, str))) if is_import else []
+
+    @property
+    def is_plain_method(self) -> bool:
+        node = self.node
+        return isinstance(node, ast.FunctionDef) and not node.decorator_list and not is_special(node.name)
+
+    @property
+    def is_field(self) -> bool:
+        """Whether it may belong to a dataclass, named tuple, typed dict or enumeration, and so be used unnamed."""
+        owner = self.owner and self.owner.node
+        if not isinstance(owner, ast.ClassDef):
+            return False
+        if isinstance(self.node, ast.AnnAssign):
+            return bool(owner.bases or owner.decorator_list or owner.keywords)
+        is_enumeration = any(map(_ENUMERATION.search, tokens(owner.bases))) or any(map(str.isupper, self.defines))
+        return isinstance(self.node, ast.Assign) and bool(owner.bases) and is_enumeration
 
     @cached_property
     def _place(self) -> tuple[str, ...]:
@@ -116,61 +143,72 @@ def units_of(tree: ast.Module) -> list[Unit]:
     return list(_units(tree.body, None, ""))
 
 
+def lines_of(units: Iterable[Unit]) -> list[tuple[int, int]]:
+    """List the lines of those units and of their classes' headers, where the checker says what a class lacks."""
+    found = set()
+    for unit in units:
+        while unit:
+            found.add((unit.first, unit.last))
+            unit = unit.owner
+    return sorted(found)
+
+
+def is_special(name: str) -> bool:
+    """Whether Python may call a member of this name without its being named."""
+    return name.startswith("__") and name.endswith("__")
+
+
 def _units(statements: Iterable[ast.AST], parent: Unit | None, block: str) -> Iterator[Unit]:
     for node in statements:
         anchor: Any = node.pattern if isinstance(node, ast.match_case) else node
         first = min(part.lineno for part in [anchor, *getattr(node, "decorator_list", [])])
         unit = partial(Unit, node=node, first=first, last=anchor.end_lineno, parent=parent, block=block)
         if isinstance(node, FUNCTIONS):
-            head, body = _split_function(node)
-            yield unit(Kind.FUNCTION, head=head, body=body, defines=frozenset([node.name]))
+            header, body = _split_function(node)
+            yield unit(UnitKind.FUNCTION, header=header, body=body, defines=frozenset([node.name]))
         elif isinstance(node, ast.Import | ast.ImportFrom):
-            for kind, head, names in (_import(node, alias) for alias in node.names):
-                yield unit(kind, head=head, defines=names)
+            module, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
+            for alias in node.names:
+                kind = UnitKind.CONTROL if alias.name == "*" or module == "__future__" else UnitKind.ALIAS
+                yield unit(kind, header=[module, level, alias], defines=frozenset(bound_by(alias)))
         elif inner := [name for name in BLOCKS if getattr(node, name, None)]:
-            head = [type(node).__name__, *_parts(node, *BLOCKS), *inner]
-            last = max([anchor.lineno, *(getattr(part, "end_lineno", first) for part in _walk(head))])
-            kind = Kind.CLASS if isinstance(node, ast.ClassDef) else Kind.CONTROL
-            yield (outer := unit(kind, last=last, head=head, defines=_bound([*_walk(head), node])))
+            header = [type(node).__name__, *_parts(node, *BLOCKS), *inner]
+            last = max([anchor.lineno, *(getattr(part, "end_lineno", first) for part in _walk(header))])
+            kind = UnitKind.CLASS if isinstance(node, ast.ClassDef) else UnitKind.CONTROL
+            yield (outer := unit(kind, last=last, header=header, defines=_bound([*_walk(header), node])))
             for name in inner:
                 yield from _units(getattr(node, name), outer, name)
-        elif _is_text(node) or isinstance(node, ast.Pass):
-            yield unit(Kind.TEXT)
+        elif is_text(node) or isinstance(node, ast.Pass):
+            yield unit(UnitKind.TEXT)
         elif not (names := _bound(_walk([node]))) or isinstance(node, ast.Delete) or names & _DESCRIBES_THE_MODULE:
-            yield unit(Kind.CONTROL, head=[node], defines=names)
+            yield unit(UnitKind.CONTROL, header=[node], defines=names)
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value and _is_plain(node, node.value):
-            yield unit(Kind.ASSIGNMENT, head=_parts(node, "value"), body=[node.value], defines=names)
+            yield unit(UnitKind.ASSIGNMENT, header=_parts(node, "value"), body=[node.value], defines=names)
         else:
-            yield unit(Kind.ALIAS, head=[node], defines=names)
+            yield unit(UnitKind.ALIAS, header=[node], defines=names)
 
 
 def _is_plain(node: ast.Assign | ast.AnnAssign, value: ast.expr) -> bool:
-    """Not so for a field with options, which shape a constructor, nor if the value binds names of its own."""
+    """Whether the value gives only a type. A field's options also shape a constructor, and `:=` binds other names."""
     has_options = isinstance(node, ast.AnnAssign) and isinstance(value, ast.Call)
     return not has_options and not any(isinstance(part, ast.NamedExpr) for part in ast.walk(value))
 
 
 def _split_function(node: Function) -> tuple[list[object], list[ast.AST]]:
-    """The default of a parameter with a declared type is no part of the signature."""
+    """Split a function into header and body. The default of a parameter with a declared type counts as body."""
     args = node.args
-    positional = [*args.posonlyargs, *args.args]
-    defaults = [*[None] * (len(positional) - len(args.defaults)), *args.defaults, *args.kw_defaults]
-    pairs = list(zip([*positional, *args.kwonlyargs], defaults, strict=True))
+    defaults = defaults_of(args)
+    pairs = [
+        (parameter, defaults.get(parameter.arg)) for parameter in (*args.posonlyargs, *args.args, *args.kwonlyargs)
+    ]
     body: list[ast.AST] = [default for parameter, default in pairs if default and parameter.annotation]
-    head = [type(node).__name__, *_parts(node, "body", "args"), *_parts(args, "defaults", "kw_defaults")]
-    head += [bool(default) if parameter.annotation else default for parameter, default in pairs]
-    # What pyright reads off the shape of a body: a stub may be abstract, and a generator's type is wrapped.
-    head.append(all(isinstance(statement, ast.Expr | ast.Pass | ast.Raise) for statement in node.body))
+    header = [type(node).__name__, *_parts(node, "body", "args"), *_parts(args, "defaults", "kw_defaults")]
+    header += [bool(default) if parameter.annotation else default for parameter, default in pairs]
+    # What a checker reads off the shape of a body: a stub may be abstract, and a generator's type is wrapped.
+    header.append(all(isinstance(statement, ast.Expr | ast.Pass | ast.Raise) for statement in node.body))
     if isinstance(node, ast.AsyncFunctionDef):
-        head.append(any(isinstance(part, ast.Yield) for part in ast.walk(node)))
-    return head, [*body, *(statement for statement in node.body if not _is_text(statement))]
-
-
-def _import(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> tuple[Kind, list, frozenset[str]]:
-    module = getattr(node, "module", None) or ""
-    names = {alias.asname or alias.name.partition(".")[0]}
-    kind = Kind.CONTROL if alias.name == "*" or module == "__future__" else Kind.ALIAS
-    return kind, [module, getattr(node, "level", 0), alias], frozenset(names)
+        header.append(any(isinstance(part, ast.Yield) for part in ast.walk(node)))
+    return header, [*body, *(statement for statement in node.body if not is_text(statement))]
 
 
 def _parts(node: ast.AST, *left_out: str) -> list[object]:
@@ -191,8 +229,10 @@ def _name_of(node: Any) -> str:
 
 
 def _bound(nodes: list[ast.AST]) -> frozenset[str]:
-    named = (getattr(node, "name", None) for node in nodes)
-    return frozenset([*map(_name_of, filter(_is_written, nodes)), *(name for name in named if isinstance(name, str))])
+    """Collect the names that those nodes bind, attributes included."""
+    attributes = (node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_written(node))
+    type_parameters = (vars(node)["name"] for node in nodes if type(node).__name__ in _TYPE_PARAMETERS)
+    return frozenset([*attributes, *type_parameters, *(name for node in nodes for name in bound_by(node))])
 
 
 def _uses(nodes: Iterable[ast.AST]) -> set[str]:
@@ -211,7 +251,3 @@ def _uses(nodes: Iterable[ast.AST]) -> set[str]:
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and _TYPE_IN_QUOTES.fullmatch(node.value):
             found.update(re.findall(r"\.?\w+", node.value))
     return found
-
-
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

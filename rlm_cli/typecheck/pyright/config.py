@@ -1,4 +1,4 @@
-"""The project's own pyright configuration: what it covers, and the settings to run with."""
+"""Reads the project's own pyright configuration, and derives the one that rlm runs pyright with."""
 
 import json
 import os
@@ -16,25 +16,29 @@ from rlm_cli.session.copies import Copy
 
 _PATH_LISTS = ("include", "exclude", "ignore", "strict", "extraPaths")
 _PATHS = ("stubPath", "typeshedPath", "root")
-# Settings that say where things are. Each side keeps its own; the rest are the head's on both.
+# Settings that say where things are. Each side keeps its own; the rest are the same on both.
 _LOCATION_KEYS = ("extraPaths", "stubPath", "typeshedPath", "executionEnvironments")
 # rlm chooses the files and the environment, and needs JSON alone on stdout.
 _REPLACED_KEYS = ("include", "exclude", "ignore", "venv", "venvPath", "verboseOutput")
-_NEEDS_WHOLE_FILES = re.compile(r"strict|reportUnused|reportImportCycles")
 _ALWAYS_EXCLUDED = ["**/node_modules", "**/__pycache__", "**/.*"]
 _STRING = r'"(?:\\.|[^"\\])*"'
 
 
 @dataclass(frozen=True)
 class PyrightConfig:
+    """The configuration found in `folder`, as a `CheckerConfig`."""
+
     folder: str
     # With every path made relative to the repository. None if the project has no configuration.
     settings: dict[str, Any] | None
 
     @property
     def needs_whole_files(self) -> bool:
-        """Whether a name is unused cannot be told from part of a file."""
-        return bool(_NEEDS_WHOLE_FILES.search(json.dumps(self.settings, default=str)))
+        return bool(re.search(r"strict|reportUnused", str(self.settings)))
+
+    @property
+    def needs_every_file(self) -> bool:
+        return "reportImportCycles" in str(self.settings)
 
     def covers(self, path: str) -> bool:
         if self.settings is None:
@@ -45,6 +49,7 @@ class PyrightConfig:
 
 
 def find_config(side: Snapshot, project: str) -> PyrightConfig:
+    """Find the nearest configuration at or above the project's folder."""
     for folder in ancestors(project):
         own, shared = join(folder, "pyrightconfig.json"), join(folder, "pyproject.toml")
         if own in side.entries:
@@ -54,13 +59,14 @@ def find_config(side: Snapshot, project: str) -> PyrightConfig:
     return PyrightConfig(project, None)
 
 
-def settings_in(copy: Copy, project: str, rules: PyrightConfig, files: list[str]) -> tuple[Path, dict[str, Any]]:
-    """The folder of the copy that a configuration belongs in, and that configuration."""
-    own = own_config(copy.checkout.side, project, rules)
+def settings_in(copy: Copy, rules: PyrightConfig, files: list[str]) -> tuple[Path, dict[str, Any]]:
+    """Derive the settings that check `files` of a copy by `rules`, and say which folder they belong in."""
+    own = _readable_config(copy.checkout.side, copy.project.folder)
+    own = rules if own is None or own.settings is None else own
     home = copy.root / own.folder if (copy.root / own.folder).is_dir() else copy.root
     chosen = {key: value for key, value in (rules.settings or {}).items() if key not in _LOCATION_KEYS + _REPLACED_KEYS}
     chosen |= {key: value for key, value in (own.settings or {}).items() if key in _LOCATION_KEYS}
-    settings = with_paths_under(os.path.relpath(copy.root, home), chosen)
+    settings = _with_paths_under(os.path.relpath(copy.root, home), chosen)
     # As extra paths the roots are the project's own code, which typeshed's stubs then cannot stand in for.
     roots = [str(root) for root in copy.overlay.roots]
     for scope in (settings, *(entry for entry in settings.get("executionEnvironments", []) if "extraPaths" in entry)):
@@ -69,12 +75,26 @@ def settings_in(copy: Copy, project: str, rules: PyrightConfig, files: list[str]
     return home, settings | {"include": [relative_to(path, folder) for path in files]}
 
 
-def own_config(side: Snapshot, project: str, fallback: PyrightConfig) -> PyrightConfig:
+def with_old_environments(new: Snapshot, old: Snapshot, project: str) -> Snapshot:
+    """Put the old config files back if rules in `executionEnvironments` differ, since each side keeps its own there."""
+
+    def rules(config: PyrightConfig) -> list[dict[str, Any]]:
+        environments = (config.settings or {}).get("executionEnvironments") or []
+        found = ({key: entry[key] for key in entry if key.startswith("report")} for entry in environments)
+        return list(filter(None, found))
+
+    before, now = _readable_config(old, project), find_config(new, project)
+    if before is None or rules(before) == rules(now):
+        return new
+    paths = (join(now.folder, name) for name in ("pyrightconfig.json", "pyproject.toml"))
+    return new.with_files({path: old.read(path) for path in paths})
+
+
+def _readable_config(side: Snapshot, project: str) -> PyrightConfig | None:
     try:
-        own = find_config(side, project)
+        return find_config(side, project)
     except CannotCheckError:
-        return fallback
-    return fallback if own.settings is None else own
+        return None
 
 
 def _load(side: Snapshot, path: str, extending: tuple[str, ...]) -> dict[str, Any]:
@@ -88,15 +108,15 @@ def _load(side: Snapshot, path: str, extending: tuple[str, ...]) -> dict[str, An
     folder = posixpath.dirname(path)
     parent = settings.pop("extends", None)
     inherited = _load(side, join(folder, parent), (*extending, path)) if isinstance(parent, str) else {}
-    return inherited | with_paths_under(folder, settings)
+    return inherited | _with_paths_under(folder, settings)
 
 
-def with_paths_under(folder: str, settings: dict[str, Any]) -> dict[str, Any]:
+def _with_paths_under(folder: str, settings: dict[str, Any]) -> dict[str, Any]:
     moved = dict(settings)
     moved |= {key: [join(folder, path) for path in strings(settings[key])] for key in _PATH_LISTS if key in settings}
     moved |= {key: join(folder, settings[key]) for key in _PATHS if isinstance(settings.get(key), str)}
     if isinstance(environments := settings.get("executionEnvironments"), list):
-        moved["executionEnvironments"] = [with_paths_under(folder, table(entry)) for entry in environments]
+        moved["executionEnvironments"] = [_with_paths_under(folder, table(entry)) for entry in environments]
     return moved
 
 
@@ -115,7 +135,7 @@ def _matches(patterns: list[str], path: str) -> bool:
 
 
 def _pattern(glob: str) -> str:
-    """As pyright reads them: a pattern that matches a folder matches all that is in it."""
+    """Translate a glob as pyright does: one that matches a folder matches all that is in it."""
     parts = [
         "(/[^/]+)*" if part == "**" else "/" + re.escape(part).replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
         for part in glob.split("/")

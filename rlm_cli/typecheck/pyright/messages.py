@@ -1,63 +1,45 @@
-"""Reads pyright's error messages. No other module may depend on their wording.
+"""Reads what pyright prints: its errors, and the types in its hover texts. No other module depends on its wording.
 
-pyright is always started in English, and `tests/test_pyright_messages.py` holds the installed version to every pattern
-here. Where the name of the rule or the code under the error says enough, rlm uses those instead.
+pyright is always started in English, and `tests/typecheck/test_pyright_messages.py` holds the installed version to the
+patterns here.
 """
 
+import builtins
 import re
-from collections.abc import Callable
-from enum import Enum, auto
-from typing import NamedTuple
+import typing
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from rlm_cli.typecheck.pyright.program import Diagnostic
-
-
-class Kind(Enum):
-    """What an error complains of, as far as rlm treats errors differently."""
-
-    UNDEFINED_NAME = auto()
-    UNRESOLVED_IMPORT = auto()
-    MISSING_MODULE_ATTRIBUTE = auto()
-    # Any other attribute, or a name that an import asks a module for.
-    MISSING_ATTRIBUTE = auto()
-    # An argument that no parameter takes. The error points at the argument, and does not name the function.
-    SURPLUS_ARGUMENT = auto()
-    # Any other call that cannot work, whatever the types of its arguments are.
-    MALFORMED_CALL = auto()
-    ARGUMENT_TYPE = auto()
-    # A matter of style, which only a project's own configuration turns on.
-    STYLE = auto()
-    OTHER = auto()
-
-
-class Headline(NamedTuple):
-    """The first line of a message, split into what stays the same from edit to edit and what may shift."""
-
-    complaint: str
-    # The words of each type that the line quotes.
-    types: list[set[str]]
-
+from rlm_cli.analysis.renames import respell
+from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind, InferredType, ParsedMessage
 
 _MODULE_ATTRIBUTE = r'"\w+" is not a known attribute of module "([^"]+)"'
+_SUBSCRIPT = r'(No overloads for|.* in function) "__(get|set|del)item__"'
+_SURPLUS = r"Expected \d+ positional|No parameter named|Parameter .* already"
 _STYLE_RULES = (
-    r"report(Unknown|Untyped|Unused(?!Coroutine|Except)|Unnecessary|Missing(Parameter|Type|Super)|PrivateUsage|Deprecated"
+    r"report(Unknown|Untyped|Unnecessary|Missing(Parameter|Type|Super)|PrivateUsage|Deprecated"
     r"|ConstantRedefinition|Implicit|Uninitialized|ImportCycles|DuplicateImport|MatchNotExhaustive|CallInDefault)"
 )
 # Patterns for the rule and for the message. The first row that fits decides. A call issue in words that no row knows
 # counts as a malformed call, so that a new wording does not let a broken call pass.
 _KINDS = (
-    ("reportUndefinedVariable|reportUnboundVariable", "", Kind.UNDEFINED_NAME),
-    ("reportMissingImports", "", Kind.UNRESOLVED_IMPORT),
-    ("reportAttributeAccessIssue", _MODULE_ATTRIBUTE, Kind.MISSING_MODULE_ATTRIBUTE),
-    ("reportAttributeAccessIssue", "", Kind.MISSING_ATTRIBUTE),
-    ("reportCallIssue|reportArgumentType", r'(No overloads for|.* in function) "__(get|set|del)item__"', Kind.OTHER),
-    ("reportArgumentType", "", Kind.ARGUMENT_TYPE),
-    ("reportCallIssue", "No overloads for", Kind.ARGUMENT_TYPE),
-    ("reportCallIssue", r"Object of type .* is not callable|Argument expression after \*\*", Kind.OTHER),
-    ("reportCallIssue", "Arguments for ParamSpec", Kind.OTHER),
-    ("reportCallIssue", r"Expected \d+ positional|No parameter named|Parameter .* already", Kind.SURPLUS_ARGUMENT),
-    ("reportCallIssue", "", Kind.MALFORMED_CALL),
-    (_STYLE_RULES, "", Kind.STYLE),
+    ("reportUndefinedVariable", "", ErrorKind.UNDEFINED_NAME),
+    ("reportUnboundVariable", "", ErrorKind.UNBOUND_NAME),
+    ("reportMissingImports", "", ErrorKind.UNRESOLVED_IMPORT),
+    ("reportAttributeAccessIssue", _MODULE_ATTRIBUTE, ErrorKind.MISSING_MODULE_ATTRIBUTE),
+    ("reportAttributeAccessIssue", "", ErrorKind.MISSING_ATTRIBUTE),
+    ("reportCallIssue|reportArgumentType", _SUBSCRIPT, ErrorKind.OTHER),
+    ("reportArgumentType", "", ErrorKind.ARGUMENT_TYPE),
+    ("reportCallIssue", "No overloads for", ErrorKind.ARGUMENT_TYPE),
+    ("reportCallIssue", r"Object of type .* is not callable|Argument expression after \*\*", ErrorKind.OTHER),
+    ("reportCallIssue", "Arguments for ParamSpec", ErrorKind.OTHER),
+    ("reportCallIssue", _SURPLUS, ErrorKind.SURPLUS_ARGUMENT),
+    ("reportCallIssue", "", ErrorKind.MALFORMED_CALL),
+    ("reportAssignmentType|reportReturnType", "", ErrorKind.VALUE_TYPE),
+    ("reportUnused(?!Coroutine|Except)", "", ErrorKind.UNUSED),
+    (_STYLE_RULES, "", ErrorKind.STYLE),
 )
 _PARAMETER = re.compile(r'to parameter "(\w+)" of type .* in function "(\w+)"')
 _QUOTED = r'"([^\n]*?)"(?=\s|$|,)'
@@ -71,40 +53,74 @@ _LITERAL_VALUE = r"""b?'(?:\\.|[^'\\])*'|b?"(?:\\.|[^"\\])*"|-?\w[\w.]*"""
 _LITERAL = re.compile(rf"\bLiteral\[((?:{_LITERAL_VALUE})(?:, (?:{_LITERAL_VALUE}))*)\]|\bLiteralString\b")
 _CLASS_OF_LITERAL = (("b['\"]", "bytes"), ("['\"]", "str"), (r"-?\d", "int"), ("(True|False)$", "bool"))
 # What pyright prints for a type that it could not infer.
-UNKNOWN = "Unknown"
+_UNKNOWN = "Unknown"
+
+_DECLARATION = re.compile(r"```python\n(.*?)\n```", re.DOTALL)
+_RECEIVER = re.compile(r"\(\s*\w+: (?:type\[)?Self@\w+\]?")
+# These print by name alone: classes made by a call, aliases, type variables, members of enumerations and partials.
+_OPAQUE = re.compile(r"type\[|^\((type|class)|TypeVar|ParamSpec|Literal\[\w+\.|\bpartial")
+# Literal values, the names of parameters, the scopes of type variables, and labels such as "(variable)".
+_NOT_A_CLASS = re.compile(r"Literal\[.*?\]|\w+:|@\w+|\(\w+\) ")
+_ONLY_ONE_OF_ITS_NAME = {*dir(builtins), *typing.__all__, _UNKNOWN, "CoroutineType"}
 
 
-def kind_of(error: Diagnostic) -> Kind:
-    fitting = (kind for rule, words, kind in _KINDS if re.match(rule, error.rule) and re.match(words, error.message))
-    return next(fitting, Kind.OTHER)
+def read_diagnostic(path: str, reported: dict[str, Any], root: Path) -> Diagnostic:
+    """Read and classify one error, from the command's report or the server's. `root` is the copy that was checked."""
+    nowhere = {"line": 0, "character": 0}
+    start, end = (reported.get("range", {}).get(edge, nowhere) for edge in ("start", "end"))
+    message = reported["message"].replace("\u00a0", " ").replace(f"{root}/", "")
+    rule = reported.get("rule") or reported.get("code") or ""
+    kinds = (kind for rules, words, kind in _KINDS if re.match(rules, rule) and re.match(words, message))
+    module, argument = re.match(_MODULE_ATTRIBUTE, message), _PARAMETER.search(message)
+    return Diagnostic(
+        path=path,
+        line=start["line"] + 1,
+        column=start["character"],
+        end_line=end["line"] + 1,
+        end_column=end["character"],
+        rule=rule,
+        message=message,
+        kind=next(kinds, ErrorKind.OTHER),
+        is_about_a_call=rule == "reportCallIssue",
+        module=module[1] if module else "",
+        parameter=argument[1] if argument else "",
+        function=argument[2] if argument else "",
+    )
 
 
-def module_lacking_attribute(error: Diagnostic) -> str:
-    """The module that a MISSING_MODULE_ATTRIBUTE error is about. Empty for any other error."""
-    found = re.match(_MODULE_ATTRIBUTE, error.message)
-    return found[1] if found else ""
+def parse_message(message: str, renamed: Mapping[str, str]) -> ParsedMessage:
+    text = _without_values(re.sub(_QUOTED, lambda quoted: respell(quoted[0], renamed), message))
+    first = text.partition("\n")[0]
+    types = (set(re.findall(r"\w+", quoted)) or {quoted} for quoted in _TYPE.findall(first))
+    return ParsedMessage(
+        complaint=_TYPE.sub("\0", first),
+        types=[None if _UNKNOWN in words else words for words in types],
+        words=set(re.findall(r"\w+", text)) - {_UNKNOWN},
+    )
 
 
-def parameter_and_function(error: Diagnostic) -> tuple[str, str] | None:
-    """The parameter that an argument of the wrong type was given for, and its function, if the message names both."""
-    found = _PARAMETER.search(error.message)
-    return (found[1], found[2]) if found else None
+def read_hover(markdown: str) -> InferredType:
+    """Read a declaration such as `(variable) jobs: Queue[Unknown]` or `(function) def f(x: int) -> str`."""
+    declaration = _DECLARATION.match(markdown)
+    printed = " ".join(declaration[1].split()) if declaration else ""
+    text = _RECEIVER.sub("(", printed)
+    return replace(_read_type(text), printed=printed, classes=_classes_in(text.partition(":")[2]))
 
 
-def quoted_parts_replaced(message: str, replace: Callable[[str], str]) -> str:
-    """Rewrite the names and types that a message quotes from the code, and leave pyright's own words alone."""
-    return re.sub(_QUOTED, lambda quoted: replace(quoted[0]), message)
+def _read_type(text: str) -> InferredType:
+    _, arrow, result = text.partition("->")
+    return InferredType(
+        printed=text,
+        words=frozenset(re.findall(r"\w+", text)),
+        classes=_classes_in(text),
+        is_opaque=bool(_OPAQUE.search(text)),
+        is_partly_unknown=_UNKNOWN in text,
+        result=_read_type(result) if arrow else None,
+    )
 
 
-def headline(message: str) -> Headline:
-    first = _without_values(message).partition("\n")[0]
-    types = [set(re.findall(r"\w+", quoted)) or {quoted} for quoted in _TYPE.findall(first)]
-    return Headline(_TYPE.sub("\0", first), types)
-
-
-def words_in(message: str) -> set[str]:
-    """Every word of a message, with the lines that give the details. A new fault brings a new word with it."""
-    return set(re.findall(r"\w+", _without_values(message))) - {UNKNOWN}
+def _classes_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d]\w*", _NOT_A_CLASS.sub("", text))) - _ONLY_ONE_OF_ITS_NAME
 
 
 def _without_values(message: str) -> str:

@@ -1,24 +1,24 @@
-"""The part of the base that can excuse the head's errors. The rest need not be checked a second time."""
+"""Picks the parts of the old version that can excuse the new version's errors, so that only those are checked."""
 
 import ast
 from collections import defaultdict
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.checks.types.reach import lines_of
 from rlm_cli.checks.types.sources import Sources
-from rlm_cli.typecheck.pyright.program import Diagnostic
-from rlm_cli.typecheck.pyright.server import Spans
+from rlm_cli.checks.types.units import lines_of
+from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind, Spans
 
 
 def base_spans(change: CodeChange, base: Sources, at_head: list[Diagnostic]) -> Spans:
-    """Where those errors were, and all that the change edited if any of them is in an edited file."""
+    """Take the old places of those errors, and all that the change edited if any of them is in an edited file."""
     lines: dict[str | None, set[int]] = defaultdict(set)
     for error in at_head:
         lines[change.old_path(error.path)].add(change.lines(error.path).old_line(error.line) or 0)
-    whole = {change.old_path(error.path) for error in at_head if error.rule.startswith("reportUnused")}
+    whole = {change.old_path(error.path) for error in at_head if error.kind is ErrorKind.UNUSED}
+    in_edited_files = [error for error in at_head if error.path in change.by_new_path]
     # Moved code takes a copy of its imports along, unresolved ones too.
-    has_imports = any(error.rule == "reportMissingImports" and error.path in change.by_new_path for error in at_head)
-    for file in change.python_files if any(error.path in change.by_new_path for error in at_head) else ():
+    has_imports = any(error.kind is ErrorKind.UNRESOLVED_IMPORT for error in in_edited_files)
+    for file in change.python_files if in_edited_files else ():
         if file.new_path is None:
             whole.add(file.old_path)
         for old, _ in change.lines(file.path).hunks if file.new_path and file.old_path else ():
