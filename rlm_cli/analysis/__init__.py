@@ -1,1 +1,1 @@
-"""What changed: snapshots from git, and the files, lines and symbols that differ between them."""
+"""Reads code without running it: what a change touched, and what each name in a snapshot refers to."""

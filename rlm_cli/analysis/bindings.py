@@ -1,40 +1,46 @@
-"""The names that one module binds, imports and exports."""
+"""Finds the global names that one module binds, imports and exports."""
 
 import ast
-import posixpath
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeGuard
 
 from rlm_cli.analysis.imports import Import, imports_of, names_in
+from rlm_cli.analysis.module_names import is_package_file
 from rlm_cli.analysis.reassignments import reassignments_in
 from rlm_cli.analysis.scopes import bound_by, own_nodes
 from rlm_cli.analysis.symbols import assigned_names
-from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS
+from rlm_cli.analysis.syntax import BLOCKS, DEFINITIONS, FUNCTIONS, IMPORTS
 
 
 class Module:
+    """The global scope of one file. Only `as_type_checked` counts what is bound under `if TYPE_CHECKING`."""
+
     def __init__(self, tree: ast.Module, path: str, name: str, as_type_checked: bool = False) -> None:
         self.tree = tree
         self.name = name
-        self.is_package = posixpath.basename(path) == "__init__.py"
+        self.is_package = is_package_file(path)
+        # By the name that they bind, which is "*" for `import *`.
         self.imports: dict[str, list[Import]] = defaultdict(list)
+        # By qualified name, so with the members of classes. Overloads are left out.
         self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
+        # How many places bind each name, and the line of the first.
         self.bindings = Counter[str]()
-        running = [part for top in tree.body for part in (top.orelse if is_for_type_checkers(top) else [top])]
         self.first_lines: dict[str, int] = {}
-        self.certain = set[str]().union(*map(_certainly_bound, running))
+        running = [part for top in tree.body for part in (top.orelse if is_for_type_checkers(top) else [top])]
+        self.always_bound = _always_bound(running)
         for node in own_nodes(tree.body if as_type_checked else running):
             for bound in [] if is_overload(node) else bound_by(node):
                 self.bindings[bound] += 1
                 self.first_lines.setdefault(bound, getattr(node, "lineno", 0))
-            for item in self.imports_in(node) if isinstance(node, ast.Import | ast.ImportFrom) else []:
-                is_whole_package = not item.name and item.bound_as == item.top
-                self.imports[item.bound_as].append(_of_top(item) if is_whole_package else item)
+            for item in self.imports_in(node) if isinstance(node, IMPORTS) else []:
+                self.imports[item.bound_as].append(replace(item, module=item.bound_module))
         self._define(tree.body, "")
 
     @cached_property
     def rebound(self) -> set[str]:
+        """The names that a function declares `global`."""
         return {name for node in ast.walk(self.tree) if isinstance(node, ast.Global) for name in node.names}
 
     @cached_property
@@ -55,6 +61,7 @@ class Module:
         return list(imports_of(ast.Module([node], []), self.name, self.is_package))
 
     def exports(self, name: str) -> bool:
+        """Whether `import *` may give the name."""
         if "__all__" not in self.definitions:
             return not name.startswith("_")
         parts = (part for node in self.export_statements for part in ast.walk(node))
@@ -68,7 +75,7 @@ class Module:
 
     def _define(self, statements: list[ast.stmt], prefix: str) -> None:
         for node in statements:
-            if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            if isinstance(node, DEFINITIONS):
                 self.definitions[prefix + node.name] += [] if is_overload(node) else [node]
                 if isinstance(node, ast.ClassDef):
                     self._define(node.body, f"{prefix}{node.name}.")
@@ -91,29 +98,22 @@ def builds_exports(node: ast.stmt) -> bool:
     return list(assigned_names(node)) == ["__all__"]
 
 
-def _certainly_bound(node: ast.stmt) -> set[str]:
-    """The names that a statement binds whichever way it goes."""
-
-    def in_block(block: list[ast.stmt]) -> set[str]:
-        return set[str]().union(*map(_certainly_bound, block))
-
-    if isinstance(node, ast.If | ast.Try):
-        ways = [node.body, node.orelse]
-        if isinstance(node, ast.Try):
-            ways = [node.body + node.orelse, *(handler.body for handler in node.handlers)]
-        return set.intersection(
-            *[in_block(way) for way in ways if not way or not isinstance(way[-1], ast.Raise)] or [set()]
-        )
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return {name for alias in node.names for name in bound_by(alias)}
-    is_declaration = isinstance(node, ast.AnnAssign) and node.value is None
-    return set() if is_declaration else {*bound_by(node), *assigned_names(node)}
+def _always_bound(block: list[ast.stmt]) -> set[str]:
+    """The names that a block binds whichever way it goes, unless it raises."""
+    names: set[str] = set()
+    for node in block:
+        if isinstance(node, ast.If | ast.Try):
+            ways = [node.body, node.orelse]
+            if isinstance(node, ast.Try):
+                ways = [node.body + node.orelse, *(handler.body for handler in node.handlers)]
+            bound = [_always_bound(way) for way in ways if not way or not isinstance(way[-1], ast.Raise)]
+            names |= set.intersection(*bound) if bound else set()
+        elif isinstance(node, IMPORTS):
+            names.update(name for alias in node.names for name in bound_by(alias))
+        elif not isinstance(node, ast.AnnAssign) or node.value:
+            names.update(bound_by(node), assigned_names(node))
+    return names
 
 
 def is_overload(node: ast.AST) -> bool:
     return isinstance(node, FUNCTIONS) and any("overload" in names_in(part) for part in node.decorator_list)
-
-
-def _of_top(item: Import) -> Import:
-    """`import a.b` binds a."""
-    return Import(item.top, None, item.bound_as, item.line, item.relative, item.optional)

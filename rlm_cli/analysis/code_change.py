@@ -1,4 +1,4 @@
-"""A change: two snapshots, and what every check needs to know about their difference."""
+"""Holds a change as two snapshots, `base` and `head`, with what every check needs to know of their difference."""
 
 import ast
 import dataclasses
@@ -32,15 +32,15 @@ StrPath = str | os.PathLike[str]
 
 @dataclass(frozen=True, eq=False)
 class CodeChange:
-    """Build one with `from_git` or `from_patch`. `files`, `symbols` and `message` are public."""
+    """A change to verify. Build one with `from_git` or `from_patch`. `files`, `symbols` and `message` are public."""
 
     base: Snapshot
     head: Snapshot
     # Where the user is, relative to the repository.
     folder: str
-    # One for each commit, newest first.
+    # The commit messages, newest first.
     messages: tuple[str, ...] = ()
-    # The flags that select this change again, if the head is the working tree or not.
+    # The command-line flags that select this change again.
     selection: str = ""
     is_working_tree: bool = False
     # The other parents of a merge in progress. What they already had is not this change's doing.
@@ -104,7 +104,7 @@ class CodeChange:
         return cls(side, side, side.repository.folder, is_working_tree=is_working_tree)
 
     def portable(self) -> tuple[Any, ...]:
-        """What `restored` needs, in another process and while this change lives."""
+        """Plain data from which `restored` rebuilds this change in another process, for as long as this one lives."""
         repository = self.repository
         sides = [(side.tree, side.commit, side.label) for side in (self.base, self.head)]
         python = self.python and self.python.executable
@@ -119,7 +119,7 @@ class CodeChange:
         return cls(base, head, folder, messages, python=python and ProjectPython(python, repository.environment))
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """For work on this change that several readers of it share."""
+        """Computes a value once, for all the checks that read this change."""
         return self._memo.once(key, compute)
 
     @property
@@ -144,6 +144,7 @@ class CodeChange:
         return self if parser == self.python else dataclasses.replace(self, python=parser)
 
     def against(self, parent: Snapshot) -> "CodeChange":
+        """The same new version, compared with another base."""
         return dataclasses.replace(self, base=parent, incoming=())
 
     @cached_property
@@ -168,7 +169,7 @@ class CodeChange:
         return self.by_old_path[path].new_path if path in self.by_old_path else path
 
     def lines(self, path: str) -> LineMap:
-        """How the lines of a file at the head correspond to its lines at the base."""
+        """How the lines of a file after the change correspond to its lines before."""
         file = self.by_new_path.get(path)
         return self._memo.once(path, lambda: map_lines(self.base, self.head, file)) if file else LineMap()
 
@@ -186,10 +187,11 @@ class CodeChange:
         return SymbolPairs(old, new, paths)
 
     def new_self(self, symbol: Symbol) -> Symbol | None:
-        """What a symbol of the base became. None if it was removed."""
+        """What an old symbol became. None if it was removed."""
         return self.pairs.forward.get(symbol) if symbol.path in self.by_old_path else symbol
 
     def old_self(self, symbol: Symbol) -> Symbol | None:
+        """What a new symbol was. None if it was added."""
         return self.pairs.backward.get(symbol) if symbol.path in self.by_new_path else symbol
 
     @cached_property

@@ -4,9 +4,11 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, everywhere, spelling
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.receivers import classes_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name
@@ -15,9 +17,17 @@ _BY_NAME = ("getattr", "hasattr")
 _MAKE_A_LOOKUP = ("attrgetter", "methodcaller")
 _IMPORT_BY_NAME = ("import_module", "__import__")
 _LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
-_OWN_CLASS = ("cls", "self.__class__", "type(self)")
+OWN_CLASS_OR_INSTANCE = ("self", "cls", "self.__class__", "type(self)")
 _ANYTHING = ".*"
-_MAY_LOOK_UP = re.compile(rb"attr\(|attrgetter|methodcaller|dir\(|vars\(|getmembers|__dict__")
+_MAY_LOOK_UP = re.compile(rb"attr *\(|dir *\(|vars *\(|attrgetter|methodcaller|getmembers|__dict__")
+
+
+class _Lookup(NamedTuple):
+    place: Mention
+    # The object that is searched.
+    target: ast.expr
+    # A regular expression for the names that may be asked for.
+    pattern: str
 
 
 def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) -> list[Mention]:
@@ -44,28 +54,28 @@ def imports_by_name(program: Program, module: str) -> list[Mention]:
 
 
 def _may_name(pattern: str, module: str) -> bool:
-    """A name that is wholly unknown is taken to come from outside the project."""
+    """Whether a pattern fits a module's name. One with no fixed part is taken to name something outside the project."""
     is_telling = re.search(r"\w\w", pattern)
     return bool(is_telling and any(re.fullmatch(pattern, name) for name in (module, module[module.rfind(".") :])))
 
 
 def _in_own_globals(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    """The places in the symbol's module that use `globals()`, `eval`, `sys.modules[__name__]` or the like."""
     text = program.side.read(symbol.path) or b""
     for word in ("globals", "eval", "exec", "locals", "vars", "dir"):
-        for mention in spelling(program, symbol.path, word) if f"{word}(".encode() in text else ():
+        for mention in spelling(program, symbol.path, word) if re.search(rf"{word} *\(".encode(), text) else ():
             if not (call := mention.call) or not isinstance(mention.node, ast.Name):
                 continue
             if word in ("eval", "exec"):
-                yield from [mention] if len(call.args) == 1 and not call.keywords else []
-            elif not call.args and (word == "globals" or not mention.function):
-                yield from [mention] if re.fullmatch(_key_pattern(mention), symbol.short_name) else []
-    if b"modules[" in text:
-        own = spelling(program, symbol.path, "__name__")
-        yield from (
-            mention
-            for mention in own
-            if isinstance(mention.node, ast.Name) and isinstance(mention.around, ast.Subscript)
-        )
+                may_reach = len(call.args) == 1 and not call.keywords
+            else:
+                lists_globals = not call.args and (word == "globals" or not mention.function)
+                may_reach = lists_globals and re.fullmatch(_key_pattern(mention), symbol.short_name)
+            if may_reach:
+                yield mention
+    for mention in spelling(program, symbol.path, "__name__") if b"modules[" in text else ():
+        if isinstance(mention.node, ast.Name) and isinstance(mention.around, ast.Subscript):
+            yield mention
 
 
 def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> Iterator[str]:
@@ -78,35 +88,33 @@ def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> 
     return (path for path in searching if path == symbol.path or any(word in program.texts[path] for word in words))
 
 
-def _lookups_in(program: Program, path: str) -> list[tuple[Mention, ast.expr, str]]:
-    """Each with the object that is searched, and a regular expression for the names that may be asked for."""
+def _lookups_in(program: Program, path: str) -> list[_Lookup]:
     found = []
     for word in (*_BY_NAME, *_MAKE_A_LOOKUP, *_LISTS_MEMBERS):
         for mention in spelling(program, path, word):
             arguments = mention.call.args if mention.call else []
             if isinstance(mention.node, ast.Attribute) and word == "__dict__":
-                found.append((mention, mention.node.value, _key_pattern(mention)))
+                found.append(_Lookup(mention, mention.node.value, _key_pattern(mention)))
             elif word in _LISTS_MEMBERS and arguments:
-                found.append((mention, arguments[0], _key_pattern(mention)))
+                found.append(_Lookup(mention, arguments[0], _key_pattern(mention)))
             elif word in _MAKE_A_LOOKUP and arguments:
-                found.append((mention, ast.Constant(None), _pattern(arguments[0], mention)))
+                found.append(_Lookup(mention, ast.Constant(None), _pattern(arguments[0], mention)))
             elif len(arguments) > 1:
-                found.append((mention, arguments[0], _pattern(arguments[1], mention)))
+                found.append(_Lookup(mention, arguments[0], _pattern(arguments[1], mention)))
     return found
 
 
 def _is_its_home(mention: Mention, target: ast.expr, symbol: Symbol, classes: set[Symbol]) -> bool:
+    """Whether the object that is searched may be the symbol's module, its class or an instance."""
     program, written, meaning = mention.program, ast.unparse(target), mention.meaning_of(target)
     if not symbol.owner:
         for source in [target, *(_sources_of(target.id, mention) if isinstance(target, ast.Name) else [])]:
             if isinstance(source, ast.Call) and (dotted_name(source.func) or "").endswith(_IMPORT_BY_NAME):
                 return bool(source.args) and _may_name(_pattern(source.args[0], mention), symbol.module)
-        return bool(
-            meaning
-            and meaning.origin is Origin.MODULE
-            and program.imported(meaning.name, symbol.short_name, mention.path).symbol == symbol
-        )
-    if written == "self" or written in _OWN_CLASS:
+        if not meaning or meaning.origin is not Origin.MODULE:
+            return False
+        return program.imported(meaning.name, symbol.short_name, mention.path).symbol == symbol
+    if written in OWN_CLASS_OR_INSTANCE:
         # An instance's own dictionary does not hold what its class defines.
         is_own_dictionary = written == "self" and mention.word in ("vars", "__dict__")
         return program.owner(mention.holder) in classes and not is_own_dictionary
@@ -121,7 +129,7 @@ def _key_pattern(namespace: Mention) -> str:
 
 
 def _pattern(node: ast.expr, place: Mention, depth: int = 0) -> str:
-    """`"do_" + verb` gives `do_.*`. A local variable is followed to what it is given."""
+    """A regular expression for the values of a string: `"do_" + verb` gives `do_.*`. Local variables are followed."""
     match node:
         case ast.Constant(value=str(text)):
             return re.escape(text)

@@ -1,4 +1,4 @@
-"""The import statements of a module, with relative ones resolved."""
+"""Lists what a module imports, with relative imports made absolute."""
 
 import ast
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "Base
 
 @dataclass(frozen=True)
 class Import:
+    """One name of an import statement."""
+
     module: str
     # What `from module import name` takes. None for `import module`.
     name: str | None
@@ -28,8 +30,14 @@ class Import:
     def top(self) -> str:
         return self.target.partition(".")[0]
 
+    @property
+    def bound_module(self) -> str:
+        """The module that the bound name is, or is taken from. `import a.b` loads `a.b` but binds `a`."""
+        return self.top if not self.name and self.bound_as == self.top else self.module
+
 
 def imports_of(tree: ast.Module, module: str, is_package: bool) -> Iterator[Import]:
+    """Every import in a tree, in source order. `module` and `is_package` say where relative ones start."""
     package = module.split(".") if is_package else module.split(".")[:-1]
     pending: list[tuple[ast.AST, bool]] = [(tree, False)]
     while pending:
@@ -63,6 +71,7 @@ def _line(alias: ast.alias, statement: ast.stmt) -> int:
 
 
 def _guards(node: ast.Try | ast.If | ast.With) -> bool:
+    """Whether the imports in its body may fail or never run, without harm."""
     if isinstance(node, ast.If):
         return "TYPE_CHECKING" in names_in(node.test) and not isinstance(node.test, ast.UnaryOp)
     if isinstance(node, ast.With):

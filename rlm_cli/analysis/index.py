@@ -18,10 +18,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from types import MappingProxyType
 
 from rlm_cli.analysis.imports import Import, imports_of
-from rlm_cli.analysis.module_names import module_name
+from rlm_cli.analysis.module_names import is_package_file, module_name, module_stem
 from rlm_cli.analysis.symbols import Outline, outline
 from rlm_cli.analysis.syntax import ProjectPython, decode_source, limit_passed, parse
 from rlm_cli.git.paths import ancestors, is_test_code
@@ -34,6 +35,7 @@ _BEFORE_IMPORT = re.compile(rb"(^|[:;\r])\s*(from\b[\w\s.\\\x80-\xff]*)?$")
 # After a semicolon, the `#` may have been inside a string, with another import to follow.
 _COMMENT = re.compile(rb"#[^\r\n;]*(?![^\r\n])")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+_STAR_IMPORT = re.compile(rb"import[\s\\]*\*")
 _UNPARSED = "(unparsed)"
 _NO_ALIASES: Mapping[str, str] = MappingProxyType({})
 
@@ -44,16 +46,12 @@ class Index:
     def __init__(self, side: Snapshot, python: ProjectPython | None = None) -> None:
         self._side, self._python, self._memo = side, python, Memo()
 
-    @property
+    @cached_property
     def texts(self) -> Mapping[str, bytes]:
         """Each file's text for searching: in UTF-8, and normalized as Python normalizes identifiers."""
-
-        def read() -> dict[str, bytes]:
-            self._side.preload(self._side.python_files)
-            sources = ((path, self._side.read(path) or b"") for path in self._side.python_files)
-            return {path: text if text.isascii() else _searchable(decode_source(text)) for path, text in sources}
-
-        return self._memo.once("texts", read)
+        self._side.preload(self._side.python_files)
+        sources = ((path, self._side.read(path) or b"") for path in self._side.python_files)
+        return {path: text if text.isascii() else _searchable(decode_source(text)) for path, text in sources}
 
     def holding(self, *words: str) -> list[str]:
         """The files that hold any of these as a whole word, whether in code, a string or a comment."""
@@ -62,8 +60,10 @@ class Index:
 
     def importing(self, *words: str) -> set[str]:
         """The files that have any of these words in an import statement."""
-        by_word = self._memo.once("importers", self._files_by_import_word)
-        return set[str]().union(*(by_word.get(_searchable(word), ()) for word in words))
+        return set[str]().union(*(self._files_by_import_word.get(_searchable(word), ()) for word in words))
+
+    def has_star_import(self, path: str) -> bool:
+        return bool(_STAR_IMPORT.search(self.texts.get(path, b"")))
 
     def importers(self, path: str, aliases: Mapping[str, str] = _NO_ALIASES) -> set[str]:
         """The files that may import this one directly. It need not exist on this side.
@@ -92,7 +92,7 @@ class Index:
 
         That takes in `pytest_plugins = ["tests.helpers"]`, `import_module("helpers")` and the imports of doctests.
         """
-        stem = _stem(path)
+        stem = module_stem(path)
         word = re.escape(_searchable(stem))
         in_a_string = rb"[\"'](?:[\w.]*\.)?%s(?:[.:][\w.]+)?[\"']" % word
         beside_import = rb"import(?:.*|\s*\([^)]*)(?<!\w)%s(?!\w)|(?<!\w)%s(?!\w).*import" % (word, word)
@@ -100,26 +100,18 @@ class Index:
         by_name = (other for other in self.holding(stem) if pattern.search(self.texts[other]))
         return sorted(self.importers(path).union(by_name))
 
-    @property
+    @cached_property
     def paths(self) -> Mapping[str, str]:
         """The file of each module, by dotted name. Stubs are left out."""
+        # Among namesakes the last wins: a package over a module, and shipped code over tests.
+        sources = (path for path in self._side.python_files if path.endswith(".py"))
+        ranked = sorted(sources, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
+        return {module_name(path, self._side): path for path in ranked}
 
-        def find() -> dict[str, str]:
-            # Among namesakes the last wins: a package over a module, and shipped code over tests.
-            sources = (path for path in self._side.python_files if path.endswith(".py"))
-            ranked = sorted(sources, key=lambda path: (not is_test_code(path), path.endswith("__init__.py")))
-            return {module_name(path, self._side): path for path in ranked}
-
-        return self._memo.once("paths", find)
-
-    @property
+    @cached_property
     def packages(self) -> set[str]:
         """The dotted names that have modules below them, with or without an `__init__.py`."""
-
-        def find() -> set[str]:
-            return {name.rsplit(".", depth)[0] for name in self.paths for depth in range(1, name.count(".") + 1)}
-
-        return self._memo.once("packages", find)
+        return {name.rsplit(".", depth)[0] for name in self.paths for depth in range(1, name.count(".") + 1)}
 
     def tree(self, path: str) -> ast.Module | None:
         """A file's syntax tree, or None if it is missing or cannot be parsed. Trees are large, so few are kept."""
@@ -130,8 +122,8 @@ class Index:
         """What a file imports, also inside functions."""
 
         def find() -> list[Import]:
-            tree, is_package = self.tree(path), posixpath.basename(path).startswith("__init__.")
-            return list(imports_of(tree, module_name(path, self._side), is_package)) if tree else []
+            tree = self.tree(path)
+            return list(imports_of(tree, module_name(path, self._side), is_package_file(path))) if tree else []
 
         return list(self._memo.once(("imports", path), find))
 
@@ -161,15 +153,16 @@ class Index:
 
         return self._memo.once(("holding", word), find)
 
+    @cached_property
     def _files_by_import_word(self) -> dict[bytes, set[str]]:
         found = defaultdict(set)
         for path, text in self.texts.items():
-            for word in import_words(path, text):
+            for word in _import_words(path, text):
                 found[word].add(path)
         return found
 
 
-def import_words(path: str, text: bytes) -> set[bytes]:
+def _import_words(path: str, text: bytes) -> set[bytes]:
     """The words of a file's import statements, and the folders above it if one of them is relative."""
     words = set()
     for match in _IMPORT.finditer(text):
@@ -186,17 +179,10 @@ def import_words(path: str, text: bytes) -> set[bytes]:
 
 def _words_that_import(path: str, aliases: Mapping[str, str]) -> set[str]:
     """An import of the file holds at least one of these."""
-    is_package = posixpath.basename(path).startswith("__init__.")
+    is_package = is_package_file(path)
     home = posixpath.dirname(path) if is_package else path
     other_names = (alias.rpartition(".")[2] for alias, target in aliases.items() if target == home)
-    return {_stem(path), *other_names, *([f"{home}/"] if is_package else [])}
-
-
-def _stem(path: str) -> str:
-    """The last part of the module's dotted name."""
-    folder, name = posixpath.split(path)
-    stem = name.rpartition(".")[0]
-    return posixpath.basename(folder) if stem == "__init__" else stem
+    return {module_stem(path), *other_names, *([f"{home}/"] if is_package else [])}
 
 
 def _searchable(text: str) -> bytes:

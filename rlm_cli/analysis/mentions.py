@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rlm_cli.analysis.imports import Import
-from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.meanings import Meaning, Origin
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol
-from rlm_cli.analysis.syntax import FUNCTIONS, Function, dotted_name, is_text
+from rlm_cli.analysis.syntax import FUNCTIONS, IMPORTS, Function, dotted_name, is_text
 
 _DOTTED_PATH = re.compile(r"[\w.:]+")
 # The attributes that `"{0.total}".format(cart)` reads.
@@ -34,10 +35,11 @@ class Mention:
     def holder(self) -> Symbol:
         """The innermost symbol around it, which is the module for a statement that defines nothing."""
         line = next((line for each in self.outwards() if (line := getattr(each.node, "lineno", 0))), 0)
-        return self.program.change.outline(self.program.side, self.path).at(line)
+        return self.program.index.outline(self.path).at(line)
 
     @property
     def around(self) -> ast.AST | None:
+        """The node that holds this one."""
         return self.parent and self.parent.node
 
     @property
@@ -85,9 +87,7 @@ class Mention:
         items = program.once(("imports", self.function), lambda: _imports_inside(self))
         meaning = program.resolve(self.path, top)
         if item := next((item for item in items if item.bound_as == top), None):
-            meaning = program.imported(
-                item.top if not item.name and top == item.top else item.module, item.name, self.path
-            )
+            meaning = program.imported(item.bound_module, item.name, self.path)
         for attribute in attributes:
             if meaning.origin not in (Origin.MODULE, Origin.EXTERNAL):
                 return None
@@ -97,15 +97,21 @@ class Mention:
 
 def spelling(program: Program, path: str, word: str) -> list[Mention]:
     """The names, attributes and strings of one module that spell a word. Docstrings are left out."""
-    return program.once(("mentions", path), lambda: _index(program, path))[word]
+    return program.once(("mentions", path), lambda: _mentions_by_word(program, path)).get(word, [])
 
 
 def everywhere(program: Program, word: str) -> Iterator[Mention]:
-    """Also under the aliases that imports give it."""
-    for path in (path for path in program.mentioning(word) if path in program.product):
-        imports = program.change.imports(program.side, path) if f"{word} as ".encode() in program.texts[path] else []
-        for alias in {word, *(item.bound_as for item in imports if item.name == word)}:
+    """Every place in the product code that spells a word, or an alias that an import gives it."""
+    for path in program.mentioning(word):
+        for alias in aliases_of(program, path, word) if path in program.product else ():
             yield from spelling(program, path, alias)
+
+
+def aliases_of(program: Program, path: str, word: str) -> list[str]:
+    """The word, and the other names under which a module imports it."""
+    may_have_alias = re.search(re.escape(word.encode()) + rb"[\s\\]*(as\b|#)", program.texts[path])
+    imports = program.index.imports(path) if may_have_alias else []
+    return list(dict.fromkeys([word, *(item.bound_as for item in imports if item.name == word)]))
 
 
 def mentions_of(program: Program, symbol: Symbol) -> list[Mention]:
@@ -129,7 +135,7 @@ def constructor_calls(program: Program, owner: Symbol) -> list[Mention]:
 
 def _imports_inside(place: Mention) -> list[Import]:
     parts = ast.walk(place.function) if place.function else ()
-    statements = (part for part in parts if isinstance(part, ast.Import | ast.ImportFrom))
+    statements = (part for part in parts if isinstance(part, IMPORTS))
     return [item for statement in statements for item in place.program.module(place.path).imports_in(statement)]
 
 
@@ -146,12 +152,13 @@ def _may_mean(mention: Mention, symbol: Symbol) -> bool:
     owner, home = program.owner(symbol), program.owner(mention.holder)
     if owner is None:  # The module may have been handed over as a value.
         return not is_on_self and symbol.module.rpartition(".")[2].encode() in program.texts[mention.path]
-    if is_on_self and home and f"{home.qualname}.{symbol.short_name}" in program.symbols(home.path):
-        return owner in program.lineage(home)[0] or home in program.lineage(owner)[0]
+    # On `self`, a class with a member of this name means its own.
+    if is_on_self and home and program.member(home, symbol.short_name):
+        return program.are_related(owner, home)
     return True
 
 
-def _index(program: Program, path: str) -> dict[str, list[Mention]]:
+def _mentions_by_word(program: Program, path: str) -> dict[str, list[Mention]]:
     by_word: dict[str, list[Mention]] = defaultdict(list)
     pending = [Mention(program, path, program.module(path).tree, None)]
     while pending:

@@ -1,4 +1,4 @@
-"""The dotted name by which a file is most likely imported, judged without an interpreter."""
+"""Works out the dotted name by which a file is most likely imported, without asking an interpreter."""
 
 import posixpath
 import sys
@@ -10,6 +10,7 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def module_name(path: str, side: Snapshot) -> str:
+    """A name starts below the project's `src` folder, or else at the outermost package in the project."""
     folders, files = ancestors(posixpath.dirname(path)), side.entries
     packages = [folder for folder in folders if folder and join(folder, "__init__.py") in files]
     plain = [folder for folder in folders if folder not in packages]
@@ -24,11 +25,26 @@ def module_name(path: str, side: Snapshot) -> str:
     return _dotted(path, next((f for f in above if _is_namespace(side, _dotted(root, f), top)), root))
 
 
+def module_stem(path: str) -> str:
+    """The last part of a module's dotted name: `cart` for both `shop/cart.py` and `shop/cart/__init__.py`."""
+    folder, name = posixpath.split(path)
+    return posixpath.basename(folder) if folder and is_package_file(path) else posixpath.splitext(name)[0]
+
+
+def is_package_file(path: str) -> bool:
+    return posixpath.basename(path).startswith("__init__.")
+
+
+def is_in_a_package(side: Snapshot, path: str) -> bool:
+    return join(posixpath.dirname(path), "__init__.py") in side.entries
+
+
 def _dotted(path: str, root: str) -> str:
     return relative_to(path, root).removesuffix(".py").removesuffix(".pyi").replace("/", ".").removesuffix(".__init__")
 
 
 def _is_namespace(side: Snapshot, prefix: str, top: str) -> bool:
+    """Whether the code imports `top` as `prefix.top` more often than on its own."""
     if not all(map(str.isidentifier, [*prefix.split("."), top])):
         return False
     lines = [line.replace(",", " ").replace("(", " ").split() for line in side.imports_from(prefix)]

@@ -2,10 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.module_names import module_name
+from rlm_cli.analysis.module_names import is_in_a_package, module_name
 from rlm_cli.git.paths import ancestors, is_test_code, is_test_module, join
 from rlm_cli.git.snapshot import Snapshot
 
@@ -33,10 +32,9 @@ def is_test(change: CodeChange, path: str) -> bool:
 def _has_tests(change: CodeChange, side: Snapshot, path: str) -> bool:
     """A test folder at the top of a project counts even before it has a test. One inside a package needs a test."""
     for folder in ancestors(posixpath.dirname(path)):
-        if is_test_code(join(folder, "_")) and not is_test_code(folder):
-            is_in_a_package = join(posixpath.dirname(folder), "__init__.py") in side.entries
-            if not is_in_a_package or folder in _folders_with_test_modules(change, side):
-                return True
+        is_named_so = is_test_code(join(folder, "_")) and not is_test_code(folder)
+        if is_named_so and (not is_in_a_package(side, folder) or folder in _folders_with_test_modules(change, side)):
+            return True
     is_conventional = posixpath.basename(path) == "conftest.py" or not (side.read(path) or b"").strip()
     return is_test_module(path) and (is_conventional or bool(_HOLDS_TESTS.search(side.read(path) or b"")))
 
@@ -58,20 +56,12 @@ def _imported_by_the_product(change: CodeChange, side: Snapshot) -> set[str]:
         by_module = {module_name(path, side): path for path in named_like_tests}
         found: set[str] = set()
         for importer in importers:
-            for path in filter(None, map(by_module.get, _imported_modules(change, side, importer))):
+            names = (name for item in change.imports(side, importer) for name in (item.module, item.target))
+            for path in filter(None, map(by_module.get, names)):
                 # A script that runs the suite imports real tests, and does not make them part of the product.
-                if path not in found and (_is_in_a_package(side, importer) or not _has_tests(change, side, path)):
+                if path not in found and (is_in_a_package(side, importer) or not _has_tests(change, side, path)):
                     found.add(path)
                     importers.append(path)
         return found
 
     return change.once(("tests that the product imports", side.tree), find)
-
-
-def _imported_modules(change: CodeChange, side: Snapshot, path: str) -> Iterator[str]:
-    for item in change.imports(side, path):
-        yield from (item.module, item.target)
-
-
-def _is_in_a_package(side: Snapshot, path: str) -> bool:
-    return join(posixpath.dirname(path), "__init__.py") in side.entries

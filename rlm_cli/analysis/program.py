@@ -1,62 +1,38 @@
-"""One side's modules as a whole: what each global name means, in terms that hold across renames and moves."""
+"""Reads one side of a change as a whole program: its symbols, its classes, and what each global name means."""
 
 import ast
-import builtins
 import posixpath
 import re
-import threading
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from rlm_cli.analysis.bindings import Module
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.module_names import module_name
+from rlm_cli.analysis.meanings import Meaning, Origin
+from rlm_cli.analysis.module_names import is_in_a_package, module_name
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.reassignments import ANY_NAME, MAY_REASSIGN_ANY_NAME
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import FUNCTIONS, Function
+from rlm_cli.analysis.resolver import Resolver
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import DEFINITIONS, FUNCTIONS, Definition, Function
 from rlm_cli.git.paths import join
 from rlm_cli.git.snapshot import Snapshot
 
 T = TypeVar("T")
-# Python's own library replaces these.
-_REDIRECTED = ("sys.stdin", "sys.stdout", "sys.stderr")
-_SETS_AN_ATTRIBUTE = r"(?<!self)\.{0}\s*[-+*|&]?=(?!=)|setattr\(.*(?<!\w){0}(?!\w)"
 
 
-class Origin(Enum):
-    SYMBOL = auto()
-    MODULE = auto()
-    # Imported from outside the repository.
-    EXTERNAL = auto()
-    BUILTIN = auto()
-    # Bound in several ways, or perhaps by `import *`, or not at all.
-    UNSETTLED = auto()
+class Ancestry(NamedTuple):
+    # The class itself, then its ancestors in the repository.
+    classes: list[Symbol]
+    # The dotted names of its other bases. That of an unknown base is empty.
+    other_bases: list[str]
 
-
-@dataclass(frozen=True)
-class Meaning:
-    origin: Origin
-    # Equal on the two sides if the name means the same thing.
-    key: Hashable
-    symbol: Symbol | None = field(default=None, compare=False)
-    # The dotted name of a module, of something external, or of a builtin.
-    name: str = field(default="", compare=False)
-    # Bound once, and never by a function or from another module.
-    is_stable: bool = field(default=True, compare=False)
-    # False if it is bound only under an `if`, a `try` or a loop, so that reading it may fail.
-    is_certain: bool = field(default=True, compare=False)
-
-
-class _Trail(threading.local):
-    """The lookups that one thread has made for the name that it is resolving."""
-
-    def __init__(self) -> None:
-        self.meanings: dict[tuple[str, str], Meaning] = {}
-        self.circles = 0
+    @property
+    def has_foreign_base(self) -> bool:
+        """Whether it may inherit behavior from outside the repository."""
+        return bool(set(self.other_bases) - {"object", "abc.ABC", "typing.Generic"})
 
 
 class Program:
@@ -68,8 +44,7 @@ class Program:
         self.side = side
         self.is_base = is_base
         self.index = change.index(side)
-        self._meanings: dict[tuple[str, str], Meaning] = {}
-        self._trail = _Trail()
+        self._resolver = Resolver(self)
         self._kept: dict[Hashable, Any] = {}
 
     @classmethod
@@ -109,6 +84,10 @@ class Program:
         """How this side's renamed words are spelled after the change. Empty for the side after it."""
         return self.change.renamed_words if self.is_base else {}
 
+    def respelled(self, words: Iterable[str]) -> list[str]:
+        """This side's words or tokens, as they are spelled after the change."""
+        return [self.new_spellings.get(word, word) for word in words]
+
     def module(self, path: str) -> Module:
         """The names that a file binds. Both sides share the files that the change did not touch."""
 
@@ -127,41 +106,45 @@ class Program:
     def definitions(self, symbol: Symbol) -> list[ast.stmt]:
         return self.module(symbol.path).definitions.get(symbol.qualname, [])
 
+    def headers(self, symbol: Symbol) -> list[Definition]:
+        """Those of its definitions that are a `def` or a `class`."""
+        return [node for node in self.definitions(symbol) if isinstance(node, DEFINITIONS)]
+
+    def values(self, symbol: Symbol) -> list[ast.expr | None]:
+        """What each of its definitions assigns to it. A `def`, a `class` or a bare annotation gives None."""
+        return [getattr(node, "value", None) for node in self.definitions(symbol)]
+
     def function(self, symbol: Symbol) -> Function | None:
         """Its `def`, if it has just one."""
         nodes = self.definitions(symbol)
         return nodes[0] if len(nodes) == 1 and isinstance(nodes[0], FUNCTIONS) else None
 
     def owner(self, symbol: Symbol) -> Symbol | None:
+        """The class that a symbol is a member of."""
         return self.symbols(symbol.path)[symbol.owner] if symbol.owner else None
 
     def members(self, owner: Symbol) -> list[Symbol]:
         return [symbol for symbol in self.symbols(owner.path).values() if symbol.owner == owner.qualname]
 
+    def member(self, owner: Symbol, name: str) -> Symbol | None:
+        """The member of this name that the class itself defines."""
+        return self.symbols(owner.path).get(f"{owner.qualname}.{name}")
+
+    def inherited_member(self, owner: Symbol, name: str) -> Symbol | None:
+        """The member of this name in the class, or else in its nearest ancestor in the repository."""
+        return next(filter(None, (self.member(each, name) for each in self.ancestry(owner).classes)), None)
+
     def key(self, symbol: Symbol) -> tuple[str, str]:
+        """A symbol's path and qualified name after the change, which identify it on both sides."""
         twin = self.change.new_self(symbol) if self.is_base else symbol
         return (twin.path, twin.qualname) if twin else (f"removed {symbol.path}", symbol.qualname)
 
     def resolve(self, path: str, name: str) -> Meaning:
         """What a global name means in a module."""
-        key, trail = (path, name), self._trail
-        if key in self._meanings:
-            return self._meanings[key]
-        if key in trail.meanings:
-            trail.circles += 1
-            return trail.meanings[key]
-        is_outermost, circles = not trail.meanings, trail.circles
-        # While it is being looked up, a circular import finds it undefined.
-        trail.meanings[key] = self._unsettled(path, name, "undefined")
-        try:
-            meaning = trail.meanings[key] = self._look_up(path, name)
-        finally:
-            if is_outermost:
-                trail.meanings.clear()
-        # An answer that met a circle depends on where the circle was entered, so no other lookup may reuse it.
-        if trail.circles == circles:
-            self._meanings[key] = meaning
-        return meaning
+        return self._resolver.resolve(path, name)
+
+    def is_undefined(self, path: str, name: str) -> bool:
+        return self.resolve(path, name) == self._resolver.undefined(path, name)
 
     def resolve_expression(self, path: str, node: ast.expr) -> Meaning | None:
         """What a name, or a chain of attributes of modules, means."""
@@ -171,47 +154,36 @@ class Program:
             if holder.origin is Origin.MODULE:
                 return self.imported(holder.name, node.attr, path)
             if holder.origin is Origin.EXTERNAL:
-                return replace(self._external(holder.name, node.attr), is_certain=holder.is_certain)
+                return replace(self._resolver.external(holder.name, node.attr), is_certain=holder.is_certain)
         return None
 
     def imported(self, module: str, name: str | None, importer: str) -> Meaning:
         """What `from module import name` gives, or the module itself."""
-        path = self.path_of(module, importer)
-        is_ours = path is not None or module in self.packages
-        if name is None:
-            key = self._head_path(path) if path else module
-            return Meaning(Origin.MODULE, ("module", key), name=module) if is_ours else _external(module)
-        if not is_ours:
-            return self._external(module, name)
-        inner = f"{module}.{name}"
-        is_submodule = self.path_of(inner, importer) is not None or inner in self.packages
-        if path is None or (is_submodule and (path == importer or name not in self.module(path).bindings)):
-            return self.imported(inner, None, importer)
-        return self.resolve(path, name)
+        return self._resolver.imported(module, name, importer)
 
     def path_of(self, module: str, importer: str) -> str | None:
+        """The file that an import loads. A script, which is in no package, finds the module beside it first."""
         beside = join(posixpath.dirname(importer), f"{module}.py")
-        is_script = join(posixpath.dirname(importer), "__init__.py") not in self.side.entries
-        return beside if is_script and beside in self.side.entries else self.paths.get(module)
+        is_beside = beside in self.side.entries and not is_in_a_package(self.side, importer)
+        return beside if is_beside else self.paths.get(module)
+
+    def ancestry(self, owner: Symbol) -> Ancestry:
+        classes, other_bases = [owner], []
+        for current in classes:
+            for base in (base for node in self.definitions(current) for base in getattr(node, "bases", ())):
+                meaning = self.resolve_expression(current.path, base.value if isinstance(base, ast.Subscript) else base)
+                if not meaning or not meaning.own_class:
+                    other_bases.append(meaning.name if meaning else "")
+                elif meaning.own_class not in classes:
+                    classes.append(meaning.own_class)
+        return Ancestry(classes, other_bases)
 
     def lineage(self, owner: Symbol) -> tuple[list[Symbol], bool]:
-        """A class and its ancestors in the repository, and whether it has others."""
-        found, others = self.ancestry(owner)
-        return found, bool(set(others) - {"object", "abc.ABC", "typing.Generic"})
+        return (ancestry := self.ancestry(owner)).classes, ancestry.has_foreign_base
 
-    def ancestry(self, owner: Symbol) -> tuple[list[Symbol], list[str]]:
-        """A class and its ancestors in the repository, and the dotted names of its other bases, empty if unknown."""
-        found, others = [owner], []
-        for current in found:
-            for node in self.definitions(current):
-                for base in node.bases if isinstance(node, ast.ClassDef) else []:
-                    plain = base.value if isinstance(base, ast.Subscript) else base
-                    meaning = self.resolve_expression(current.path, plain)
-                    if meaning and meaning.symbol and meaning.symbol.kind is SymbolKind.CLASS:
-                        found += [] if meaning.symbol in found else [meaning.symbol]
-                    else:
-                        others.append(meaning.name if meaning else "")
-        return found, others
+    def are_related(self, first: Symbol, second: Symbol) -> bool:
+        """Whether one of two classes is the other or derives from it."""
+        return first in self.ancestry(second).classes or second in self.ancestry(first).classes
 
     def is_reassigned(self, module: str, name: str) -> bool:
         """Whether product code replaces a module's name from outside, or by a computed name."""
@@ -269,78 +241,3 @@ class Program:
     @property
     def packages(self) -> set[str]:
         return self.index.packages
-
-    def _look_up(self, path: str, name: str) -> Meaning:
-        module = self.module(path)
-        imports, symbol = module.imports.get(name, []), self.symbols(path).get(name)
-        meanings = list(dict.fromkeys(self.imported(item.module, item.name, path) for item in imports))
-        if name not in module.bindings and name not in module.rebound:
-            return self._starred(path, name) or self._unbound(path, name)
-        # A later `import *` binds it again.
-        if (starred := self._starred(path, name, after=module.first_lines.get(name, 0))) and starred not in meanings:
-            meanings.append(starred)
-        if symbol and self._is_hidden_by_a_submodule(path, name):
-            meanings.append(self.imported(f"{module.name}.{name}", None, path))
-        is_rebound, is_certain = name in module.rebound or self.is_reassigned(module.name, name), name in module.certain
-        if symbol and not meanings:
-            is_stable = module.bindings[name] == 1 and not is_rebound
-            is_stable &= symbol.kind is not SymbolKind.VARIABLE or not self.count(_SETS_AN_ATTRIBUTE, name)
-            return Meaning(Origin.SYMBOL, self.key(symbol), symbol, is_stable=is_stable, is_certain=is_certain)
-        if len(meanings) == 1 and module.bindings[name] == len(imports) and not is_rebound:
-            if meanings[0].is_stable:
-                return replace(meanings[0], is_certain=is_certain)
-            # An import keeps the value of that moment.
-            key = ("copy", self._head_path(path), meanings[0].key)
-            return Meaning(Origin.UNSETTLED, key, meanings[0].symbol, meanings[0].name, is_stable=False)
-        is_imported_last = bool(symbol and imports and imports[-1].line > symbol.spans[-1][0])
-        how = (module.bindings.get(name), is_imported_last, *(meaning.key for meaning in meanings))
-        if symbol and (key := self.key(symbol))[0] == self._head_path(path):
-            return self._unsettled(path, key[1], how, symbol)  # Under the name that it has at the head.
-        symbol = symbol or next((meaning.symbol for meaning in meanings if meaning.symbol), None)
-        return self._unsettled(path, name, how, symbol)
-
-    def _is_hidden_by_a_submodule(self, path: str, name: str) -> bool:
-        """Importing a package's submodule binds its name in the package."""
-        module = self.module(path)
-        imports = (item for items in module.imports.values() for item in items) if module.is_package else ()
-        lines = [item.line for item in imports if f"{item.module}.".startswith(f"{module.name}.{name}.")]
-        return bool(lines) and min(lines) > module.first_lines.get(name, 0)
-
-    def _starred(self, path: str, name: str, after: int = 0) -> Meaning | None:
-        """What the last `import *` that has the name gives, among those after a line."""
-        for item in reversed([star for star in self.module(path).imports.get("*", []) if star.line > after]):
-            source = self.path_of(item.module, path)
-            if source is None:
-                return self._unsettled(path, name, tuple(star.module for star in self.module(path).imports["*"]))
-            text = self.texts.get(source, b"")
-            if (name.encode() in text or b"import *" in text) and self.module(source).exports(name):
-                meaning = self.resolve(source, name)
-                if meaning.origin is not Origin.BUILTIN and meaning != self._unsettled(source, name, "undefined"):
-                    return replace(meaning, is_certain=meaning.is_certain and not item.optional)
-        return None
-
-    def _unbound(self, path: str, name: str) -> Meaning:
-        if name in ("__name__", "__doc__"):
-            return Meaning(Origin.UNSETTLED, (self._head_path(path), name), is_stable=False)
-        if name in ("__file__", "__package__", "__spec__", "__path__", "__loader__"):  # These do not follow a move.
-            return Meaning(Origin.UNSETTLED, (posixpath.dirname(path), self._head_path(path), name), is_stable=False)
-        if hasattr(builtins, name) and not self.is_reassigned("builtins", name):
-            return Meaning(Origin.BUILTIN, ("builtin", name), name=name)
-        return self._unsettled(path, name, "undefined")
-
-    def is_undefined(self, path: str, name: str) -> bool:
-        return self.resolve(path, name) == self._unsettled(path, name, "undefined")
-
-    def _external(self, module: str, name: str) -> Meaning:
-        is_stable = f"{module}.{name}" not in _REDIRECTED and not self.is_reassigned(module, name)
-        return replace(_external(f"{module}.{name}"), is_stable=is_stable)
-
-    def _unsettled(self, path: str, name: str, how: Hashable, symbol: Symbol | None = None) -> Meaning:
-        return Meaning(Origin.UNSETTLED, (self._head_path(path), name, how), symbol, is_stable=False)
-
-    def _head_path(self, path: str) -> str:
-        return (self.change.new_path(path) or f"removed {path}") if self.is_base else path
-
-
-def _external(dotted: str) -> Meaning:
-    return Meaning(Origin.EXTERNAL, ("external", dotted), name=dotted)

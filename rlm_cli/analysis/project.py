@@ -1,4 +1,4 @@
-"""Which folder of the repository is the project that a change is about."""
+"""Finds the folder of the repository that holds the project which a change is about."""
 
 import posixpath
 
@@ -12,7 +12,7 @@ _WEAK_MARKERS = ("pytest.ini", "tox.ini", "Pipfile", "manage.py", "pyrightconfig
 
 
 def project_folder(change: CodeChange) -> str:
-    """The nearest project around the user that the change touches; failing that, the one below them."""
+    """The nearest project around the user's folder that the change touches, or else the only one below that folder."""
     touched = [file.path for file in change.python_files] or [file.path for file in change.files]
     for markers in (_MARKERS, _WEAK_MARKERS):
         if around := _projects_around(change.head, change.folder, markers):
@@ -45,6 +45,6 @@ def _has_config(side: Snapshot, folder: str) -> bool:
 
 
 def _holds_the_tests(side: Snapshot, folder: str) -> bool:
-    """False if some tests lie outside the folder and belong to no other project."""
+    """Whether every test lies in the folder or belongs to another project."""
     outside = (path for path in side.python_files if is_test_code(path) and not is_within(path, folder))
     return all(_projects_around(side, posixpath.dirname(path), _MARKERS + _WEAK_MARKERS) for path in outside)

@@ -9,22 +9,22 @@ from rlm_cli.analysis.syntax import dotted_name
 
 # Stands for every name of a module.
 ANY_NAME = "*"
+# Only files that match can replace a name without spelling it.
 MAY_REASSIGN_ANY_NAME = re.compile(
     rb"(setattr|delattr|patch\.object)\((?!self,)|globals\(\)|(?<!self\.)__dict__(\[|\.(update|setd|pop|clear))|vars\("
 )
 _WRITES_TO_A_MAPPING = ("update", "setdefault", "pop", "clear", "__setitem__")
+# "object" is for `mock.patch.object`.
 _SETS_AN_ATTRIBUTE = ("setattr", "delattr", "object")
 
 
 def reassignments_in(tree: ast.Module, module: str, imports: Iterable[Import]) -> set[tuple[str, str]]:
-    """Pairs of a module and one of its names.
+    """The names that this code replaces, each as a pair of a module and a name in it.
 
     A module can be handed around like any value. So after `import clock`, both `clock.now = fake` and
     `target.now = fake` count as replacing `clock.now`.
     """
-    imported = {
-        item.bound_as: item.top if item.bound_as == item.top and not item.name else item.target for item in imports
-    }
+    imported = {item.bound_as: item.target if item.name else item.bound_module for item in imports}
     found = set()
     for holder, name in _writes(tree):
         if (known := _module_of(holder, module, imported)) is not None:
@@ -43,9 +43,11 @@ def _writes(tree: ast.Module) -> Iterator[tuple[ast.expr, str]]:
             case ast.Subscript(ctx=ast.Store() | ast.Del()) if holder := _whose_namespace(node.value):
                 yield holder, _text_or_any(node.slice)
             case ast.Call(func=ast.Attribute(value=mapping, attr=method)) if method in _WRITES_TO_A_MAPPING:
-                yield from ((holder, ANY_NAME) for holder in filter(None, [_whose_namespace(mapping)]))
+                if holder := _whose_namespace(mapping):
+                    yield holder, ANY_NAME
             case ast.Call(func=ast.Name(id=verb) | ast.Attribute(attr=verb), args=[holder, name, *_]):
-                yield from [(holder, _text_or_any(name))] if verb in _SETS_AN_ATTRIBUTE else []
+                if verb in _SETS_AN_ATTRIBUTE:
+                    yield holder, _text_or_any(name)
 
 
 def _whose_namespace(node: ast.expr) -> ast.expr | None:

@@ -1,4 +1,9 @@
-"""Pairing each symbol of the base with its new self, through renames and moves."""
+"""Pairs each symbol before a change with what it became, through renames and moves.
+
+The surest evidence goes first: the same name in the same place, then the same name elsewhere, then an equal body under
+another name, and last a similar body in the same place. So if `price` goes and `quote` appears in the same module with
+most of its body, that is one rename, and not a removal and an addition.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -26,7 +31,7 @@ class SymbolStatus(StrEnum):
 
 @dataclass(frozen=True)
 class ChangedSymbol:
-    """`name`, `path` and `line` are those at the head, or at the base for a removed symbol."""
+    """A symbol that differs. `name`, `path` and `line` are the new ones, or the old ones if it was removed."""
 
     name: str
     kind: SymbolKind
@@ -41,7 +46,7 @@ class SymbolPairs:
     """Which symbol became which, among the files that a change touched."""
 
     def __init__(self, old: Mapping[str, Outline], new: Mapping[str, Outline], paths: Mapping[str, str]) -> None:
-        """`paths` gives the head's path for each base path that lives on."""
+        """`paths` gives the new path of each old file that lives on."""
         self.forward: dict[Symbol, Symbol] = {}
         self.backward: dict[Symbol, Symbol] = {}
         self._old, self._new = old, new
@@ -52,10 +57,8 @@ class SymbolPairs:
         self._pair_alike(lambda a, b: a.short_name == b.short_name and not a.owner and not b.owner, _ALIKE_WHEN_MOVED)
         self._pair_unique(lambda symbol, content: content, self._may_be_renamed)
         # In `sleep = time.sleep` the old name is no reference to itself, and stays.
-        self._pair_unique(
-            lambda symbol, _: symbol.content, lambda a, b: a.kind is not SymbolKind.CLASS and self._same_home(a, b)
-        )
-        self._pair_alike(lambda a, b: a.kind != SymbolKind.VARIABLE and self._same_home(a, b), _ALIKE_WHEN_RENAMED)
+        self._pair_unique(lambda symbol, _: symbol.content, lambda a, b: not a.is_class and self._same_home(a, b))
+        self._pair_alike(lambda a, b: not a.is_variable and self._same_home(a, b), _ALIKE_WHEN_RENAMED)
 
     def changes(self) -> tuple[ChangedSymbol, ...]:
         found = [_changed(old, None, SymbolStatus.REMOVED) for old in _unpaired(self._old, self.forward, True)]
@@ -85,7 +88,7 @@ class SymbolPairs:
 
     def _may_be_renamed(self, old: Symbol, new: Symbol) -> bool:
         # Two variables often hold one value by chance, so a variable is only renamed in place.
-        return old.kind is not SymbolKind.VARIABLE or self._same_home(old, new)
+        return not old.is_variable or self._same_home(old, new)
 
     def _pair_unique(
         self,
@@ -144,7 +147,7 @@ def _family(symbol: Symbol) -> SymbolKind:
 def _whole(outlines: Mapping[str, Outline], symbol: Symbol) -> tuple[str, ...]:
     """A symbol's content with its members', and with its references to itself made nameless."""
     content = list(symbol.content)
-    if symbol.kind is SymbolKind.CLASS:
+    if symbol.is_class:
         for member in _members(outlines, symbol):
             content += [member.short_name, *_whole(outlines, member)]
     return tuple("" if token == symbol.short_name else token for token in content)
@@ -161,4 +164,5 @@ def _likeness(a: Counter[tuple[str, str]], b: Counter[tuple[str, str]]) -> float
 
 
 def respell(text: str, renamed: Mapping[str, str]) -> str:
+    """Replaces each whole word that was renamed."""
     return re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), text) if renamed else text

@@ -1,18 +1,34 @@
-"""Which names a function binds, and which it takes from around it."""
+"""Works out which names a function, class or comprehension binds, and which it takes from around it.
+
+For example:
+
+    def counter(start):      # locals: start, total, add. cells: total, since `add` sees it change.
+        total = start
+        def add(n):          # locals: n. free: total, print. assigned_free: total.
+            nonlocal total
+            print(total := total + n)
+"""
 
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from rlm_cli.analysis.syntax import FUNCTIONS
+from rlm_cli.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_SCOPES = (*FUNCTIONS, ast.Lambda, ast.ClassDef, *COMPREHENSIONS)
+SCOPES = (*DEFINITIONS, ast.Lambda, *COMPREHENSIONS)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
-_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.Delete, ast.ClassDef, *FUNCTIONS)
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Delete, *IMPORTS, *DEFINITIONS)
 _Position = tuple[float, float]
 _FIRST: _Position = (0, 0)
 _LAST: _Position = (float("inf"), 0)
+
+
+class _Occurrence(NamedTuple):
+    position: _Position
+    # The outermost loop around it, in which an earlier line may run after a later one.
+    loop: ast.AST | None
 
 
 @dataclass
@@ -22,7 +38,7 @@ class Scope:
     globals: set[str] = field(default_factory=set)
     # What it, or a scope inside it, uses from further out.
     free: set[str] = field(default_factory=set)
-    # Those of them that code which runs later uses, and those that it assigns.
+    # The free names that an inner function uses, perhaps after this scope has ended.
     captured: set[str] = field(default_factory=set)
     assigned_free: set[str] = field(default_factory=set)
     # Locals that an inner function can see change. The others can be captured by value.
@@ -50,7 +66,7 @@ def bound_by(node: ast.AST) -> list[str]:
         return [] if isinstance(node.ctx, ast.Load) else [node.id]
     if isinstance(node, ast.alias):
         return [node.asname or node.name.partition(".")[0]]
-    if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)):
+    if isinstance(node, (*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)):
         return [node.name] if node.name else []
     return [node.rest] if isinstance(node, ast.MatchMapping) and node.rest else []
 
@@ -94,6 +110,7 @@ def own_nodes(nodes: list[ast.AST] | list[ast.stmt]) -> Iterator[ast.AST]:
 
 
 def assigned_in(nodes: list[ast.AST] | list[ast.stmt]) -> list[str]:
+    """The names that these nodes bind in the scope in which they stand."""
     names = []
     for node in own_nodes(nodes):
         names += bound_by(node) + (_walruses(node) if isinstance(node, COMPREHENSIONS) else [])
@@ -101,8 +118,9 @@ def assigned_in(nodes: list[ast.AST] | list[ast.stmt]) -> list[str]:
 
 
 def scope_of(node: ast.AST) -> Scope:
+    """The scope that a node opens. It is kept on the node, and so released with the tree."""
     if "_rlm_scope" not in vars(node):
-        vars(node)["_rlm_scope"] = _Analysis(node).scope
+        vars(node)["_rlm_scope"] = _ScopeBuilder(node).scope
     return vars(node)["_rlm_scope"]
 
 
@@ -110,24 +128,24 @@ def free_names(node: ast.AST) -> set[str]:
     """The names that a statement or expression takes from the scope in which it stands."""
     names = set()
     for part in own_nodes([node]):
-        if isinstance(part, _SCOPES):
+        if isinstance(part, SCOPES):
             names |= scope_of(part).free
         elif isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load):
             names.add(part.id)
     return names
 
 
-class _Analysis:
+class _ScopeBuilder:
     def __init__(self, node: ast.AST) -> None:
         self.scope = scope = Scope()
-        self._bindings: dict[str, list[tuple[_Position, ast.AST | None]]] = {}
-        self._captures: dict[str, list[tuple[_Position, ast.AST | None]]] = {}
+        self._bindings: dict[str, list[_Occurrence]] = {}
+        self._captures: dict[str, list[_Occurrence]] = {}
         self._used: set[str] = set()
         self._outer: set[str] = set()
         self._inner_free: set[str] = set()
         self._assigned_inside: set[str] = set()
         if isinstance(node, (*FUNCTIONS, ast.Lambda)):
-            self._bindings = {parameter.arg: [(_FIRST, None)] for parameter in parameters_of(node.args)}
+            self._bindings = {parameter.arg: [_Occurrence(_FIRST, None)] for parameter in parameters_of(node.args)}
         if isinstance(node, COMPREHENSIONS):
             self._outer.update(_walruses(node))
         for part in _inside(node):
@@ -143,18 +161,18 @@ class _Analysis:
         statement = node if isinstance(node, _SIMPLE) else statement
         loop = loop or (node if isinstance(node, _LOOPS) else None)
         for name in bound_by(node):
-            self._bindings.setdefault(name, []).append((_end(statement or node), loop))
+            self._bindings.setdefault(name, []).append(_Occurrence(_end(statement or node), loop))
         if isinstance(node, ast.Name):
             self._used.add(node.id)
         elif isinstance(node, ast.NamedExpr):  # It may run after code that stands later.
-            self._bindings.setdefault(node.target.id, []).append((_LAST, loop))
+            self._bindings.setdefault(node.target.id, []).append(_Occurrence(_LAST, loop))
         elif isinstance(node, ast.Global):
             self.scope.globals.update(node.names)
         elif isinstance(node, ast.Nonlocal):
             self._outer.update(node.names)
         elif isinstance(node, ast.Yield | ast.YieldFrom):
             self.scope.is_generator = True
-        elif isinstance(node, _SCOPES):
+        elif isinstance(node, SCOPES):
             self._take_inner(node, loop)
         for child in _children(node):
             self._visit(child, statement, loop)
@@ -164,9 +182,9 @@ class _Analysis:
         runs_now = isinstance(node, COMPREHENSIONS) and not isinstance(node, ast.GeneratorExp)
         self._inner_free |= inner.free
         for name in _walruses(node) if isinstance(node, COMPREHENSIONS) else []:
-            self._bindings.setdefault(name, []).append((_LAST, loop))
+            self._bindings.setdefault(name, []).append(_Occurrence(_LAST, loop))
         for name in inner.captured if runs_now else inner.free:
-            self._captures.setdefault(name, []).append(((node.lineno, node.col_offset), loop))
+            self._captures.setdefault(name, []).append(_Occurrence((node.lineno, node.col_offset), loop))
         self._assigned_inside |= inner.assigned_free
 
     def _may_change_later(self, name: str) -> bool:
@@ -186,7 +204,7 @@ def _inside(node: ast.AST) -> list[ast.AST]:
 
 
 def _children(node: ast.AST) -> list[ast.AST]:
-    if isinstance(node, _SCOPES):
+    if isinstance(node, SCOPES):
         return [*evaluated_outside(node)]
     if isinstance(node, ast.AnnAssign):
         return [node.target, *filter(None, [node.value])]
@@ -194,7 +212,7 @@ def _children(node: ast.AST) -> list[ast.AST]:
 
 
 def _walruses(comprehension: ast.AST) -> list[str]:
-    """These bind in the function around the comprehension."""
+    """The names that `:=` binds in a comprehension, which belong to the function around it."""
     names = []
     for node in own_nodes(_inside(comprehension)):
         if isinstance(node, ast.NamedExpr):

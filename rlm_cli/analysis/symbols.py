@@ -1,4 +1,4 @@
-"""The functions, classes and variables that a module defines."""
+"""Lists the functions, classes and variables that a module defines."""
 
 import ast
 from collections.abc import Iterator
@@ -19,6 +19,8 @@ class SymbolKind(StrEnum):
 
 @dataclass(frozen=True)
 class Symbol:
+    """A module, or a name that a module or a class defines. What is inside a function is part of the function."""
+
     path: str
     module: str
     # Dotted from the module's top. Empty for the module's own statements.
@@ -26,7 +28,7 @@ class Symbol:
     kind: SymbolKind
     # First and last lines. Overloads, property setters and reassignments give a symbol several.
     spans: tuple[tuple[int, int], ...] = field(compare=False)
-    # Its syntax without its name. A class's members and a module's symbols are left out.
+    # Its syntax as `tokens` gives it, without its name. A class's members and a module's symbols are left out.
     content: tuple[str, ...] = field(compare=False, repr=False)
 
     @property
@@ -39,6 +41,7 @@ class Symbol:
 
     @property
     def owner(self) -> str:
+        """The qualified name of its class. Empty at the top of a module."""
         return self.qualname.rpartition(".")[0]
 
     @property
@@ -48,6 +51,14 @@ class Symbol:
     @property
     def is_function(self) -> bool:
         return self.kind in (SymbolKind.FUNCTION, SymbolKind.METHOD)
+
+    @property
+    def is_class(self) -> bool:
+        return self.kind is SymbolKind.CLASS
+
+    @property
+    def is_variable(self) -> bool:
+        return self.kind is SymbolKind.VARIABLE
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Python source as text and as syntax trees, including syntax newer than rlm's own interpreter."""
+"""Turns Python source into text and syntax trees, also when its syntax is newer than rlm's own interpreter."""
 
 import ast
 import contextlib
@@ -19,11 +19,15 @@ from rlm_cli import limits, probes
 from rlm_cli.keys import without_keys
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
 # The fields of a statement that hold other statements.
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNREAD = ("ctx", "type_comment")
 _PARSE_SECONDS = 60
+_TOO_DEEP = f"is nested more than {limits.SOURCE_LEVELS} levels deep"
 # Neither the warning filters nor, before Python 3.11.8, the parser's depth counter is per thread.
 _PARSING = threading.Lock()
 
@@ -47,43 +51,56 @@ def decode_source(source: bytes) -> str:
 
 @lru_cache(maxsize=32)
 def source_lines(source: bytes) -> list[str]:
-    """Lines as Python counts them; `str.splitlines` would also break at form feeds."""
+    """Splits a file into lines as Python counts them. `str.splitlines` would also break at form feeds."""
     return decode_source(source).replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def parse(source: bytes, python: ProjectPython | None = None) -> ast.Module | None:
     """The tree, or None if the source is past the limits or neither this interpreter nor `python` can parse it."""
-    return _read(source, python)[0]
+    return result if isinstance(result := _read(source, python), ast.Module) else None
 
 
 def parse_anew(source: bytes) -> ast.Module | None:
-    """A tree whose nodes nobody else has."""
-    return _read.__wrapped__(source, None)[0]
+    """Like `parse`, but the tree is shared with no other caller, so its nodes can serve as keys."""
+    return result if isinstance(result := _read(source, None, is_shared=False), ast.Module) else None
+
+
+def parse_annotation(text: str) -> ast.expr | None:
+    """The expression in an annotation that is written as a string."""
+    tree = parse(text.strip().encode(errors="replace"))
+    return tree.body[0].value if tree and tree.body and isinstance(tree.body[0], ast.Expr) else None
 
 
 def limit_passed(source: bytes, python: ProjectPython | None = None) -> str:
-    """Empty if there is none."""
-    return _read(source, python)[1]
+    """Why a source is too large or too deep to read. Empty if it is not."""
+    return result if isinstance(result := _read(source, python), str) else ""
+
+
+def _read(source: bytes, python: ProjectPython | None, is_shared: bool = True) -> ast.Module | str:
+    """The tree, or else the limit that the source passes, which is empty for a syntax error."""
+    if len(source) > limits.SOURCE_BYTES:
+        return f"is larger than {limits.SOURCE_BYTES // limits.MEGABYTE} MB"
+    try:
+        return _parse(source, python) if is_shared else _parse.__wrapped__(source, python)
+    except (OSError, subprocess.SubprocessError):  # Raised through the cache, since the next try may work.
+        return ""
 
 
 @lru_cache(maxsize=16)
-def _read(source: bytes, python: ProjectPython | None) -> tuple[ast.Module | None, str]:
-    if len(source) > limits.SOURCE_BYTES:
-        return None, f"is larger than {limits.SOURCE_BYTES // limits.MEGABYTE} MB"
-    too_deep = None, f"is nested more than {limits.SOURCE_LEVELS} levels deep"
+def _parse(source: bytes, python: ProjectPython | None) -> ast.Module | str:
     try:
         with _PARSING, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(source)
     except (RecursionError, MemoryError):
-        return too_deep
+        return _TOO_DEEP
     except (SyntaxError, ValueError):
         tree = _parse_with(python, source) if python else None
-    return too_deep if tree and _is_too_deep(tree, source) else (tree, "")
+    return _TOO_DEEP if tree and _is_too_deep(tree, source) else tree or ""
 
 
 def _is_too_deep(tree: ast.Module, source: bytes) -> bool:
-    """Each level takes a character, so nodes with little text need no look inside."""
+    """Whether a tree passes the limit. Each level takes a character, so short nodes need no look inside."""
     ends = list(itertools.accumulate(map(len, source.splitlines()), initial=0))
 
     def size(node: Any) -> int:
@@ -120,6 +137,7 @@ def is_text(node: ast.AST) -> bool:
 
 
 def dotted_name(node: ast.expr) -> str | None:
+    """The text of a name or a chain such as `os.path.join`. None for any other expression."""
     if isinstance(node, ast.Attribute) and (holder := dotted_name(node.value)):
         return f"{holder}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else None
@@ -127,12 +145,13 @@ def dotted_name(node: ast.expr) -> str | None:
 
 def _parse_with(python: ProjectPython, source: bytes) -> ast.Module | None:
     command = [str(python.executable), "-I", "-S", str(probes.path("dump_ast"))]
+    env = without_keys(python.environment)
+    done = subprocess.run(command, input=source, env=env, capture_output=True, timeout=_PARSE_SECONDS)
+    if done.returncode < 0:  # A signal says nothing about the source.
+        done.check_returncode()
     try:
-        done = subprocess.run(
-            command, input=source, env=without_keys(python.environment), capture_output=True, timeout=_PARSE_SECONDS
-        )
         return None if done.returncode else json.loads(done.stdout, object_hook=_rebuild)
-    except (OSError, subprocess.TimeoutExpired, ValueError, RecursionError):
+    except (ValueError, RecursionError):
         return None
 
 
@@ -150,11 +169,11 @@ def _node_class(name: str, family: str) -> Any:
 
 
 def comments_in(source: bytes) -> list[tuple[int, int, str]]:
-    """Line, column and text. In a file that does not tokenize, those before the fault."""
+    """The line, column and text of each comment. In a file that does not tokenize, those before the fault."""
     found = []
+    text = "\n".join(source_lines(source)) if b"#" in source else ""
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
-        for token in (
-            tokenize.generate_tokens(io.StringIO("\n".join(source_lines(source))).readline) if b"#" in source else ()
-        ):
-            found += [(*token.start, token.string)] if token.type == tokenize.COMMENT else []
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.COMMENT:
+                found.append((*token.start, token.string))
     return found

@@ -1,4 +1,4 @@
-"""What decorators, metaclasses and other code that is handed a definition may do with it."""
+"""Works out what decorators, metaclasses and other code that is handed a definition may do with it."""
 
 import ast
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import TypeGuard
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import own_nodes, scope_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import FUNCTIONS, Function, dotted_name
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, Definition, Function, dotted_name
 from rlm_cli.behavior.libraries import is_from_a_library, is_plain, origin_of
 
 CACHING = {"functools.cache", "functools.lru_cache", "functools.cached_property"}
@@ -26,7 +26,6 @@ _TRANSPARENT = {
 _ONLY_WRAP = ("django.views.decorators.", "django.contrib.auth.decorators.", "django.db.transaction.atomic")
 _ONLY_WRAP += ("django.utils.decorators.", "django.utils.functional.", "functools.singledispatch")
 _CLICK = {f"click.{name}" for name in ("command", "group", "option", "argument", "pass_context", "pass_obj")}
-_HANDED_A_CLASS = ("__init_subclass__",)
 
 
 @dataclass(frozen=True)
@@ -51,21 +50,22 @@ class Handling:
 _UNKNOWN = Handling(is_unknown=True)
 
 
-def decorator_names(node: Function | ast.ClassDef) -> list[str]:
+def decorator_names(node: Definition) -> list[str]:
     return [dotted_name(_callee(decorator)) or "" for decorator in node.decorator_list]
 
 
-def decorator_meanings(program: Program, path: str, node: Function | ast.ClassDef) -> set[str]:
+def decorator_meanings(program: Program, path: str, node: Definition) -> set[str]:
     """The full names of those of its decorators that come from outside the repository."""
     return {found.name for each in node.decorator_list if (found := program.resolve_expression(path, _callee(each)))}
 
 
-def is_transparent(program: Program, path: str, node: Function | ast.ClassDef) -> bool:
+def is_transparent(program: Program, path: str, node: Definition) -> bool:
     """Whether all its decorators are known neither to register it nor to read its signature."""
     return not opaque_decorators(program, path, node)
 
 
-def opaque_decorators(program: Program, path: str, node: Function | ast.ClassDef) -> list[ast.expr]:
+def opaque_decorators(program: Program, path: str, node: Definition) -> list[ast.expr]:
+    """The decorators that are not known to only wrap the definition."""
     accessors = [f"{node.name}.{verb}" for verb in ("setter", "getter", "deleter")]
     return [
         decorator
@@ -78,23 +78,15 @@ def opaque_decorators(program: Program, path: str, node: Function | ast.ClassDef
 def handling_of(program: Program, symbol: Symbol) -> Handling:
     """What its decorators may do with a definition, and for a class also the repository's metaclasses and bases."""
     found = Handling()
-    for node in program.definitions(symbol):
-        for decorator in (
-            opaque_decorators(program, symbol.path, node) if isinstance(node, (*FUNCTIONS, ast.ClassDef)) else ()
-        ):
+    for node in program.headers(symbol):
+        for decorator in opaque_decorators(program, symbol.path, node):
             found |= handling_by(program, symbol.path, _callee(decorator))
-    for ancestor in program.lineage(symbol)[0] if symbol.kind is SymbolKind.CLASS else ():
+    for ancestor in program.ancestry(symbol).classes if symbol.is_class else ():
         keywords = (word for node in program.definitions(ancestor) for word in getattr(node, "keywords", ()))
-        metaclasses = (
-            program.resolve_expression(ancestor.path, word.value) for word in keywords if word.arg == "metaclass"
-        )
-        hooks = [meaning.symbol for meaning in metaclasses if meaning and meaning.symbol]
-        hooks += [
-            member
-            for member in program.members(ancestor)
-            if member.short_name in _HANDED_A_CLASS and ancestor != symbol
-        ]
-        for hook in hooks:
+        metaclasses = (program.resolve_expression(ancestor.path, k.value) for k in keywords if k.arg == "metaclass")
+        hooks = [meaning and meaning.symbol for meaning in metaclasses]
+        hooks += [program.member(ancestor, "__init_subclass__")] if ancestor != symbol else []
+        for hook in filter(None, hooks):
             found |= _handling_in(program, hook)
     return found
 
@@ -119,12 +111,11 @@ def _callee(decorator: ast.expr) -> ast.expr:
 def _method_of_variable(program: Program, path: str, callee: ast.Attribute) -> Symbol | None:
     """For `app.route` after `app = App()`, the method of the repository's class."""
     holder = (meaning := program.resolve_expression(path, callee.value)) and meaning.symbol
-    if holder and holder.kind is SymbolKind.VARIABLE:
-        values = [getattr(node, "value", None) for node in program.definitions(holder)]
+    if holder and holder.is_variable:
+        values = program.values(holder)
         made = len(values) == 1 and isinstance(values[0], ast.Call) and values[0].func
         holder = made and (meaning := program.resolve_expression(holder.path, made)) and meaning.symbol
-    classes = program.lineage(holder)[0] if holder and holder.kind is SymbolKind.CLASS else []
-    return next(filter(None, (program.symbols(c.path).get(f"{c.qualname}.{callee.attr}") for c in classes)), None)
+    return program.inherited_member(holder, callee.attr) if holder and holder.is_class else None
 
 
 def _handling_in(program: Program, code: Symbol) -> Handling:
@@ -132,20 +123,17 @@ def _handling_in(program: Program, code: Symbol) -> Handling:
 
 
 def _follow(program: Program, code: Symbol, seen: set[Symbol]) -> Handling:
+    """What a function, class or variable of the repository may do with a definition that it is called with."""
     if code in seen:
         return Handling()
     seen.add(code)
     found = Handling(frozenset(name for node in program.definitions(code) for name in _words(node)))
-    if code.kind is SymbolKind.CLASS:
-        ancestors, has_others = program.lineage(code)
-        is_foreign = has_others and any(
-            base not in ("type", "property", "abc.ABCMeta") for base in program.ancestry(code)[1]
-        )
-        methods = (
-            m for c in ancestors for m in program.members(c) if m.short_name in ("__init__", "__new__", "__call__")
-        )
-        for method in methods:
-            found |= _follow(program, method, seen)
+    if code.is_class:
+        ancestry = program.ancestry(code)
+        is_foreign = ancestry.has_foreign_base and not {"type", "property", "abc.ABCMeta"} >= {*ancestry.other_bases}
+        for member in (member for each in ancestry.classes for member in program.members(each)):
+            if member.short_name in ("__init__", "__new__", "__call__"):
+                found |= _follow(program, member, seen)
         return found | Handling(is_unknown=is_foreign)
     for node in program.definitions(code):
         if isinstance(node, FUNCTIONS):
@@ -153,26 +141,18 @@ def _follow(program: Program, code: Symbol, seen: set[Symbol]) -> Handling:
                 found |= _uses_of_given(program, code, function, given, seen)
         elif value := getattr(node, "value", None):  # An alias, or a decorator that a call made.
             meaning = program.resolve_expression(code.path, _callee(value))
-            is_harmless = meaning and meaning.name in _TRANSPARENT
-            found |= (
-                _follow(program, meaning.symbol, seen)
-                if meaning and meaning.symbol
-                else Handling(is_unknown=not is_harmless)
-            )
+            if meaning and meaning.symbol:
+                found |= _follow(program, meaning.symbol, seen)
+            elif not meaning or meaning.name not in _TRANSPARENT:
+                found |= _UNKNOWN
     return found
 
 
 def _words(node: ast.AST) -> set[str]:
-    """Also the attributes that `getattr` is asked for. Copying one attribute to its namesake reads nothing."""
-    copies = {id(part.value) for part in ast.walk(node) if _is_copy(part)}
-    loaded = (
-        part
-        for part in ast.walk(node)
-        if id(part) not in copies and not isinstance(getattr(part, "ctx", None), ast.Store)
-    )
-    spelled = (
-        getattr(part, "id", None) or getattr(part, "attr", None) or getattr(part, "value", None) for part in loaded
-    )
+    """The names, attributes and one-word strings that code reads. Copying an attribute to its namesake is no read."""
+    copies = {part.value for part in ast.walk(node) if _is_copy(part)}
+    loaded = (n for n in ast.walk(node) if n not in copies and not isinstance(getattr(n, "ctx", None), ast.Store))
+    spelled = (getattr(n, "id", None) or getattr(n, "attr", None) or getattr(n, "value", None) for n in loaded)
     return {word for word in spelled if isinstance(word, str) and word.isidentifier()}
 
 
@@ -217,13 +197,9 @@ def _handed_on(program: Program, code: Symbol, callee: ast.expr, local: set[str]
     if dotted_name(callee) in local:
         return Handling()
     meaning = origin_of(program, code.path, callee)
-    if (
-        meaning
-        and meaning.symbol
-        and meaning.symbol.kind is not SymbolKind.VARIABLE
-        and meaning == program.resolve_expression(code.path, _callee(callee))
-    ):
-        return _follow(program, meaning.symbol, seen)
+    code_called = meaning.symbol if meaning and not meaning.own_variable else None
+    if code_called and meaning == program.resolve_expression(code.path, _callee(callee)):
+        return _follow(program, code_called, seen)
     if meaning and (is_plain(meaning) or meaning.name in ("setattr", "warnings.warn")):
         return Handling()
     is_outside = is_from_a_library(program, code.path, callee) or bool(meaning and meaning.name)

@@ -1,14 +1,12 @@
-"""What there is to compare in a change, and which code depends on each part of it."""
+"""Lists what there is to compare in a change, and which code depends on each part of it."""
 
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.computed_names import lookups_of
 from rlm_cli.analysis.mentions import mentions_of
 from rlm_cli.analysis.program import Program
-from rlm_cli.analysis.references import family_of, heirs_of, readers_of
+from rlm_cli.analysis.references import computed_uses, heirs_of, readers_of
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
-from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.behavior.accounting.account import Entry, Role
 from rlm_cli.behavior.accounting.class_survey import overrides_or_is_overridden
 from rlm_cli.behavior.accounting.outside_callers import has_library_heritage
@@ -20,6 +18,8 @@ _MOST_IMPORTERS = 3
 
 
 class Entries:
+    """The account of a change, with the two programs that it is about."""
+
     def __init__(self, change: CodeChange) -> None:
         self.change = change
         self.base, self.head = Program.before(change), Program.after(change)
@@ -39,9 +39,8 @@ class Entries:
         return {symbol.short_name for symbol in symbols if symbol.owner and symbol.path in paths}
 
     def pairing(self, entry: Entry) -> Pairing | None:
-        old, new = (
-            (self.base.function(entry.old), self.head.function(entry.new)) if entry.old and entry.new else (None, None)
-        )
+        """How a function's parameters changed. None unless it has exactly one `def` on each side."""
+        old, new = entry.old and self.base.function(entry.old), entry.new and self.head.function(entry.new)
         return pair_parameters(old.args, new.args) if old and new else None
 
     def is_followed_by_every_call(self, entry: Entry) -> bool:
@@ -58,12 +57,12 @@ class Entries:
         """The symbols that exist on both sides and may use the entry."""
         symbols = readers_of(self.head, entry.new) if entry.new and entry.new.qualname else []
         symbols += [observer for observer in self.account.observers.get(entry, ()) if observer.qualname]
-        found = [Entry(self.change.old_self(symbol), symbol) for symbol in symbols]
+        found = [Entry.of(self.head, symbol) for symbol in symbols]
         if entry.old and entry.old.qualname:
-            found += [Entry(symbol, self.change.new_self(symbol)) for symbol in readers_of(self.base, entry.old)]
+            found += [Entry.of(self.base, symbol) for symbol in readers_of(self.base, entry.old)]
         for reader in (found := list(dict.fromkeys(found))):
-            if reader.new and not reader.old:  # A new helper in between: its callers are the ones that have a past.
-                callers = (Entry(self.change.old_self(symbol), symbol) for symbol in readers_of(self.head, reader.new))
+            if reader.new and not reader.old:  # A new helper has no old version, so its callers are compared.
+                callers = (Entry.of(self.head, symbol) for symbol in readers_of(self.head, reader.new))
                 found += [caller for caller in callers if caller not in found]
         return [reader for reader in found if reader.pair and reader != entry]
 
@@ -94,11 +93,11 @@ class Entries:
         if owner and has_library_heritage(head, owner):
             return "a library's base class may use it"
         compared = {symbol, *(reader.new for reader in readers)}
-        for place in lookups_of(head, symbol, family_of(head, owner)):
+        for place in computed_uses(head, symbol):
             return f"{place.holder.name} may look it up by a computed name"
         for place in mentions_of(head, symbol):
             is_new = place.holder.qualname and not self.change.old_self(place.holder)
-            is_followed = (place.holder in compared or is_new) and place.holder.kind is not SymbolKind.CLASS
+            is_followed = (place.holder in compared or is_new) and not place.holder.is_class
             if not is_followed or place.is_in_annotation:
                 return f"{place.holder.name} mentions it on line {getattr(place.node, 'lineno', place.holder.line)}"
         return ""

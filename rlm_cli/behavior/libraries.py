@@ -1,12 +1,13 @@
-"""What is known about code outside the repository. Whatever is not listed here may do anything."""
+"""Lists what is known about code outside the repository. Whatever is not listed here may do anything."""
 
 import ast
 import builtins
 import importlib
 import sys
 
-from rlm_cli.analysis.program import Meaning, Origin, Program
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.meanings import Meaning, Origin
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.symbols import Symbol
 
 # These compute values from their arguments. They neither keep a registry nor look at the machine.
 _PLAIN_MODULES = {
@@ -17,47 +18,23 @@ _PLAIN_MODULES = {
     *("unicodedata", "weakref"),
 }
 _PLAIN_NAMES = {"logging.getLogger", "threading.Lock", "threading.RLock", "threading.local", "pathlib.Path"}
-_BUILTINS_WITH_EFFECTS = {
-    "open",
-    "input",
-    "print",
-    "exec",
-    "eval",
-    "setattr",
-    "delattr",
-    "next",
-    "__import__",
-    "globals",
-}
+_BUILTINS_WITH_EFFECTS = {"open", "input", "print", "exec", "eval", "__import__"}
+_BUILTINS_WITH_EFFECTS |= {"setattr", "delattr", "next", "globals"}
 # Their classes call only the members that they define themselves.
 _PLAIN_BASES = ("abc", "collections", "collections.abc", "enum", "io", "numbers", "typing")
 _SURROUNDINGS = ("os.environ", "os.getenv", "os.name", "os.cpu_count", "sys.argv", "sys.platform", "sys.version")
 _SURROUNDINGS += ("sys.flags", "platform.", "locale.get", "getpass.getuser", "socket.gethostname", "shutil.which")
+# The starts of the names that read something outside the program, and change nothing.
 _ONLY_LOOK = (
-    "os.path.",
-    "os.fs",
-    "os.cpu_count",
-    "os.listdir",
-    "os.urandom",
-    "platform.",
-    "pathlib.",
-    "time.",
-    "uuid.",
+    *("os.path.", "os.fs", "os.cpu_count", "os.listdir", "os.urandom", "platform.", "pathlib.", "time.", "uuid."),
+    *("importlib.metadata.", "importlib.resources.", "shutil.which", "urllib.parse.", "secrets.", "open", "next"),
+    *("sys.intern", "sys.version", "sys.platform", "gettext.", "globals", "eval", "ipaddress.", "zlib."),
 )
-_ONLY_LOOK += (
-    "importlib.metadata.",
-    "importlib.resources.",
-    "shutil.which",
-    "urllib.parse.",
-    "secrets.",
-    "open",
-    "next",
-)
-_ONLY_LOOK += ("sys.intern", "sys.version", "sys.platform", "gettext.", "globals", "eval", "ipaddress.", "zlib.")
 _DO_SOMETHING_ON_IMPORT = {"antigravity", "readline", "rlcompleter", "this"}
 
 
 def is_plain(meaning: Meaning) -> bool:
+    """Whether it is a part of Python that only computes values from its arguments."""
     if meaning.origin is Origin.BUILTIN:
         return meaning.name not in _BUILTINS_WITH_EFFECTS
     is_listed = meaning.name in _PLAIN_NAMES or meaning.name.partition(".")[0] in _PLAIN_MODULES
@@ -67,14 +44,12 @@ def is_plain(meaning: Meaning) -> bool:
 def only_looks(name: str) -> bool:
     """Whether a function of Python's library that is not plain still changes nothing."""
     last = name.rpartition(".")[2]
-    return (
-        name.startswith(_ONLY_LOOK)
-        or last.lstrip("_")[:1].isupper()
-        or last.startswith(("get", "is", "find", "lookup"))
-    )
+    is_a_class = last.lstrip("_")[:1].isupper()
+    return is_a_class or name.startswith(_ONLY_LOOK) or last.startswith(("get", "is", "find", "lookup"))
 
 
 def is_standard(name: str) -> bool:
+    """Whether it is in a module of Python's library whose import has no effect."""
     top = name.partition(".")[0]
     return (top in sys.stdlib_module_names or top in _PLAIN_MODULES) and top not in _DO_SOMETHING_ON_IMPORT
 
@@ -86,17 +61,19 @@ def reads_the_surroundings(name: str) -> bool:
 
 def has_library_base(program: Program, owner: Symbol) -> bool:
     """Whether the class has a base that may find its members by name."""
-    return any(_plain_base(name) is None for name in program.ancestry(owner)[1])
+    return any(_plain_base(name) is None for name in program.ancestry(owner).other_bases)
 
 
 def has_inspecting_base(program: Program, owner: Symbol) -> bool:
-    """Whether it has one that may also read docstrings and annotations. Django's classes read neither."""
-    return any(_plain_base(name) is None and not name.startswith("django.") for name in program.ancestry(owner)[1])
+    """Whether the class has a base that may also read docstrings and annotations. Django's classes read neither."""
+    return any(
+        _plain_base(name) is None and not name.startswith("django.") for name in program.ancestry(owner).other_bases
+    )
 
 
 def is_inherited_from_python(program: Program, owner: Symbol, name: str) -> bool:
     """Whether a base such as `dict` has this member. An enum and a named tuple make use of every public one."""
-    bases = program.ancestry(owner)[1]
+    bases = program.ancestry(owner).other_bases
     uses_every_member = any(base.startswith("enum.") or base.endswith(("NamedTuple", "TypedDict")) for base in bases)
     is_defined = any(hasattr(known, name) for known in map(_plain_base, bases) if known is not None)
     return is_defined or (uses_every_member and not name.startswith("_"))
@@ -105,9 +82,9 @@ def is_inherited_from_python(program: Program, owner: Symbol, name: str) -> bool
 def is_from_a_library(program: Program, path: str, node: ast.expr, depth: int = 0) -> bool:
     """Whether an expression starts from a third-party name, or from a variable that such an expression made."""
     meaning = origin_of(program, path, node)
-    if meaning and meaning.symbol and meaning.symbol.kind is SymbolKind.VARIABLE and depth < 3:
-        values = (getattr(definition, "value", None) for definition in program.definitions(meaning.symbol))
-        return any(is_from_a_library(program, meaning.symbol.path, value, depth + 1) for value in values if value)
+    if meaning and (variable := meaning.own_variable) and depth < 3:
+        values = filter(None, program.values(variable))
+        return any(is_from_a_library(program, variable.path, value, depth + 1) for value in values)
     return bool(meaning and meaning.name and meaning.origin is not Origin.MODULE and not _is_pythons(meaning))
 
 
@@ -125,6 +102,7 @@ def _is_pythons(meaning: Meaning) -> bool:
 
 
 def _plain_base(name: str) -> object:
+    """The class of Python's that a base names, if it is one that calls only its own members. Otherwise None."""
     module, _, short = name.replace("typing_extensions.", "typing.").rpartition(".")
     if module:
         return getattr(importlib.import_module(module), short, None) if module in _PLAIN_BASES else None

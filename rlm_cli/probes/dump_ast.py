@@ -1,4 +1,4 @@
-"""Print the syntax tree of the source on stdin as JSON, for an older interpreter to rebuild."""
+"""Prints the syntax tree of the source on stdin as JSON, for an older interpreter to rebuild."""
 
 import ast
 import json

@@ -1,8 +1,9 @@
-"""The record of what a change did, filled in by the surveys and read by everything after them."""
+"""Records what a change did. The surveys fill the account in, and the proofs and runs read it."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.behavior.accounting.inert import Inert
 
@@ -23,10 +24,16 @@ def role_of(symbol: Symbol) -> Role:
 
 @dataclass(frozen=True)
 class Entry:
-    """One thing to compare: a symbol at the base, and what it became."""
+    """One thing to compare: a symbol before the change, and what it became. Either may be missing."""
 
     old: Symbol | None
     new: Symbol | None
+
+    @classmethod
+    def of(cls, program: Program, symbol: Symbol) -> "Entry":
+        """The entry of a symbol of either side."""
+        other = program.counterpart(symbol)
+        return cls(symbol, other) if program.is_base else cls(other, symbol)
 
     @property
     def symbol(self) -> Symbol:
@@ -45,6 +52,8 @@ class Entry:
 
 @dataclass
 class Account:
+    """Each difference has one of four marks, from the mildest: `excuse`, `compare`, `doubt` and `give_up`."""
+
     # The entries that the change touched, or whose names now mean something else.
     edited: dict[Entry, None] = field(default_factory=dict)
     # Why equal definitions would not show that an entry is the same. Only running it can.
@@ -59,7 +68,7 @@ class Account:
     looked_up: dict[Entry, set[str]] = field(default_factory=dict)
     # Classes that inherit a change.
     heirs: set[Entry] = field(default_factory=set)
-    # Modules whose import may now go otherwise, each with the other modules whose variables may show it.
+    # Modules whose import may now do something else, each with the other modules whose variables may show it.
     imported: dict[Entry, list[str]] = field(default_factory=dict)
     added: list[Symbol] = field(default_factory=list)
     removed: list[Symbol] = field(default_factory=list)

@@ -1,12 +1,12 @@
-"""Annotations by what they mean, so that `Optional[List[int]]` equals `list[int] | None`."""
+"""Compares annotations by what they mean, so that `Optional[List[int]]` equals `list[int] | None`."""
 
 import ast
 from collections.abc import Hashable
 
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import annotations_in, parameters_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import FUNCTIONS, parse, tokens
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, parse_annotation, tokens
 
 _BUILTIN_GENERICS = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Type"}
 _MODULES_OF_TYPES = ("typing", "typing_extensions", "collections.abc")
@@ -15,7 +15,7 @@ _MODULES_OF_TYPES = ("typing", "typing_extensions", "collections.abc")
 def declared_types(program: Program, symbol: Symbol) -> list[Hashable]:
     """What `typing.get_type_hints` would give for a function or a variable. For a class, the names of its fields."""
     found: list[Hashable] = []
-    for member in program.members(symbol) if symbol.kind is SymbolKind.CLASS else ():
+    for member in program.members(symbol) if symbol.is_class else ():
         is_annotated = any(isinstance(node, ast.AnnAssign) for node in program.definitions(member))
         found += [program.key(member)[1].rpartition(".")[2]] if is_annotated else []
     for node in program.definitions(symbol):
@@ -23,7 +23,7 @@ def declared_types(program: Program, symbol: Symbol) -> list[Hashable]:
         written = annotations_in(node)
         if isinstance(node, FUNCTIONS) and written:
             written = [*(parameter.annotation for parameter in parameters_of(node.args)), node.returns]
-        found += [part and meaning_of_type(program, symbol.path, part) for part in written]
+        found += [part and _meaning_of_type(program, symbol.path, part) for part in written]
     return found
 
 
@@ -41,20 +41,19 @@ def annotations_as_text(program: Program, symbol: Symbol) -> list[bool]:
     return [is_postponed or isinstance(getattr(part, "value", None), str) for part in written]
 
 
-def meaning_of_type(program: Program, path: str, node: ast.AST, is_data: bool = False) -> Hashable:
-    """`is_data` is for the parts of `Literal` and `Annotated`, where a string names no type."""
+def _meaning_of_type(program: Program, path: str, node: ast.AST, is_data: bool = False) -> Hashable:
+    """A value that is equal for equal types. `is_data` is for strings that name no type, as in `Literal`."""
 
     def inner(part: ast.AST, is_data: bool = is_data) -> Hashable:
-        return meaning_of_type(program, path, part, is_data)
+        return _meaning_of_type(program, path, part, is_data)
 
     match node:
         case ast.Constant(value=str(text)) if not is_data:
-            tree = parse(text.strip().encode(errors="replace"))
-            return inner(tree.body[0].value) if tree and tree.body and isinstance(tree.body[0], ast.Expr) else text
+            return inner(written) if (written := parse_annotation(text)) else text
         case ast.Constant():
             return repr(node.value)
         case ast.Name(id=name) if program.is_undefined(path, name):
-            return "undefined", program.change.renamed_words.get(name, name) if program.is_base else name
+            return "undefined", program.new_spellings.get(name, name)
         case ast.Name() | ast.Attribute() if meaning := program.resolve_expression(path, node):
             module, _, short = meaning.name.rpartition(".")
             if module not in _MODULES_OF_TYPES:
@@ -69,15 +68,12 @@ def meaning_of_type(program: Program, path: str, node: ast.AST, is_data: bool = 
             first_data = {"Literal": 0, "Annotated": 1}.get(str(generic), len(parts))
             return generic, tuple(inner(part, is_data or index >= first_data) for index, part in enumerate(parts))
     own = [value for _, value in ast.iter_fields(node) if isinstance(value, str)]
-    return (
-        type(node).__name__,
-        *own,
-        *(inner(part, is_data or isinstance(node, ast.Call)) for part in ast.iter_child_nodes(node)),
-    )
+    parts = (inner(part, is_data or isinstance(node, ast.Call)) for part in ast.iter_child_nodes(node))
+    return type(node).__name__, *own, *parts
 
 
 def _union(*parts: Hashable) -> Hashable:
-    """The order counts, since a parser takes the first type that fits. Only None may stand anywhere."""
+    """Flattens a union. Order counts, since a parser takes the first type that fits, but None may stand anywhere."""
     nested = (part[1:] if isinstance(part, tuple) and part[0] == "Union" else [part] for part in parts)
     members = dict.fromkeys(member for some in nested for member in some)
     return "Union", *sorted(members, key=lambda member: member == "None")

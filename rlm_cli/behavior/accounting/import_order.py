@@ -10,6 +10,7 @@ import ast
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.mentions import everywhere
@@ -18,10 +19,19 @@ from rlm_cli.analysis.scopes import assigned_in
 from rlm_cli.behavior.accounting.effects import Effect, effect_of
 from rlm_cli.behavior.accounting.import_steps import Step, StepKind, steps_of
 
+# A step's key, and how many steps with that key came before it.
 Key = tuple[Hashable, int]
 Numbered = dict[Key, Step]
-# The steps that have an effect.
-Loud = dict[Key, tuple[Effect, Step]]
+
+
+class _Acting(NamedTuple):
+    """A step that has an effect."""
+
+    effect: Effect
+    step: Step
+
+
+_Effects = dict[Key, _Acting]
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class ImportDifference:
 
 
 def numbered(steps: Collection[Step]) -> Numbered:
-    """Steps by their key, and by how many with that key came before. An import counts only the first time."""
+    """Gives each step a key of its own. An import counts only the first time, since it runs only once."""
     seen: Counter[Hashable] = Counter()
     found: Numbered = {}
     for step in steps:
@@ -45,18 +55,19 @@ def numbered(steps: Collection[Step]) -> Numbered:
 def import_difference(
     sides: tuple[Program, Program], paths: tuple[str, str], explained: Collection[Hashable]
 ) -> ImportDifference | None:
-    """`explained` are the keys of steps that are already reported as added or removed."""
+    """How importing a module differs, if it does. The steps in `explained` are already reported as added or removed."""
     own = [numbered(steps_of(*side)) for side in zip(sides, paths, strict=True)]
-    loud = [_with_effects(program, steps, _differing(own)) for program, steps in zip(sides, own, strict=True)]
+    acting = [_with_effects(program, steps, _differing(own)) for program, steps in zip(sides, own, strict=True)]
     imports = [_imports_of_own_modules(program, steps) for program, steps in zip(sides, own, strict=True)]
+    # Following the imports is costly, and needless if the module's own steps already agree.
     if (
-        list(loud[0]) == list(loud[1])
+        list(acting[0]) == list(acting[1])
         and imports[0] == imports[1]
-        and not _moves_past_an_import(own, loud)
+        and not _moves_past_an_import(own, acting)
         and not _drops_a_submodule(own)
     ):
         return None
-    loads = [_load(program, path) for program, path in zip(sides, paths, strict=True)]
+    loads = [_first_import(program, path) for program, path in zip(sides, paths, strict=True)]
     whole = [numbered(load.steps) for load in loads]
     old, new = (_with_effects(program, steps, _differing(whole)) for program, steps in zip(sides, whole, strict=True))
     differences = [*_one_sided(old, new, whole, explained), *_crossings(old, new)]
@@ -69,15 +80,14 @@ def import_difference(
 
 
 def new_circular_import(sides: tuple[Program, Program], paths: tuple[str, str]) -> str:
-    """A circle of imports may work from one end only, so each module that a new import loads is tried as the first."""
+    """Why a new circle of imports may fail, or empty. It may work from one end only, so each new end is tried."""
     base, head = sides
     known = {step.key for step in steps_of(base, paths[0])}
     added = (item for step in steps_of(head, paths[1]) if step.key not in known for item in step.imports)
-    for first in dict.fromkeys(
-        filter(None, (head.path_of(name, paths[1]) for item in added for name in (item.module, item.target)))
-    ):
+    ends = (head.path_of(name, paths[1]) for item in added for name in (item.module, item.target))
+    for first in dict.fromkeys(filter(None, ends)):
         old_path = head.change.old_path(first)
-        if (failure := _load(head, first).failure) and not (old_path and _load(base, old_path).failure):
+        if (failure := _first_import(head, first).failure) and not (old_path and _first_import(base, old_path).failure):
             return f"if {head.module(first).name} is imported first, {failure}"
     return ""
 
@@ -86,14 +96,14 @@ def loads_nothing_new(program: Program, importer: str, item: Import) -> bool:
     """Whether an import inside a function does no more than look up a name, once its own module has been imported."""
     if (source := program.path_of(item.module, importer)) is None:
         return False
-    done, asked = (_load(program, path) for path in (importer, source))
+    done, asked = (_first_import(program, path) for path in (importer, source))
     new = (step for step in asked.steps if step.symbol.path not in done.paths)
     # A library may not be installed.
     return all(effect_of(program, step) <= (Effect.NONE if step.imports else Effect.READS) for step in new)
 
 
-def _load(program: Program, path: str) -> "_Load":
-    return program.once(("load", path), lambda: _Load(program, path))
+def _first_import(program: Program, path: str) -> "_FirstImport":
+    return program.once(("load", path), lambda: _FirstImport(program, path))
 
 
 def described(step: Step) -> str:
@@ -104,8 +114,8 @@ def described(step: Step) -> str:
     return f"`{ast.unparse(step.node).splitlines()[0][:50]}` in {step.symbol.name}"
 
 
-class _Load:
-    """A first import of one module, unrolled."""
+class _FirstImport:
+    """The steps that a fresh process takes to import one module, with those of the modules that it loads."""
 
     def __init__(self, program: Program, path: str) -> None:
         self._program = program
@@ -128,8 +138,9 @@ class _Load:
                 pending.append(self._work_of(item))
 
     def _work_of(self, path: str) -> Iterator[Step | str]:
+        """A module's steps, each after the paths of the files that it loads."""
         program = self._program
-        unbound = self._unbound[path] = set(program.module(path).certain)
+        unbound = self._unbound[path] = set(program.module(path).always_bound)
         for step in steps_of(program, path):
             for item in step.imports:
                 yield from self._files(item.target, path)
@@ -142,7 +153,7 @@ class _Load:
         del self._unbound[path]
 
     def _files(self, dotted: str, importer: str) -> Iterator[str]:
-        """A module's packages come before it."""
+        """The files that an import loads: the packages, then the module."""
         parts = dotted.split(".")
         for name in (".".join(parts[:end]) for end in range(1, len(parts) + 1)):
             self.names.add(name)
@@ -154,15 +165,14 @@ def _differing(sides: list[Numbered]) -> set[Key]:
     old, new = (list(steps) for steps in sides)
     while old and new and old[-1] == new[-1]:
         del old[-1], new[-1]
-    start = next(
-        (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
+    differences = (index for index, (was, now) in enumerate(zip(old, new, strict=False)) if was != now)
+    start = next(differences, min(len(old), len(new)))
     return {*old[start:], *new[start:]}
 
 
-def _with_effects(program: Program, steps: Numbered, among: set[Key]) -> Loud:
+def _with_effects(program: Program, steps: Numbered, among: set[Key]) -> _Effects:
     effects = ((key, effect_of(program, step), step) for key, step in steps.items() if key in among)
-    return {key: (effect, step) for key, effect, step in effects if effect}
+    return {key: _Acting(effect, step) for key, effect, step in effects if effect}
 
 
 def _imports_of_own_modules(program: Program, steps: Numbered) -> list[Hashable]:
@@ -173,13 +183,13 @@ def _imports_of_own_modules(program: Program, steps: Numbered) -> list[Hashable]
     ]
 
 
-def _moves_past_an_import(own: list[Numbered], loud: list[Loud]) -> bool:
+def _moves_past_an_import(own: list[Numbered], acting: list[_Effects]) -> bool:
     shared = own[0].keys() & own[1].keys()
     old, new = (
         [key for key, step in steps.items() if key in shared and (key in effects or step.imports)]
-        for steps, effects in zip(own, loud, strict=True)
+        for steps, effects in zip(own, acting, strict=True)
     )
-    return [old.index(key) for key in loud[0] if key in old] != [new.index(key) for key in loud[1] if key in new]
+    return [old.index(key) for key in acting[0] if key in old] != [new.index(key) for key in acting[1] if key in new]
 
 
 def _drops_a_submodule(own: list[Numbered]) -> bool:
@@ -187,22 +197,19 @@ def _drops_a_submodule(own: list[Numbered]) -> bool:
 
 
 def _one_sided(
-    old: Loud,
-    new: Loud,
-    whole: list[Numbered],
-    explained: Collection[Hashable],
+    old: _Effects, new: _Effects, whole: list[Numbered], explained: Collection[Hashable]
 ) -> Iterator[tuple[Effect, str]]:
-    for steps, others, side in ((old, whole[1], "base"), (new, whole[0], "head")):
+    for steps, others, when in ((old, whole[1], "before"), (new, whole[0], "after")):
         for effect, step in (found for key, found in steps.items() if key not in others):
             if step.key not in explained or effect is Effect.WRITES:
-                yield effect, f"{described(step)} happens on import only at the {side}"
+                yield effect, f"{described(step)} happens on import only {when} the change"
 
 
-def _crossings(old: Loud, new: Loud) -> Iterator[tuple[Effect, str]]:
+def _crossings(old: _Effects, new: _Effects) -> Iterator[tuple[Effect, str]]:
     """Pairs of steps that changed places, each with how much that may matter."""
     places = {key: place for place, key in enumerate(new)}
-    shared = [(places[key], max(effect, new[key][0]), step) for key, (effect, step) in old.items() if key in new]
-    # For each effect, the step that came earlier at the base and comes latest at the head.
+    shared = [(places[key], max(effect, new[key].effect), step) for key, (effect, step) in old.items() if key in new]
+    # For each effect, the step that used to come earlier and now comes latest.
     latest: dict[Effect, tuple[int, Step]] = {}
     for place, effect, step in shared:
         for other_effect, (other_place, other) in latest.items():
@@ -215,18 +222,15 @@ def _crossings(old: Loud, new: Loud) -> Iterator[tuple[Effect, str]]:
             latest[effect] = place, step
 
 
-def _lost_submodules(sides: tuple[Program, Program], loads: list[_Load]) -> Iterator[str]:
-    """`xml.dom` is an attribute of `xml` only once something has imported it."""
+def _lost_submodules(sides: tuple[Program, Program], loads: list[_FirstImport]) -> Iterator[str]:
+    """Finds code that uses `xml.dom` as an attribute of `xml`, which works only while something else imports it."""
     head = sides[1]
     imported = (item for step in loads[0].steps for item in step.imports)
     modules = {item.target if sides[0].path_of(item.target, "") else item.module for item in imported}
     for name in sorted(name for name in modules - loads[1].names - {"os.path"} if "." in name):
         for place in everywhere(head, name.rpartition(".")[2]):
-            if (
-                isinstance(place.node, ast.Attribute)
-                and (meaning := place.meaning_of(place.node))
-                and meaning.name == name
-            ):
-                own = head.change.imports(head.side, place.path)
+            meaning = place.meaning_of(place.node) if isinstance(place.node, ast.Attribute) else None
+            if meaning and meaning.name == name:
+                own = head.index.imports(place.path)
                 if not any(f"{item.target}.".startswith(f"{name}.") for item in own):
                     yield f"it no longer imports {name}, which {place.holder.name} uses without importing it"

@@ -1,4 +1,4 @@
-"""A module as the steps that importing it takes, each with a key that is equal on both sides if the step is."""
+"""Unrolls a module into the steps that importing it takes. A step that is the same on both sides has the same key."""
 
 import ast
 from collections import Counter
@@ -11,9 +11,7 @@ from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import annotations_in, assigned_in, evaluated_outside, free_names
 from rlm_cli.analysis.symbols import Symbol, assigned_names
-from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS, is_text, tokens
-
-DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+from rlm_cli.analysis.syntax import BLOCKS, DEFINITIONS, FUNCTIONS, IMPORTS, is_text, tokens
 
 
 class StepKind(Enum):
@@ -36,15 +34,14 @@ class Step:
 
 
 def steps_of(program: Program, path: str) -> list[Step]:
-    """In the order in which they run. The steps of a class's body follow the class."""
-    return program.once(
-        ("steps", path), lambda: list(_steps(program, program.symbols(path)[""], program.module(path).tree.body))
-    )
+    """A module's steps in the order in which they run. The steps of a class's body follow the class."""
+    module, body = program.symbols(path)[""], program.module(path).tree.body
+    return program.once(("steps", path), lambda: list(_steps(program, module, body)))
 
 
-def running(block: list[ast.stmt]) -> list[ast.stmt]:
+def _running(block: list[ast.stmt]) -> list[ast.stmt]:
     """The statements of a block without those that do nothing when it runs."""
-    chosen = (part for node in block for part in (running(node.orelse) if is_for_type_checkers(node) else [node]))
+    chosen = (part for node in block for part in (_running(node.orelse) if is_for_type_checkers(node) else [node]))
     return [node for node in chosen if not is_text(node) and not isinstance(node, ast.Pass)]
 
 
@@ -54,12 +51,12 @@ def is_main_guard(node: ast.stmt) -> bool:
 
 def inner_statements(node: ast.AST) -> Iterator[ast.stmt]:
     """The statements in the blocks of an `if`, `try`, `for` or the like, one level down."""
-    for child in (child for block in BLOCKS for child in running(getattr(node, block, []))):
+    for child in (child for block in BLOCKS for child in _running(getattr(node, block, []))):
         yield from [child] if isinstance(child, ast.stmt) else inner_statements(child)
 
 
 def outside_functions(node: ast.AST) -> list[str]:
-    """Everything but the bodies of functions, and text."""
+    """A node's tokens without its docstrings and the bodies of its functions."""
     own = [value for name, value in ast.iter_fields(node) if name not in BLOCKS]
     blocks = [] if isinstance(node, FUNCTIONS) else [getattr(node, block, []) for block in BLOCKS]
     inner = (word for block in blocks for child in block if not is_text(child) for word in outside_functions(child))
@@ -68,9 +65,9 @@ def outside_functions(node: ast.AST) -> list[str]:
 
 def _steps(program: Program, scope: Symbol, body: list[ast.stmt]) -> Iterator[Step]:
     bound: Counter[str] = Counter()
-    for node in running(body):
+    for node in _running(body):
         sees = {name: bound[name] for name in _names_read(program, scope, node)}
-        if isinstance(node, ast.Import | ast.ImportFrom) and not scope.qualname:
+        if isinstance(node, IMPORTS) and not scope.qualname:
             for item in program.module(scope.path).imports_in(node):
                 yield Step(StepKind.IMPORT, _source_key(program, scope.path, item), node, scope, (item,))
         elif defined := _defined_by(program, scope, node):
@@ -79,12 +76,11 @@ def _steps(program: Program, scope: Symbol, body: list[ast.stmt]) -> Iterator[St
             if isinstance(node, ast.ClassDef):
                 yield from _steps(program, defined[0], node.body)
         elif not builds_exports(node):
-            key = (scope.qualname and program.key(scope), *_outline(program, scope, node))
+            key = (scope.qualname and program.key(scope), *_meaning_tokens(program, scope, node))
             yield Step(StepKind.STATEMENT, key, node, scope, tuple(_imports_inside(program, scope.path, node)), sees)
             for inner in _classes_inside(node):
-                yield from (
-                    step for each in _defined_by(program, scope, inner) for step in _steps(program, each, inner.body)
-                )
+                for each in _defined_by(program, scope, inner):
+                    yield from _steps(program, each, inner.body)
         bound.update(assigned_in([node]))
 
 
@@ -102,17 +98,14 @@ def _names_read(program: Program, scope: Symbol, node: ast.stmt) -> set[str]:
 
 def _classes_inside(node: ast.stmt) -> Iterator[ast.ClassDef]:
     for inner in inner_statements(node):
-        yield from (
-            [inner]
-            if isinstance(inner, ast.ClassDef)
-            else []
-            if isinstance(inner, FUNCTIONS)
-            else _classes_inside(inner)
-        )
+        if isinstance(inner, ast.ClassDef):
+            yield inner
+        elif not isinstance(inner, FUNCTIONS):
+            yield from _classes_inside(inner)
 
 
 def _imports_inside(program: Program, path: str, node: ast.stmt) -> Iterator[Import]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
+    if isinstance(node, IMPORTS):
         yield from program.module(path).imports_in(node)
     elif not isinstance(node, FUNCTIONS) and not is_main_guard(node):
         yield from (item for inner in inner_statements(node) for item in _imports_inside(program, path, inner))
@@ -124,23 +117,23 @@ def _source_key(program: Program, path: str, item: Import) -> Hashable:
     return program.imported(item.target if is_submodule else item.module, None, path).key
 
 
-def _outline(program: Program, scope: Symbol, node: object) -> Iterator[Hashable]:
+def _meaning_tokens(program: Program, scope: Symbol, node: object) -> Iterator[Hashable]:
     """The statement with each name replaced by what it means, so that following a rename or a move changes nothing."""
-    path, words = scope.path, program.change.renamed_words if program.is_base else {}
+    path, words = scope.path, program.new_spellings
     if isinstance(node, list):
-        yield from ("[", *(word for part in running(node) for word in _outline(program, scope, part)), "]")
+        yield from ("[", *(word for part in _running(node) for word in _meaning_tokens(program, scope, part)), "]")
     elif isinstance(node, ast.stmt) and (defined := _defined_by(program, scope, node)):
         yield from map(program.key, defined)
-    elif isinstance(node, ast.Import | ast.ImportFrom):
+    elif isinstance(node, IMPORTS):
         for item in program.module(path).imports_in(node):
             imported = program.imported(item.module, item.name, path)
             yield _source_key(program, path, item), imported.key, words.get(item.bound_as, item.bound_as)
     elif isinstance(node, ast.Name | ast.Attribute) and (meaning := program.resolve_expression(path, node)):
-        is_local = isinstance(node, ast.Name) and program.is_undefined(path, node.id)
-        yield words.get(node.id, node.id) if is_local and isinstance(node, ast.Name) else meaning.key
+        local = node.id if isinstance(node, ast.Name) and program.is_undefined(path, node.id) else None
+        yield words.get(local, local) if local else meaning.key
     elif isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
         yield type(node).__name__
         for name, value in ast.iter_fields(node):
-            yield from [words.get(value, value)] if name == "attr" else _outline(program, scope, value)
+            yield from [words.get(value, value)] if name == "attr" else _meaning_tokens(program, scope, value)
     else:
         yield from tokens(node)

@@ -1,4 +1,4 @@
-"""The only edits that are passed without an entry. docs/behavior.md has the same table."""
+"""Lists the only edits that pass without an entry. docs/behavior.md has the same table."""
 
 from enum import StrEnum
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from rlm_cli.analysis.computed_names import lookups_of
+from rlm_cli.analysis.computed_names import OWN_CLASS_OR_INSTANCE
 from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
-from rlm_cli.analysis.program import Origin, Program
-from rlm_cli.analysis.references import family_of, heirs_of
+from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import computed_uses, family_of, heirs_of
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name
@@ -22,23 +23,15 @@ _SIGNATURE = ("signature", "getfullargspec")
 _WRITTEN_ANNOTATIONS = ("__annotations__", "__dataclass_fields__", "get_annotations", "fields", *_SIGNATURE)
 # These tell of much else too. Without the second word nearby, they are not used for annotations.
 _ONLY_BESIDE = {"fields": b".type", "signature": b"annotation", "getfullargspec": b"annotation"}
-_INSPECTING_MODULES = (
-    "inspect",
-    "typing",
-    "typing_extensions",
-    "dataclasses",
-    "attr",
-    "attrs",
-    "annotationlib",
-    "pydoc",
-)
-_OWN_CLASS = ("self", "cls", "type(self)", "self.__class__")
+_INSPECTING_MODULES = ("inspect", "pydoc", "typing", "typing_extensions", "annotationlib")
+_INSPECTING_MODULES += ("dataclasses", "attr", "attrs")
+_ONLY_NAME_A_CLASS = (ast.ClassDef, ast.ExceptHandler, ast.Raise, ast.MatchClass, ast.Attribute, ast.Compare)
 _NAMES_A_FUNCTION = re.compile(r"(\b|_)(f|fn|func|function|method|callback|wrapper|wrapped)$")
 CONSTRUCTORS = ("__init__", "__new__")
 
 
 class Trait(Enum):
-    """Each value holds the attributes and functions that read it."""
+    """Something that a definition says about itself. Each value holds the attributes and functions that read it."""
 
     NAME = ("__name__", "__qualname__")
     DOCSTRING = ("__doc__", "getdoc", "help", "render_doc")
@@ -57,12 +50,10 @@ class Inspection:
 
 
 def inspection_of(program: Program, symbol: Symbol, trait: Trait, old_name: str) -> Inspection | None:
-    """None if nothing can be reading this trait of the symbol."""
+    """Who may read this trait of the symbol. None if nothing can."""
     owner = program.owner(symbol)
     # Fields are read through their class, and so is the signature of a constructor.
-    is_through_class = symbol.kind is SymbolKind.VARIABLE or (
-        symbol.short_name in CONSTRUCTORS and trait is not Trait.DOCSTRING
-    )
+    is_through_class = symbol.is_variable or (symbol.short_name in CONSTRUCTORS and trait is not Trait.DOCSTRING)
     for subject in (symbol, *([owner] if owner and is_through_class else [])):
         readings = (reading for reading in _readings(program, trait) if _may_read(*reading, subject, trait))
         if readers := [place.holder for place, _ in readings if _tells_apart(place, subject, trait, old_name)]:
@@ -78,8 +69,8 @@ def uses_as_value(program: Program, symbol: Symbol) -> list[Mention]:
     nodes = [node for node in program.definitions(symbol) if isinstance(node, FUNCTIONS)]
     if any(name.endswith("property") for node in nodes for name in decorator_names(node)):
         return []
-    computed = lookups_of(program, symbol, family_of(program, program.owner(symbol)))
-    return [*(mention for mention in mentions_of(program, symbol) if _is_handed_on(mention, symbol)), *computed]
+    named = [mention for mention in mentions_of(program, symbol) if _is_handed_on(mention, symbol)]
+    return named + computed_uses(program, symbol)
 
 
 def _is_handed_on(mention: Mention, symbol: Symbol) -> bool:
@@ -87,22 +78,17 @@ def _is_handed_on(mention: Mention, symbol: Symbol) -> bool:
     if mention.call or mention.is_in_annotation or mention.holder.short_name == "__all__":
         return False
     if isinstance(node, ast.Constant):
-        is_a_path = node.value != symbol.short_name
-        return is_a_path or bool(
-            call and (dotted_name(call.func) or "").endswith(("getattr", "attrgetter", "methodcaller"))
-        )
+        is_a_path, callee = node.value != symbol.short_name, (call and dotted_name(call.func)) or ""
+        return is_a_path or callee.endswith(("getattr", "attrgetter", "methodcaller"))
     if not isinstance(getattr(node, "ctx", None), ast.Load):
         return False
     is_a_type_test = bool(call and dotted_name(call.func) in ("isinstance", "issubclass", "super"))
-    is_only_named = isinstance(
-        around, ast.ClassDef | ast.ExceptHandler | ast.Raise | ast.MatchClass | ast.Attribute | ast.Compare
-    )
-    return not (symbol.kind is SymbolKind.CLASS and (is_a_type_test or is_only_named))
+    return not (symbol.is_class and (is_a_type_test or isinstance(around, _ONLY_NAME_A_CLASS)))
 
 
 def _outside_reader(program: Program, subject: Symbol, symbol: Symbol, trait: Trait, seen: set[Symbol]) -> str:
     """A decorator, a base class or a callee that is handed the subject and may read the trait."""
-    if subject.kind not in (SymbolKind.CLASS, SymbolKind.FUNCTION, SymbolKind.METHOD):
+    if not subject.is_class and not subject.is_function:
         return ""
     seen.add(subject)
     trusts_libraries = trait is Trait.ANNOTATIONS_AS_WRITTEN
@@ -111,22 +97,18 @@ def _outside_reader(program: Program, subject: Symbol, symbol: Symbol, trait: Tr
         return "a decorator or a metaclass"
     if reader := _inspecting_base(program, subject, symbol, trait):
         return reader
-    is_read_by_libraries = trait in (Trait.ANNOTATIONS, Trait.PARAMETERS) or (
-        trait is Trait.DOCSTRING and subject.is_function
-    )
+    is_a_function_doc = trait is Trait.DOCSTRING and subject.is_function
+    is_read_by_libraries = is_a_function_doc or trait in (Trait.ANNOTATIONS, Trait.PARAMETERS)
     for mention in uses_as_value(program, subject) if is_read_by_libraries or subject.is_function else ():
         if call := mention.given_to:
             is_read = not handling_by(program, mention.path, call.func).words.isdisjoint(trait.value)
-            if is_read or (
-                is_read_by_libraries
-                and is_from_a_library(program, mention.path, call.func)
-                and not _only_routes(mention, call)
-            ):
+            is_for_a_library = is_read_by_libraries and is_from_a_library(program, mention.path, call.func)
+            if is_read or (is_for_a_library and not _only_routes(mention, call)):
                 return ast.unparse(call.func)
     # Whoever reads an annotation that names a class may go on to read that class's fields.
     for holder in (each.holder for each in mentions_of(program, subject) if each.is_in_annotation):
-        home = program.owner(holder) if holder.kind is SymbolKind.VARIABLE else holder
-        is_further = trait is Trait.ANNOTATIONS and subject.kind is SymbolKind.CLASS and home and home not in seen
+        home = program.owner(holder) if holder.is_variable else holder
+        is_further = trait is Trait.ANNOTATIONS and subject.is_class and home and home not in seen
         if is_further and home and (reader := _outside_reader(program, home, holder, trait, seen)):
             return reader
     return ""
@@ -138,7 +120,7 @@ def _only_routes(place: Mention, call: ast.Call) -> bool:
 
 def _inspecting_base(program: Program, subject: Symbol, symbol: Symbol, trait: Trait) -> str:
     """A library's base class may read a class's fields and docstring, and the docstring of a method that it calls."""
-    owner = subject if subject.kind is SymbolKind.CLASS else program.owner(subject)
+    owner = subject if subject.is_class else program.owner(subject)
     is_of_the_class = trait is Trait.DOCSTRING or (trait is Trait.ANNOTATIONS and not symbol.is_function)
     if not owner or not is_of_the_class or (symbol.is_function and mentions_of(program, symbol)):
         return ""
@@ -152,24 +134,18 @@ def _readings(program: Program, trait: Trait) -> list[tuple[Mention, ast.expr | 
     def find() -> Iterator[tuple[Mention, ast.expr | None]]:
         for word, place in ((each, place) for each in trait.value for place in everywhere(program, each)):
             node, text = place.node, program.texts[place.path]
+            is_read = isinstance(getattr(node, "ctx", None), ast.Load)
             if trait is not Trait.PARAMETERS and _ONLY_BESIDE.get(word, b"") not in text:
                 continue
             if trait is Trait.NAME and is_only_shown(place):
                 continue
             if isinstance(node, ast.Constant):
-                is_attribute = str(node.value).startswith("__") and place.given_to and place.given_to.args
-                yield from (
-                    [(place, place.given_to.args[0])]
-                    if is_attribute and place.given_to and not _is_copied(place)
-                    else []
-                )
+                call = place.given_to
+                if str(node.value).startswith("__") and call and call.args and not _is_copied(place):
+                    yield place, call.args[0]
             elif place.call and place.call.args and _is_inspecting_function(place):
                 yield place, place.call.args[0]
-            elif (
-                word.startswith(("__", "co_"))
-                and isinstance(getattr(node, "ctx", None), ast.Load)
-                and not _is_copied(place)
-            ):
+            elif is_read and word.startswith(("__", "co_")) and not _is_copied(place):
                 yield place, getattr(node, "value", None)
 
     return program.once(("readings", trait), lambda: list(find()))
@@ -181,41 +157,40 @@ def _is_inspecting_function(place: Mention) -> bool:
 
 
 def _is_copied(place: Mention) -> bool:
-    """`wrapper.__doc__ = function.__doc__` only passes it on, unless it picks one function by name."""
+    """Whether the trait is only passed on, as in `wrapper.__doc__ = function.__doc__`, and from no function by name."""
     if (source := place.meaning_of(getattr(place.node, "value", None))) and source.symbol:
         return False
-    return any(
-        getattr(target, "attr", None) == (place.word or getattr(place.node, "value", ""))
-        for target in getattr(place.statement, "targets", ())
-    )
+    word = place.word or getattr(place.node, "value", "")
+    return any(getattr(target, "attr", None) == word for target in getattr(place.statement, "targets", ()))
 
 
 def _tells_apart(place: Mention, subject: Symbol, trait: Trait, old_name: str) -> bool:
     if trait is not Trait.NAME:
         return True
     program = place.program
-    family = family_of(program, subject) if subject.kind is SymbolKind.CLASS else [subject]
+    family = family_of(program, subject) if subject.is_class else [subject]
     is_near = place.path in {subject.path, *(mention.path for mention in uses_as_value(program, subject))}
     is_near |= any(each.short_name in place.holder.content for each in family) or handling_of(program, subject).is_kept
     return may_tell_apart(place, old_name, subject.short_name, is_near)
 
 
 def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: Trait) -> bool:
-    program, is_class = place.program, subject.kind is SymbolKind.CLASS
-    is_global = subject.kind is SymbolKind.MODULE or (subject.kind is SymbolKind.VARIABLE and not subject.owner)
+    """Whether `target`, whose trait the place reads, may be the subject."""
+    program, is_class = place.program, subject.is_class
+    is_global = subject.kind is SymbolKind.MODULE or (subject.is_variable and not subject.owner)
     if target is None:
         return place.path == subject.path and (is_global or (is_class and not place.function))
     meaning = place.meaning_of(target)
     if meaning and meaning.origin is Origin.MODULE:
         return is_global and meaning.name == subject.module
-    if is_global or subject.kind is SymbolKind.VARIABLE:
+    if is_global or subject.is_variable:
         return is_global and place.path == subject.path and "__name__" in names_in(target)
     family = family_of(program, subject) if is_class else [subject]
-    if meaning and meaning.symbol and meaning.symbol.kind is not SymbolKind.VARIABLE:
+    if meaning and meaning.symbol and not meaning.symbol.is_variable:
         return meaning.symbol in family
     if meaning and meaning.origin in (Origin.EXTERNAL, Origin.BUILTIN):
         return False
-    if ast.unparse(target) in _OWN_CLASS:
+    if ast.unparse(target) in OWN_CLASS_OR_INSTANCE:
         return program.owner(place.holder) in family
     if getattr(target, "attr", None) == subject.short_name:
         return True
@@ -230,10 +205,9 @@ def _may_read(place: Mention, target: ast.expr | None, subject: Symbol, trait: T
         # Such a function reads what it is called with. `_outside_reader` sees to the calls that name the subject.
         # Other calls can get it only from a table or a function that holds it, in a file that names that.
         callers = {place.path, *(each.path for each in mentions_of(program, place.holder) if not each.is_in_decorator)}
-        holders = [each for each in handed_on if each.holder.kind is SymbolKind.VARIABLE or each.path in callers]
-        handed_on = [
-            each for each in holders if any(each.holder.short_name.encode() in program.texts[path] for path in callers)
-        ]
+        holders = [each for each in handed_on if each.holder.is_variable or each.path in callers]
+        texts = [program.texts[path] for path in callers]
+        handed_on = [each for each in holders if any(each.holder.short_name.encode() in text for text in texts)]
     return not is_of_a_class and (bool(handed_on) or handling_of(program, subject).may_register)
 
 

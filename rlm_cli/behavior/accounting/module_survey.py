@@ -3,15 +3,15 @@
 import ast
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property
 
 from rlm_cli.analysis.bindings import builds_exports, is_for_type_checkers
 from rlm_cli.analysis.computed_names import imports_by_name
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import everywhere
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import assigned_in, free_names
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import tokens
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import IMPORTS, tokens
 from rlm_cli.behavior.accounting.account import Account, Entry
 from rlm_cli.behavior.accounting.effects import Effect, effect_of, only_chooses_an_import, only_fills_variables
 from rlm_cli.behavior.accounting.import_order import (
@@ -34,17 +34,16 @@ class ModuleSurvey:
         if not module.pair:
             self._survey_one_sided(module)
             return
-        paths = module.pair[0].path, module.pair[1].path
-        if module.pair[0].module != module.symbol.module:
-            for place in imports_by_name(self._head, module.pair[0].module):
-                self._account.give_up(module, f"it was renamed, and {place.holder.name} may import it by its old name")
-        trees = [program.module(path).tree for program, path in zip(self._sides, paths, strict=True)]
-        old, new = (numbered(steps_of(*side)) for side in zip(self._sides, paths, strict=True))
+        before, after = module.pair
+        paths = before.path, after.path
+        for place in imports_by_name(self._head, before.module) if before.module != after.module else ():
+            self._account.give_up(module, f"it was renamed, and {place.holder.name} may import it by its old name")
+        trees = [self._base.module(before.path).tree, self._head.module(after.path).tree]
+        old, new = numbered(steps_of(self._base, before.path)), numbered(steps_of(self._head, after.path))
         if list(old) == list(new) and outside_functions(trees[0]) == outside_functions(trees[1]):
             return
         self._account.imported.setdefault(module, [])
-        explained = self._survey_statements(module, old, new)
-        explained |= {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
+        explained = self._survey_statements(module, old, new) | self._reported_as_one_sided()
         self._survey_bindings(module, old, new)
         self._survey_exports(module, paths)
         if failure := new_circular_import(self._sides, paths):
@@ -54,7 +53,7 @@ class ModuleSurvey:
             (self._account.doubt if difference.shows_in_variables else self._account.give_up)(module, difference.reason)
         if module not in self._account.edited:
             for kind in _inert_edits(trees, old, new):
-                self._account.excuse(paths[1], kind)
+                self._account.excuse(after.path, kind)
 
     def _survey_one_sided(self, module: Entry) -> None:
         if reason := next(self._unseen_uses(module), None):
@@ -63,14 +62,13 @@ class ModuleSurvey:
             self._account.excuse(module.symbol.path, Inert.DEFINITION)
 
     def _unseen_uses(self, module: Entry) -> Iterator[str]:
-        """Nothing needs to import a new or deleted module by name: a framework may find it."""
+        """How a new or deleted module may matter even if no code imports it, since a framework may find it."""
         program, path, name = self._base if module.old else self._head, module.symbol.path, module.symbol.module
-        explained = {self._key(entry) for entry in self._account.unanswerable if not entry.pair}
-        explained |= self._steps_in_changed_files[1 if module.old else 0].keys()
+        explained = self._reported_as_one_sided() | self._steps_in_changed_files(program.other_side).keys()
         for step in (step for step in steps_of(program, path) if step.key not in explained):
             is_a_statement = step.kind is StepKind.STATEMENT
-            is_loud = effect_of(program, step) >= (Effect.WRITES if is_a_statement else Effect.REGISTERS)
-            if is_loud and not (is_a_statement and _fills_only_its_own(program, step)):
+            has_an_effect = effect_of(program, step) >= (Effect.WRITES if is_a_statement else Effect.REGISTERS)
+            if has_an_effect and not (is_a_statement and _fills_only_its_own(program, step)):
                 yield f"{described(step)} may have an effect"
         if module.old:
             yield from (f"{place.holder.name} may import it by name" for place in imports_by_name(program, name))
@@ -81,7 +79,7 @@ class ModuleSurvey:
                 yield f"{place.holder.name} lists the modules of its package"
 
     def _survey_statements(self, module: Entry, old: Numbered, new: Numbered) -> set[Hashable]:
-        """Statements that define nothing, and were written or deleted. Gives their keys."""
+        """Surveys the statements that define nothing, and were written or deleted. Returns their keys."""
         edited = [
             (program, step)
             for program, own, other in ((self._base, old, new), (self._head, new, old))
@@ -93,22 +91,17 @@ class ModuleSurvey:
             is_answerable = only_fills_variables(program, step) or only_chooses_an_import(program, step)
             (self._account.doubt if is_answerable else self._account.give_up)(module, reason)
             for symbol in _variables_in(program, step):
-                entry = (
-                    Entry(symbol, self._change.new_self(symbol))
-                    if program.is_base
-                    else Entry(self._change.old_self(symbol), symbol)
-                )
-                if entry.pair:
+                if (entry := Entry.of(program, symbol)).pair:
                     self._account.doubt(entry, "statements that use it when its module is imported changed")
         return {step.key for _, step in edited}
 
     def _has_moved(self, module: Entry, step: Step) -> bool:
-        """A statement that moved to another file still runs if that file is imported, unless it is for a script."""
-        before, after = (counts[step.key] for counts in self._steps_in_changed_files)
+        """Whether a statement only moved to another changed file. A script's main block would not run there."""
+        before, after = (self._steps_in_changed_files(program)[step.key] for program in self._sides)
         return before == after and module.symbol.path in self._change.by_new_path and not is_main_guard(step.node)
 
     def _survey_bindings(self, module: Entry, old: Numbered, new: Numbered) -> None:
-        """A step that now comes on the other side of an assignment to a name that it reads."""
+        """Surveys the steps that changed places with an assignment to a name that they read."""
         for before, after in ((step, new[key]) for key, step in old.items() if key in new):
             if names := sorted(name for name, times in before.sees.items() if after.sees.get(name, times) != times):
                 reason = (
@@ -120,7 +113,7 @@ class ModuleSurvey:
                     self._account.give_up(module, f"{described(after)}: {reason}")
 
     def _survey_exports(self, module: Entry, paths: tuple[str, str]) -> None:
-        """What `import *` now gives is followed by name, as long as `__all__` is written out."""
+        """Surveys `__all__` as a value. If it is written out, `StaleReaders` follows what `import *` gives."""
         modules = [program.module(path) for program, path in zip(self._sides, paths, strict=True)]
         words = self._change.renamed_words
         renamed = words | {f"={old!r}": f"={new!r}" for old, new in words.items()}
@@ -130,11 +123,10 @@ class ModuleSurvey:
         for place in everywhere(self._head, "__all__"):
             target = getattr(place.node, "value", None)
             meaning = place.meaning_of(target) if isinstance(target, ast.expr) else None
-            is_of_this = (
-                meaning.name == modules[1].name
-                if meaning and meaning.origin is Origin.MODULE
-                else place.path == paths[1] or bool(target)
-            )
+            if meaning and meaning.origin is Origin.MODULE:
+                is_of_this = meaning.name == modules[1].name
+            else:
+                is_of_this = place.path == paths[1] or bool(target)
             if is_of_this and place.statement and not builds_exports(place.statement):
                 self._account.give_up(module, f"its __all__ changed, and {place.holder.name} may read that")
                 self._account.observers.setdefault(module, []).append(place.holder)
@@ -143,30 +135,25 @@ class ModuleSurvey:
 
     def _is_starred(self, path: str) -> bool:
         head = self._head
-        importers = (other for other, text in head.product.items() if b"import *" in text)
-        return any(
-            head.path_of(item.module, other) == path
-            for other in importers
-            for item in head.module(other).imports.get("*", ())
-        )
+        importers = filter(head.index.has_star_import, head.product)
+        stars = ((item, other) for other in importers for item in head.module(other).imports.get("*", ()))
+        return any(head.path_of(item.module, other) == path for item, other in stars)
 
-    def _key(self, entry: Entry) -> Hashable:
-        return (self._head if entry.new else self._base).key(entry.symbol)
+    def _reported_as_one_sided(self) -> set[Hashable]:
+        entries = (entry for entry in self._account.unanswerable if not entry.pair)
+        return {(self._head if entry.new else self._base).key(entry.symbol) for entry in entries}
 
-    @cached_property
-    def _steps_in_changed_files(self) -> list[Counter[Hashable]]:
-        files = [file for file in self._change.python_files if file.path.endswith(".py")]
-        paths = ([file.old_path for file in files], [file.new_path for file in files])
-        return [
-            Counter(step.key for path in own if path in program.product for step in steps_of(program, path))
-            for program, own in zip(self._sides, paths, strict=True)
-        ]
+    def _steps_in_changed_files(self, program: Program) -> Counter[Hashable]:
+        files = (file for file in self._change.python_files if file.path.endswith(".py"))
+        paths = (file.old_path if program.is_base else file.new_path for file in files)
+        keys = (step.key for path in paths if path in program.product for step in steps_of(program, path))
+        return program.once("steps in changed files", lambda: Counter(keys))
 
 
 def _variables_in(program: Program, step: Step) -> Iterator[Symbol]:
     for name in (*free_names(step.node), *assigned_in([step.node])):
-        symbol = program.resolve(step.symbol.path, name).symbol
-        yield from [symbol] if symbol and symbol.kind is SymbolKind.VARIABLE else []
+        if variable := program.resolve(step.symbol.path, name).own_variable:
+            yield variable
 
 
 def _fills_only_its_own(program: Program, step: Step) -> bool:
@@ -175,13 +162,13 @@ def _fills_only_its_own(program: Program, step: Step) -> bool:
 
 
 def _inert_edits(trees: list[ast.Module], old: Numbered, new: Numbered) -> Iterator[Inert]:
+    """The kinds of edit in a module whose import was found to do the same."""
+
     def differ(is_wanted: Callable[[ast.stmt], object]) -> bool:
-        before, after = (
-            [part for part in ast.walk(tree) if isinstance(part, ast.stmt) and is_wanted(part)] for tree in trees
-        )
+        before, after = ([n for n in ast.walk(tree) if isinstance(n, ast.stmt) and is_wanted(n)] for tree in trees)
         return list(tokens(before)) != list(tokens(after))
 
-    yield from [Inert.IMPORT] * differ(lambda node: isinstance(node, ast.Import | ast.ImportFrom))
+    yield from [Inert.IMPORT] * differ(lambda node: isinstance(node, IMPORTS))
     yield from [Inert.EXPORTS] * differ(builds_exports)
     yield from [Inert.UNRUN] * differ(is_for_type_checkers)
     before, after = ([tuple(outside_functions(node)) for node in tree.body] for tree in trees)

@@ -12,7 +12,7 @@ _TEXT_TESTS = ("startswith", "endswith")
 
 
 def is_only_shown(place: Mention) -> bool:
-    """A name that goes into a repr, a message or another object's attribute is expected to follow a rename."""
+    """Whether the name only goes into a repr, a message or an attribute, where it is meant to follow a rename."""
     if isinstance(place.node, ast.Name) or isinstance(place.statement, ast.Raise):
         return True
     for inner in place.outwards():
@@ -35,7 +35,11 @@ def is_only_shown(place: Mention) -> bool:
 
 
 def may_tell_apart(place: Mention, old: str, new: str, is_near: bool) -> bool:
-    """`is_near` says that the place evidently deals with this symbol. Nearly every project compares some names."""
+    """Whether the place may treat the two names differently.
+
+    Nearly every project compares some names, so it takes `is_near`, which says that the place deals with this symbol,
+    or a string that spells either name.
+    """
     if (texts := _constants_tested(place)) is not None:
         return any((text in old, old in text) != (text in new, new in text) for text in texts if isinstance(text, str))
     if any(dotted_name(each.node.func) in _LOOKUPS for each in place.outwards() if isinstance(each.node, ast.Call)):
@@ -45,11 +49,9 @@ def may_tell_apart(place: Mention, old: str, new: str, is_near: bool) -> bool:
 
 
 def _is_tested_or_paired(place: Mention) -> bool:
-    """For `name.startswith(...)`, and for the pairs that `dict(...)` is made of."""
-    pair = place.parent
-    return isinstance(place.around, ast.Attribute) or bool(
-        pair and isinstance(pair.around, ast.GeneratorExp | ast.ListComp)
-    )
+    """Whether the name is in `name.startswith(...)`, or in the pairs that `dict(...)` is made of."""
+    above_pair = place.parent and place.parent.around
+    return isinstance(place.around, ast.Attribute) or isinstance(above_pair, ast.GeneratorExp | ast.ListComp)
 
 
 def _is_a_key_in(variable: str, node: ast.AST) -> bool:
@@ -75,7 +77,7 @@ def _constants_tested(place: Mention) -> list[object] | None:
 
 
 def _has_members_named_after(program: Program, old: str, new: str) -> bool:
-    """Members such as `visit_Break` follow the name, unless one keeps the old spelling or had the new one already."""
+    """Whether a member such as `visit_Break` keeps the old spelling, or already had the new one."""
     words = {old.lower(), new.lower()}
     paths = (path for path, text in program.product.items() if any(word.encode() in text.lower() for word in words))
     for symbol in (symbol for path in paths for symbol in program.symbols(path).values()):

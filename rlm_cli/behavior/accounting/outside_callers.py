@@ -3,8 +3,9 @@
 import io
 import types
 
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, constructor_calls, spelling
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.references import heirs_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.libraries import has_library_base, is_from_a_library, is_inherited_from_python
@@ -21,6 +22,7 @@ def has_library_heritage(program: Program, owner: Symbol) -> bool:
 
 
 def overrides_pythons(program: Program, owner: Symbol, name: str) -> bool:
+    """Whether the class or a subclass also gets a member of this name from a base such as `dict`."""
     return any(is_inherited_from_python(program, heir, name) for heir in heirs_of(program, owner))
 
 
@@ -40,7 +42,7 @@ def duck_typed_user(program: Program, owner: Symbol, name: str, has_own_callers:
 
 
 def _uses_of_the_instance(callee: Mention) -> list[Mention]:
-    """The call that makes it, and the variable that it is assigned to."""
+    """The call that makes an instance, and the mentions of the variable that it is assigned to."""
     made = callee.parent
     targets = getattr(made and made.around, "targets", ())
     words = (getattr(target, "id", None) or getattr(target, "attr", "") for target in targets)

@@ -13,7 +13,7 @@ _SHEBANG = re.compile(rb"#![^\n]*\b(python[\d.]*|pypy[\d.]*|uv run)\b")
 
 
 def is_script(change: CodeChange, file: ChangedFile) -> bool:
-    """Whether it is one that was there before the change, and still is."""
+    """Whether a file is such a script, and is there both before and after the change."""
     if not file.old_path or not file.new_path or posixpath.splitext(file.path)[1] not in ("", ".pyw", ".cgi", ".wsgi"):
         return False
     return "." in posixpath.basename(file.path)[1:] or bool(_SHEBANG.match(change.head.read(file.path) or b""))
@@ -25,12 +25,11 @@ def only_follows_renames(change: CodeChange, file: ChangedFile) -> bool:
 
 
 def _words(change: CodeChange, side: Snapshot, path: str) -> list[str] | None:
-    """Of an import, only the names that it binds count, since a move changes where they come from."""
+    """A script's tokens. An import from a module that gained or lost a moved symbol counts by its names alone."""
     if (tree := change.tree(side, path)) is None:
         return None
     moved = {each.module for pair in change.pairs.forward.items() if pair[0].module != pair[1].module for each in pair}
     words = []
     for node in (node for node in tree.body if not is_text(node)):
-        is_repointed = isinstance(node, ast.ImportFrom) and node.module in moved
-        words += tokens(node.names if is_repointed and isinstance(node, ast.ImportFrom) else node)
+        words += tokens(node.names if isinstance(node, ast.ImportFrom) and node.module in moved else node)
     return words

@@ -1,20 +1,23 @@
 """Finds code whose text is the same, but whose names or attributes now find something else."""
 
 import ast
-import posixpath
 from collections.abc import Iterator
 from functools import cached_property
 
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, everywhere, spelling
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.module_names import module_stem
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.receivers import is_of_another_class, receiver_of
 from rlm_cli.analysis.references import family_of, mentioners, readers_of, uses_of
 from rlm_cli.analysis.scopes import mangled
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.behavior.accounting.class_survey import is_only_declared
 from rlm_cli.behavior.accounting.import_steps import outside_functions
 from rlm_cli.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
+
+_STAR_IMPORT = "import *"
 
 
 class StaleReaders:
@@ -23,7 +26,7 @@ class StaleReaders:
 
     @cached_property
     def is_every_name_as_before(self) -> bool:
-        """True of the many changes that only edit the insides of functions. No name then needs to be looked up."""
+        """Whether the change only edits the insides of functions, as many do. No name then needs to be looked up."""
         for file in self._change.python_files:
             if file.old_path != file.new_path:
                 return False
@@ -38,18 +41,17 @@ class StaleReaders:
         """The symbols and modules in untouched files that name something which moved."""
         head, found = self._head, {}
         for name, beside in () if self.is_every_name_as_before else sorted(self._names_that_moved()):
-            paths = (path for path in head.mentioning(name) if path in head.product)
-            found |= dict.fromkeys(head.symbols(path)[""] for path in paths if beside.encode() in head.texts[path])
-            found |= dict.fromkeys(mentioners(head, name, beside))
+            paths = [path for path in head.mentioning(name) if path in head.product and _holds(head, path, beside)]
+            found |= dict.fromkeys([*(head.symbols(path)[""] for path in paths), *mentioners(head, name, paths)])
         untouched = (symbol for symbol in found if symbol.path not in self._change.by_new_path)
         return ((self._base.symbols(symbol.path)[symbol.qualname], symbol) for symbol in untouched)
 
     def reads_otherwise(self, old: Symbol, new: Symbol) -> bool:
+        """Whether a name that the symbol uses now means something else."""
         before, after = uses_of(self._base, old).meanings, uses_of(self._head, new).meanings
         # An annotation that is now evaluated brings in names that were never looked up before.
-        is_undefined = any(
-            self._head.is_undefined(new.path, name) for name in after.keys() - before.keys() if name.isidentifier()
-        )
+        new_names = filter(str.isidentifier, after.keys() - before.keys())
+        is_undefined = any(self._head.is_undefined(new.path, name) for name in new_names)
         return is_undefined or any(after.get(name, meaning) != meaning for name, meaning in before.items())
 
     def repointed(self, old_path: str, new_path: str) -> Iterator[str]:
@@ -64,7 +66,7 @@ class StaleReaders:
                 yield name
 
     def readers_of_lost_attributes(self) -> Iterator[tuple[str, Symbol, bool]]:
-        """Each name, a symbol of the head that still uses it, and whether running that symbol would show a break.
+        """Each lost name, a symbol that still uses it, and whether running that symbol would show a break.
 
         It would not if the object is of no known class, since the search then makes one up that has the attribute.
         """
@@ -88,14 +90,12 @@ class StaleReaders:
 
     def _lost_members(self) -> Iterator[tuple[Symbol, Symbol]]:
         """Members that are no longer there under their name, each with what its class became."""
-        head = self._head
         for member in (symbol for path in self._old_paths() for symbol in self._base.symbols(path).values()):
             home = (owner := self._base.owner(member)) and self._change.new_self(owner)
             twin, name = self._change.new_self(member), member.short_name
             if not home or name.endswith("__") or (twin and (twin.short_name, twin.owner) == (name, home.qualname)):
                 continue
-            is_inherited = any(f"{each.qualname}.{name}" in head.symbols(each.path) for each in head.lineage(home)[0])
-            if not is_inherited and not is_only_declared(self._base, member):
+            if not self._head.inherited_member(home, name) and not is_only_declared(self._base, member):
                 yield member, home
 
     def _attributes_no_longer_set(self) -> set[str]:
@@ -110,12 +110,11 @@ class StaleReaders:
         """Names that other modules may import and that mean something else now, each with a word that those hold."""
         names: set[tuple[str, str]] = set()
         for file in self._change.python_files:
-            if not file.path.endswith(".py") or not (
-                file.old_path in self._base.product or file.path in self._head.product
-            ):
+            is_product = file.old_path in self._base.product or file.path in self._head.product
+            if not file.path.endswith(".py") or not is_product:
                 continue
             if file.new_path != file.old_path:  # It may also hide another module, or stop hiding one.
-                names |= {(_stem(path), "") for path in (file.old_path, file.new_path) if path}
+                names |= {(module_stem(path), "") for path in (file.old_path, file.new_path) if path}
             if file.old_path:
                 names |= self._names_of(file.old_path, file.new_path if file.new_path == file.old_path else None)
         return names
@@ -126,17 +125,15 @@ class StaleReaders:
             new = self._head.module(new_path)
             gone = {name for name in gone if name not in new.bindings or (old.exports(name) and not new.exports(name))}
             changed = {(name, "") for name in self.repointed(path, new_path)}
-            gained = (
-                name for name in new.bindings if new.exports(name) and not (name in old.bindings and old.exports(name))
-            )
-            changed |= {(name, "import *") for name in gained if name != "*"}
+            gained = {name for name in new.bindings if new.exports(name)} - set(filter(old.exports, old.bindings))
+            changed |= {(name, _STAR_IMPORT) for name in gained - {"*"}}
         # Half the repository names `os`. Only those that name this module can have got it from here.
         is_own = {name: self._base.resolve(path, name).origin is Origin.SYMBOL for name in gone - {"*"}}
-        return changed | {(name, "" if own else _stem(path)) for name, own in is_own.items()}
+        return changed | {(name, "" if own else module_stem(path)) for name, own in is_own.items()}
 
 
 def _offered_names(program: Program, path: str) -> set[str]:
-    """Those that it binds, and those that `import *` brings in from the repository."""
+    """The names that a module binds, and those that `import *` brings in from the repository."""
     paths, names = [path], set()
     for current in paths:
         module = program.module(current)
@@ -147,24 +144,21 @@ def _offered_names(program: Program, path: str) -> set[str]:
 
 
 def _is_an_attribute(place: Mention) -> bool:
-    """Of an object as opposed to a module, in code or in a format string."""
+    """Whether the place reads an attribute of an object, and not of a module, in code or in a format string."""
     if isinstance(place.node, ast.Constant):
         return "{" in str(place.node.value)
-    return (
-        isinstance(place.node, ast.Attribute)
-        and isinstance(place.node.ctx, ast.Load)
-        and not place.meaning_of(place.node)
-    )
+    is_read = isinstance(place.node, ast.Attribute) and isinstance(place.node.ctx, ast.Load)
+    return is_read and not place.meaning_of(place.node)
 
 
-def _stem(path: str) -> str:
-    return posixpath.basename(path.removesuffix(".py").removesuffix("/__init__"))
+def _holds(program: Program, path: str, text: str) -> bool:
+    return program.index.has_star_import(path) if text == _STAR_IMPORT else text.encode() in program.texts[path]
 
 
 def _set_on_self(program: Program, path: str) -> set[str]:
-    """A private name counts under its mangled spelling too, which changes when its class is renamed."""
+    """The attributes that a module sets on `self`, and its mangled names, which change when a class is renamed."""
     found = set()
-    for owner in (symbol for symbol in program.symbols(path).values() if symbol.kind is SymbolKind.CLASS):
+    for owner in (symbol for symbol in program.symbols(path).values() if symbol.is_class):
         parts = (part for node in program.definitions(owner) for part in ast.walk(node))
         stores = (part for part in parts if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store))
         names = {part.attr for part in stores if dotted_name(part.value) == "self"}

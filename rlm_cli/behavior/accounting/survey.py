@@ -3,13 +3,13 @@
 import ast
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.computed_names import imports_by_name, lookups_of
+from rlm_cli.analysis.computed_names import imports_by_name
 from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.program import Program
-from rlm_cli.analysis.references import family_of
+from rlm_cli.analysis.references import computed_uses
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import BLOCKS, dotted_name, is_text, tokens
+from rlm_cli.analysis.syntax import BLOCKS, is_text, tokens
 from rlm_cli.behavior.accounting.account import Account, Entry, role_of
 from rlm_cli.behavior.accounting.class_survey import header_of, is_only_declared, survey_fields, survey_member
 from rlm_cli.behavior.accounting.effects import reaches_outside
@@ -43,6 +43,8 @@ def is_private_name(name: str) -> bool:
 
 
 class Survey:
+    """Making one surveys the whole change, and leaves the result in `account`."""
+
     def __init__(self, base: Program, head: Program) -> None:
         self._base, self._head, self._change = base, head, head.change
         self._stale = StaleReaders(base, head)
@@ -55,7 +57,7 @@ class Survey:
                 modules.append(Entry(old, new))
                 self._survey_reexports(modules[-1], old.path, new.path)
         for name, reader, is_answerable in self._stale.readers_of_lost_attributes():
-            if (entry := self._entry_of(head, reader)).pair:
+            if (entry := Entry.of(head, reader)).pair:
                 is_run = is_answerable and reader.kind not in (SymbolKind.MODULE, SymbolKind.CLASS)
                 reason = f"it uses an attribute {name}, which the change renames or removes"
                 (self.account.doubt if is_run else self.account.give_up)(entry, reason)
@@ -65,22 +67,16 @@ class Survey:
             module_survey.survey(module)
 
     def _survey_file(self, file: ChangedFile) -> Entry | None:
-        """Gives the module, if its import has yet to be compared."""
+        """Surveys a file's symbols. Returns its module if what importing it does has yet to be surveyed."""
         change, account = self._change, self.account
-        old, new = (
-            program.symbols(path) if path else {}
-            for program, path in ((self._base, file.old_path), (self._head, file.new_path))
-        )
+        sides = (self._base, file.old_path), (self._head, file.new_path)
+        old, new = (program.symbols(path) if path else {} for program, path in sides)
         module = Entry(old.get(""), new.get(""))
         if file.path.endswith(".pyi"):
             account.excuse(file.path, Inert.UNRUN)
-        elif file.new_path and any(
-            path and change.tree(side, path) is None
-            for side, path in ((change.base, file.old_path), (change.head, file.new_path))
-        ):
-            account.give_up(
-                module, f"it {change.limit_passed(change.head, file.path) or 'does not parse on both sides'}"
-            )
+        elif file.new_path and any(path and program.index.tree(path) is None for program, path in sides):
+            reason = self._head.index.limit_passed(file.path) or "does not parse on both sides"
+            account.give_up(module, f"it {reason}")
         elif file.path.endswith(".py"):
             self._survey_symbols(module, [*old.values()][1:], [*new.values()][1:])
             return module
@@ -111,7 +107,7 @@ class Survey:
     def _survey_pair(self, old: Symbol, new: Symbol) -> None:
         base, head, account, entry = self._base, self._head, self.account, Entry(old, new)
         if self._stale.is_every_name_as_before and old.content == new.content:
-            if new.kind is SymbolKind.CLASS:  # Its docstring may have been moved away from the top.
+            if new.is_class:  # Its docstring may have been moved away from the top.
                 survey_traits(base, head, entry, account)
             return
         if _is_only_metadata(head, new):
@@ -120,18 +116,17 @@ class Survey:
             return
         if new.short_name == old.short_name == "__slots__" and not mentions_of(head, new):
             return  # Its class is compared.
-        homes = base.symbols(old.path)[old.owner], head.symbols(new.path)[new.owner]
-        is_renamed_or_moved = old.short_name != new.short_name or self._change.new_self(homes[0]) != homes[1]
+        old_home, new_home = base.symbols(old.path)[old.owner], head.symbols(new.path)[new.owner]
+        is_renamed_or_moved = old.short_name != new.short_name or base.counterpart(old_home) != new_home
         if is_renamed_or_moved:
             self._survey_absence(base, old)
             self._survey_absence(head, new)
-        is_class = old.kind is new.kind is SymbolKind.CLASS
+        is_class = old.is_class and new.is_class
         # The content of a class is its docstring and its loose statements, which are accounted for elsewhere.
-        is_edited = (
-            header_of(base, old) != header_of(head, new)
-            if is_class
-            else (old.kind, old.content) != (new.kind, new.content)
-        )
+        if is_class:
+            is_edited = header_of(base, old) != header_of(head, new)
+        else:
+            is_edited = (old.kind, old.content) != (new.kind, new.content)
         is_in_a_moved_file = old.path != new.path and not old.owner
         if is_edited or is_renamed_or_moved or is_in_a_moved_file or self._stale.reads_otherwise(old, new):
             account.compare(entry)
@@ -140,6 +135,7 @@ class Survey:
         survey_traits(base, head, entry, account)
 
     def _survey_one_sided(self, symbol: Symbol, program: Program) -> None:
+        """Surveys a symbol that the change adds or removes."""
         account, owner = self.account, program.owner(symbol)
         if _is_only_metadata(program, symbol):
             account.excuse(symbol.path, Inert.EXPORTS)
@@ -148,14 +144,14 @@ class Survey:
             account.excuse(symbol.path, Inert.ANNOTATION)
             return
         (account.removed if program.is_base else account.added).append(symbol)
-        if owner and not self._entry_of(program, owner).pair:
+        if owner and not Entry.of(program, owner).pair:
             return
-        entry, what = self._entry_of(program, symbol), "gone" if program.is_base else "new"
+        entry, what = Entry.of(program, symbol), "gone" if program.is_base else "new"
         self._survey_absence(program, symbol)
         handling = handling_of(program, symbol)
-        if handling.is_unknown or (handling.is_kept and symbol.kind is not SymbolKind.CLASS):
+        if handling.is_unknown or (handling.is_kept and not symbol.is_class):
             account.give_up(entry, f"it is {what}, and its decorator may register it")
-        elif symbol.kind is SymbolKind.CLASS and _is_for_a_library(program, symbol):
+        elif symbol.is_class and _is_for_a_library(program, symbol):
             account.give_up(entry, f"it is {what}, and only a library can be using it, through its base class")
         elif symbol.short_name in ("__getattr__", "__dir__", "__path__") and not owner:
             account.give_up(entry, f"it is {what}, and Python uses it without naming it")
@@ -165,22 +161,20 @@ class Survey:
             account.excuse(symbol.path, Inert.DEFINITION)
 
     def _survey_absence(self, program: Program, symbol: Symbol) -> None:
-        """The other side has nothing of this name in this place."""
-        if (owner := program.owner(symbol)) and (holder := self._entry_of(program, owner)).pair:
+        """Finds the code that may notice that the other side has nothing of this name in this place."""
+        if (owner := program.owner(symbol)) and (holder := Entry.of(program, owner)).pair:
             survey_member(program, self._head, holder, symbol, self.account)
         self._survey_lookups(program, symbol, "is on one side only")
         for place in everywhere(self._head, symbol.short_name):
-            if (
-                _spells_for_a_lookup(place, symbol, program.is_base)
-                and (reader := self._entry_of(self._head, place.holder)).pair
-            ):
+            is_a_lookup = _spells_for_a_lookup(place, symbol, program.is_base)
+            if is_a_lookup and (reader := Entry.of(self._head, place.holder)).pair:
                 self.account.give_up(reader, f"it spells {symbol.short_name} in a string, and that is on one side only")
 
     def _survey_lookups(self, program: Program, symbol: Symbol, edit: str, only_listings: bool = False) -> None:
-        for place in lookups_of(program, symbol, family_of(program, program.owner(symbol))):
+        for place in computed_uses(program, symbol):
             if only_listings and place.word in ("getattr", "hasattr", "dir", "getmembers", "eval", "exec"):
                 continue
-            if (reader := self._entry_of(program, place.holder)).pair:
+            if (reader := Entry.of(program, place.holder)).pair:
                 reason = f"it may look up {symbol.short_name} by a computed name, and that {edit}"
                 is_loose = reader.symbol.kind in (SymbolKind.MODULE, SymbolKind.CLASS)
                 if is_loose and (reader.symbol.qualname or reaches_outside(program, place)):
@@ -200,42 +194,29 @@ class Survey:
             elif not is_private_name(name) and (old or new or self._head.module(new_path).is_package):
                 self.account.give_up(module, f"{name} now comes from somewhere else")
 
-    def _entry_of(self, program: Program, symbol: Symbol) -> Entry:
-        change = self._change
-        return Entry(symbol, change.new_self(symbol)) if program.is_base else Entry(change.old_self(symbol), symbol)
-
 
 def _is_only_metadata(program: Program, symbol: Symbol) -> bool:
-    """`__all__` counts as part of its module's import."""
+    """Whether it is an unread `__author__` or the like, or `__all__`, which is surveyed with its module's import."""
     name = symbol.qualname
     return name == "__all__" or (name in _METADATA and not mentions_of(program, symbol))
 
 
 def _spells_for_a_lookup(place: Mention, symbol: Symbol, is_lost: bool) -> bool:
-    """A path such as "shop.app:main" that leads nowhere now, or a `hasattr` that may now get another answer."""
+    """Whether a place is a path such as "shop.app:main" that now leads nowhere, or a `hasattr` with a new answer."""
     text = place.node.value if isinstance(place.node, ast.Constant) else None
     if not isinstance(text, str):
         return False
-    if symbol.owner:
-        call = place.given_to
-        is_asked = (
-            call
-            and dotted_name(call.func) in ("hasattr", "getattr")
-            and len(call.args) > 1
-            and call.args[1] is place.node
-        )
-        is_optional = call and (dotted_name(call.func) == "hasattr" or len(call.args) > 2)
-        return bool(
-            is_asked and is_optional and symbol.short_name not in COMMON_ATTRIBUTES and _was_spelled_before(place)
-        )
-    return (
-        is_lost and text.replace(":", ".") == symbol.name and place.program.is_undefined(symbol.path, symbol.short_name)
-    )
-
-
-def _was_spelled_before(place: Mention) -> bool:
-    old = place.program.change.old_self(place.holder)
-    return bool(old and f"={getattr(place.node, 'value', None)!r}" in old.content)
+    if not symbol.owner:
+        is_its_path = text.replace(":", ".") == symbol.name
+        return is_lost and is_its_path and place.program.is_undefined(symbol.path, symbol.short_name)
+    match place.given_to:
+        case (
+            ast.Call(func=ast.Name(id="hasattr"), args=[_, place.node, *_])
+            | ast.Call(func=ast.Name(id="getattr"), args=[_, place.node, _, *_])
+        ) if symbol.short_name not in COMMON_ATTRIBUTES:
+            old = place.program.counterpart(place.holder)
+            return bool(old and f"={text!r}" in old.content)
+    return False
 
 
 def _is_for_a_library(program: Program, symbol: Symbol) -> bool:
@@ -244,8 +225,8 @@ def _is_for_a_library(program: Program, symbol: Symbol) -> bool:
 
 
 def _is_a_setting(program: Program, symbol: Symbol) -> bool:
-    """Whoever loads a module by its name reads variables that no code mentions."""
-    if symbol.kind is not SymbolKind.VARIABLE or symbol.owner or symbol.short_name.startswith("_"):
+    """Whether it is a variable that no code mentions, in a module that something loads by name and may read."""
+    if not symbol.is_variable or symbol.owner or symbol.short_name.startswith("_"):
         return False
     is_loaded_by_name = "settings" in symbol.module.split(".") or bool(imports_by_name(program, symbol.module))
     return is_loaded_by_name and not mentions_of(program, symbol)
@@ -258,6 +239,7 @@ def _reordered(before: list[Symbol | None], after: list[Symbol]) -> list[Symbol]
 
 
 def _texts(program: Program, path: str) -> list[str]:
+    """A file's docstrings and `pass` statements, with their places in their blocks."""
     blocks = (getattr(node, block, []) for node in ast.walk(program.module(path).tree) for block in BLOCKS)
     statements = (each for block in blocks if isinstance(block, list) for each in enumerate(block))
     return list(tokens([[place, node] for place, node in statements if is_text(node) or isinstance(node, ast.Pass)]))

@@ -1,14 +1,14 @@
 """Accounts for the edits that calling a function cannot show: to its name, docstring, annotations and signature."""
 
 import ast
-import re
 
 from rlm_cli.analysis.mentions import constructor_calls, everywhere, mentions_of
 from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.renames import respell
 from rlm_cli.analysis.scopes import inner_annotations
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import FUNCTIONS, is_text
+from rlm_cli.analysis.syntax import Function, is_text
 from rlm_cli.behavior.accounting.account import Account, Entry
 from rlm_cli.behavior.accounting.annotations import annotations_as_spelled, annotations_as_text, declared_types
 from rlm_cli.behavior.accounting.class_survey import overrides_or_is_overridden
@@ -41,7 +41,7 @@ def survey_traits(base: Program, head: Program, entry: Entry, account: Account) 
         any(everywhere(head, word)) for word in ("get_origin", "__origin__")
     )
     differs = {
-        Trait.NAME: old.short_name != new.short_name and new.kind is not SymbolKind.VARIABLE,
+        Trait.NAME: old.short_name != new.short_name and not new.is_variable,
         Trait.DOCSTRING: _docstrings(base, old) != _docstrings(head, new),
         Trait.ANNOTATIONS: declared_types(base, old) != declared_types(head, new) or is_spelled_otherwise,
         Trait.ANNOTATIONS_AS_WRITTEN: not is_written_alike,
@@ -61,7 +61,7 @@ def survey_traits(base: Program, head: Program, entry: Entry, account: Account) 
 
 
 def _survey_unseen_callers(head: Program, entry: Entry, pairing: Pairing, account: Account) -> None:
-    """Only a call that is written out in a function or a variable can be seen to follow a new signature."""
+    """Looks for the callers of a changed signature that are not compared: all but calls in functions and variables."""
     symbol, name, owner = entry.symbol, entry.symbol.short_name, head.owner(entry.symbol)
     callee = owner if owner and name in CONSTRUCTORS else symbol
     calls = constructor_calls(head, callee) if callee == owner else [p for p in mentions_of(head, callee) if p.call]
@@ -72,14 +72,14 @@ def _survey_unseen_callers(head: Program, entry: Entry, pairing: Pairing, accoun
     if caller := _caller_outside(head, symbol, bool(calls), breaks_positional_calls):
         account.give_up(entry, f"its signature changed, and {caller} may call it")
     elif unseen and (breaks_positional_calls or keywords & pairing.renamed.keys()):
-        account.give_up(
-            entry, f"its signature changed, and {unseen[0].holder.name} uses it in a way that cannot be followed"
-        )
+        user = unseen[0].holder.name
+        account.give_up(entry, f"its signature changed, and {user} uses it in a way that cannot be followed")
     elif unseen or (breaks_positional_calls and overrides_or_is_overridden(head, symbol)):
         account.doubt(entry, "its signature changed, and not every call of it is written out")
 
 
 def _caller_outside(head: Program, symbol: Symbol, has_own_callers: bool, breaks_positional_calls: bool) -> str:
+    """Who outside the repository may call a method in its old way. Empty if nobody may."""
     name, owner = symbol.short_name, head.owner(symbol)
     if name.startswith("__") and name.endswith("__") and name not in CONSTRUCTORS:
         return "Python" if breaks_positional_calls or name == "__call__" else ""
@@ -95,17 +95,12 @@ def _caller_outside(head: Program, symbol: Symbol, has_own_callers: bool, breaks
 
 
 def _docstrings(program: Program, symbol: Symbol) -> list[str]:
-    nodes = program.definitions(symbol) if symbol.qualname else [program.module(symbol.path).tree]
-    firsts = (node.body[0] for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module)) and node.body)
-    words = program.change.renamed_words if program.is_base else {}
-    return [
-        re.sub(r"\w+", lambda word: words.get(word[0], word[0]), ast.unparse(first))
-        for first in firsts
-        if is_text(first)
-    ]
+    nodes = program.headers(symbol) if symbol.qualname else [program.module(symbol.path).tree]
+    firsts = (first for node in nodes for first in node.body[:1])
+    return [respell(ast.unparse(first), program.new_spellings) for first in firsts if is_text(first)]
 
 
-def _decorates_annotated_code(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+def _decorates_annotated_code(function: Function) -> bool:
     inner = (part for statement in function.body for part in ast.walk(statement))
     is_read = any(isinstance(part, ast.ClassDef) or getattr(part, "decorator_list", None) for part in inner)
     return is_read and any(True for _ in inner_annotations(function))
