@@ -212,8 +212,8 @@ class CodeChange:
         return {word for word in self.renamed_words if f"={word!r}" in gone}
 
     def index(self, side: Snapshot) -> Index:
-        """The index of the base, of the head, or of any other snapshot of the repository."""
-        return self._memo.once((Index, side.tree), lambda: Index(side, self.python))
+        """The index of any snapshot of the repository. It lives as long as the snapshot, and all changes share it."""
+        return side.once((Index, self.python), lambda: Index(side, self.python))
 
     def tree(self, side: Snapshot, path: str) -> ast.Module | None:
         return self.index(side).tree(path)

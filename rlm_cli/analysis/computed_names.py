@@ -22,7 +22,7 @@ _ANYTHING = ".*"
 _MAY_LOOK_UP = re.compile(rb"attr *\(|dir *\(|vars *\(|attrgetter|methodcaller|getmembers|__dict__")
 
 
-class _Lookup(NamedTuple):
+class _ComputedLookup(NamedTuple):
     place: Mention
     # The object that is searched.
     target: ast.expr
@@ -88,19 +88,19 @@ def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> 
     return (path for path in searching if path == symbol.path or any(word in program.texts[path] for word in words))
 
 
-def _lookups_in(program: Program, path: str) -> list[_Lookup]:
+def _lookups_in(program: Program, path: str) -> list[_ComputedLookup]:
     found = []
     for word in (*_BY_NAME, *_MAKE_A_LOOKUP, *_LISTS_MEMBERS):
         for mention in spelling(program, path, word):
             arguments = mention.call.args if mention.call else []
             if isinstance(mention.node, ast.Attribute) and word == "__dict__":
-                found.append(_Lookup(mention, mention.node.value, _key_pattern(mention)))
+                found.append(_ComputedLookup(mention, mention.node.value, _key_pattern(mention)))
             elif word in _LISTS_MEMBERS and arguments:
-                found.append(_Lookup(mention, arguments[0], _key_pattern(mention)))
+                found.append(_ComputedLookup(mention, arguments[0], _key_pattern(mention)))
             elif word in _MAKE_A_LOOKUP and arguments:
-                found.append(_Lookup(mention, ast.Constant(None), _pattern(arguments[0], mention)))
+                found.append(_ComputedLookup(mention, ast.Constant(None), _pattern(arguments[0], mention)))
             elif len(arguments) > 1:
-                found.append(_Lookup(mention, arguments[0], _pattern(arguments[1], mention)))
+                found.append(_ComputedLookup(mention, arguments[0], _pattern(arguments[1], mention)))
     return found
 
 

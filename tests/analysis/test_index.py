@@ -1,12 +1,12 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import dataclasses
+import gc
+import weakref
 
 import pytest
 from support.snapshots import FakeSnapshot, change_of
 
 from rlm_cli.analysis import index as index_module
 from rlm_cli.analysis.index import Index
-from rlm_cli.analysis.program import Origin, Program
 
 IMPORTS_THE_CART = [
     "import shop.cart",
@@ -96,24 +96,12 @@ def test_a_file_that_does_not_parse_has_only_its_module():
     assert [item.target for item in index.imports("b.py")] == ["os"]
 
 
-def test_each_side_has_one_index_and_one_program():
-    change = change_of({"a.py": "x = 1"}, {"a.py": "x = 2"})
-    before, after = Program.before(change), Program.after(change)
-    assert before.index is change.index(change.base) is not after.index
-    assert (before.other_side, after.other_side, Program.after(change, change.head)) == (after, before, after)
-    assert before.counterpart(before.symbols("a.py")["x"]) == after.symbols("a.py")["x"]
-
-
-def test_a_name_in_a_circle_means_the_same_whichever_end_is_asked_first():
-    files = {"a.py": "from c import *\nfrom b import *", "b.py": "from a import *", "c.py": "def f(): pass"}
-    for order in (["a.py", "b.py"], ["b.py", "a.py"]):
-        program = Program.after(change_of(files))
-        assert [program.resolve(path, "f").origin for path in order] == [Origin.SYMBOL] * 2
-
-
-def test_a_thread_does_not_see_another_threads_unfinished_lookup(monkeypatch):
-    program, both = Program.after(change_of({"a.py": "def f(): pass"})), threading.Barrier(2, timeout=10)
-    symbols = program.symbols
-    monkeypatch.setattr(program, "symbols", lambda path: (both.wait(), symbols(path))[1])
-    with ThreadPoolExecutor(2) as pool:
-        assert {each.origin for each in pool.map(program.resolve, ["a.py"] * 2, "ff")} == {Origin.SYMBOL}
+def test_an_index_is_shared_between_changes_and_released_with_its_snapshot():
+    change = change_of({"a.py": "x = 1"})
+    candidate = dataclasses.replace(change, head=FakeSnapshot({"a.py": "x = 2"}))
+    assert candidate.index(candidate.base) is change.index(change.base)
+    index = weakref.ref(change.index(candidate.head))
+    assert index().outline("a.py")
+    del candidate
+    gc.collect()
+    assert index() is None

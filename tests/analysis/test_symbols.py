@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from support.snapshots import change_of
+
+from rlm_cli import CodeChange
 
 PRICE = "def price(item, count):\n    cost = item.cost * count\n    cost += item.tax\n    return round(cost, 2)\n"
 CART = "class Cart:\n    limit = 3\n\n    def add(self, item):\n        self.items.append(item)\n"
@@ -52,9 +55,12 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_symbols(repo, case):
+def test_symbols(request, case):
     before, after, expected = CASES[case]
-    symbols = repo.commit(before).write(after).change().symbols
+    if None in after.values():  # Only git follows a renamed file.
+        symbols = request.getfixturevalue("repo").commit(before).write(after).change().symbols
+    else:
+        symbols = change_of(before, after).symbols
     origins = [f" from {s.old_name}" if s.old_name not in (None, s.name) else "" for s in symbols]
     assert sorted(f"{s.status} {s.name}{origin}" for s, origin in zip(symbols, origins, strict=True)) == expected
 
@@ -62,11 +68,16 @@ def test_symbols(repo, case):
 LINES = st.lists(st.sampled_from("abcdef"), max_size=12)
 
 
+@pytest.fixture
+def empty(repo):
+    return repo.change().head
+
+
 @settings(max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(before=LINES, after=LINES)
-def test_a_mapped_line_has_the_same_text_and_order(repo, before, after):
-    repo.commit({"a.py": "".join(f"{line}\n" for line in before)})
-    lines = repo.write({"a.py": "".join(f"{line}\n" for line in after)}).change().lines("a.py")
+def test_a_mapped_line_has_the_same_text_and_order(empty, before, after):
+    old, new = (empty.with_files({"a.py": "".join(f"{line}\n" for line in text).encode()}) for text in (before, after))
+    lines = CodeChange(old, new, "").lines("a.py")
     kept = {new: old for new in range(1, len(after) + 1) if (old := lines.old_line(new))}
     assert all(after[new - 1] == before[old - 1] for new, old in kept.items())
     assert list(kept.values()) == sorted(set(kept.values()))

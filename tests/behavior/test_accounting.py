@@ -1,7 +1,6 @@
 """Whichever node of a package is edited, the edit has an entry or is one of the inert kinds."""
 
 import ast
-import dataclasses
 import difflib
 import os
 import random
@@ -12,6 +11,7 @@ import sys
 import pytest
 from support import ROOT
 from support.sample import write_files
+from support.snapshots import change_of
 
 from rlm_cli.behavior.accounting.inert import Inert
 from rlm_cli.behavior.entries import Entries
@@ -159,13 +159,12 @@ def shown_by(folder, files):
 
 
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
-def test_no_edit_goes_unaccounted(repo, tmp_path):
+def test_no_edit_goes_unaccounted(tmp_path):
     chance = random.Random(os.environ.get("ACCOUNTING_SEED", ""))
     files = {f"shop/{name}.py": ast.unparse(ast.parse(text)) for name, text in MODULES.items()}
-    start, inert = repo.commit(files | {"shop/__init__.py": ""}).change(), 0
-    before = shown_by(tmp_path / "probed", files)
+    before, inert = shown_by(tmp_path / "probed", files), 0
     for path, text, around in (edited(files, chance) for _ in range(EDITS)):
-        account = Entries(dataclasses.replace(start, head=start.head.with_files({path: text.encode()}))).account
+        account = Entries(change_of(files | {"shop/__init__.py": ""}, {path: text})).account
         if not account.edited:
             inert += 1
             diff = "\n".join(difflib.unified_diff(files[path].splitlines(), text.splitlines(), lineterm=""))
