@@ -1,34 +1,36 @@
-"""Which of the collected tests a run takes."""
+"""Chooses which of the collected tests a run takes, and divides them among shards."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+
+from .suite_messages import Case, CaseFilter, file_of
 
 # A shard's share is made of about this many pieces, or more. Smaller ones balance better and split more files.
 _PIECES_A_SHARD = 8
 
 
-def choose(cases: Sequence[Sequence[Any]], plan: dict[str, Any]) -> list[bool]:
-    """Each case is an id, a function and a position."""
-    ids = {case[0] for case in cases}
-    only, without = (_selector(plan[key], ids) for key in ("only", "without"))
+def choose(cases: Sequence[Case], wanted: CaseFilter) -> list[bool]:
+    """Say of each case whether it is to run."""
+    ids = {case.id for case in cases}
+    # An id that no longer occurs is one that varies between runs, and its place stands in for it.
+    only, done = ({c.id if c.id in ids else c.place for c in named or ()} for named in (wanted.only, wanted.done))
+    left_out = done | wanted.without
     chosen = [
-        (plan["only"] is None or not only.isdisjoint(names)) and without.isdisjoint(names)
-        for names in ({case[0], tuple(case[1:3])} for case in cases)
+        (wanted.only is None or not only.isdisjoint(names)) and left_out.isdisjoint(names)
+        for names in ((case.id, case.place) for case in cases)
     ]
-    if plan["shard"] is None:
+    if wanted.shard is None:
         return chosen
-    index, count = plan["shard"]
-    shards = divide([(case[1], case[2]) for case in cases], count)
-    return [keep and shards[place] == index for place, keep in enumerate(chosen)]
+    number, count = wanted.shard
+    return [keep and shard == number for keep, shard in zip(chosen, divide([case.place for case in cases], count))]
 
 
 def divide(cases: Sequence[tuple[str, int]], count: int) -> list[int]:
-    """The shard of each function and position, whatever order they were collected in. Neighbors stay together."""
+    """Give the shard of each function and position, whatever order they were collected in. Neighbors stay together."""
     files: dict[str, list[int]] = {}
     for place in sorted(range(len(cases)), key=cases.__getitem__):
-        files.setdefault(cases[place][0].partition("::")[0], []).append(place)
+        files.setdefault(file_of(cases[place][0]), []).append(place)
     most = max(1, len(cases) // (count * _PIECES_A_SHARD))
     pieces = [places[start : start + most] for places in files.values() for start in range(0, len(places), most)]
     loads, shards = [0] * min(count, len(pieces)), [0] * len(cases)
@@ -38,8 +40,3 @@ def divide(cases: Sequence[tuple[str, int]], count: int) -> list[int]:
         for place in piece:
             shards[place] = lightest + 1
     return shards
-
-
-def _selector(cases: list[list[Any]] | None, ids: set[str]) -> set[object]:
-    """An id that no longer occurs is one that varies between runs; its position stands in for it."""
-    return {id if id in ids or position is None else (function, position) for id, function, position in cases or []}

@@ -1,16 +1,27 @@
-"""An exception as plain data: what it said, and the project's frames that it passed through."""
+"""Turns an exception into a message: what it said, and the project's frames that it passed through."""
 
 from __future__ import annotations
 
 import os
 import traceback
-from typing import Any
+from typing import NamedTuple
 
-_MOST_CHARACTERS = 2000
+MOST_CHARACTERS = 2000
 _MOST_FRAMES = 100
 
 
-def describe(error: BaseException, copy: str) -> dict[str, Any]:
+class ExceptionReport(NamedTuple):
+    """Becomes rlm's `Failure`, which explains the fields. A frame is a path, a line and a function."""
+
+    kind: str
+    text: str
+    frames: tuple[tuple[str, int, str], ...] = ()
+    library: str = ""
+    missing: str | None = None
+    part: str = ""
+
+
+def describe(error: BaseException, copy: str) -> ExceptionReport:
     try:
         text = str(error.msg if isinstance(error, SyntaxError) else error)
     except Exception:
@@ -22,14 +33,13 @@ def describe(error: BaseException, copy: str) -> dict[str, Any]:
         places.append((error.filename, error.lineno or 1, "<module>"))
     if len(places) > _MOST_FRAMES * 2:
         places = places[:_MOST_FRAMES] + places[-_MOST_FRAMES:]
-    frames = [[path, line or 1, name] for file, line, name in places if (path := inside(file, copy))]
-    return {
-        "kind": type(error).__name__,
-        "library": str(type(error).__module__).partition(".")[0],
-        "text": text[:_MOST_CHARACTERS],
-        "frames": frames,
-        "missing": error.name if isinstance(error, ModuleNotFoundError) else None,
-    }
+    return ExceptionReport(
+        kind=type(error).__name__,
+        text=str.__str__(text)[:MOST_CHARACTERS],  # No message can hold a subclass of str.
+        frames=tuple((path, line or 1, name) for file, line, name in places if (path := inside(file, copy))),
+        library=str(type(error).__module__).partition(".")[0],
+        missing=str(error.name) if isinstance(error, ModuleNotFoundError) and error.name else None,
+    )
 
 
 def inside(file: str, copy: str) -> str | None:

@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import failures
 from .channel import Channel, read_request
@@ -36,7 +36,7 @@ class LoadRequest(NamedTuple):
 class LoadFailure(NamedTuple):
     path: str
     # What was raised. If there is nothing, the import ended its process, or without an exit code it ran out of time.
-    exception: dict[str, Any] | None
+    exception: failures.ExceptionReport | None
     exit_code: int | None
 
 
@@ -64,15 +64,15 @@ def load(module: ModuleToLoad, request: LoadRequest) -> None:
 
 
 def try_alone(module: ModuleToLoad, request: LoadRequest) -> LoadFailure | None:
-    def attempt() -> dict[str, Any]:
+    def attempt() -> failures.ExceptionReport | bool:
         try:
             load(module, request)
         except BaseException as error:
             return failures.describe(error, request.copy)
-        return {}
+        return True
 
     exception, exit_code = Fork(attempt).wait(request.seconds_each)
-    return None if exception == {} else LoadFailure(module.path, exception, exit_code)
+    return None if exception is True else LoadFailure(module.path, exception, exit_code)
 
 
 def try_together(package: str, modules: list[ModuleToLoad], request: LoadRequest) -> list[ModuleToLoad]:

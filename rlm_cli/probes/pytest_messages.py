@@ -1,8 +1,11 @@
-"""The messages between rlm and the probes that run pytest."""
+"""Defines what rlm tells the probes that run pytest, beside the `suite_messages` of every runner."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
+
+# Names the file that holds the plugin's `SuiteRequest`.
+REQUEST_VARIABLE = "_RLM_PYTEST_PLAN"
 
 
 class PytestCommand(NamedTuple):

@@ -22,7 +22,7 @@ from .pytest_messages import PytestCommand
 
 
 def preload(copy: str) -> bool:
-    """False if that ran any of the project's code, as it does for a project that pytest itself uses."""
+    """Import pytest. False if that ran any of the project's code, as it does for a project that pytest uses."""
     try:
         importlib.import_module("pytest")
     except BaseException:
@@ -66,7 +66,7 @@ def become_pytest(channel: Channel, command: PytestCommand) -> None:
 
 
 def keep_bytecode_in(copy: str) -> None:
-    """Whoever turned bytecode off wants none among their files. In the copy it spares every later run."""
+    """Write bytecode in the copy, which spares every later run, even if the user wants none among their own files."""
     from importlib.machinery import SourceFileLoader
 
     def only_in_copy(write: Any, position: int) -> Any:

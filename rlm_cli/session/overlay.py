@@ -16,9 +16,6 @@ from rlm_cli.session.layout import Layout
 
 # The name of `rlm_cli.probes` in an overlay, where it must not clash with a project that is rlm itself.
 PROBES = "_rlm"
-PYTEST_PLUGIN = f"{PROBES}.pytest_plugin"
-PYTEST_SERVER = f"{PROBES}.pytest_server"
-RECORDING_PLUGIN = f"{PROBES}.recording"
 BEHAVIOR_PACKAGE = f"{PROBES}.behavior"
 _PYTHON_COMMAND = re.compile(r"(python|pypy)[\d.]*t?")
 _LAUNCHER = "import sys\nfrom {module} import {name}\nif __name__ == '__main__':\n    sys.exit({call}())\n"

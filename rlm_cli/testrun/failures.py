@@ -1,12 +1,13 @@
-"""An exception in the project's code, as the probes report it."""
+"""Describes a failure in the project's code, and tells whether two failures are the same one."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rlm_cli.analysis.renames import respell
+from rlm_cli.probes.failures import ExceptionReport
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+),? in (\S+)')
 # What differs between two runs of one failure: addresses, temporary names, ids, times and line numbers.
@@ -36,35 +37,26 @@ class Failure:
     part: str = ""
 
     @classmethod
-    def from_probe(cls, record: Mapping[str, Any], root: Path) -> "Failure":
-        example = [[*record["at"], "<doctest>"]] if "at" in record else []
-        return cls(
-            record["kind"],
-            record["text"].replace(f"{root}/", "").replace(str(root), "."),
-            tuple(TracebackFrame(*frame) for frame in example + record["frames"]),
-            record.get("library", ""),
-            record.get("missing"),
-            _INCIDENTAL.sub("", record.get("part", "").replace(str(root), "")),
-        )
+    def from_probe(cls, report: ExceptionReport, root: Path) -> "Failure":
+        text = report.text.replace(f"{root}/", "").replace(str(root), ".")
+        frames = tuple(TracebackFrame(*frame) for frame in report.frames)
+        part = _INCIDENTAL.sub("", report.part.replace(str(root), ""))
+        return cls(report.kind, text, frames, report.library, report.missing, part)
 
     @property
     def summary(self) -> str:
-        """One line."""
+        """The failure in one line."""
         first = next(iter(self.text.strip().splitlines()), "")
         is_plain = not self.kind or self.kind == "DocTestFailure" or first.startswith("assert ")
         said = first if is_plain else f"{self.kind}: {first}".removesuffix(": ")
         return f"[{self.part}] {said}" if self.part else said
 
     def signature(self, renamed: Mapping[str, str]) -> str:
-        """What makes two failures the same one. `renamed` brings the base's words up to date."""
+        """The summary without what varies by chance. `renamed` brings the base's words up to date."""
         return respell(_INCIDENTAL.sub("", self.summary), renamed)
 
 
-def frames_in(printed: str, root: Path) -> list[TracebackFrame]:
-    """The project's frames in a printed traceback, in the order printed."""
-    found = _FRAME.findall(printed)
-    return [
-        TracebackFrame(file[len(f"{root}/") :], int(line), name)
-        for file, line, name in found
-        if file.startswith(f"{root}/")
-    ]
+def frames_in(printed: str, root: Path) -> tuple[TracebackFrame, ...]:
+    """Find the project's frames in a printed traceback, in the order printed."""
+    own = (found for found in _FRAME.findall(printed) if found[0].startswith(f"{root}/"))
+    return tuple(TracebackFrame(file.removeprefix(f"{root}/"), int(line), name) for file, line, name in own)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.config.toml import read_toml_or_nothing, table
+from rlm_cli.git import paths
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.session.manifests import read_ini
 
@@ -23,6 +24,10 @@ class SuiteLayout:
 
     def is_config_file(self, path: str) -> bool:
         return posixpath.basename(path) in self.config_names
+
+    def is_test_module(self, path: str) -> bool:
+        """Whether a file is named as test modules usually are, and does not configure the tests around it."""
+        return paths.is_test_module(path) and not self.is_config_file(path)
 
     def is_reconfigured(self, change: CodeChange, path: str) -> bool:
         """Whether the change to this file is a change to the runner's configuration."""

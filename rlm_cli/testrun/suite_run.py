@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
-from typing import Any, NamedTuple
 
-from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_within
+from rlm_cli.probes.recording.trace import Trace
+from rlm_cli.probes.suite_messages import Case, Configured, file_of
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.testrun.tracing import Trace
+from rlm_cli.testrun.suite_layout import SuiteLayout
+
+__all__ = ["NOT_COLLECTED", "Case", "CaseOutcome", "Result", "SuiteRun", "file_of", "holds"]
 
 
 class CaseOutcome(StrEnum):
@@ -34,44 +35,17 @@ class CaseOutcome(StrEnum):
 _RANK = list(CaseOutcome)
 
 
-class Case(NamedTuple):
-    id: str
-    # The id without parameters, and which of that function's cases this is.
-    function: str
-    position: int
-    line: int
-
-    @property
-    def path(self) -> str:
-        return file_of(self.id)
-
-    @property
-    def place(self) -> tuple[str, int]:
-        """What identifies the test when its parameter ids vary between runs."""
-        return self.function, self.position
-
-    @property
-    def name(self) -> str:
-        return self.function.rpartition("::")[2]
-
-    @property
-    def parameters(self) -> str:
-        return self.id.removeprefix(self.function)
-
-
-def file_of(id: str) -> str:
-    return id.partition("::")[0]
-
-
 @dataclass(frozen=True)
 class Result:
+    """How a test or a collector came out."""
+
     outcome: CaseOutcome
     failures: tuple[Failure, ...] = ()
     reason: str = ""
     seconds: float = 0.0
 
     def then(self, later: "Result") -> "Result":
-        """Any failure wins, in whichever phase or subtest it came."""
+        """Join the results of two phases or subtests of one test. Any failure wins."""
         outcome = max(self.outcome, later.outcome, key=_RANK.index)
         return Result(
             outcome, self.failures + later.failures, self.reason or later.reason, self.seconds + later.seconds
@@ -81,12 +55,7 @@ class Result:
 NOT_COLLECTED = Result(CaseOutcome.SKIPPED, reason="it is not collected")
 
 
-class PytestConfig(NamedTuple):
-    """What pytest says of its own configuration."""
-
-    python_files: list[str]
-    # The path in the repository of the file that it was read from.
-    file: str | None
+PytestConfig = SuiteLayout
 
 
 @dataclass
@@ -106,7 +75,7 @@ class SuiteRun:
     foreign: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     trace: Trace | None = None
-    config: PytestConfig | None = None
+    config: Configured | None = None
     # The tests whose results are those of an earlier run.
     recalled: frozenset[str] = frozenset()
 
@@ -153,65 +122,3 @@ class SuiteRun:
 def holds(collector: str, id: str) -> bool:
     """Whether a test lies in a folder, file or class."""
     return collector == "." or id.startswith(f"{collector}::") or is_within(id, collector)
-
-
-class EventReader:
-    """Builds the run of one pytest process, event by event."""
-
-    def __init__(self, root: Path) -> None:
-        self.run = SuiteRun()
-        self.has_cases = False
-        self.has_finished = False
-        self.internal_error: Failure | None = None
-        # Tests and collectors that began and did not end.
-        self.running: list[str] = []
-        self.collecting: list[str] = []
-        self._root = root
-        self._setup_seconds: dict[str, float] = {}
-
-    def take(self, event: dict[str, Any]) -> None:
-        id = event.get("id", "")
-        match event["event"]:
-            case "collecting":
-                self.collecting.append(id)
-            case "collected":
-                self.collecting.remove(id)
-                if event["outcome"] != "passed":
-                    self.run.collectors[id] = self._result(event)
-            case "cases" if not self.has_cases:  # Each xdist worker sends the same list.
-                self.has_cases = True
-                self.run.cases = {case[0]: Case(*case) for case in event["cases"]}
-                self.run.chosen = list(dict.fromkeys(event["chosen"]))
-            case "config":
-                self.run.config = PytestConfig(event["python_files"], event["file"])
-            case "begin":
-                self.running.append(id)
-            case "end":
-                self.running.remove(id)
-            case "interrupted":
-                self.running.remove(id)
-                self.record(id, Result(CaseOutcome.INTERRUPTED))
-            case "report" if event["outcome"]:
-                self.record(id, self._result(event, self._setup_seconds.pop(id, 0.0)))
-            case "report" if id in self.run.results:
-                self.record(id, Result(CaseOutcome.PASSED, seconds=event["seconds"]))
-            case "report":
-                self._setup_seconds[id] = event["seconds"]
-            case "cannot-start":
-                self.internal_error = self.internal_error or Failure.from_probe(event["failure"], self._root)
-            case "fault":
-                raise CannotCheckError(f"rlm's pytest plugin failed ({event['text']}); please report this")
-            case "finish":
-                self.has_finished = True
-                self.run.foreign |= event["foreign"]
-
-    def record(self, id: str, result: Result) -> None:
-        earlier = self.run.results.get(id)
-        if earlier and earlier.outcome.is_failure and result.outcome is CaseOutcome.INTERRUPTED:
-            return
-        self.run.results[id] = earlier.then(result) if earlier else result
-
-    def _result(self, event: dict[str, Any], earlier_seconds: float = 0.0) -> Result:
-        failures = (Failure.from_probe(event["failure"], self._root),) if "failure" in event else ()
-        seconds = earlier_seconds + event.get("seconds", 0.0)
-        return Result(CaseOutcome(event["outcome"]), failures, event.get("reason", ""), seconds)

@@ -1,14 +1,15 @@
-"""What the tests of one run depended on: the recording plugin's notes, and which files were read."""
+"""Gathers what the tests of a recorded run depended on, from the probe's traces and from files' access times."""
 
 import contextlib
-import json
+import functools
 import os
 import re
 import time
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
 
+from rlm_cli.probes.channel import LogReader
+from rlm_cli.probes.recording.trace import Trace
 from rlm_cli.session.checkout import Checkout
 
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(LICEN[CS]E|COPYING|AUTHORS|CHANGE[A-Z]+|NEWS|README)(\.txt)?$|^\.github/")
@@ -16,33 +17,12 @@ _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(LICEN[CS]E|COPYING|AUTHORS|CHANGE[A
 _TICK_NANOSECONDS = 2 * 10**9
 
 
-@dataclass(frozen=True)
-class Trace:
-    # For each test or file of tests, and under the empty name for all of them: see probes/recording.py.
-    keys: dict[str, set[str]]
-    # Paths in the repository: modules whose calls were counted, other code that ran, and what was read or listed.
-    counted: set[str]
-    run: set[str]
-    read: set[str]
-    listed: set[str]
-    # Paths that the tests only asked about, as whether they exist.
-    sought: set[str]
-    outside: set[str]
-    sought_outside: set[str]
-    variables: set[str]
-    # Only of a run that is to be compared: the names in the code that it ran, and for the end of some tests and of
-    # each file a digest of every value that had changed.
-    named: set[str]
-    left: dict[str, dict[str, str]]
-    processes: int
-
-
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 
 
 class Tracing:
-    """C code and other processes open files without Python knowing, but the file system notes the time."""
+    """Made just before a run. C code and other processes open files unseen, but the file system notes the time."""
 
     def __init__(self, checkout: Checkout, folder: Path) -> None:
         folder.mkdir()
@@ -56,24 +36,24 @@ class Tracing:
         self._notes_reads = _last_read(canary) != before
         canary.unlink()
 
-    def result(self) -> Trace | None:
-        try:
-            reports = [json.loads(file.read_bytes()) for file in self._folder.iterdir()]
-        except ValueError:  # It was killed while it wrote.
+    def result(self, passed: Collection[str]) -> Trace | None:
+        """Join the traces of the run's processes. None if one was killed before it had sent its own."""
+        logs = [LogReader(file).read_new() for file in self._folder.iterdir()]
+        if not logs or not all(logs):
             return None
-        if not reports:
-            return None
-        keys: dict[str, set[str]] = defaultdict(set)
-        for owner, names in (item for report in reports for item in report["keys"].items()):
-            keys[owner].update(names)
-        names = ("counted", "run", "read", "listed", "sought", "outside", "sought_outside", "variables", "named")
-        found = {name: {item for report in reports for item in report[name]} for name in names}
-        found["read"].update(filter(self._may_have_been_read, self._data))
-        left = {test: values for report in reports for test, values in report["left"].items()}
-        return Trace(dict(keys), **found, left=left, processes=len(reports))
+        trace = functools.reduce(_joined, (trace for (trace,) in logs))
+        trace.read.update(filter(self._may_have_been_read, self._data))
+        # A test that no trace speaks of would seem to depend on nothing.
+        return trace if all(id in trace.keys for id in passed) else None
 
     def _may_have_been_read(self, path: str) -> bool:
         return _last_read(self._root / path) != self._times[path] if self._notes_reads else not is_prose(path)
+
+
+def _joined(first: Trace, second: Trace) -> Trace:
+    keys = {owner: first.keys.get(owner, set()) | second.keys.get(owner, set()) for owner in first.keys | second.keys}
+    sets = {name: value | getattr(second, name) for name, value in first._asdict().items() if isinstance(value, set)}
+    return Trace(keys, first.left | second.left, processes=first.processes + second.processes, **sets)
 
 
 def _unread(path: Path) -> int | None:

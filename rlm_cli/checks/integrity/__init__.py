@@ -1,4 +1,4 @@
-"""The integrity check: whether the change passes only because it weakened what checks it."""
+"""The integrity check finds out whether the change passes only because it weakened what checks it."""
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.integrity.gate import loosened_gate

@@ -1,4 +1,4 @@
-"""How far an edit to a test file can reach: to nothing that was there, to its own file, or to every test."""
+"""Finds how far an edit to a test file can reach: to none of the old tests, to its own file, or to every test."""
 
 import ast
 
@@ -6,21 +6,23 @@ from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.scopes import assigned_in, bound_by, parameters_of
 from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name, tokens
 from rlm_cli.git.changed_files import ChangedFile
-from rlm_cli.git.paths import is_test_code, is_test_module
+from rlm_cli.git.paths import is_test_code
+from rlm_cli.testrun.suite_layout import SuiteLayout
 
 
-def only_adds_tests(change: CodeChange, file: ChangedFile) -> bool:
-    """Whether all that was there is as it was, and what is new is tests with names of their own, and their imports."""
-    if not _is_test_file(file.path) or file.new_path is None or file.old_path not in (None, file.path):
+def only_adds_tests(change: CodeChange, file: ChangedFile, layout: SuiteLayout) -> bool:
+    """Whether the edit only adds tests with new names, and their imports."""
+    if not layout.is_test_module(file.path) or file.new_path is None or file.old_path not in (None, file.path):
         return False
     old, new = _bodies(change, file)
     used = {node.id for statement in new for node in ast.walk(statement) if isinstance(node, ast.Name)}
     return bool(new) and _extends(old, new, used) and _far_reaching(old) == _far_reaching(new)
 
 
-def reaches_other_tests(change: CodeChange, file: ChangedFile) -> bool:
+def reaches_other_tests(change: CodeChange, file: ChangedFile, layout: SuiteLayout) -> bool:
+    """Whether the edit may change how the tests of other files come out."""
     path = file.old_path or file.path
-    if not _is_test_file(path):
+    if not layout.is_test_module(path):
         return True
     if any(is_test_code(other) and other != path for other in change.index(change.base).loaders(path)):
         return True
@@ -56,7 +58,7 @@ def _is_new_test(node: ast.stmt, taken: set[str], used: set[str]) -> bool:
 
 
 def _far_reaching(body: list[ast.stmt]) -> list[list[str]]:
-    """What may patch things for good: statements that run at collection, wide fixtures, and stores into globals."""
+    """Find what may patch things for good: code that runs at collection, session fixtures, and stores into globals."""
     found: list[ast.AST] = []
     for statement in body:
         is_plain = isinstance(statement, ast.Assign) and all(isinstance(t, ast.Name) for t in statement.targets)
@@ -83,7 +85,3 @@ def _patches(node: ast.AST, own: set[str]) -> bool:
 
 def _header(node: ast.ClassDef) -> list[str]:
     return list(tokens([node.name, node.bases, node.keywords, node.decorator_list]))
-
-
-def _is_test_file(path: str) -> bool:
-    return is_test_module(path) and not path.endswith("conftest.py")

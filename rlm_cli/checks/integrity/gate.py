@@ -1,4 +1,4 @@
-"""A change that loosens rlm's own config or rules."""
+"""Reports a change that loosens rlm's own config or rules."""
 
 from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.checks.integrity.grading import severity_in

@@ -1,4 +1,4 @@
-"""How much it weighs that a check was weakened."""
+"""Decides how much it counts that a test or a check was weakened."""
 
 from collections.abc import Sequence
 

@@ -1,15 +1,16 @@
-"""The head's code with the base's tests, fixtures, test data, doctests and pytest config."""
+"""Builds a tree of the new code with the base's tests, fixtures, test data, doctests and pytest config."""
 
 import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol
-from rlm_cli.analysis.syntax import FUNCTIONS
+from rlm_cli.analysis.syntax import FUNCTIONS, Function
 from rlm_cli.checks.integrity.additions import only_adds_tests, reaches_other_tests
 from rlm_cli.checks.integrity.renamed_tests import Carrier
 from rlm_cli.checks.integrity.renames import Renames
@@ -33,17 +34,17 @@ class OldSuite:
 
 
 def old_suite(change: CodeChange, project: str, layout: SuiteLayout, has_other_arguments: bool) -> OldSuite | None:
-    """None if no test of the base can have been weakened."""
+    """Build the new code with the base's tests, carried through any renames. None if none can have been weakened."""
     renames = Renames(change)
-    carrier = Carrier(renames)
+    restorer = _Restorer(change, Carrier(renames), project, layout)
     edits: dict[str, bytes | None] = {}
     files: set[str] | None = None if has_other_arguments else set()
     for file in change.files:
-        restored = _restored(change, file, carrier, project, layout)
+        restored = restorer.restored(file)
         edits |= restored
-        if restored and not only_adds_tests(change, file):
-            has_doctests_only = not _is_of_the_suite(change, file.path, project, layout)
-            is_alone = is_python(file.path) and (has_doctests_only or not reaches_other_tests(change, file))
+        if restored and not only_adds_tests(change, file, layout):
+            has_doctests_only = not restorer.is_of_the_suite(file.path)
+            is_alone = is_python(file.path) and (has_doctests_only or not reaches_other_tests(change, file, layout))
             files = {*files, file.old_path or file.path, file.path} if files is not None and is_alone else None
     if files == set():
         return None
@@ -54,39 +55,51 @@ def old_suite(change: CodeChange, project: str, layout: SuiteLayout, has_other_a
     return OldSuite(side.with_files(aliases), None if files is None else tuple(sorted(files)))
 
 
-def _restored(
-    change: CodeChange, file: ChangedFile, carrier: Carrier, project: str, layout: SuiteLayout
-) -> dict[str, bytes | None]:
-    old, new = file.old_path, file.new_path
-    before, after = old and change.base.read(old), new and change.head.read(new)
-    is_named_config = old and old == layout.config_path
-    if is_named_config or any(
-        path and layout.is_reconfigured(change, path) and not is_python(path) for path in (old, new)
-    ):
-        return {**({new: None} if new else {}), **({old: before or b""} if old else {})}
-    path = old or file.path
-    is_document = not is_python(path) and path.endswith((".txt", ".rst", ".md")) and _PROMPT in (before or b"")
-    if _is_of_the_suite(change, path, project, layout) or is_document:
-        if old and before is None:  # A submodule, or a link to a folder.
-            return {}
-        text = (
-            carrier.carried(before or b"", after or b"", path if is_python(path) else None)
-            if is_python(path) or is_document
-            else before
-        )
-        # A helper that became part of the product stays where the product needs it.
-        gone = (
-            {new: None}
-            if new and (not old or _is_of_the_suite(change, new, project, layout) or not is_python(new))
-            else {}
-        )
-        return {**gone, **({old: text or b""} if old else {})}
-    if new and is_python(new) and (text := _with_old_examples(change, new, carrier)):
-        return {new: text}
-    return {}
+@dataclass(frozen=True)
+class _Restorer:
+    change: CodeChange
+    carrier: Carrier
+    project: str
+    layout: SuiteLayout
+
+    def restored(self, file: ChangedFile) -> dict[str, bytes | None]:
+        """Give the edits that undo what the change did to the suite in one file. None deletes a file."""
+        change, old, new, path = self.change, file.old_path, file.new_path, file.old_path or file.path
+        text = change.base.read(old) if old else b""
+        is_document = path.endswith((".txt", ".rst", ".md")) and _PROMPT in (text or b"")
+        settings = (name for name in (old, new) if name and not is_python(name))
+        is_named_config = old and old == self.layout.config_path
+        if is_named_config or any(self.layout.is_reconfigured(change, name) for name in settings):
+            removes_new = True
+        elif is_document or self.is_of_the_suite(path):
+            if text is None:  # A submodule, or a link to a folder.
+                return {}
+            if is_python(path) or is_document:
+                after = (new and change.head.read(new)) or b""
+                text = self.carrier.carried(text, after, path if is_python(path) else None)
+            # A helper that became part of the product stays where the product needs it.
+            removes_new = not (old and new and is_python(new)) or self.is_of_the_suite(new)
+        else:
+            examples = new and is_python(new) and _with_old_examples(change, new, self.carrier)
+            return {file.path: examples} if examples else {}
+        return ({new: None} if new and removes_new else {}) | ({old: text or b""} if old else {})
+
+    def is_of_the_suite(self, path: str) -> bool:
+        if is_test_code(path):
+            return not is_python(path) or is_test(self.change, path)
+        is_named = is_python(path) and self.layout.matches_test_pattern(path)
+        return is_named or bool(_TEST_DATA.search(path) or _TEST_SUPPORT.match(relative_to(path, self.project)))
+
+
+class _Docstring(NamedTuple):
+    # The first statement of a body, and whether that is a docstring which the text replaces.
+    first: ast.stmt
+    replaces: bool
+    text: str
 
 
 def _with_old_examples(change: CodeChange, path: str, carrier: Carrier) -> bytes | None:
+    """Give the new module with the base's doctests in its docstrings. None if they are there already."""
     if not any(_PROMPT in (change.base.read(old) or b"") for old in change.by_old_path if is_python(old)):
         return None
     base, head = Program.before(change), Program.after(change)
@@ -97,8 +110,8 @@ def _with_old_examples(change: CodeChange, path: str, carrier: Carrier) -> bytes
             was, now = (ast.get_docstring(node, clean=False) or "" for node in (before, after))
             if ">>> " in was and was != now and after.body:
                 carried = carrier.carried(was.encode(errors="replace"), now.encode(errors="replace"), None).decode()
-                splices += [(after.body[0], bool(now), carried)] if carried != now else []
-    for first, replaces, text in sorted(splices, key=lambda splice: -splice[0].lineno):
+                splices += [_Docstring(after.body[0], bool(now), carried)] if carried != now else []
+    for first, replaces, text in sorted(splices, key=lambda splice: splice.first.lineno, reverse=True):
         start = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])]) - 1
         lead, end = lines[start][: first.col_offset], first.end_lineno or first.lineno
         if replaces:
@@ -108,16 +121,6 @@ def _with_old_examples(change: CodeChange, path: str, carrier: Carrier) -> bytes
     return b"".join(lines) if splices else None
 
 
-def _documented(
-    program: Program, symbol: Symbol
-) -> Iterator[ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef]:
+def _documented(program: Program, symbol: Symbol) -> Iterator[ast.Module | ast.ClassDef | Function]:
     nodes = program.definitions(symbol) if symbol.qualname else [program.module(symbol.path).tree]
     return (node for node in nodes if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Module)))
-
-
-def _is_of_the_suite(change: CodeChange, path: str, project: str, layout: SuiteLayout) -> bool:
-    inside = relative_to(path, project)
-    is_named = is_python(path) and layout.matches_test_pattern(path)
-    if is_python(path) and is_test_code(path):
-        return is_test(change, path)
-    return is_test_code(path) or is_named or bool(_TEST_DATA.search(path) or _TEST_SUPPORT.match(inside))

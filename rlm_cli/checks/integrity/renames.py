@@ -1,4 +1,4 @@
-"""What the change renames and moves outside the tests, in the forms in which a test would write it."""
+"""Lists what the change renames and moves outside the tests, in the forms in which a test would write it."""
 
 import ast
 from collections import defaultdict
@@ -24,6 +24,7 @@ _BUILTIN_MEMBERS = {name for kind in (dict, list, set, str) for name in dir(kind
 class Renames:
     def __init__(self, change: CodeChange) -> None:
         self.change = change
+        # The new spelling of each renamed word, keyword argument and module.
         self.words: dict[str, str] = {}
         self.keywords: dict[str, str] = {}
         self.modules: dict[str, str] = {}
@@ -43,7 +44,7 @@ class Renames:
         self.swaps |= {(a, b) for old, new in moves for a in old.split(".") for b in new.split(".")}
 
     def aliases(self) -> dict[str, bytes]:
-        """To add to each module that lost something, for tests that still reach for it there."""
+        """Give code to append to each module that lost something, for tests that still reach for it there."""
         change, moved = self.change, defaultdict(dict)
         for old, new in change.pairs.forward.items():
             if (old.module, old.qualname) in self.homes and (path := change.new_path(old.path)) and path != new.path:
@@ -70,6 +71,7 @@ class Renames:
             self._keep_method(old, new)
 
     def _keep_method(self, old: Symbol, new: Symbol) -> None:
+        """Keep the old way to call a method that became a function, or whose old name is ambiguous."""
         owner = (before := self._base.owner(old)) and self.change.new_self(before)
         if not owner:
             return
@@ -88,6 +90,7 @@ class Renames:
 
 
 def _stored(function: ast.AST) -> list[str]:
+    """The attributes of `self` that a function assigns, in order."""
     stores = (
         node for node in ast.walk(function) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
     )

@@ -1,4 +1,9 @@
-"""Running failures again, to tell those that the change causes from those that chance does."""
+"""Runs failing tests again, to tell the failures that the change causes from those that chance does.
+
+A test runs alone a few times on each side. If it always fails on the new version and never on the base, the change
+broke it. If both sides do the same, it may need the tests before it, so the whole suite runs on both. If it fails only
+sometimes, and not on the base, a larger sample decides.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -14,7 +19,7 @@ _FEW = 3
 # Of tests that fail in one place with one message, this many speak for the rest.
 _MOST_ALIKE = 20
 # A test that fails only sometimes is the change's fault if, in this many more runs of each side,
-# it fails at least that often at the head and never at the base.
+# it fails at least that often on the new version and never on the base.
 _SAMPLES = 10
 _OFTEN = 4
 
@@ -30,7 +35,7 @@ class Cause(Enum):
 
 @dataclass(eq=False)
 class Suspect:
-    """A test that failed at the head and was not seen to fail at the base, with its further runs."""
+    """A test that failed on the new version and was not seen to fail on the base, with a tally of its runs."""
 
     head: Case
     base: Case | None
@@ -56,8 +61,8 @@ class Reruns:
         self._sides = sides
 
     def judge_failures(self, suspects: list[Suspect]) -> None:
-        by_function = {suspect.head.function: suspect for suspect in suspects}
-        if len(by_function) <= _FEW:
+        """Set the cause of each suspect. Of many, only a sample gets the full number of runs."""
+        if len({suspect.head.function for suspect in suspects}) <= _FEW:
             self._judge(suspects, self._rounds(suspects))
             return
         groups: dict[object, list[Suspect]] = defaultdict(list)
@@ -79,7 +84,7 @@ class Reruns:
         self._judge([suspect for suspect in suspects if suspect.cause is Cause.CHANCE], _Rounds(head=3, base=2))
 
     def judge_hangs(self, suspects: list[Suspect]) -> None:
-        """Each further run costs the whole wait, so there are few."""
+        """Judge tests that hung. Each further run costs the whole wait, so there are few."""
         if len(suspects) > 1:
             for suspect in suspects:
                 suspect.cause = Cause.CHANGE
@@ -87,11 +92,11 @@ class Reruns:
             self._judge_in(left, _Rounds(head=1, base=1), alone=False)
 
     def _rounds(self, suspects: list[Suspect]) -> _Rounds:
-        """A recorded pass at the base counts as one of its rounds. The other shows how it stands today."""
+        """A recorded pass on the base counts as one of its two rounds. The other shows how it stands today."""
         return _Rounds(head=3, base=1 if all(suspect.passed_at_base for suspect in suspects) else 2)
 
     def _judge(self, suspects: list[Suspect], rounds: _Rounds) -> None:
-        # Alone, a test may pass at the head or fail at the base only for want of the tests before it.
+        # Alone, a test may pass on the new version or fail on the base only for want of the tests before it.
         self._judge_in(self._judge_in(suspects, rounds, alone=True), _Rounds(head=2, base=2), alone=False)
 
     def _judge_in(self, suspects: list[Suspect], rounds: _Rounds, alone: bool) -> list[Suspect]:
@@ -128,7 +133,7 @@ class Reruns:
     def _count(self, suspects: list[Suspect], rounds: int, at_head: bool, alone: bool) -> list[int]:
         counts = [0] * len(suspects)
         for done in range(rounds):
-            # A whole suite is dear: once each has passed at the head, more runs change nothing.
+            # A whole suite is slow, and once each has passed on the new version, more runs change nothing.
             if not alone and done and at_head and all(count < done for count in counts):
                 break
             counts = [sum(pair) for pair in zip(counts, self._failures(suspects, at_head, alone), strict=True)]
@@ -142,7 +147,7 @@ class Reruns:
         for suspect in suspects:
             case = suspect.head if at_head else suspect.base
             result = results.get(case) if case else None
-            # A run without an outcome clears no test at the head, and blames none at the base.
+            # A test without an outcome counts as failing only in a whole run of the new version.
             failed.append(result.outcome.is_failure if result else at_head and not alone)
             suspect.head_runs += at_head
             suspect.head_failures += at_head and failed[-1]

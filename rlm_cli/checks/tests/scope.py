@@ -1,4 +1,4 @@
-"""How much of the suite one comparison runs."""
+"""Decides how much of the suite one comparison runs."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class SuiteScope:
 
 
 def why_not_select(known: Recollection) -> str:
-    """Empty if running only the needed tests is worth it."""
+    """Say why every test should run. Empty if running only the needed ones is worth it."""
     if known.reason:
         return known.reason
     needed, total = sum(known.seconds.get(id, 0) for id in known.needed), sum(known.seconds.values())
@@ -37,19 +37,18 @@ def why_not_select(known: Recollection) -> str:
 
 
 def likeliest(known: Recollection, last_failures: list[str]) -> tuple[Case, ...]:
-    """A few tests: those that failed last time, then quick ones that call the most changed functions."""
+    """Choose a few tests to run first: those that failed last time, then quick ones that call the most changed code."""
     failed = set(last_failures) - known.failing
 
     def calls(id: str) -> int:
         return sum(id in tests for tests in known.callers.values())
 
-    cases = {case.id: case for cases in known.cases.values() for case in cases if case.id not in known.results}
     ranked = sorted(
-        (id for id in cases if id in failed or (calls(id) and id not in known.failing)),
+        (id for id in known.needed if id in failed or (calls(id) and id not in known.failing)),
         key=lambda id: (id not in failed, -calls(id), known.seconds.get(id, 0)),
     )
     chosen, seconds = [], 0.0
     for id in ranked[:_MOST_LIKELIEST]:
         if (seconds := seconds + known.seconds.get(id, 0)) <= _MOST_LIKELIEST_SECONDS or id in failed:
-            chosen.append(cases[id])
+            chosen.append(known.needed[id])
     return tuple(chosen)

@@ -1,1 +1,1 @@
-"""Drives the project's pytest."""
+"""Implements `TestRunner` for pytest. Only this package and the pytest probes know its arguments and config."""

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.probes.suite_messages import Configured
 from rlm_cli.session.cache import digest
 from rlm_cli.session.run import Run
 from rlm_cli.testrun.suite_layout import SuiteLayout
-from rlm_cli.testrun.suite_run import PytestConfig
 
 DEFAULT_LAYOUT = SuiteLayout(
     config_names=("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
@@ -18,7 +18,7 @@ DEFAULT_LAYOUT = SuiteLayout(
 _MAY_CONFIGURE = (".toml", ".ini", ".cfg", "conftest.py")
 
 
-def configured_layout(run: Run, side: Snapshot, options: str, ask: Callable[[], PytestConfig | None]) -> SuiteLayout:
+def configured_layout(run: Run, side: Snapshot, options: str, ask: Callable[[], Configured | None]) -> SuiteLayout:
     """Only pytest knows which file it reads. `ask` runs it, which is spared if nothing could change the defaults."""
     paths = sorted(path for path in side.entries if path.endswith(_MAY_CONFIGURE))
     given = (options, run.project.environment.get("PYTEST_ADDOPTS", ""))

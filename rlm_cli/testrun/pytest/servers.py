@@ -1,4 +1,4 @@
-"""Starting pytest by a fork of a process that has it loaded, since judging one failure takes several runs."""
+"""Starts pytest by forking a process that has it loaded, since judging one failure takes several runs."""
 
 import contextlib
 import socket
@@ -10,17 +10,17 @@ from rlm_cli.probes.channel import Channel
 from rlm_cli.probes.pytest_messages import PytestCommand
 from rlm_cli.process.children import POLL_SECONDS, Finished, keep_small, tail_of
 from rlm_cli.session.copies import Copy
-from rlm_cli.session.overlay import PYTEST_SERVER
+from rlm_cli.session.overlay import PROBES
 from rlm_cli.session.run import Run
 
 HASH_SEED = "PYTHONHASHSEED"
 
 
 class PytestServers:
-    """One for each copy and hash seed, which a process cannot change."""
+    """Keeps one server for each copy and hash seed, since a process cannot change its seed."""
 
-    def __init__(self, workspace: Run) -> None:
-        self._workspace = workspace
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._servers: dict[tuple[Path, str | None], _Server] = {}
         self._lock = threading.Lock()
 
@@ -28,25 +28,25 @@ class PytestServers:
         with self._lock:
             server = self._servers.get((copy.root, hash_seed))
             if server is None or server.is_spent:
-                server = self._servers[copy.root, hash_seed] = _Server(self._workspace, copy, hash_seed)
+                server = self._servers[copy.root, hash_seed] = _Server(self._run, copy, hash_seed)
             return server
 
     def run(
         self, copy: Copy, args: Sequence[str], env: Mapping[str, str], folder: Path, give_up: Callable[[int], bool]
     ) -> Finished:
-        """As `Children.run` would run `python -m pytest`. `env` has only what differs from the copy's."""
+        """Do what `Children.run` would with `python -m pytest`. `env` has only what differs from the copy's."""
         (folder / "output").touch()
         command = PytestCommand(list(args), dict(env), str(copy.cwd), str(folder / "output"))
         return self.start(copy, env.get(HASH_SEED)).run(command, give_up)
 
 
 class _Server:
-    def __init__(self, workspace: Run, copy: Copy, hash_seed: str | None) -> None:
-        self._children = workspace.children
+    def __init__(self, run: Run, copy: Copy, hash_seed: str | None) -> None:
+        self._children = run.children
         self._children.raise_if_stopped()
-        self._stack = workspace.lasting.enter_context(contextlib.ExitStack())
-        self._complaints = self._stack.enter_context((workspace.new_folder() / "errors").open("w+b"))
-        command = [copy.overlay.python, "-m", PYTEST_SERVER, copy.root]
+        self._stack = run.lasting.enter_context(contextlib.ExitStack())
+        self._complaints = self._stack.enter_context((run.new_folder() / "errors").open("w+b"))
+        command = [copy.overlay.python, "-m", f"{PROBES}.pytest_server", copy.root]
         env = copy.environment() | ({HASH_SEED: hash_seed} if hash_seed else {})
         ours, theirs = socket.socketpair()
         self._stack.enter_context(ours)

@@ -1,4 +1,4 @@
-"""The recorded runs of one suite, with the sources that they ran: git forgets those that were never committed."""
+"""Keeps the recorded runs of one suite in the cache, with their sources, since git forgets uncommitted ones."""
 
 import os
 from collections.abc import Collection
@@ -7,7 +7,6 @@ from functools import cached_property
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.repository import GitError
 from rlm_cli.git.snapshot import Snapshot, TreeEntry
-from rlm_cli.process.children import child_environment
 from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import native_variables, variable_digests
 from rlm_cli.session.run import Run
@@ -25,7 +24,7 @@ class Archive:
             runner = runner_for(change, run, runner)
         self.layout = runner.default_layout
         self.change, self.run, self._cache = change, run, run.cache
-        self.variables = variable_digests(child_environment())
+        self.variables = variable_digests(run.children.environment)
         name = run.manifest(change.head).name or change.repository.root.name
         asked = (name, run.project.folder, runner.name, runner.arguments, change.folder if runner.arguments else "")
         self._suite = digest(asked, run.tools_digest, native_variables(run.project.environment))
@@ -34,7 +33,7 @@ class Archive:
 
     @cached_property
     def records(self) -> list[SuiteRecord]:
-        """The newest first."""
+        """The records for this environment and these arguments, the newest first."""
         for name in self._cache.names_in(f"runs/{self._suite}"):
             if stored := self._cache.get(name):
                 self._names[SuiteRecord(**stored)] = name
@@ -43,7 +42,7 @@ class Archive:
     def add(
         self, side: Snapshot, suite: SuiteRun, files: Collection[str] | None, extends: SuiteRecord | None = None
     ) -> SuiteRecord | None:
-        """For this verification alone, until it is kept. None if the run is not whole enough to go by."""
+        """Record a run for this verification, until `keep` stores it. None if it is too incomplete to go by."""
         if not suite.trace or suite.cannot_start or suite.bad_ending or suite.hung or suite.unfinished:
             return None
         record = record_of(
@@ -52,7 +51,7 @@ class Archive:
             tree=side.tree,
             files=files,
             carried=self.run.carried_stamps(side),
-            variables=self.variables,
+            environment=self.run.children.environment,
             extends=extends and extends.created,
             scratch=str(self.run.scratch),
         )
@@ -72,6 +71,7 @@ class Archive:
             cache.drop(name)
 
     def renew(self, record: SuiteRecord) -> None:
+        """Mark a record as used, so that the cache drops others first."""
         if record in self._names:
             self._cache.renew(self._names[record])
             self._cache.renew(f"trees/{record.tree}")
@@ -94,7 +94,7 @@ class Archive:
             return None
 
     def head_as_recorded(self, record: SuiteRecord, paths: Collection[str]) -> Snapshot | None:
-        """The head with those files as the record ran them. None if one is no longer in the cache."""
+        """The new version with those files as the record ran them. None if one is no longer in the cache."""
         old, base, head = self.entries(record) or {}, self.change.base, self.change.head
         # The base has a copy already, and serves if it differs in nothing else.
         others = {path for path, _ in base.entries.items() ^ head.entries.items()}.difference(paths)
@@ -105,7 +105,7 @@ class Archive:
 
     @property
     def last_failures(self) -> list[str]:
-        """They only ever decide which tests run first."""
+        """The tests that failed last time, which only ever decides which tests run first."""
         return self._cache.get(f"failures/{self._suite}") or []
 
     def note_failures(self, ids: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Which tests call some functions, for a check that wants to watch those calls."""
+"""Finds the tests that call some functions, for a check that wants to watch those calls."""
 
 import ast
 import contextlib
@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from rlm_cli.analysis.syntax import FUNCTIONS, parse
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.probes.counting import key_of
+from rlm_cli.probes.recording.trace import key_of
 from rlm_cli.testrun.selection.archive import Archive
-from rlm_cli.testrun.selection.difference import Differences, EverythingError
+from rlm_cli.testrun.selection.difference import Differences, UselessRecordError
 from rlm_cli.testrun.selection.record import SuiteRecord
+from rlm_cli.testrun.suite_run import file_of
 
 
 class Callers(NamedTuple):
@@ -21,27 +22,26 @@ class Callers(NamedTuple):
 
 
 def callers_of(archive: Archive, side: Snapshot, lines: Mapping[str, Collection[int]]) -> Callers | None:
-    """`lines` are those of each file's `def`s. None if no recorded run of the whole suite can tell."""
+    """`lines` holds the `def` lines for each file. None if no recorded run of the whole suite can tell."""
     differences = Differences(archive, side)
     for record in (record for record in archive.records if record.is_of_every_test):
-        with contextlib.suppress(EverythingError):
+        with contextlib.suppress(UselessRecordError):
             difference = differences.since(record)
             keys = {key for path in lines for key in _keys(archive, record, side, path, lines[path])}
             if keys.isdisjoint(record.shared):
                 # A test that calls an edited function may now get further.
                 tests = record.tests_with(keys | difference.functions.keys()) | record.failing
                 tests |= record.set_aside.keys() - record.reusable.keys()
-                files = {id.partition("::")[0] for id in tests} | difference.test_files
-                known = (case for path in files - difference.test_files for case in record.cases.get(path, ()))
-                return Callers(frozenset(files), frozenset(case.id for case in known if case.id not in tests))
+                files = {file_of(id) for id in tests} | difference.test_files
+                return Callers(frozenset(files), frozenset(record.tests_in(files - difference.test_files) - tests))
     return None
 
 
 def _keys(archive: Archive, record: SuiteRecord, side: Snapshot, path: str, lines: Collection[int]) -> set[str]:
-    """Lines may have moved since the record, so it goes by the functions' names."""
+    """Find the functions' keys in the record by their names, since their lines may have moved."""
     entry = (archive.entries(record) or {}).get(path)
     if path in record.run or entry is None:
-        raise EverythingError
+        raise UselessRecordError
     if entry == side.entries[path]:
         return {key_of(path, line) for line in lines}
     then, now = (_functions(archive, source) for source in (archive.source(entry), side.read(path)))
@@ -51,5 +51,5 @@ def _keys(archive: Archive, record: SuiteRecord, side: Snapshot, path: str, line
 
 def _functions(archive: Archive, source: bytes | None) -> dict[int, str]:
     if not (tree := source is not None and parse(source, archive.change.python)):
-        raise EverythingError
+        raise UselessRecordError
     return {node.lineno: node.name for node in ast.walk(tree) if isinstance(node, FUNCTIONS)}

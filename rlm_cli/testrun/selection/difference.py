@@ -1,15 +1,14 @@
-"""What of a recorded run no longer holds for a side."""
+"""Finds the parts of a recorded run that no longer hold for a side."""
 
 import os
 import posixpath
-import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 from rlm_cli.analysis.syntax import parse
-from rlm_cli.git.paths import ancestors, is_test_module, is_within
+from rlm_cli.git.paths import ancestors, is_python, is_within
 from rlm_cli.git.snapshot import Snapshot, TreeEntry
-from rlm_cli.probes.counting import ALL_VARIABLES, LINES, UNSEEN, key_of
+from rlm_cli.probes.recording.trace import ALL_VARIABLES, LINES, UNSEEN, key_of
 from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import file_stamp, own_digest
 from rlm_cli.session.syntax_errors import complaints
@@ -19,10 +18,10 @@ from rlm_cli.testrun.selection.source_edit import EditedFunction, SourceEdit, co
 from rlm_cli.testrun.tracing import is_prose
 
 # rlm itself sets a copy up by these.
-_SETS_UP = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg)|tox\.ini|\.?pytest\.(ini|toml)|\.gitattributes)$")
+_SETS_UP = ("pyproject.toml", "setup.py", "setup.cfg", ".gitattributes")
 
 
-class EverythingError(Exception):
+class UselessRecordError(Exception):
     """The record says nothing about the side, for the reason given."""
 
 
@@ -34,7 +33,7 @@ class StaleParts:
     functions: dict[str, str] = field(default_factory=dict)
     # Test modules to collect and run again.
     test_files: set[str] = field(default_factory=set)
-    # Whether pytest may now collect other files.
+    # Whether the runner may now collect other files.
     changes_files: bool = False
     # The files of code that the tests run, and that now do something else.
     edited: set[str] = field(default_factory=set)
@@ -43,54 +42,54 @@ class StaleParts:
 class Differences:
     def __init__(self, archive: Archive, side: Snapshot) -> None:
         self._archive, self._side, self._run = archive, side, archive.run
-        self._stamp = cache(file_stamp)
+        self._stamp = cache(partial(file_stamp, environment=self._run.children.environment))
 
     def since(self, record: SuiteRecord) -> StaleParts:
+        """Raises UselessRecordError if a difference could affect any test."""
         old, new, found = self._archive.entries(record), self._side.entries, StaleParts()
         if old is None:
-            raise EverythingError("the recorded run is no longer in the cache")
+            raise UselessRecordError("the recorded run is no longer in the cache")
         if UNSEEN in record.shared:
-            raise EverythingError("all tests depend on something that cannot be observed, such as a process")
+            raise UselessRecordError("all tests depend on something that cannot be observed, such as a process")
         self._compare_surroundings(record, found)
         for path in sorted({path for path, _ in old.items() ^ new.items()}, key=lambda path: path.endswith(".py")):
             self._compare_file(record, path, old.get(path), new.get(path), found)
         edited = sorted({key.rpartition(":")[0] for key in found.functions.values()})
         for path in complaints(self._run, self._side, edited):
-            raise EverythingError(f"{path} does not compile cleanly")
+            raise UselessRecordError(f"{path} does not compile cleanly")
         return found
 
     def _compare_surroundings(self, record: SuiteRecord, found: StaleParts) -> None:
         changed = {name for name, _ in record.variables.items() ^ self._archive.variables.items()}
         for name in sorted(changed if ALL_VARIABLES in record.shared else changed.intersection(record.variables_read)):
-            raise EverythingError(f"the variable {name} changed")
+            raise UselessRecordError(f"the variable {name} changed")
         if changed:
             found.keys.add(ALL_VARIABLES)
         for path, stamp in record.outside.items():
             if self._stamp(path) != stamp:
-                raise EverythingError(f"{path} changed")
+                raise UselessRecordError(f"{path} changed")
         for path in (path for path, existed in record.exists_outside.items() if os.path.exists(path) != existed):
-            raise EverythingError(f"{path} was {'removed' if record.exists_outside[path] else 'added'}")
+            raise UselessRecordError(f"{path} was {'removed' if record.exists_outside[path] else 'added'}")
         carried = self._run.carried_stamps(self._side)
         for path in sorted({path for path, _ in record.carried.items() ^ carried.items()}):
             is_data = path in carried and path in record.carried and not path.endswith(".py")
             if not is_data or path in record.read or path in record.sought:
-                raise EverythingError(f"the ignored file {path} changed")
+                raise UselessRecordError(f"the ignored file {path} changed")
 
     def _compare_file(
         self, record: SuiteRecord, path: str, old: TreeEntry | None, new: TreeEntry | None, found: StaleParts
     ) -> None:
         is_sought = path in record.sought and not (old and new and path.endswith(".py"))
-        if path in record.read or is_sought or _SETS_UP.search(path):
-            raise EverythingError(f"the tests read {path}")
+        layout, name = self._archive.layout, posixpath.basename(path)
+        is_setting = layout.is_config_file(path) and not is_python(path)
+        if path in record.read or is_sought or is_setting or name in (*_SETS_UP, *layout.config_sections):
+            raise UselessRecordError(f"the tests read {path}")
         if not all(entry.is_file for entry in (old, new) if entry) or (old and new and old.mode != new.mode):
-            raise EverythingError(f"the link, submodule or mode of {path} changed")
-        is_test = is_test_module(path) and path.endswith(".py") and posixpath.basename(path) != "conftest.py"
+            raise UselessRecordError(f"the link, submodule or mode of {path} changed")
+        is_test = layout.is_test_module(path) and path.endswith(".py")
         if not (old and new):
-            is_listed = not set(ancestors(posixpath.dirname(path))).isdisjoint(record.listed)
-            sought_folders = set(ancestors(posixpath.dirname(path))).intersection(record.sought)
-            is_listed = is_listed or not all(self._is_a_folder_throughout(record, folder) for folder in sought_folders)
-            if is_listed or not (is_test or (new and is_prose(path))):
-                raise EverythingError(f"{path} was {'added' if new else 'removed'}")
+            if self._shows_in_a_folder(record, path) or not (is_test or (new and is_prose(path))):
+                raise UselessRecordError(f"{path} was {'added' if new else 'removed'}")
             found.changes_files = True
         has_run = path in record.run or path in record.counted
         if has_run:
@@ -103,32 +102,37 @@ class Differences:
         if is_test:
             found.test_files.add(path)
 
-    def _is_a_folder_throughout(self, record: SuiteRecord, folder: str) -> bool:
-        sides = (self._archive.entries(record) or {}, self._side.entries)
-        return all(any(is_within(path, folder) for path in entries) for entries in sides)
+    def _shows_in_a_folder(self, record: SuiteRecord, path: str) -> bool:
+        """Whether the tests list a folder above this added or removed file, or look for one that comes or goes."""
+        folders, sides = set(ancestors(posixpath.dirname(path))), (self._archive.entries(record), self._side.entries)
+        return not folders.isdisjoint(record.listed) or not all(
+            any(is_within(file, folder) for file in entries or ())
+            for folder in folders.intersection(record.sought)
+            for entries in sides
+        )
 
     def _compare_test_module(self, path: str, edit: SourceEdit, found: StaleParts) -> None:
         if edit.has_effects:
-            raise EverythingError(f"{path} does something else at import")
+            raise UselessRecordError(f"{path} does something else at import")
         reached = [path]
         for module in reached:
             reached += [user for user in self._archive.change.index(self._side).loaders(module) if user not in reached]
         for user in reached:
-            if not is_test_module(user) or user.endswith("conftest.py"):
-                raise EverythingError(f"{user} may use {path}")
+            if not self._archive.layout.is_test_module(user):
+                raise UselessRecordError(f"{user} may use {path}")
         found.test_files.update(reached)
 
     def _compare_module(self, record: SuiteRecord, path: str, edit: SourceEdit, found: StaleParts) -> None:
         if edit.is_outside_functions:
-            raise EverythingError(f"{path} changed outside the bodies of its functions")
+            raise UselessRecordError(f"{path} changed outside the bodies of its functions")
         if path in record.run and (edit.functions or edit.adds_helpers):
-            raise EverythingError(f"calls into {path} are not recorded")
+            raise UselessRecordError(f"calls into {path} are not recorded")
         keys = [key_of(path, function.old_line) for function in edit.functions]
         if edit.adds_helpers and not record.tests_with(keys):
-            raise EverythingError(f"no test that is known to import {path} would run")
+            raise UselessRecordError(f"no test that is known to import {path} would run")
         for key, function in zip(keys, edit.functions, strict=True):
             if key in record.shared:
-                raise EverythingError(f"{function.name} runs at import or in a session fixture")
+                raise UselessRecordError(f"{function.name} runs at import or in a session fixture")
             found.edited.add(path)
             found.keys.add(key)
             found.functions[key] = key_of(path, function.new_line)
@@ -138,7 +142,7 @@ class Differences:
             sources = (self._archive.source(old) if old else b"", self._side.read(path) if new else b"")
             trees = [None if source is None else parse(source, self._archive.change.python) for source in sources]
             if sources[0] is None or sources[1] is None or not (trees[0] and trees[1]):
-                raise EverythingError(f"{path} cannot be compared with the version that was recorded")
+                raise UselessRecordError(f"{path} cannot be compared with the version that was recorded")
             return compare(sources[0], trees[0], sources[1], trees[1])
 
         functions, *rest = self._run.cache.once(f"edits/{digest(own_digest(), old, new)}", work_out)

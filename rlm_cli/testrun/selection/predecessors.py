@@ -1,4 +1,4 @@
-"""The tests that must run before the selected ones, so that these meet the state that they meet in the whole suite."""
+"""Adds the tests that must run before the selected ones, so that these meet the same state as in the whole suite."""
 
 import dataclasses
 import itertools
@@ -15,7 +15,7 @@ def with_predecessors(known: Recollection) -> Recollection:
     edited_files = known.unlisted - whole.unsure_files if whole else set()
     if not whole or not (reached or edited_files):
         return known
-    order = {outcome[0]: place for place, outcome in enumerate(whole.outcomes)}
+    order = whole.order
     last = len(order) if edited_files else max(order.get(id, len(order)) for id in reached)
     earlier = {
         name: sorted((id for id in tests if order[id] < last), key=order.__getitem__)
@@ -24,8 +24,7 @@ def with_predecessors(known: Recollection) -> Recollection:
     tests = {id for found in earlier.values() for id in found}
     names = set(whole.writing_files)
     if len(tests) > _MOST_TESTS:
-        in_edited_files = {case.id for path in edited_files for case in whole.cases.get(path, ())}
-        names = whole.variables_read_by(reached | in_edited_files)
+        names = whole.variables_read_by(reached | whole.tests_in(edited_files))
         # The fewer tests name a variable, the more it has to do with the selected ones.
         ranked = sorted(names & earlier.keys(), key=lambda name: (len(whole.readers_of(name)), name))
         tests = _in_turns([[id for id in earlier[name] if id in known.results] for name in ranked])
@@ -35,7 +34,7 @@ def with_predecessors(known: Recollection) -> Recollection:
 
 
 def _in_turns(writers: list[list[str]]) -> set[str]:
-    """The last test to change each variable, then the first, then the last but one, and so on."""
+    """Choose the last test to change each variable, then the first, then the last but one, and so on."""
     from_both_ends = ([id for pair in zip(tests[::-1], tests, strict=True) for id in pair] for tests in writers)
     in_turns = (id for turn in itertools.zip_longest(*from_both_ends) for id in turn if id)
     return set(list(dict.fromkeys(in_turns))[:_MOST_TESTS])

@@ -1,4 +1,4 @@
-"""What the records say of a side: the tests that it has, those that need not run, and how to run the rest."""
+"""Gathers what the records say of a side: the tests that it has, those that need not run, and how to run the rest."""
 
 import contextlib
 import dataclasses
@@ -9,9 +9,9 @@ from functools import cached_property
 
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.testrun.selection.archive import Archive
-from rlm_cli.testrun.selection.difference import Differences, EverythingError, StaleParts
+from rlm_cli.testrun.selection.difference import Differences, StaleParts, UselessRecordError
 from rlm_cli.testrun.selection.record import SuiteRecord
-from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, file_of, holds
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Recollection:
     unlisted: set[str] = field(default_factory=set)
     knows_files: bool = False
     collectors: dict[str, Result] = field(default_factory=dict)
+    # The tests that need not run, with their recorded results.
     results: dict[str, Result] = field(default_factory=dict)
     foreign: dict[str, str] = field(default_factory=dict)
     # Tests that failed in a run of the whole suite, with all that they run as it is now.
@@ -44,36 +45,37 @@ class Recollection:
         return {case.id: case for cases in self.cases.values() for case in cases if case.id not in self.results}
 
     def files_for(self, without: Collection[str] = ()) -> tuple[str, ...] | None:
-        """What to collect to learn all but the outcomes of those tests. None means every file."""
+        """The files to collect in order to run the needed tests, other than those. None means every file."""
         paths = {case.path for id, case in self.needed.items() if id not in without}
         return tuple(sorted(paths | self.unlisted | self.imported)) if self.knows_files else None
 
-    def completed(self, run: SuiteRun, files: Collection[str] | None) -> SuiteRun:
-        """A run of those files, with what is known of the others and of the tests that it left out."""
-        if self.reason or run.cannot_start:
-            return run
-        fresh = {*(case.path for case in run.cases.values()), *(self.cases if files is None else files)}
+    def completed(self, suite: SuiteRun, files: Collection[str] | None) -> SuiteRun:
+        """Complete a run of those files with what is known of the others and of the tests that it left out."""
+        if self.reason or suite.cannot_start:
+            return suite
+        fresh = {*(case.path for case in suite.cases.values()), *(self.cases if files is None else files)}
         others = {case.id: case for path, cases in self.cases.items() if path not in fresh for case in cases}
-        cases = others | run.cases
-        recalled = {id: result for id, result in self.results.items() if id in cases and id not in run.results}
+        cases = others | suite.cases
+        recalled = {id: result for id, result in self.results.items() if id in cases and id not in suite.results}
         skipped = {} if files is None else self.collectors
         return dataclasses.replace(
-            run,
+            suite,
             cases=cases,
-            results=recalled | run.results,
-            collectors={id: r for id, r in skipped.items() if id.partition("::")[0] not in fresh} | run.collectors,
-            foreign=self.foreign | run.foreign,
+            results=recalled | suite.results,
+            collectors={id: r for id, r in skipped.items() if file_of(id) not in fresh} | suite.collectors,
+            foreign=self.foreign | suite.foreign,
             recalled=frozenset(recalled),
         )
 
 
 def recall(archive: Archive, side: Snapshot) -> Recollection:
+    """Go by the whole run that spares the most tests, and by the runs that extend it."""
     differences, usable, reason = Differences(archive, side), dict[SuiteRecord, StaleParts](), ""
     for record in archive.records:
         try:
             if record.extends is None:
                 usable[record] = differences.since(record)
-        except EverythingError as why:
+        except UselessRecordError as why:
             reason = reason or str(why)
     if not usable:
         return Recollection(reason or "no run is recorded for this environment and these arguments")
@@ -83,7 +85,7 @@ def recall(archive: Archive, side: Snapshot) -> Recollection:
     archive.renew(main)
     # A run of some tests was only checked against the one whole run that it extends.
     for record in (record for record in archive.records if record.extends == main.created):
-        with contextlib.suppress(EverythingError):
+        with contextlib.suppress(UselessRecordError):
             if gatherer.can_use(record) and gatherer.use(record, differences.since(record)):
                 archive.renew(record)
     # A later failure outranks a pass, whatever caused it.
@@ -98,9 +100,12 @@ def _still_true(record: SuiteRecord, difference: StaleParts) -> dict[str, Result
     return {id: result for id, result in record.reusable.items() if id not in touched}
 
 
+def _skipped(record: SuiteRecord) -> dict[str, Result]:
+    return {id: Result(CaseOutcome.SKIPPED, reason=reason) for id, reason in record.skipped.items()}
+
+
 def _touched(record: SuiteRecord, difference: StaleParts) -> set[str]:
-    in_files = (case.id for path in difference.test_files for case in record.cases.get(path, ()))
-    return record.tests_with(difference.keys).union(in_files)
+    return record.tests_with(difference.keys) | record.tests_in(difference.test_files)
 
 
 class _Gatherer:
@@ -114,21 +119,21 @@ class _Gatherer:
             cases={path: cases for path, cases in whole.cases.items() if path not in unlisted},
             unlisted=unlisted,
             knows_files=not difference.changes_files and not has_unsure_folder,
-            collectors={id: Result(CaseOutcome.SKIPPED, reason=reason) for id, reason in whole.skipped.items()},
+            collectors=_skipped(whole),
             failing=whole.failing - _touched(whole, difference),
             whole=whole,
             edited=difference.edited,
-            seconds={id: seconds for id, _, _, seconds in whole.outcomes},
+            seconds={id: result.seconds for id, result in whole.results.items()},
             processes=whole.processes,
         )
         self._has_unsure_folder = has_unsure_folder
 
     def can_use(self, record: SuiteRecord) -> bool:
-        """A change can break a test that does not call it. So a record's passes are not taken without its failures."""
+        """A change can break a test that does not call it, so a record's passes are not taken without its failures."""
         return record.failing.isdisjoint(self.known.results)
 
     def use(self, record: SuiteRecord, difference: StaleParts) -> bool:
-        """Whether it added anything."""
+        """Add what still holds of a record, and say whether that was anything."""
         known, touched = self.known, _touched(record, difference)
         listed = {path for path in known.unlisted - difference.test_files if record.collected(path)}
         results = {id: r for id, r in record.reusable.items() if id not in touched and id not in known.results}
@@ -138,9 +143,7 @@ class _Gatherer:
         for path in listed:
             known.cases[path] = record.cases.get(path, [])
             known.collectors = {id: result for id, result in known.collectors.items() if not holds(path, id)}
-            known.collectors |= {
-                i: Result(CaseOutcome.SKIPPED, reason=r) for i, r in record.skipped.items() if holds(path, i)
-            }
+            known.collectors |= {id: result for id, result in _skipped(record).items() if holds(path, id)}
         known.unlisted -= listed
         known.results |= results
         known.foreign |= record.foreign

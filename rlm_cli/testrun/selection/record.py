@@ -1,4 +1,4 @@
-"""One recorded run of a suite, or of part of it, as the cache holds it."""
+"""Defines the record of one run of a suite, or of part of it, in the plain form that the cache holds."""
 
 import itertools
 import os
@@ -8,24 +8,23 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlm_cli.probes.counting import READS, WRITES, WRITES_AT_IMPORT
-from rlm_cli.session.fingerprint import file_stamp
-from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, holds
-from rlm_cli.testrun.tracing import Trace
+from rlm_cli.probes.recording.trace import EVERY_TEST, READS, WRITES, WRITES_AT_IMPORT, Trace
+from rlm_cli.session.fingerprint import file_stamp, variable_digests
+from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, file_of, holds
 
-_SET_ASIDE = (CaseOutcome.SKIPPED, CaseOutcome.XFAILED)
 _NEVER_THE_SAME = ("/proc/", "/sys/", "/dev/")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SuiteRecord:
     created: float
-    # For a run of some tests: when the whole run was made whose other tests it was checked to leave as they were.
+    # A run of some tests extends one whole run, whose other tests it was checked not to affect. This is its `created`.
     extends: float | None
     tree: str
     carried: dict[str, str]
     # The files that were collected. None means all.
     files: list[str] | None
+    # The fields of each `Case`.
     listing: list[list]
     # Collectors that were skipped, with the reason, and those that failed.
     skipped: dict[str, str]
@@ -52,29 +51,33 @@ class SuiteRecord:
 
     @cached_property
     def cases(self) -> dict[str, list[Case]]:
-        """By file."""
+        """The tests of each file."""
         found = defaultdict(list)
         for case in itertools.starmap(Case, self.listing):
             found[case.path].append(case)
         return dict(found)
 
     @cached_property
+    def results(self) -> dict[str, Result]:
+        """Each test's result, in the order in which they ran."""
+        return {id: Result(CaseOutcome(outcome), (), reason, seconds) for id, outcome, reason, seconds in self.outcomes}
+
+    @cached_property
+    def order(self) -> dict[str, int]:
+        return {id: place for place, id in enumerate(self.results)}
+
+    @cached_property
     def reusable(self) -> dict[str, Result]:
-        return {
-            id: Result(CaseOutcome(outcome), (), reason, seconds)
-            for id, outcome, reason, seconds in self.outcomes
-            if outcome == CaseOutcome.PASSED or (outcome == CaseOutcome.SKIPPED and is_for_lack_of_a_module(reason))
-        }
+        """The results that hold for as long as the tests' keys do."""
+        return {id: result for id, result in self.results.items() if _is_reusable(result)}
 
     @cached_property
     def set_aside(self) -> dict[str, Result]:
-        """The tests that were skipped or were expected to fail."""
-        found = (entry for entry in self.outcomes if entry[1] in _SET_ASIDE)
-        return {id: Result(CaseOutcome(outcome), (), reason, seconds) for id, outcome, reason, seconds in found}
+        return {id: result for id, result in self.results.items() if result.outcome.is_set_aside}
 
     @cached_property
     def failing(self) -> set[str]:
-        return {id for id, outcome, *_ in self.outcomes if outcome not in (CaseOutcome.PASSED, *_SET_ASIDE)}
+        return self.results.keys() - self.reusable.keys() - self.set_aside.keys()
 
     @cached_property
     def writers(self) -> dict[str, set[str]]:
@@ -88,81 +91,93 @@ class SuiteRecord:
         return self.tests_with([READS + variable])
 
     def variables_read_by(self, tests: set[str]) -> set[str]:
-        """Of those that some test changes."""
+        """The variables that these tests may read and that some test changes."""
         names = self.writers.keys() | self.writing_files.keys()
         return {name for name in names if not tests.isdisjoint(self.readers_of(name))}
 
     @cached_property
     def unsure_files(self) -> set[str]:
         """The files that were not collected in full, and might be another time."""
-        skipped = (id for id, reason in self.skipped.items() if not is_for_lack_of_a_module(reason))
-        return {id.partition("::")[0] for id in (*self.broken, *skipped)}
+        skipped = (id for id, reason in self.skipped.items() if not _is_for_lack_of_a_module(reason))
+        return {file_of(id) for id in (*self.broken, *skipped)}
 
     @property
     def is_of_every_test(self) -> bool:
         return self.files is None and len(self.outcomes) == len(self.listing)
 
     def collected(self, path: str) -> bool:
+        """Whether the record lists all the tests of a file."""
         is_unsure = any(holds(path, id) or holds(id, path) for id in self.unsure_files)
         return (self.files is None or path in self.files) and not is_unsure
 
     def tests_with(self, keys: Iterable[str]) -> set[str]:
+        """The tests that have any of these keys."""
         spans = (span.partition("-") for key in keys for span in self.callers.get(key, "").split())
-        return {self.outcomes[place][0] for first, _, last in spans for place in range(int(first), int(last) + 1)}
+        return {id for first, _, last in spans for id, *_ in self.outcomes[int(first) : int(last) + 1]}
+
+    def tests_in(self, files: Iterable[str]) -> set[str]:
+        return {case.id for path in files for case in self.cases.get(path, ())}
 
 
-def is_for_lack_of_a_module(reason: str) -> bool:
-    """Whether a skip is one of `importorskip`. Its cause is the only one that a record is known to depend on."""
+def _is_reusable(result: Result) -> bool:
+    is_skip = result.outcome is CaseOutcome.SKIPPED
+    return result.outcome is CaseOutcome.PASSED or (is_skip and _is_for_lack_of_a_module(result.reason))
+
+
+def _is_for_lack_of_a_module(reason: str) -> bool:
+    """Whether a skip is one of `importorskip`. No other skip has a cause that a record is known to cover."""
     return reason.startswith("could not import ") and "No module named" in reason
 
 
 def record_of(
-    run: SuiteRun,
+    suite: SuiteRun,
     trace: Trace,
     *,
     tree: str,
     files: Collection[str] | None,
     carried: dict[str, str],
-    variables: Mapping[str, str],
+    environment: Mapping[str, str],
     extends: float | None,
     scratch: str,
 ) -> SuiteRecord:
     places = defaultdict(list)
-    for place, id in enumerate(run.results):
-        for key in trace.keys.get(id, set()) | trace.keys.get(id.partition("::")[0], set()):
+    for place, id in enumerate(suite.results):
+        for key in trace.keys.get(id, set()) | trace.keys.get(file_of(id), set()):
             places[key].append(place)
     writing_files = defaultdict(list)
     for path, key in ((path, key) for path, keys in trace.keys.items() for key in keys):
         if key.startswith(WRITES_AT_IMPORT):
             writing_files[key.removeprefix(WRITES_AT_IMPORT)].append(path)
-    passing = (scratch, *_NEVER_THE_SAME)
+    fleeting = (scratch, *_NEVER_THE_SAME)
     return SuiteRecord(
         created=time.time(),
         extends=extends,
         tree=tree,
         carried=carried,
         files=None if files is None else sorted(files),
-        listing=[list(case) for case in run.cases.values()],
-        skipped={id: result.reason for id, result in run.collectors.items() if not result.outcome.is_failure},
-        broken=run.broken_collectors,
-        outcomes=[[id, result.outcome, result.reason, round(result.seconds, 4)] for id, result in run.results.items()],
+        listing=[list(case) for case in suite.cases.values()],
+        skipped={id: result.reason for id, result in suite.collectors.items() if not result.outcome.is_failure},
+        broken=suite.broken_collectors,
+        outcomes=[[id, r.outcome, r.reason, round(r.seconds, 4)] for id, r in suite.results.items()],
         callers={key: _as_ranges(found) for key, found in places.items()},
-        shared=sorted(trace.keys.get("", ())),
+        shared=sorted(trace.keys.get(EVERY_TEST, ())),
         counted=sorted(trace.counted),
         run=sorted(trace.run),
         read=sorted(trace.read),
         listed=sorted(trace.listed),
         sought=sorted(trace.sought),
-        outside={path: file_stamp(path) for path in trace.outside if not path.startswith(passing)},
-        exists_outside={path: os.path.exists(path) for path in trace.sought_outside if not path.startswith(passing)},
-        variables=dict(variables),
+        outside={path: file_stamp(path, environment) for path in trace.outside if not path.startswith(fleeting)},
+        exists_outside={path: os.path.exists(path) for path in trace.sought_outside if not path.startswith(fleeting)},
+        variables=variable_digests(environment),
         variables_read=sorted(trace.variables),
         writing_files=dict(writing_files),
         processes=trace.processes,
-        foreign={name: file for name, file in run.foreign.items() if file in trace.outside},
+        foreign={name: file for name, file in suite.foreign.items() if file in trace.outside},
     )
 
 
 def _as_ranges(places: list[int]) -> str:
-    runs = (list(group) for _, group in itertools.groupby(enumerate(places), lambda pair: pair[1] - pair[0]))
-    return " ".join(f"{run[0][1]}-{run[-1][1]}" for run in runs)
+    """Write [0, 1, 2, 5] as "0-2 5-5"."""
+    groups = itertools.groupby(enumerate(places), lambda pair: pair[1] - pair[0])
+    stretches = ([place for _, place in group] for _, group in groups)
+    return " ".join(f"{stretch[0]}-{stretch[-1]}" for stretch in stretches)

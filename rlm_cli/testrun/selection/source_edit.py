@@ -1,4 +1,4 @@
-"""How two versions of a Python file differ when they run."""
+"""Finds how two versions of a Python file differ when they run: in some functions' bodies, or already at import."""
 
 import ast
 import builtins
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeGuard
 
 from rlm_cli.analysis.syntax import FUNCTIONS, Function, source_lines, tokens
-from rlm_cli.probes.counting import is_counted
+from rlm_cli.probes.recording.counting import is_counted
 
 _LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
 # Calls, decorators and bases that note nothing anywhere. The empty name stands for a literal.
@@ -27,7 +27,7 @@ class SourceEdit(NamedTuple):
     functions: list[EditedFunction]
     # Something differs that runs at import, or that can be seen without calling a function.
     is_outside_functions: bool = False
-    # Of what differs at the top, some is more than a definition, an import or an assignment to a name.
+    # Something that differs at the top is more than a definition, an import or an assignment to a name.
     has_effects: bool = False
     adds_helpers: bool = False
 
@@ -35,19 +35,19 @@ class SourceEdit(NamedTuple):
 def compare(old: bytes, old_tree: ast.Module, new: bytes, new_tree: ast.Module) -> SourceEdit:
     words = set(re.findall(r"\w+", "\n".join(source_lines(old))))
     helpers = [] if _LOOKS_UP_NAMES.search(new) else [n for n in new_tree.body if _is_helper(n) and n.name not in words]
-    comparer = _Comparer(source_lines(old), source_lines(new))
+    comparer = _BodyComparer(source_lines(old), source_lines(new))
     is_same = comparer.is_same_block(old_tree.body, [node for node in new_tree.body if node not in helpers])
     has_effects = not is_same and (b"pytest_plugins" in old + new or _effects(old_tree) != _effects(new_tree))
     return SourceEdit(comparer.edited, not is_same, has_effects, bool(helpers))
 
 
-class _Comparer:
+class _BodyComparer:
     def __init__(self, old_lines: list[str], new_lines: list[str]) -> None:
         self._old_lines, self._new_lines = old_lines, new_lines
         self.edited: list[EditedFunction] = []
 
     def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
-        """Whether they are alike but for what happens inside their functions, which is noted."""
+        """Whether two blocks are alike outside their functions' bodies. Bodies that differ go into `edited`."""
         (before, old_functions), (after, new_functions) = _shell(old), _shell(new)
         pairs = zip(old_functions, new_functions, strict=True)
         return before == after and all(self._is_same_from_outside(*pair) for pair in pairs)
@@ -70,8 +70,8 @@ def _shell(block: list[ast.stmt]) -> tuple[list[object], list[Function]]:
     def visit(value: object) -> None:
         if isinstance(value, FUNCTIONS):
             functions.append(value)
-            head = [part for name, part in ast.iter_fields(value) if name not in ("body", "type_comment")]
-            structure.extend([type(value), ast.get_docstring(value, clean=False), *tokens(head)])
+            header = [part for name, part in ast.iter_fields(value) if name not in ("body", "type_comment")]
+            structure.extend([type(value), ast.get_docstring(value, clean=False), *tokens(header)])
         elif isinstance(value, ast.stmt | ast.excepthandler | ast.match_case):
             structure.append(type(value))
             visit([part for _, part in ast.iter_fields(value)])
@@ -87,7 +87,7 @@ def _shell(block: list[ast.stmt]) -> tuple[list[object], list[Function]]:
 
 
 def _is_helper(node: ast.AST) -> TypeGuard[Function]:
-    """A private function that nothing comes across unless it names it."""
+    """Whether it is a private function that nothing comes across unless it names it."""
     if not isinstance(node, FUNCTIONS) or node.decorator_list or not re.match("_[^_]", node.name):
         return False
     is_inert = not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.args))
@@ -95,6 +95,8 @@ def _is_helper(node: ast.AST) -> TypeGuard[Function]:
 
 
 def _effects(tree: ast.Module) -> list[str]:
+    """The tokens of everything at the top of a module that may affect other modules."""
+
     def is_inert(node: ast.stmt) -> bool:
         if isinstance(node, ast.Assign | ast.AnnAssign):
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -111,7 +113,7 @@ def _effects(tree: ast.Module) -> list[str]:
 
 
 def _registrations(node: ast.stmt) -> list[object]:
-    """The head of a definition that is no test, if a decorator or a base class may note it somewhere."""
+    """The name, decorators and bases of a definition that is no test, if those may register it somewhere."""
     if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or re.search(r"^[tT]est|Tests?$|TestCase$", node.name):
         return []
     parts = [*node.decorator_list, *getattr(node, "bases", ()), *getattr(node, "keywords", ())]

@@ -18,14 +18,14 @@ from typing import Any
 _STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
 # Libraries ask these about the machine when they are imported.
 _HARMLESS_PROGRAMS = {"git", "uname", "ldconfig", "gcc", "cc", "ld", "objdump", "file", "lscpu", "sysctl", "docker"}
+# These only pass on a request for a file.
 _GO_BETWEENS = {"linecache", "tokenize", "inspect", "pathlib", "io", "os", "glob", "codecs", "shutil", "subprocess"}
 _GO_BETWEENS |= {"genericpath", "posixpath", "contextlib"}
-_GO_BETWEENS |= {
-    f"_rlm.{name}" for name in ("recording", "contents", "inputs", "leftovers", "mentions", "shared_state")
-}
+_GO_BETWEENS |= {f"{__package__}.{name}" for name in ("pytest_plugin", "notes", "inputs", "leftovers", "mentions")}
 # These read source to load or quote it, and list folders to find it.
 _MACHINERY = {"importlib", "_frozen_importlib_external", "zipimport", "_pytest", "doctest", "traceback", "warnings"}
-_MACHINERY |= {"_py_warnings", "logging", "hypothesis", "exceptiongroup", "runpy", "_rlm.counting", "_rlm.failures"}
+_MACHINERY |= {"_py_warnings", "logging", "hypothesis", "exceptiongroup", "runpy"}
+_MACHINERY |= {"_rlm.recording.counting", "_rlm.failures"}
 _abspath, _listdir, _fstat, _stat = os.path.abspath, os.listdir, os.fstat, os.stat
 
 
@@ -154,7 +154,7 @@ class Inputs:
         return True
 
     def _has_busy_threads(self) -> bool:
-        """An idle pool of a library's does not count: only a thread that is inside the project's code."""
+        """Whether another thread is inside the project's code. A library's idle pool does not count."""
         frames: dict[int, Any] = sys._current_frames()
         frames.pop(threading.get_ident(), None)
         for frame in frames.values():
@@ -173,7 +173,7 @@ def _is_a_folder(path: str) -> bool:
 
 
 def _connections() -> set[tuple[int, int]]:
-    """The open sockets that lead to some address. Database drivers open theirs in C, with no audit event."""
+    """List the open sockets that lead to some address. Database drivers open theirs in C, with no audit event."""
     found = set()
     with suppress(OSError):
         for number in map(int, _listdir("/dev/fd")):

@@ -1,4 +1,4 @@
-"""What each test leaves behind for later ones: changed objects, settings of the process, and files.
+"""Finds what each test leaves behind for later ones: changed objects, settings of the process, and files.
 
 Every recorded run notes which variables each test changes. A run that is to be compared with another also notes the
 new values, and looks at the libraries and the disk as well.
@@ -33,6 +33,7 @@ _RUNNER += ("importlib", "_frozen_importlib", "zipimport", "__main__")
 _FORGETFUL = {"re", "sre_compile", "linecache", "tempfile", "threading", "typing", "inspect", "encodings", "_strptime"}
 _FORGETFUL |= {"weakref", "copyreg", "fnmatch", "sysconfig", "platform", "posix", "os", "gc", "selectors", "doctest"}
 _FORGETFUL |= {"warnings", "_py_warnings", "_warnings"}
+_CACHE_FOLDERS = ("/__pycache__", "/.pytest_cache", "/.hypothesis")
 _IMPORT_PATH = "the import path"
 _CACHED_FUNCTION = type(functools.cache(len))
 _stat, _scandir, _getcwd, _open = os.lstat, os.scandir, os.getcwd, open
@@ -55,14 +56,9 @@ class Leftovers:
         self.private: set[str] = set()
         self._unreadable: set[Variable] = set()
 
-    def add_new_modules(self) -> None:
+    def add_new_modules(self, only_libraries: bool = False) -> None:
         for name, module in sys.modules.copy().items():
-            if name not in self._modules:
-                self.add_module(name, module)
-
-    def add_new_libraries(self) -> None:
-        for name, module in sys.modules.copy().items():
-            if name not in self._modules and not self.is_of_the_project(module):
+            if name not in self._modules and not (only_libraries and self.is_of_the_project(module)):
                 self.add_module(name, module)
 
     def add_module(self, name: str, module: object) -> None:
@@ -105,7 +101,7 @@ class Leftovers:
         return {variable.name for variable in variables}
 
     def look(self, written: Collection[str], everywhere: bool = False) -> tuple[set[str], dict[str, str]]:
-        """The names through which a change since the last look can be seen, and a digest of each new value."""
+        """Give the names through which the changes since the last look can be seen, and a digest of each new value."""
         self.add_new_modules()
         shared, local = self._project.changes() + self._process_changes(), self._file.changes()
         shared = [change for change in shared if not self._is_a_private_generator(change)]
@@ -158,28 +154,24 @@ class Leftovers:
         return name in self._modules and not is_forgetful and not self.is_of_the_project(sys.modules.get(name))
 
     def _is_an_import_of_tests(self, change: Change) -> bool:
-        """Importing a test module makes it, and each package above it, an attribute of its parent."""
+        """Whether the change only made a test module, or a package above one, an attribute of its parent."""
         values = change.value if type(change.value) is list and len(change.value) == 1 else ()
         paths = (contents.file_of(value).removesuffix("__init__.py") for value in values if type(value) is ModuleType)
         return any(path and file.startswith(path) for path in paths for file in self.test_files)
 
     def _is_a_private_generator(self, change: Change) -> bool:
-        """A library's own source of random numbers is seeded by chance, so no test can rely on its state."""
-        is_private = type(change.value) is random.Random and change.value is not getattr(
-            random.random, "__self__", None
-        )
-        return is_private and self._is_library(change.variable.owner)
+        """Whether it is a library's own source of random numbers, whose state is chance that no test can rely on."""
+        is_the_shared_one = change.value is getattr(random.random, "__self__", None)
+        return type(change.value) is random.Random and not is_the_shared_one and self._is_library(change.variable.owner)
 
     def _is_private(self, path: str) -> bool:
         if path.startswith(self._temporary + os.sep):
             top = path[len(self._temporary) + 1 :].partition(os.sep)[0]
             return top in self.private or top.endswith("current")
-        return path.startswith("/dev/") or any(
-            part in path for part in ("/__pycache__", "/.pytest_cache", "/.hypothesis")
-        )
+        return path.startswith("/dev/") or any(folder in path for folder in _CACHE_FOLDERS)
 
     def _files_on_disk(self) -> Iterator[tuple[str, tuple[int, int] | None]]:
-        """C code and other processes write without Python knowing."""
+        """Stamp every file, since C code and other processes write without Python knowing."""
         folders = [self._copy, self._temporary]
         while folders:
             with suppress(OSError), _scandir(folders.pop()) as entries:
@@ -225,12 +217,12 @@ def _process_state() -> dict[Variable, Any]:
 
 
 def _names_of(change: Change) -> set[str]:
-    """Python calls special methods without any code naming them."""
+    """Give the names that lead to a change. A special method is unnamed, since Python calls it by itself."""
     return {UNNAMED if name.startswith("__") and name.endswith("__") else name for _, name in change.reached_by}
 
 
 def _is_the_runners(kind: type) -> bool:
-    """The environment is compared on its own, without the variable that names the running test."""
+    """Whether a class is the test runner's, or is that of os.environ, which is compared on its own."""
     home = contents.home_of(kind)
     return home.startswith(_RUNNER) or (home == "os" and contents.name_of(kind) == "os._Environ")
 

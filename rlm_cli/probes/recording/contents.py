@@ -44,7 +44,7 @@ _class_name: Any = vars(type)["__qualname__"].__get__
 _urandom = os.urandom
 
 
-class UnreadableError(Exception):
+class HiddenStateError(Exception):
     """There is no way to tell whether this object has changed."""
 
 
@@ -109,6 +109,7 @@ def references(value: Any) -> list[Any]:
 
 @_once_for_each_class
 def nature_of(kind: type) -> str:
+    """Say what can change in the objects of a class: FIXED, VISIBLE or HIDDEN."""
     native = _native_base(kind)
     if native.__name__ in _VISIBLE_TYPES or issubclass(native, BaseException):
         return VISIBLE
@@ -139,22 +140,22 @@ def hidden_state(value: Any) -> Any:
             return f"{zlib.crc32(state)} {getattr(value, 'shape', '')}"
         return hash(state) if method == "getstate" else [state]
     except Exception as error:
-        raise UnreadableError from error
+        raise HiddenStateError from error
 
 
 def _rest_of(generator: Any) -> str:
-    """A test that resumes a generator makes no call that is counted, so the code is a part of the state."""
+    """Describe what a generator has yet to do. Resuming it is not counted as a call, so its code is state too."""
     return f"{generator.gi_frame.f_lasti} {_instructions(generator.gi_code)}"
 
 
 def _instructions(code: CodeType) -> str:
-    """What the code does, wherever it lies. The key that a function counts its calls under holds a line number."""
+    """Digest what the code does, without the key that counts its calls, which holds a line number."""
     constants = [_instructions(value) if type(value) is CodeType else ascii(value) for value in code.co_consts]
     return _short(ascii((code.co_code, code.co_names, [text for text in constants if not _KEY.fullmatch(text)])))
 
 
 def _is_defined_once(kind: type) -> bool:
-    """A class that a function makes is a value like any other."""
+    """Whether a class can go by its name. One that a function makes is a value like any other."""
     home = variables(sys.modules.get(home_of(kind)))
     is_made = "<locals>" in _class_name(kind) or _class_name(kind).partition(".")[0] not in home
     return not (is_made and _flags(kind) & _HEAP_TYPE and not _flags(kind) & _IMMUTABLE_TYPE)
@@ -213,7 +214,7 @@ class Digester:
         if nature_of(type(value)) is HIDDEN:
             try:
                 return self._digest(hidden_state(value))
-            except UnreadableError:  # The tests that can use such an object always run.
+            except HiddenStateError:  # The tests that can use such an object always run.
                 return ""
         is_value = _compares_by_value(native) and native not in (tuple, frozenset) and "__repr__" in vars(native)
         # The text of a bound method or an alias would call the project's own __repr__.
@@ -244,7 +245,7 @@ def _native_members(kind: type) -> set[str]:
 
 
 def _compares_by_value(native: Any) -> bool:
-    """A type may only define its own equality and hash if its objects cannot change."""
+    """Whether a type defines its own equality and hash, which it may only do if its objects cannot change."""
     return native.__hash__ is not None and native.__hash__ is not object.__hash__ and native.__eq__ is not object.__eq__
 
 

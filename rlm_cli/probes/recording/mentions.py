@@ -1,4 +1,4 @@
-"""Which names the project's code mentions, which tells what state a test can read."""
+"""Finds the names that the project's code mentions, which tell what state a test can read."""
 
 from __future__ import annotations
 

@@ -1,7 +1,9 @@
 """Notices changes to any object that can be reached from some modules or values, however deep it lies.
 
 The objects are found once. Each later look lists what a few hundred of them refer to, in a handful of calls into C, and
-compares that list with the last one by identity. This is quick enough to do after every test.
+compares that list with the last one by identity. This is quick enough to do after every test. Given `TABLE = {0: [1]}`
+in `shop`, it watches the module's dictionary, the table and the list. After `TABLE[0].append(2)` the list refers to one
+object more, and following its holders upwards leads to `Variable("shop", "TABLE")`.
 """
 
 from __future__ import annotations
@@ -184,10 +186,10 @@ class Watcher:
             self._read_hidden(value)
 
     def _read_hidden(self, value: Any) -> Any:
-        """Note something that changes when the object does, and give it. It is None if there is no such thing."""
+        """Note and return a value that changes whenever the object does, or None if none can be read."""
         try:
             state = contents.hidden_state(value)
-        except contents.UnreadableError:
+        except contents.HiddenStateError:
             state = None
         if state is contents.SETTLED:
             self._hidden.pop(id(value), None)
@@ -198,7 +200,7 @@ class Watcher:
         return state
 
     def _merge_small_groups(self) -> None:
-        """Only right after a look, since a new group takes its objects as it finds them."""
+        """Keep the groups few. Call it only right after a look: a new group takes its objects as it finds them."""
         small = [group for group in self._groups if len(group.values) < _GROUP_SIZE // 4]
         if len(small) > _MOST_SMALL_GROUPS:
             self._groups = [group for group in self._groups if len(group.values) >= _GROUP_SIZE // 4]

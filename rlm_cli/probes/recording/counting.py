@@ -1,4 +1,4 @@
-"""Loading the project's modules with one statement added to each function, which counts its calls.
+"""Loads the project's modules with one statement added to each function, which counts its calls.
 
 A trace function would need no change to the code, but makes a suite two to four times slower.
 """
@@ -17,16 +17,12 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
+from .trace import key_of
+
 COUNTS = "__rlm_calls__"
 # These translate or ship a function's bytecode, which then must not name anything of rlm's.
 _READS_BYTECODE = re.compile(rb"\b(numba|n?jit|cloudpickle|dill)\b")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-
-# Beside functions, a test may depend on something that nothing observed, such as another process, on the whole
-# environment, and on line numbers.
-UNSEEN, ALL_VARIABLES, LINES = "!", "$", "#"
-# Before the name of a variable: the test changes it, importing the test's file does, or the test may read it.
-WRITES, WRITES_AT_IMPORT, READS = ">", "^", "<"
 
 # By `key_of`. Whoever reads it also empties it.
 calls: dict[str, int] = defaultdict(int)
@@ -35,12 +31,8 @@ counted: set[str] = set()
 modules: dict[int, Any] = {}
 
 
-def key_of(path: str, line: int) -> str:
-    return f"{path}:{line}"
-
-
 def is_counted(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-    """Libraries recognize an empty body by its bytecode."""
+    """Whether a function gets the statement. An empty one does not, since libraries recognize it by its bytecode."""
     return not all(
         isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
         for node in function.body

@@ -1,0 +1,221 @@
+"""Keeps the books of a recorded run: which test each call, input and change of state belongs to."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import sys
+import sysconfig
+from collections import defaultdict
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
+from time import process_time
+from typing import Any
+
+from ..suite_messages import SuiteRequest, file_of
+from . import contents, counting, inputs, leftovers, mentions
+from .trace import ALL_VARIABLES, EVERY_TEST, LINES, READS, UNSEEN, WRITES, WRITES_AT_IMPORT, Trace
+
+# A recorded run may spend this long looking for changes, and this share of its time on top. Past that it looks only
+# after several tests, and takes each of them to have made the changes.
+_FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.1
+# A look at every library and the disk takes longer, so a compared run makes this many, and one at its end.
+_MOST_WIDE_LOOKS = 20
+_ABOUT_LINES = re.compile(r"lineno|traceback|format_exc|getsourcelines|co_lines")
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_pid = os.getpid()
+
+
+class Notes:
+    def __init__(self, request: SuiteRequest) -> None:
+        self._copy, self._is_compared = request.copy, request.is_compared
+        self.inputs = inputs.Inputs(request.copy, self._add_unseen, self._add_source, self._add_variable)
+        self.state = leftovers.Leftovers(request.copy, request.temporary)
+        # The test that is running and its file, and whom the calls that are being counted belong to.
+        self.test, self.file, self._owner = "", "", EVERY_TEST
+        # Whether this process only hands the tests out to others.
+        self.is_controller = False
+        self._keys: dict[str, set[str]] = defaultdict(set)
+        self._variables: dict[str, set[str]] = defaultdict(set)
+        self._left: dict[str, dict[str, str]] = {}
+        # Each test's fixtures. For each file, the test modules that it can run, and their words.
+        self._fixtures: dict[str, list[str]] = {}
+        self._in_reach: dict[str, list[str]] = {}
+        self._words: dict[str, frozenset[str]] = {}
+        # The tests that have run since the last look for changes.
+        self._unexamined: list[str] = []
+        self._looks, self._seconds_looking, self._imports_going_on = 0, 0.0, 0
+        self._was_busy = False
+
+    def install(self) -> None:
+        if self._is_compared:  # The two runs must draw the same numbers to leave the same state.
+            random.seed(0)
+        counting.install(self._copy)
+        SourceFileLoader.exec_module = lambda loader, module: self._import(loader, module)  # pyright: ignore
+        self.inputs.install()
+
+    def hand_over(self, owner: str) -> str:
+        """Put the calls so far down to the last owner, whom it returns, and those from now on to this one."""
+        calls = counting.calls.copy()
+        counting.calls.clear()
+        self._keys[self._owner].update(calls)
+        previous, self._owner = self._owner, owner
+        return previous
+
+    @contextmanager
+    def looking(self) -> Generator[None, None, None]:
+        """Enclose rlm's own work. If it fails, as when a thread changes what it reads, nothing is known of any test."""
+        was_paused, self.inputs.is_paused = self.inputs.is_paused, True
+        try:
+            yield
+        except Exception as error:
+            self._keys[EVERY_TEST].add(UNSEEN)
+            self._left[""] = {f"something that cannot be read ({error!r})": str(_pid)}
+        finally:
+            self.inputs.is_paused = was_paused
+
+    def start_afresh(self) -> None:
+        """Take the present state as given, so that no test is blamed for it."""
+        self.state.look(())
+        self.inputs.lately_written.clear()
+        self._seconds_looking = 0.0
+
+    def enter_file(self, file: str, module: object, parameters: list[tuple[str, Any]]) -> None:
+        self.file = file
+        self.state.enter(file, module, parameters)
+        paths = self._in_reach[file] = self.state.files_in_reach()
+        self._words[file] = frozenset().union(*(mentions.in_file(os.path.join(self._copy, path)) for path in paths))
+
+    def begin_test(self, test: str, fixtures: Iterable[str]) -> None:
+        with self.looking():
+            self._fixtures[test] = list(fixtures)
+            self._was_busy = self.inputs.has_work_going_on()
+        self.hand_over(test)
+        self.test = test
+
+    def end_test(self, next_test: str | None, is_before_a_gap: bool) -> None:
+        """`is_before_a_gap` says whether a test that is left out would start now. Compared runs look only then."""
+        with self.looking():
+            if self._was_busy or self.inputs.has_work_going_on():
+                self._add_unseen()
+            is_last = next_test is None or file_of(next_test) != self.file
+            has_time = self._seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * process_time()
+            self._unexamined.append(self.test)
+            if is_last or (is_before_a_gap if self._is_compared else has_time):
+                tests, self._unexamined = self._unexamined, []
+                self.note_changes(tests, WRITES, self.file if is_last else self.test, next_test is None)
+        self.hand_over(EVERY_TEST)
+        self.test = ""
+
+    def note_changes(self, owners: list[str], mark: str, moment: str = "", is_the_end: bool = False) -> None:
+        """Put whatever has changed since the last look down to these tests or files."""
+        started, written, self.inputs.lately_written = process_time(), self.inputs.lately_written, set()
+        names, digests = self.state.look(written, is_the_end or self._looks < _MOST_WIDE_LOOKS)
+        for owner in owners:
+            self._keys[owner].update(mark + name for name in names)
+        if digests:
+            self._left.setdefault(moment, {}).update(digests)
+        self._looks += bool(moment)
+        self._seconds_looking += process_time() - started
+
+    def finish(self) -> Trace:
+        self.hand_over(EVERY_TEST)
+        used = self.inputs
+        used.is_paused = True
+        loaded = {contents.file_of(module) for module in sys.modules.copy().values()} - {""}
+        executed = (os.path.abspath(code.co_filename) for code in used.executed if id(code) not in counting.modules)
+        run = self._inside(executed) | (self._inside(loaded) - counting.counted)
+        named = self._note_readers({os.path.join(self._copy, path) for path in run} - self.state.test_files)
+        by_name = (names for owner, names in self._variables.items() if ALL_VARIABLES not in self._keys[owner])
+        return Trace(
+            variables=_plain(set().union(*by_name)),
+            keys={owner: _plain(keys) for owner, keys in self._keys.items()},
+            left=self._left,
+            counted=counting.counted,
+            run=run,
+            read=self._inside(used.read | used.written),
+            listed=self._inside(used.listed),
+            sought=self._inside(used.sought),
+            outside=self._elsewhere(used.read | used.listed | loaded),
+            sought_outside=self._elsewhere(used.sought),
+            named=_plain(named),
+        )
+
+    def _import(self, loader: SourceFileLoader, module: Any) -> None:
+        """A module is imported once for all tests, whichever comes first. Its variables are watched from then on."""
+        # A test that loads a file by its path has that module to itself.
+        is_shared = sys.modules.get(contents.name_of(module)) is module
+        is_own = self.state.is_of_the_project(module)
+        owner = self.hand_over(EVERY_TEST if is_shared and is_own else self._owner)
+        self._imports_going_on += not is_own
+        try:
+            super(SourceFileLoader, loader).exec_module(module)
+        finally:
+            self._imports_going_on -= not is_own
+            self.hand_over(owner)
+        with self.looking():
+            if is_shared and is_own:
+                self.state.add_module(contents.name_of(module), module)
+            elif self._is_compared and self.test and not self._imports_going_on:
+                self.state.add_new_modules(only_libraries=True)
+
+    def _add_unseen(self, is_about_the_machine: bool = False) -> None:
+        if not self.is_controller and not (is_about_the_machine and self._owner == EVERY_TEST):
+            self._keys[self._owner].add(UNSEEN)
+
+    def _add_source(self, path: str) -> None:
+        if self._owner == EVERY_TEST:
+            self.inputs.read.add(path)
+        else:  # The text is often kept for the other tests of the file.
+            self._keys[file_of(self._owner)].add(UNSEEN)
+
+    def _add_variable(self, name: str | None) -> None:
+        if name is None:
+            self._keys[self._owner].add(ALL_VARIABLES)
+        else:
+            self._variables[self._owner].add(name)
+
+    def _note_readers(self, uncounted: set[str]) -> set[str]:
+        """Mark each test with the changing variables that its code names. Returns all the names in the tests' code."""
+        named = mentions.by_function(counting.modules.values(), counting.COUNTS)
+        # A conftest names its fixtures, which does not give them to every test.
+        anywhere = set().union(*map(mentions.in_file, uncounted)).difference(*self._fixtures.values())
+        anywhere = anywhere.union(named[mentions.ANYWHERE], *map(mentions.quoted_in, uncounted))
+        changing = {key[1:] for keys in self._keys.values() for key in keys if key[:1] in (WRITES, WRITES_AT_IMPORT)}
+        unreadable = self.state.unreadable()
+        wanted = {name.rpartition("::")[2] for name in changing} | unreadable
+        relevant = {key: found for key, names in named.items() if (found := names & wanted)}
+        in_file = {file: (words | anywhere) & wanted for file, words in self._words.items()}
+        for file, words in self._words.items():
+            if any(map(_ABOUT_LINES.search, words)):
+                self._keys[file].add(LINES)
+        for test, fixtures in self._fixtures.items():
+            keys = (self._keys[test] | self._keys[file_of(test)]) & relevant.keys()
+            names = in_file.get(file_of(test), set()).union(fixtures, *(relevant[key] for key in keys))
+            readable = names | {leftovers.UNNAMED}
+            readable |= {f"{file}::{name}" for file in self._in_reach.get(file_of(test), ()) for name in readable}
+            self._keys[test].update(READS + name for name in readable & changing)
+            if not unreadable.isdisjoint(names):
+                self._keys[test].add(UNSEEN)
+        if not self._is_compared:
+            return set()
+        called = set().union(*self._keys.values()) & named.keys()
+        return anywhere.union(*self._words.values(), *(named[key] for key in called))
+
+    def _inside(self, paths: Iterable[str]) -> set[str]:
+        real = (os.path.realpath(path) for path in paths if path.startswith(self.inputs.near_the_copy))
+        return {path[len(self._copy) + 1 :] for path in real if f"{path}/".startswith(self._copy + os.sep)}
+
+    def _elsewhere(self, paths: set[str]) -> set[str]:
+        """Keep the inputs among these paths. What the tests made for themselves is none."""
+        near = self.inputs.near_the_copy
+        found = (path for path in paths if not path.startswith(near) and not near.startswith(path + os.sep))
+        found = (path for path in found if not path.startswith(_STANDARD_LIBRARY) or "-packages/" in path)
+        return _plain(path for path in found if {path, os.path.dirname(path)}.isdisjoint(self.inputs.written))
+
+
+def _plain(texts: Iterable[str]) -> set[str]:
+    """The project may name a variable or a file by a subclass of str, such as an enum, which no message can hold."""
+    return set(map(str.__str__, texts))

@@ -1,0 +1,122 @@
+"""Defines the messages between rlm and the probe inside a test runner: one request, and a log of events.
+
+No message is peculiar to one runner. Ids and paths are relative to the repository, unless they name rlm's own files.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from .failures import ExceptionReport
+
+
+def file_of(id: str) -> str:
+    return id.partition("::")[0]
+
+
+class Case(NamedTuple):
+    """One test, with one set of parameters."""
+
+    id: str
+    # The id without parameters, and which of that function's cases this is.
+    function: str
+    position: int
+    line: int
+
+    @property
+    def path(self) -> str:
+        return file_of(self.id)
+
+    @property
+    def name(self) -> str:
+        return self.function.rpartition("::")[2]
+
+    @property
+    def parameters(self) -> str:
+        return self.id.removeprefix(self.function)
+
+    @property
+    def place(self) -> tuple[str, int]:
+        """What identifies the test when its parameter ids vary between runs."""
+        return self.function, self.position
+
+
+class CaseFilter(NamedTuple):
+    """Says which of the collected tests to run."""
+
+    # None means all of them.
+    only: tuple[Case, ...] | None = None
+    # Tests that an earlier process of this run has finished, and ids that need not exist.
+    done: tuple[Case, ...] = ()
+    without: frozenset[str] = frozenset()
+    # The number of this shard, from 1, and how many there are.
+    shard: tuple[int, int] | None = None
+
+
+class SuiteRequest(NamedTuple):
+    copy: str
+    # The log of events, the file for the stacks of a hang, and the folders for traces and for the tests' own files.
+    events: str
+    stacks: str
+    traces: str
+    temporary: str
+    # The files to collect, or None for all, and those not to.
+    files: tuple[str, ...] | None
+    without_files: list[str]
+    cases: CaseFilter
+    most_failures: int
+    keeps_shuffle: bool
+    in_one_process: bool
+    is_plain: bool
+    is_compared: bool
+
+
+class Configured(NamedTuple):
+    """The runner has read its configuration."""
+
+    test_patterns: list[str]
+    config_path: str | None
+
+
+class Began(NamedTuple):
+    """A test, or the collection of a folder, file or class, is under way."""
+
+    id: str
+    is_collector: bool = False
+
+
+class Reported(NamedTuple):
+    """A collector has ended, or one phase of a test. A phase that decides nothing, like a setup, has no outcome."""
+
+    id: str
+    outcome: Literal["passed", "skipped", "xfailed", "failed"] | None
+    seconds: float = 0.0
+    reason: str = ""
+    failure: ExceptionReport | None = None
+    is_collector: bool = False
+
+
+class CasesListed(NamedTuple):
+    cases: list[Case]
+    chosen: list[str]
+
+
+class CaseEnded(NamedTuple):
+    id: str
+    # Whether it ended the session in an orderly way.
+    is_interrupted: bool
+
+
+class RunnerFailed(NamedTuple):
+    """An exception has escaped the runner itself, as one in a plugin or a conftest does."""
+
+    failure: ExceptionReport
+
+
+class ProbeFailed(NamedTuple):
+    text: str
+
+
+class SessionEnded(NamedTuple):
+    # The loaded modules that came from outside the copy, and their files.
+    foreign: dict[str, str]
