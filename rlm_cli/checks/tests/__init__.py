@@ -13,8 +13,8 @@ from rlm_cli.results import Constraint, Phase
 
 def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
     return [
-        Constraint("pytest-available", Phase.PRE, "tests", "pytest is there"),
-        Constraint("base-tests-known", Phase.PRE, "tests", "How tests stood at the base", blocking=False),
+        Constraint("pytest-available", Phase.PRE, "tests", "The test runner is installed"),
+        Constraint("base-tests-known", Phase.PRE, "tests", "Test results before the change", blocking=False),
         Constraint("tests-pass", Phase.POST, "tests", "All tests still pass"),
     ]
 

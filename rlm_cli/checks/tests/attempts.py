@@ -6,7 +6,6 @@ from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.comparison import SuiteComparison
 from rlm_cli.checks.tests.missed_tests import doubt_about
 from rlm_cli.checks.tests.scope import SuiteScope, likeliest, why_not_select
-from rlm_cli.config.settings import is_ci
 from rlm_cli.results import Severity
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.predecessors import with_predecessors
@@ -32,7 +31,7 @@ class _FailsUnderRlmError(Exception):
 def _compare_quickly(context: Context) -> tuple[Answer, Answer]:
     settings = context.settings
     asked = settings.why_everything_is_checked or ("--shard" if settings.shard else "")
-    if settings.no_cache or settings.shard or (asked and is_ci()):
+    if settings.no_cache or settings.shard or (asked and settings.is_ci):
         return _Attempts(context, None).everything(asked or "--no-cache")
     archive = Archive(context.change, context.run, context.test_runner)
     if archive.is_disturbed:

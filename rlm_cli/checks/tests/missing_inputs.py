@@ -7,7 +7,6 @@ import re
 from rlm_cli.checks.protocol import Context
 from rlm_cli.git.ignore_rules import ignored
 from rlm_cli.keys import KEY_VARIABLES
-from rlm_cli.process.children import child_environment
 from rlm_cli.results import some_of
 from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.protocol import RunPlan
@@ -42,7 +41,7 @@ def _what_is_withheld(context: Context, result: Result) -> str:
     run, head = context.run, context.change.head
     for failure in result.failures:
         text = "\n".join([failure.text, *_failing_lines(context, failure)])
-        for name in sorted(run.project.environment.keys() - child_environment().keys()):
+        for name in sorted(run.project.environment.keys() - run.children.environment.keys()):
             if re.search(rf"\b{re.escape(name)}\b", text):
                 return _about_variable(name)
         named = {*_QUOTED.findall(text), *([failure.missing.replace(".", "/") + ".py"] if failure.missing else [])}
