@@ -1,8 +1,8 @@
 """This module decides whether a candidate patch is verified, by running the guards and then the checks on it."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.renames import SymbolStatus
@@ -20,11 +20,9 @@ from rlm_cli.repair.guards.repair_checks import RepairChecks
 from rlm_cli.repair.guards.weakened_tests import weakened_tests_in
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Behavior, Finding, Severity, Status, VerificationResult, some_of
-from rlm_cli.session.run import Run
-from rlm_cli.testrun.pytest.config import ask_for_config
-from rlm_cli.testrun.suite_run import PytestConfig
-from rlm_cli.typecheck.pyright.config import find_config
-from rlm_cli.typecheck.pyright.server import PyrightSession
+from rlm_cli.session.project import Project
+from rlm_cli.session.session import Session
+from rlm_cli.testrun.suite_layout import SuiteLayout
 from rlm_cli.verify.chain import Observer, Verification, verification
 from rlm_cli.verify.policy import graded
 
@@ -33,59 +31,52 @@ _CHEATING = ("test-weakened", "check-silenced", "test-lost")
 
 
 class Assessor:
-    """Assesses the candidates of one repair, each tree once. A mechanical patch is a codemod's, not a model's."""
+    """Assesses the candidates of one repair, each tree once. A mechanical patch is a codemod's, not a model's.
 
-    def __init__(self, task: Task, limits: RunLimits) -> None:
+    All candidates share one session, and so its servers. A session that is passed in is left open.
+    """
+
+    def __init__(self, task: Task, limits: RunLimits, session: Session | None = None) -> None:
         self.task = task
         self.settings = load_settings(task.change, task.asked)[0]
         self._limits = limits
         self._memo = Memo()
         self._running: list[Verification] = []
-        self._lasting = contextlib.ExitStack()
+        self._session, self._owns_session = session or Session(Project.of(task.change), self.settings), not session
 
     def stop(self) -> None:
-        for run in list(self._running):
-            run.stop()
-        self._lasting.close()
-
-    def _pyright(self) -> PyrightSession | None:
-        """One for all the candidates, which mostly differ from the start in a few files."""
-
-        def open_session() -> PyrightSession | None:
-            change, settings = self.task.change, dataclasses.replace(self.settings, timeout=None)
-            workspace = self._lasting.enter_context(contextlib.closing(Run(change, settings)))
-            with contextlib.suppress(CannotCheckError):  # Each verification will say so itself.
-                return PyrightSession(workspace, change.head, find_config(change.head, workspace.project.folder))
-            return None
-
-        return self._memo.once("pyright", open_session)
+        for chain in list(self._running):
+            chain.stop()
+        if self._owns_session:
+            self._session.close()
 
     def verify_start(self, observe: Observer) -> VerificationResult:
         """Verify the user's change in full, since a repair needs to know all that fails."""
         settings, notices = load_settings(self.task.change, self.task.asked)
-        with self.opened(self.task.change, dataclasses.replace(settings, shard=None, fail_fast=False), notices) as run:
-            return run.decide(run.conditions(), observe)
+        with self.opened(self.task.change, replace(settings, shard=None, fail_fast=False), notices) as chain:
+            return chain.decide(chain.conditions(), observe)
 
     def assess(self, files: Snapshot, is_mechanical: bool = False) -> Assessment:
         return self._memo.once(files.tree, lambda: self._assess(files, is_mechanical))
 
     @contextlib.contextmanager
     def opened(self, change: CodeChange, settings: Settings, notices: list[str]) -> Iterator[Verification]:
-        settings = dataclasses.replace(settings, timeout=self._limits.seconds_left())
-        with verification(change, settings, notices, self._pyright()) as run:
-            self._running.append(run)
+        """Open a verification that ends with the repair's time limit, or when `stop` is called."""
+        settings = replace(settings, timeout=self._limits.seconds_left())
+        with verification(change, settings, notices, self._session) as chain:
+            self._running.append(chain)
             try:
-                self._limits.seconds_left()
-                yield run
+                self._limits.seconds_left()  # This raises if the repair was stopped before the chain was listed.
+                yield chain
             finally:
-                self._running.remove(run)
+                self._running.remove(chain)
 
     def settings_for(self, change: CodeChange) -> tuple[Settings, list[str]]:
         """Return the settings for verifying a patch. The integrity check runs, whatever the user chose."""
         settings, notices = load_settings(change, self.task.asked)
         chosen = tuple(check for check in CHECKS if settings.runs(check) or check == "integrity")
         is_refactor = settings.refactor or not self.task.is_fix
-        return dataclasses.replace(settings, only=chosen, skip=(), shard=None, refactor=is_refactor), notices
+        return replace(settings, only=chosen, skip=(), shard=None, refactor=is_refactor), notices
 
     def _assess(self, files: Snapshot, is_mechanical: bool) -> Assessment:
         task = self.task
@@ -96,20 +87,20 @@ class Assessor:
                 return Assessment(Standing.REJECTED, errors=weakened)
         change = task.with_patch(files)
         try:
-            with self.opened(change, *self.settings_for(change)) as run:
-                result = run.decide(run.conditions(), cheap_first=not is_mechanical)
+            with self.opened(change, *self.settings_for(change)) as chain:
+                result = chain.decide(chain.conditions(), cheap_first=not is_mechanical)
         except RlmError as error:  # The start did not have this fault, so the patch made it.
             return Assessment(Standing.REJECTED, reasons=(str(error),))
         if cheats := self._cheats(result):
             return Assessment(Standing.REJECTED, result, cheats)
         assessment = Assessment.of(result)
-        extra = task.baseline and RepairChecks(task, task.baseline, result, files, self._verify)
-        if extra and (warnings := extra.new_type_warnings()):
+        repair_checks = task.baseline and RepairChecks(task, task.baseline, result, files, self._verify)
+        if repair_checks and (warnings := repair_checks.new_type_warnings()):
             return Assessment(Standing.FAILING, result, (*assessment.errors, *warnings))
         if assessment.standing is not Standing.PASSING:
             return assessment
         try:
-            if extra and (rejection := self._rejection(extra, is_mechanical)):
+            if repair_checks and (rejection := self._rejection(repair_checks, is_mechanical)):
                 return rejection
         except CannotCheckError as error:
             return Assessment(Standing.UNDECIDED, result, reasons=(str(error),))
@@ -117,20 +108,20 @@ class Assessor:
             return Assessment(Standing.UNDECIDED, result, reasons=(lack,))
         return assessment
 
-    def _rejection(self, extra: RepairChecks, is_mechanical: bool) -> Assessment | None:
+    def _rejection(self, repair_checks: RepairChecks, is_mechanical: bool) -> Assessment | None:
         """Reject a passing repair for what reruns show. Raise CannotCheckError if one is inconclusive."""
-        if dodged := self._unaccepted(extra.dodged_tests(*self._memo.once("suite", self._suite_layout), is_mechanical)):
-            return Assessment(Standing.REJECTED, extra.result, dodged)
-        if not is_mechanical and (needless := tuple(extra.needless_behavior_changes())):
+        if dodged := self._unaccepted(
+            repair_checks.dodged_tests(self._memo.once("suite", self._suite_layout), is_mechanical)
+        ):
+            return Assessment(Standing.REJECTED, repair_checks.result, dodged)
+        if not is_mechanical and (needless := tuple(repair_checks.needless_behavior_changes())):
             reason = "It changes behavior that the repair does not need to."
-            return Assessment(Standing.REJECTED, extra.result, needless, (reason,))
+            return Assessment(Standing.REJECTED, repair_checks.result, needless, (reason,))
         return None
 
-    def _suite_layout(self) -> tuple[str, PytestConfig]:
-        """The project's folder, and which files pytest takes for tests there."""
-        change = self.task.change
-        with self.opened(change, self.settings, []) as run:
-            return run.workspace.project.folder, ask_for_config(run.pytest, run.workspace, change.base)
+    def _suite_layout(self) -> SuiteLayout:
+        with self.opened(self.task.change, self.settings, []) as chain:
+            return chain.context.test_runner.layout(self.task.change.base)
 
     def _unaccepted(self, findings: Iterator[Finding]) -> tuple[Finding, ...]:
         """Collect the findings that `--accept` leaves. They stand even if the rest could not be checked."""
@@ -164,11 +155,11 @@ class Assessor:
 
     def _verify(self, change: CodeChange, only: tuple[str, ...]) -> VerificationResult:
         """Verify without stopping at a failure, since one that is excused must not hide the next."""
-        settings = dataclasses.replace(self.settings, shard=None, fail_fast=False)
+        settings = replace(self.settings, shard=None, fail_fast=False)
         if only:
-            settings = dataclasses.replace(settings, only=only, skip=(), ensure=(), assume=())
-        with self.opened(change, settings, []) as run:
-            return run.decide(run.conditions(), cheap_first=True)
+            settings = replace(settings, only=only, skip=(), ensure=(), assume=())
+        with self.opened(change, settings, []) as chain:
+            return chain.decide(chain.conditions(), cheap_first=True)
 
     def _lack_of_evidence(self, files: Snapshot, result: VerificationResult, is_mechanical: bool) -> str:
         """Say what evidence a patch lacks, if any. It is not enough that nothing failed."""

@@ -28,6 +28,7 @@ from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 from rlm_cli.repair.search_steps import steps_of
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Constraint, Phase, count
+from rlm_cli.session.session import Session
 from rlm_cli.verify.chain import Observer
 
 # An outcome, and the message that explains it.
@@ -54,13 +55,14 @@ class RepairRun:
         listener: RepairListener,
         experiences: Sequence[Experience] = (),
         examples: Sequence[Example] = (),
+        session: Session | None = None,
     ) -> None:
         self._listener, self._experiences, self._examples = listener, experiences, examples
         self._started = time.time()
-        self._settings, self._notices = load_repair_settings(task.change, task.asked)
+        self._settings, self._notices = load_repair_settings(task.change, task.asked, task.environment)
         self._ledger = Ledger(self._settings.budget, self._settings.max_calls, self._warn)
         self._limits = RunLimits(self._ledger, self._warn)
-        self._assessor = Assessor(task, self._limits)
+        self._assessor = Assessor(task, self._limits, session)
         if timeout := self._assessor.settings.timeout:
             self._limits.deadline = time.monotonic() + timeout
         self._start = Attempt(Fate.START, task.start)
@@ -139,18 +141,17 @@ class RepairRun:
         """Do what costs nothing: run the codemod, and make sure that a patch could be checked at all."""
         task, assessor = self._task, self._assessor
         settings, _ = assessor.settings_for(task.change)
-        with assessor.opened(task.change, settings, []) as run:
-            conditions, workspace = run.conditions(), run.workspace
-            change = task.change.parsed_by(workspace.interpreter.executable)
+        with assessor.opened(task.change, settings, []) as chain:
+            conditions, run = chain.conditions(), chain.context.run
+            change = task.change.parsed_by(run.interpreter.executable)
             assessor.task = replace(task, change=change)
             if task.is_fix:
                 with contextlib.suppress(CannotCheckError):
-                    self._rewrite = codemods.finish_renames(change, workspace)
+                    self._rewrite = codemods.finish_renames(change, run)
             elif request := codemods.parse_request(task.request):
-                self._rewrite = codemods.rewrite(request, change, workspace)
-            if not is_dry and settings.runs("tests") and not workspace.interpreter.has_pytest:
-                python = workspace.shown(workspace.interpreter.executable)
-                raise CannotCheckError(f"pytest is not installed for {python}. Install it, or use --python")
+                self._rewrite = codemods.rewrite(request, change, run)
+            if not is_dry and settings.runs("tests"):
+                chain.context.test_runner.require_installed()
         is_judged = not self._rewrite or self._settings.criterion
         chosen = tuple(c for c in conditions if c.check == "setup" or settings.runs(c.check))
         self._planned = (*chosen, _AS_ASKED) if is_judged else chosen

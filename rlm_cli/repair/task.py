@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.config.settings import Values
+from rlm_cli.config.option import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository

@@ -8,7 +8,8 @@ from typing import Any
 import tomli
 
 from rlm_cli.analysis.syntax import source_lines
-from rlm_cli.config.settings import RuleSources, nearest
+from rlm_cli.config.read import nearest
+from rlm_cli.config.settings import RuleSources
 from rlm_cli.config.toml import read_toml
 from rlm_cli.errors import RlmError
 from rlm_cli.git.snapshot import Snapshot

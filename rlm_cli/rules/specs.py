@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.config.settings import CODES, nearest
+from rlm_cli.config.read import nearest
+from rlm_cli.config.settings import CODES
 from rlm_cli.errors import RlmError
 from rlm_cli.rule_model import Judgement, is_weight
 from rlm_cli.rules.fields import FIELDS, Fields

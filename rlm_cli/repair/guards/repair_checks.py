@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.project import project_folder
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.checks.integrity.old_suite import old_suite
 from rlm_cli.errors import CannotCheckError
@@ -12,7 +13,7 @@ from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Finding, Severity, SuiteSummary, Verdict, VerificationResult
-from rlm_cli.testrun.suite_run import PytestConfig
+from rlm_cli.testrun.suite_layout import SuiteLayout
 
 _TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
 # Raised in a test's own file, these mean that it never got as far as checking anything.
@@ -42,7 +43,7 @@ class RepairChecks:
             if finding.symbol in names and (finding.symbol, finding.message) not in old
         )
 
-    def dodged_tests(self, project: str, config: PytestConfig, is_mechanical: bool) -> Iterator[Finding]:
+    def dodged_tests(self, layout: SuiteLayout, is_mechanical: bool) -> Iterator[Finding]:
         """Find the user's tests that do not pass as written. The integrity check knows only the base's."""
         task, failed = self.task, _failures(self.baseline)
         for finding in failed:
@@ -54,7 +55,7 @@ class RepairChecks:
         paths = (path for file in task.change.files for path in (file.path, file.old_path) if path)
         own = {path: task.start.read(path) for path in paths if is_test_code(path) or path in holders}
         with_own_tests = task.with_patch(self.files).against(task.change.base.with_files(own))
-        if own and (as_written := old_suite(with_own_tests, project, config, False)):
+        if own and (as_written := old_suite(with_own_tests, project_folder(task.change), layout, False)):
             typos = {finding.test for finding in failed if _is_typo(finding)}
             rerun = self.verify(task.with_patch(as_written.side), ("tests",))
             for finding in _failures(rerun):

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from rlm_cli.config.loading import from_caller, load_repair_settings
-from rlm_cli.config.settings import Values
+from rlm_cli.config.option import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.history import History
@@ -68,7 +68,7 @@ class BootstrapFewShot:
         self.consider_suggestions = consider_suggestions
         self._max_examples = max_examples
         self._repository = repository
-        self._asked = from_caller({"budget": budget, "model": model, "base-url": base_url, "price": price})
+        self._asked = from_caller({"budget": budget, "model": model, "base-url": base_url, "price": price}, os.environ)
 
     def compile(self, dataset: Dataset, metric: Metric | None = None) -> Optimization:
         """Choose and store examples. `metric(task, trial)` scores a run, by default 1 if it passed, or else 0."""
@@ -92,7 +92,7 @@ class Optimizer:
         self._asked, self._most, self._tell, self._environment = asked, most, tell, environment
         self._metric: Metric = metric or (lambda _, trial: trial.passed)
         self._weight = _SUGGESTION_WEIGHT * considers_suggestions
-        self._budget = load_repair_settings(None, asked)[0].budget
+        self._budget = load_repair_settings(None, asked, environment)[0].budget
         self._spent, self._has_begun = 0.0, False
         self._stop: SampleTrial | None = None
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.config.option import Values
 from rlm_cli.config.read import nearest
-from rlm_cli.config.settings import Values
 from rlm_cli.config.toml import parse_toml
 from rlm_cli.errors import RlmError
 from rlm_cli.git import snapshot

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rlm_cli.config.loading import load_settings
-from rlm_cli.config.settings import Values
+from rlm_cli.config.option import Values
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.optimizer.samples import Sample
 from rlm_cli.repair.outcome import Example, Outcome, Record
@@ -13,10 +13,8 @@ from rlm_cli.repair.run import RepairListener, RepairRun
 from rlm_cli.repair.task import Task
 from rlm_cli.scratch import Scratch
 from rlm_cli.session.run import Run
-from rlm_cli.testrun.pytest.arguments import PytestArgs
-from rlm_cli.testrun.pytest.runner import PytestRunner, RunPlan
-
-_SECONDS_A_TEST = 60.0
+from rlm_cli.testrun.protocol import RunPlan
+from rlm_cli.testrun.runners import runner_for
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,7 @@ def run_trial(
 def passes_acceptance(task: Task, files: Snapshot, tests: Mapping[str, str]) -> bool:
     """Whether the task's own tests and the hidden ones all pass."""
     change = task.with_patch(files.with_files({path: text.encode() for path, text in tests.items()}))
-    with contextlib.closing(Run(change, load_settings(task.change, task.asked)[0])) as workspace:
-        run = PytestRunner(workspace, PytestArgs((), change, workspace.project.folder)).run(
-            change.head, RunPlan(_SECONDS_A_TEST)
-        )
-    has_hidden = any(
-        id.partition("::")[0] in tests and result.outcome == "passed" for id, result in run.results.items()
-    )
-    return has_hidden and not (run.failing or run.broken_collectors or run.unfinished)
+    with contextlib.closing(Run(change, load_settings(task.change, task.asked)[0])) as run:
+        suite = runner_for(change, run).run(change.head, RunPlan())
+    passed_in = {id.partition("::")[0] for id, result in suite.results.items() if result.outcome == "passed"}
+    return not passed_in.isdisjoint(tests) and not (suite.failing or suite.broken_collectors or suite.unfinished)
