@@ -5,6 +5,8 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
@@ -104,7 +106,8 @@ class VisibleCode:
         language = "python" if is_python(path) else ""
         if size <= _SMALL_FILE_TOKENS or Excerpt(path) in excerpts:
             return f"{path}\n{fenced(lines, language)}" if size else ""
-        spans = (span for excerpt in excerpts for span in self._spans(side, excerpt))
+        # `fitting` renders a file again for each excerpt that it adds, so the spans are kept.
+        spans = chain(*(self._memo.once((side.tree, each), partial(self._spans, side, each)) for each in excerpts))
         wanted = {number for first, last in spans for number in range(max(first, 1), min(last, len(lines)) + 1)}
         ends: dict[int, int] = {}  # From the first line of each range to its last. Blank lines do not part ranges.
         first = 0

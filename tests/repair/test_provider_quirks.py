@@ -3,25 +3,15 @@
 import dataclasses
 
 import pytest
-from support.scripted import APPROVAL, Fail, Say, block
+from support.scripted import APPROVAL, Fail, Say, block, connected
 
-from rlm_cli.config.repair import RepairSettings
-from rlm_cli.repair.budget.ledger import Ledger
-from rlm_cli.repair.budget.metered import CostTally, RunLimits
-from rlm_cli.repair.budget.model_tiers import ModelTiers
+from rlm_cli.repair.budget.metered import CostTally
 from rlm_cli.repair.llm.protocol import Message, ModelUnavailableError, Prompt, ProviderError, Usage
 
 GOOD = block("shop/cart.py", "def total(prices: list[int]) -> int:\n    return sum(prices, 0)")
 PROMPT = Prompt("Be brief.", (Message("user", "hello"),), 4000)
 ONLY_THOUGHT = Say("", stop="max_tokens", output=4000)
 both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
-
-
-def connected(server, provider, budget=10.0):
-    meter = RunLimits(Ledger(budget, 40))
-    settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
-    (model,) = ModelTiers(settings).connect(meter).values()
-    return model, meter.ledger
 
 
 def refactor(repo, *flags):
@@ -112,7 +102,7 @@ def test_a_model_that_never_stops_thinking_is_given_up_after_two_calls(server):
 
 
 def test_max_tokens_sets_the_room_for_a_reply(shop, server):
-    refactor(shop, *server.will(GOOD).flags(), "--max-tokens", "200000")
+    refactor(shop, *server.will("GIVE UP: no").flags(), "--max-tokens", "200000")
     assert server.asked()[0].body["max_tokens"] == 50_000
 
 

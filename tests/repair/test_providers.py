@@ -8,7 +8,7 @@ import threading
 
 import pytest
 from support.sample import RLM
-from support.scripted import Fail, Say, block, swap
+from support.scripted import Fail, Say, block, connected, failing_a_rule, swap
 
 from rlm_cli.config.repair import RepairSettings
 from rlm_cli.repair.budget.ledger import Ledger
@@ -21,13 +21,6 @@ GOOD = block(CART, "def total(prices: list[int]) -> int:\n    return sum(prices,
 PROMPT = Prompt("Be brief.", (Message("user", "hello"),), 1000)
 KEY = "sk-test-0123456789abcdef"
 both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
-
-
-def connected(server, provider):
-    meter = RunLimits(Ledger(1.0, 40))
-    settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
-    (model,) = ModelTiers(settings, os.environ).connect(meter).values()
-    return model, meter.ledger
 
 
 def refactor(repo, server, *flags):
@@ -85,6 +78,15 @@ def test_a_server_that_is_not_there_is_named(shop, server):
     assert "Start the server" in report["message"]
 
 
+def test_the_address_and_the_key_come_from_the_environment_that_is_passed_in(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-this-process")
+    environment = {"OPENAI_BASE_URL": server.will(f"It is {KEY}").url(), "OPENAI_API_KEY": KEY}
+    (model,) = ModelTiers(RepairSettings(model="openai:x"), environment).connect(RunLimits(Ledger(0, 1))).values()
+    assert model.ask(Prompt(KEY, PROMPT.messages, 1000), CostTally()).text == "It is [OPENAI_API_KEY]"
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert KEY not in json.dumps(server.requests[0].body) + repr(model)
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
@@ -114,13 +116,13 @@ def test_a_repository_cannot_choose_the_server_but_the_users_config_can(shop, se
 
 
 def test_the_change_under_repair_cannot_raise_the_budget(shop):
-    report = shop.break_total().write({"rlm.toml": "budget = 500"}).repair("fix", "--dry-run", "--only", "tests")
+    report = failing_a_rule(shop, "budget = 500").repair("fix", "--dry-run", "--only", "rules")
     assert (report["budget_usd"], "raises the budget" in report["notices"][0]) == (1, True)
 
 
 def test_nor_can_it_lower_a_price(shop, server):
-    shop.commit({"rlm.toml": "price = [1000, 1000]"}).break_total().write({"rlm.toml": "price = [0, 0]"})
-    report = shop.repair("fix", *server.flags(), "--budget", "0.01", "--only", "tests")
+    failing_a_rule(shop.commit({"rlm.toml": "price = [1000, 1000]"}), "price = [0, 0]")
+    report = shop.repair("fix", *server.flags(), "--budget", "0.01", "--only", "rules")
     assert (report["outcome"], server.requests) == ("budget-exhausted", [])
 
 

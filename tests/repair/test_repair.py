@@ -41,11 +41,11 @@ def fates(report):
     return walk(report["tree"])[1:]
 
 
-@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+@pytest.mark.parametrize(("provider", "checks"), [("anthropic", QUICK), ("openai", ())])
 @pytest.mark.long_table
-def test_a_failure_goes_back_with_its_evidence_and_the_revision_is_verified(looped, server, provider):
+def test_a_failure_goes_back_with_its_evidence_and_the_revision_is_verified(looped, server, provider, checks):
     before = looped.everything()
-    report = looped.repair("refactor", "use sum in total", *server.will(WRONG, GOOD).flags(provider))
+    report = looped.repair("refactor", "use sum in total", *server.will(WRONG, GOOD).flags(provider), *checks)
     assert (report["exit"], report["outcome"], report["applied"]) == (0, "verified", False)
     assert (fates(report), report["model_calls"], report["spent_usd"]) == (["failed", "verified"], 3, 0)
     assert report["verification"]["verdict"] == "passed"
@@ -105,6 +105,7 @@ def test_only_a_clear_verdict_is_approval(looped, server, verdict, outcome):
 
 
 @pytest.mark.parametrize(("polish", "has_print"), [(GOOD, False), (WRONG, True)])
+@pytest.mark.long_table
 def test_among_passing_patches_the_best_suggestion_score_wins(looped, server, polish, has_print):
     noted = block(CART, "def total(prices: list[int]) -> int:\n    # TODO speed up\n    return sum(list(prices))")
     report = refactor(looped, server.will(noted, polish), "--only", "tests,rules")
@@ -160,8 +161,10 @@ def test_a_patch_with_no_evidence_is_inconclusive(looped, server):
     assert "no evidence" in report["closest_attempt"]["problems"][0]
 
 
-def test_fix_repairs_on_top_of_the_change(broken, server):
-    report = broken.repair("fix", *server.will(REPAIR).flags(), "--apply")
+@pytest.mark.parametrize("checks", [QUICK, ()])
+@pytest.mark.long_table
+def test_fix_repairs_on_top_of_the_change(broken, server, checks):
+    report = broken.repair("fix", *server.will(REPAIR).flags(), *checks, "--apply")
     assert (report["exit"], report["outcome"], report["applied"]) == (0, "verified", True)
     assert broken.read(CART) == SHIPPING.replace("= 1", "= 0")
     assert "assert 4 == 3" in server.asked()[0].text
@@ -334,7 +337,7 @@ def test_a_rename_needs_no_model_and_fix_finishes_one(shop):
     report = shop.repair("refactor", "rename shop.cart.total to amount", "--budget", "0")
     assert (report["exit"], report["outcome"], report["model_calls"]) == (0, "verified", 0)
     shop.edit(CART, "def total", "def amount")
-    assert shop.repair("fix", "--apply")["outcome"] == "verified"
+    assert shop.repair("fix", "--apply", *QUICK)["outcome"] == "verified"
     assert "amount([1, 2])" in shop.read(TEST)
     assert shop.run("refactor", "rename nowhere to x").returncode == 2
     assert "in quotes" in shop.run("refactor", "rename", "amount", "to", "x").stderr
@@ -362,7 +365,7 @@ def test_a_terminal_sees_the_tree_grow_and_is_asked_before_anything_is_written(l
 
 
 @pytest.mark.slow
-def test_one_pyright_serves_all_the_candidates_and_ends_with_the_run(looped, server, monkeypatch):
+def test_one_type_checker_serves_all_the_candidates_and_ends_with_the_run(looped, server, monkeypatch):
     servers, start = [], language_server.Connection.__init__
     monkeypatch.setattr(language_server.Connection, "__init__", lambda *args: servers.append(args[1]) or start(*args))
     undefined = block(CART, "def total(prices: list[int]) -> int:\n    return add(prices)")

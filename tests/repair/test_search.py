@@ -5,7 +5,7 @@ import threading
 import time
 
 import pytest
-from support.scripted import block, swap
+from support.scripted import block, failing_a_rule, swap
 
 from rlm_cli import ThoughtTree
 from rlm_cli.repair.assessor import Assessor
@@ -159,7 +159,7 @@ def test_cheap_checks_cut_a_candidate_short(shop):
     from rlm_cli.config.loading import load_settings
     from rlm_cli.verify.chain import verification
 
-    change = shop.break_total().change()
-    with verification(change, *load_settings(change, {"only": ("tests", "behavior")})) as run:
-        result = run.decide(run.conditions(), cheap_first=True)
+    change = failing_a_rule(shop.break_total()).change()
+    with verification(change, *load_settings(change, {"only": ("rules", "behavior")})) as chain:
+        result = chain.decide(chain.conditions(), cheap_first=True)
     assert (result.verdict, result.behavior) == ("failed", ())

@@ -1,5 +1,14 @@
+import os
+import subprocess
+
 import pytest
 from support.edits import versions
+
+from rlm_cli import CodeChange
+from rlm_cli.config.settings import RuleSources
+from rlm_cli.git import snapshot
+from rlm_cli.git.repository import Repository
+from rlm_cli.rules.loading import load_rules
 
 BRANCHES = "".join(f"+    if n == {number}: return {number}\n" for number in range(6))
 UNMET = {
@@ -42,29 +51,38 @@ GOOD = [
 ]
 
 
-def unmet(repo, edit):
-    old, new = versions(edit)
-    result = repo.commit({"shop/m.py": old}).write({"shop/m.py": new}).verify(["rules"], strict=True)
-    assert result.verdict == "passed"
-    return {finding.code for finding in result.findings}
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    """One repository serves every case, since an edit needs only two trees."""
+    folder = tmp_path_factory.mktemp("rules")
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
+    subprocess.run(["git", "init", "--quiet", folder], env=environment, check=True)
+    return snapshot.of_commit(Repository.find(folder, environment), None, "nothing")
+
+
+def unmet(empty, edit):
+    change = CodeChange(*(empty.with_files({"shop/m.py": text.encode()}) for text in versions(edit)), "")
+    rules = load_rules(None, change.head, RuleSources())
+    assert not any(rule.required for rule in rules)
+    return {rule.id for rule in rules if not rule.judge(change)}
 
 
 @pytest.mark.parametrize(
     ("rule", "edit"), [(rule, edit) for rule, edits in UNMET.items() for edit in edits], ids=lambda text: text[:20]
 )
-def test_each_rule_notices_its_fault(repo, rule, edit):
-    assert unmet(repo, edit) == {rule}
+def test_each_rule_notices_its_fault(empty, rule, edit):
+    assert unmet(empty, edit) == {rule}
 
 
 @pytest.mark.parametrize("edit", GOOD, ids=range(len(GOOD)))
-def test_it_is_quiet_on_good_changes(repo, edit):
-    assert unmet(repo, edit) == set()
+def test_it_is_quiet_on_good_changes(empty, edit):
+    assert unmet(empty, edit) == set()
 
 
 def test_the_report_shows_the_score_and_what_is_unmet(shop):
-    printed = (
-        shop.edit("shop/cart.py", "    return", "    breakpoint()\n    return").rlm("verify", "--only", "rules").stdout
-    )
+    shop.edit("shop/cart.py", "    return", "    breakpoint()\n    return")
+    printed = shop.run("verify", "--only", "rules", "--strict").stdout
+    assert printed.startswith("PASSED")
     assert "Suggestions are met  score 9 of 11; 1 suggestion unmet" in printed
     assert "note no-debugging shop/cart.py:2  Not met: Leaves no debugging code behind" in printed
 

@@ -158,7 +158,7 @@ def test_a_bad_rule_names_its_place_and_the_cure(shop, config, said):
     rule = "@suggest('A', weight=-1)\ndef a(change): ...\n"
     files = {"broken.py": "\n\nX = 1\nimport nowhere\n", "heavy.py": "from rlm_cli import *\n" + rule}
     files["twice.py"] = "from rlm_cli import *\n" + rule.replace("-1", "1") * 2
-    done = shop.write({**files, "rlm.toml": config}).rlm("verify", "--only", "rules")
+    done = shop.write({**files, "rlm.toml": config}).run("verify", "--only", "rules")
     assert (done.returncode, said in done.stderr, done.stderr.count("\n")) == (2, True, 1), done.stderr
 
 
@@ -202,12 +202,12 @@ def test_rules_lists_level_weight_and_origin(shop):
     shop.commit({"rules.py": RULES, "rlm.toml": 'rule-files = ["rules.py"]\n' + adjustments})
     listed = {
         rule["id"]: (rule["level"], rule["weight"], rule["origin"])
-        for rule in json.loads(shop.rlm("rules", "--format", "json").stdout)["rules"]
+        for rule in json.loads(shop.run("rules", "--format", "json").stdout)["rules"]
     }
     assert listed["no-debugging"] == ("assertion", None, "default pack, rlm.toml:2")
     assert listed["small"] == ("suggestion", 5, "rules.py:5, rlm.toml:5")
     assert (listed["small-change"][0], listed["no_migrations"][0]) == ("off", "assertion")
-    assert "suggestion  5     rules.py:5, rlm.toml:5\n  Touches at most one file\n" in shop.rlm("rules").stdout
+    assert "suggestion  5     rules.py:5, rlm.toml:5\n  Touches at most one file\n" in shop.run("rules").stdout
 
 
 def test_a_rule_is_loosened_through_what_it_imports_too(shop):

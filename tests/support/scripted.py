@@ -2,9 +2,15 @@
 
 import contextlib
 import json
+import os
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from rlm_cli.config.repair import RepairSettings
+from rlm_cli.repair.budget.ledger import Ledger
+from rlm_cli.repair.budget.metered import RunLimits
+from rlm_cli.repair.budget.model_tiers import ModelTiers
 
 APPROVAL = {"passed": True, "score": 1, "issues": [], "suggestions": []}
 _OPENAI_STOPS = {"end_turn": "stop", "max_tokens": "length", "refusal": "content_filter"}
@@ -64,6 +70,20 @@ def block(path, code):
 
 def swap(path, old, new):
     return f"{path}\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
+def connected(server, provider, budget=10.0):
+    """A metered model that calls the server, and its ledger."""
+    limits = RunLimits(Ledger(budget, 40))
+    settings = RepairSettings(model=f"{provider}:scripted", base_url=server.url(provider), price=(10, 100))
+    (model,) = ModelTiers(settings, os.environ).connect(limits).values()
+    return model, limits.ledger
+
+
+def failing_a_rule(shop, config=""):
+    """Make a change that needs repair under `--only rules`, which is much quicker than failing a test."""
+    rule = "[[rules]]\nid = 'no-debugging'\nrequired = true\n"
+    return shop.write({"rlm.toml": f"{config}\n{rule}", "shop/debug.py": "breakpoint()\n"})
 
 
 class ScriptedServer(ThreadingHTTPServer):

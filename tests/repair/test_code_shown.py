@@ -2,7 +2,7 @@
 
 import re
 
-from support.scripted import block, swap
+from support.scripted import block, failing_a_rule, swap
 
 CART = "shop/cart.py"
 GOOD = block(CART, "def total(prices: list[int]) -> int:\n    return sum(prices, 0)")
@@ -66,8 +66,8 @@ def test_a_request_too_large_for_the_window_is_split_and_verified_as_one(shop, s
 
 def test_a_change_that_loses_an_ignore_rule_does_not_get_the_file_sent(shop, server):
     shop.commit({".gitignore": "local.py\n", "shop/local.py": "PASSWORD = 'hush'\n"})
-    shop.break_total().write({".gitignore": "*.log\n"})
-    shop.repair("fix", *server.will("READ shop/local.py", "GIVE UP: no").flags(), "--only", "tests")
+    failing_a_rule(shop).write({".gitignore": "*.log\n"})
+    shop.repair("fix", *server.will("READ shop/local.py", "GIVE UP: no").flags(), "--only", "rules")
     assert len(server.requests) == 2 and "hush" not in server.requests[1].text
 
 
