@@ -1,5 +1,7 @@
 """`--apply` keeps whatever git's filters and conversions leave out of a commit, or it refuses."""
 
+import os
+
 import pytest
 
 from rlm_cli.errors import RlmError
@@ -26,7 +28,7 @@ def start(repo, attributes, files):
     for key, value in FILTERS.items():
         repo.git("config", key, value)
     repo.commit({".gitattributes": f"app/* {attributes}\n", **files})
-    return Task.refactor("edit", Repository.find(repo.path), {})
+    return Task.refactor("edit", Repository.find(repo.path, os.environ), {})
 
 
 def edited(task, old=b"old", new=b"new"):

@@ -8,12 +8,14 @@ import signal
 import sqlite3
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import ROOT
 from support.scripted import Say, block, swap
 
 from rlm_cli import BootstrapFewShot, ComputeAllocation, ModelTier, RlmError
+from rlm_cli.git.repository import Repository
 from rlm_cli.repair.history import History
 from rlm_cli.repair.optimizer.samples import read_dataset
 from rlm_cli.repair.outcome import Outcome, Record, SearchStep
@@ -35,7 +37,11 @@ def warnings():
 
 @pytest.fixture
 def history(shop, warnings):
-    return History(shop.path.resolve() / ".git", warnings.append)
+    return History(Repository.find(shop.path, os.environ), warnings.append)
+
+
+def repository_at(git_folder):
+    return SimpleNamespace(common_dir=git_folder, environment=os.environ)
 
 
 def test_a_run_is_listed_shown_and_gives_its_patch(shop, server):
@@ -51,7 +57,7 @@ def test_a_run_is_listed_shown_and_gives_its_patch(shop, server):
 
 def test_records_come_back_whole_as_text_and_only_for_their_repository(shop, history, tmp_path):
     assert history.runs(id=history.save(RECORD)) == [dataclasses.replace(RECORD, id=1)]
-    assert History(tmp_path, print).runs() == []
+    assert History(repository_at(tmp_path), print).runs() == []
     assert "[bold]\\x1b[2J" in shop.run("history").stdout
 
 
@@ -59,7 +65,7 @@ def test_the_first_stored_format_opens(history):
     history.path.parent.mkdir(parents=True)
     with sqlite3.connect(history.path) as db:
         db.executescript((ROOT / "tests/support/stored/history-1.sql").read_text())
-    old = History(Path("/project/.git"), pytest.fail)
+    old = History(repository_at(Path("/project/.git")), pytest.fail)
     (record,) = old.runs()
     assert (record.outcome, record.tree.depth, record.experiences[0].solved) == ("verified", 2, True)
     assert "sum(prices, 0)" in record.patch and old.examples() == [record.example]

@@ -9,7 +9,7 @@ import pytest
 from support.sample import RLM
 from support.scripted import APPROVAL, Say, block, swap
 
-from rlm_cli.typecheck.pyright import language_server
+from rlm_cli.typecheck.pyright.connection import ServerConnection
 
 CART = "shop/cart.py"
 LOOP = "def total(prices: list[int]) -> int:\n    result = 0\n    for price in prices:\n        result += price\n    return result\n"
@@ -366,8 +366,8 @@ def test_a_terminal_sees_the_tree_grow_and_is_asked_before_anything_is_written(l
 
 @pytest.mark.slow
 def test_one_type_checker_serves_all_the_candidates_and_ends_with_the_run(looped, server, monkeypatch):
-    servers, start = [], language_server.Connection.__init__
-    monkeypatch.setattr(language_server.Connection, "__init__", lambda *args: servers.append(args[1]) or start(*args))
+    servers, start = [], ServerConnection.__init__
+    monkeypatch.setattr(ServerConnection, "__init__", lambda *args: servers.append(args[1]) or start(*args))
     undefined = block(CART, "def total(prices: list[int]) -> int:\n    return add(prices)")
     report = refactor(looped, server.will(undefined, WRONG, GOOD), "--only", "types,tests")
     assert fates(report) == ["failed", "failed", "verified"]
