@@ -1,14 +1,22 @@
-"""Where a node stands in its file, also when it is code inside a string: a doctest, an annotation, an f-string."""
+"""Reads the code that stands inside strings and documents, and finds where each of its nodes is in the file.
+
+That covers doctests, code blocks in Markdown and reStructuredText, quoted annotations, and the fields of f-strings.
+"""
 
 import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rlm_cli.analysis.syntax import parse_anew
-from rlm_cli.editing.source import Lines, Span, UnreadableError
+from rlm_cli.editing.source import Lines, Span, UneditableError
 
+if TYPE_CHECKING:
+    from rlm_cli.editing.concrete_syntax import FStringField
+
+# Gives a node's place in the file.
 Locate = Callable[[ast.AST], Span]
 _EXAMPLE = re.compile(r"^(?P<indent>[ \t]*)>>> .*\n?(?:(?P=indent)\.\.\.(?: .*|\r)?(?:\n|$))*", re.MULTILINE)
 # Markdown's, then reStructuredText's.
@@ -27,19 +35,20 @@ _PROMPT = len(">>> ")
 
 @dataclass(frozen=True)
 class DoctestExample:
+    """One statement of a doctest with its expected output, or one code block of a document."""
+
     statements: list[ast.stmt]
     locate: Locate
     span: Span
     output: Span
 
 
-def locator(lines: Lines, shift: Callable[[int], int] = lambda line: 0) -> Locate:
-    """`shift` gives, for a line of the parsed text, how much further on it stands in the file."""
+def _shifted(code: Lines, shift: Callable[[int], int]) -> Locate:
+    """Locate the nodes of code that was cut out. `shift` says how much further on each line stands in the file."""
 
     def locate(node: ast.AST) -> Span:
-        at = vars(node)
-        start, end = lines.offset(at["lineno"], at["col_offset"]), lines.offset(at["end_lineno"], at["end_col_offset"])
-        return Span(start + shift(at["lineno"]), end + shift(at["end_lineno"]))
+        start, end = code.span_of(node)
+        return Span(start + shift(vars(node)["lineno"]), end + shift(vars(node)["end_lineno"]))
 
     return locate
 
@@ -54,7 +63,7 @@ def expression_at(file: Lines, span: Span) -> tuple[ast.expr, Locate] | None:
     tree = _parsed(text)
     if tree is None or len(tree.body) != 1 or not isinstance(tree.body[0], ast.Expr):
         return None
-    return tree.body[0].value, locator(Lines(text), lambda line: span.start - 1)
+    return tree.body[0].value, _shifted(Lines(text), lambda line: span.start - 1)
 
 
 def examples_in(file: Lines, span: Span) -> Iterator[DoctestExample]:
@@ -70,30 +79,18 @@ def code_blocks_in(document: Lines) -> Iterator[DoctestExample]:
 
 
 def _example(file: Lines, span: Span, margin: int, end_of_output: int) -> Iterator[DoctestExample]:
-    """Nothing if it does not parse."""
+    """Parse an example without its left margin. This yields nothing if it is not Python."""
     written = Lines(file[span])
     code = Lines("".join(written.line(n + 1)[margin:].rstrip() + "\n" for n in range(len(written.starts))))
     shifts = [span.start + old + margin - new for old, new in zip(written.starts, code.starts, strict=False)]
     # A docstring's own escapes are still in the text. Equal lengths keep the offsets right.
     if tree := _parsed(code.text) or _parsed(code.text.replace("\\\\\n", " \\\n").replace('\\"', ' "')):
-        yield DoctestExample(
-            tree.body, locator(code, lambda line: shifts[line - 1]), span, Span(span.end, end_of_output)
-        )
-
-
-@dataclass(frozen=True)
-class Field:
-    """A replacement field of an f-string."""
-
-    span: Span
-    expression: Span
-    # The `=` of a field that prints its own text, with the blanks after it.
-    equals: Span | None
-    has_format: bool
+        locate = _shifted(code, lambda line: shifts[line - 1])
+        yield DoctestExample(tree.body, locate, span, Span(span.end, end_of_output))
 
 
 class FString:
-    """Before Python 3.12, `ast` misplaces what stands in an f-string. libcst does not."""
+    """Locates the nodes inside an f-string with libcst, since `ast` misplaces them before Python 3.12."""
 
     def __init__(self, file: Lines, node: ast.JoinedStr, locate: Locate) -> None:
         self._file, self._node, self._locate = file, node, locate
@@ -106,16 +103,16 @@ class FString:
                     return again[1](twin)
         if node is self._node:
             return self._locate(node)
-        raise UnreadableError
+        raise UneditableError
 
     @cached_property
-    def fields(self) -> dict[ast.FormattedValue, Field]:
+    def fields(self) -> dict[ast.FormattedValue, "FStringField"]:
         from rlm_cli.editing.concrete_syntax import fields_of
 
         fields, values = fields_of(self._file, self._locate(self._node)), list(_formatted(self._node))
         if len(fields) != len(values):
-            raise UnreadableError
-        return {value: Field(*field) for value, field in zip(values, fields, strict=True)}
+            raise UneditableError
+        return dict(zip(values, fields, strict=True))
 
 
 def _is_in_inner_string(expression: ast.expr, node: ast.AST) -> bool:

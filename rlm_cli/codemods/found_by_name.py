@@ -12,10 +12,9 @@ from rlm_cli.behavior.decorators import is_transparent
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.indirect_uses import has_computed_name
 from rlm_cli.codemods.inference import holder_of
-from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.name_patterns import may_hold_pattern, patterns_for
 from rlm_cli.codemods.names import Foreign
-from rlm_cli.codemods.overrides import Family
+from rlm_cli.codemods.overrides import OverrideFamily
 from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, whole_word
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import is_test_code, is_test_module
@@ -27,8 +26,8 @@ _COLLECTED = re.compile(r"test|Test|pytest_")
 _RUN_BY_PYTEST = re.compile(r"(setup|teardown)_(module|function|class|method)|(setUp|tearDown)Module|pytestmark")
 
 
-def check_definition(draft: Draft, libraries: Libraries, definition: ScopedNode, old: str, new: str) -> None:
-    """For a function, class, variable or member that is being renamed."""
+def check_definition(draft: Draft, definition: ScopedNode, old: str, new: str) -> None:
+    """Check a function, class, variable or member that is being renamed."""
     if is_test_code(definition.file.path) and _role_in_tests(definition, old) != _role_in_tests(definition, new):
         name = old if _role_in_tests(definition, old) else new
         draft.refuse_or_leave(definition, f"pytest finds {name} by its name", _KEEP_THE_PATTERN)
@@ -37,22 +36,23 @@ def check_definition(draft: Draft, libraries: Libraries, definition: ScopedNode,
     if is_wrapped(draft, definition):
         draft.leave(definition, f"a decorator may register this under the name {old}")
     if not _role_in_tests(definition, old):
-        check_outside_users(draft, libraries, definition, old)
+        check_outside_users(draft, definition, old)
     list_built_names(draft, old)
 
 
-def check_outside_users(draft: Draft, libraries: Libraries, definition: ScopedNode, name: str) -> None:
-    """A public name that no code here uses is either dead or found from outside, as a framework's setting is."""
+def check_outside_users(draft: Draft, definition: ScopedNode, name: str) -> None:
+    """List a name that a library quotes, or a public one that no code here uses, as a framework's setting is."""
     uses = draft.names.spelled(name, (ast.Name, ast.Attribute, ast.alias, ast.keyword))
     is_used = any(not isinstance(getattr(use.node, "ctx", None), ast.Store) for use in uses)
-    if library := libraries.quoting(name):
+    if library := draft.libraries.quoting(name):
         draft.leave(definition, f"{library} has {name} in a string, and may look for it by that name")
     elif not is_used and not _is_private(name):
         draft.leave(definition, f"no code here uses {name}, so whatever does may find it by that name")
 
 
-def check_member(draft: Draft, family: Family, definition: ScopedNode, new: str) -> None:
-    names, libraries, old = draft.names, family.libraries, family.member
+def check_member(draft: Draft, family: OverrideFamily, definition: ScopedNode, new: str) -> None:
+    """Check a member that a base class, a metaclass or a `getattr` with a computed name may look for."""
+    names, libraries, old = draft.names, draft.libraries, family.member
     for base in family.foreign_bases:
         for name in (name for name in (old, new) if libraries.class_looks_for(base, name)):
             draft.refuse_or_leave(definition, f"{base.name} finds {name} by its name", _KEEP_THE_PATTERN)
@@ -73,15 +73,15 @@ def check_member(draft: Draft, family: Family, definition: ScopedNode, new: str)
                 draft.leave(spot, f"this may look up {old} by a computed name")
 
 
-def check_module(draft: Draft, libraries: Libraries, module: str) -> None:
-    """For a module or package that is renamed or moved. Tools find `conftest.py`, `admin.py` and commands by path."""
+def check_module(draft: Draft, module: str) -> None:
+    """Check a module that is renamed or moved. Tools find `conftest.py`, `admin.py` and commands by their path."""
     names, word = draft.names, module.rpartition(".")[2]
     for file in names.files_of(module)[:1]:
         new_path = draft.moved[file.path]
         if word in ("__main__", "conftest") or (is_test_module(file.path) and not is_test_module(new_path)):
             raise RlmError(f"Python or pytest finds {file.path} by its name", _KEEP_THE_PATTERN)
         statements = (other.source[spot.span] for other in names.mentioning(word) for spot in other.imports)
-        if library := libraries.quoting(word):
+        if library := draft.libraries.quoting(word):
             draft.leave_at(file, 0, f"{library} has {word} in a string, and may look for this module by that name")
         elif not is_test_module(file.path) and not any(map(whole_word(word).search, statements)):
             draft.leave_at(file, 0, f"no code here imports {module}, so whatever does may find it by that name")
@@ -90,10 +90,8 @@ def check_module(draft: Draft, libraries: Libraries, module: str) -> None:
 
 def is_wrapped(draft: Draft, definition: ScopedNode) -> bool:
     """Whether a decorator that rlm does not know gets to see the definition."""
-    node, path = definition.node, definition.file.path
-    return (
-        isinstance(node, DEFINITIONS) and not is_overload(node) and not is_transparent(draft.names.program, path, node)
-    )
+    node, path, program = definition.node, definition.file.path, draft.names.program
+    return isinstance(node, DEFINITIONS) and not is_overload(node) and not is_transparent(program, path, node)
 
 
 def list_built_names(draft: Draft, old: str) -> None:
@@ -112,14 +110,12 @@ def _role_in_tests(definition: ScopedNode, name: str) -> str:
         return name
     is_collected = isinstance(definition.node, DEFINITIONS) and _COLLECTED.match(name)
     # A unittest case is collected by its base, whatever its own name.
-    is_case = isinstance(definition.node, ast.ClassDef) and "TestCase" in "".join(
-        map(ast.unparse, definition.node.bases)
-    )
+    is_case = any("TestCase" in ast.unparse(base) for base in getattr(definition.node, "bases", []))
     return "test" if is_collected or is_case else ""
 
 
 def _is_private(name: str) -> bool:
-    """Names such as `_repr_html_` are hooks, for all their underscores."""
+    """Whether a name is private. Names such as `_repr_html_` are hooks, and so are not."""
     return name.startswith("_") and not name.endswith("_")
 
 

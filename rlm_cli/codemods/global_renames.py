@@ -1,17 +1,22 @@
-"""Renaming a name that a module binds, with every import that hands it on and every use of those."""
+"""Renames a name that a module binds, with every import that hands it on and every use of those imports.
+
+A scope is renamed if it is the defining module, or if all that binds the name in it imports it from a renamed scope.
+So `from shop.cart import total` renames `total` in the whole importing module. If that module also has `total = None`,
+it keeps its name, and the import becomes `from shop.cart import amount as total`.
+"""
 
 import ast
 import builtins
 
-from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.indirect_uses import list_unbound_uses, list_unresolved_uses
+from rlm_cli.codemods.inference import decorators_of
 from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.mentions import is_export, lookups, mentions
+from rlm_cli.codemods.mentions import lookups, mentions
 from rlm_cli.codemods.names import OwnModule, Referent
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
 from rlm_cli.editing.source import Span
 
-CHOOSE_ANOTHER = "Choose another name."
 _NOT_VARIABLES = (ast.Attribute, ast.keyword, ast.MatchClass)
 
 
@@ -24,37 +29,37 @@ class GlobalRename:
         self._homes = [self._names.file(each) for each in (path, f"{path}i")] if path else self._names.files_of(home)
         self._renamed: dict[Frame, bool] = {}
 
-    def run(self) -> None:
+    def plan(self) -> None:
         draft, names, old, new = self._draft, self._names, self._old, self._new
         for file in names.mentioning(old):
             for spot in file.spelling.get(old, []):
                 self._follow(spot)
-            for spot in file.strings:
-                if spot.node.value == old and is_export(spot) and self._has_it(OwnModule(file.module)):
+            for spot in file.export_entries(old):
+                if self._has_target(OwnModule(file.module)):
                     draft.respell(spot, old, new)
         decided = set()
         for lookup in lookups(names, old):
             holder = names.referent(lookup.receiver)
             decided |= {lookup.text} if isinstance(holder, OwnModule) else set()
-            if self._has_it(holder):
+            if self._has_target(holder):
                 draft.respell(lookup.text, old, new)
         for mention in mentions(names, old):
-            if self._has_it(mention.holder):
-                draft.splice(mention.file, mention.word, new)
+            if self._has_target(mention.holder):
+                draft.splices(mention.file).replace(mention.word, new)
         self._check_star_imports()
         definition = names.member(OwnModule(self._home), new if draft.is_finishing else old) if self._home else None
         if isinstance(definition, ScopedNode):
             self._follow_what_shows_the_name(definition)
         list_unbound_uses(draft, old)
         list_unresolved_uses(draft, self._home, old, self._is_module)
-        list_leftovers(draft, old, decided=decided)
+        list_leftovers(draft, old, decided=decided, package=self._home if self._is_module else "")
 
     def _follow(self, spot: ScopedNode) -> None:
         node, old = spot.node, self._old
         if isinstance(node, ast.alias):
             self._follow_import(spot)
         elif isinstance(node, ast.Attribute):
-            if self._has_it(self._names.referent(spot.at(node.value))):
+            if self._has_target(self._names.referent(spot.at(node.value))):
                 self._draft.respell(spot, old, self._new)
         elif not isinstance(node, _NOT_VARIABLES) and self._is_renamed(spot.file, spot.owner(old), spot):
             rename_variable(self._draft, spot, old, self._new)
@@ -63,29 +68,29 @@ class GlobalRename:
         draft, old, new, alias = self._draft, self._old, self._new, spot.node
         binds_it = (alias.asname or alias.name.partition(".")[0]) == old
         is_renamed = binds_it and self._is_renamed(spot.file, spot.owner(old))
-        takes_it = self._takes_it(spot)
+        is_target = self._imports_target(spot)
         if is_renamed:
             _check_capture(draft, spot, old, new)
-        if isinstance(spot.above, ast.Import) and takes_it:
+        if isinstance(spot.above, ast.Import) and is_target:
             # The module's path is rewritten with all the others.
             if binds_it and not is_renamed and "." not in alias.name and not alias.asname:
-                draft.insert(spot.file, spot.span.end, f" as {old}")
-        elif takes_it or is_renamed:
-            name, bound = new if takes_it else alias.name, new if is_renamed else alias.asname or old
+                draft.splices(spot.file).insert(spot.span.end, f" as {old}")
+        elif is_target or is_renamed:
+            name, bound = new if is_target else alias.name, new if is_renamed else alias.asname or old
             # `import x as x` marks a re-export.
             is_plain = name == bound and alias.asname != alias.name
-            draft.splice(spot.file, spot.span, name if is_plain else f"{name} as {bound}")
+            draft.replace(spot, name if is_plain else f"{name} as {bound}")
 
-    def _takes_it(self, alias: ScopedNode) -> bool:
+    def _imports_target(self, alias: ScopedNode) -> bool:
         if not isinstance(alias.node, ast.alias):
             return False
         item, path = alias.imported, alias.file.path
         if item.name is None:
             full = f"{self._home}.{self._old}".lstrip(".")
             return self._is_module and item.top == self._old and self._names.full_name(item.top, path) == full
-        return item.name == self._old and self._has_it(OwnModule(self._names.full_name(item.module, path)), alias)
+        return item.name == self._old and self._has_target(OwnModule(self._names.full_name(item.module, path)), alias)
 
-    def _has_it(self, holder: Referent, asker: ScopedNode | None = None) -> bool:
+    def _has_target(self, holder: Referent, asker: ScopedNode | None = None) -> bool:
         """Whether the old name, looked up in this module, is the target."""
         if not isinstance(holder, OwnModule):
             return False
@@ -100,6 +105,7 @@ class GlobalRename:
         return isinstance(binder.node, ast.alias) and binder.imported.target == f"{self._home}.{self._old}"
 
     def _is_renamed(self, file: ParsedFile, frame: Frame, user: ScopedNode | None = None) -> bool:
+        """Whether this scope's variable of the old name gets the new name."""
         if user and frame is file.top and self._old not in frame.binders:
             examples = [outer for outer in user.frame.outwards() if outer.is_example]
             if any(self._is_starred(outer) for outer in examples):
@@ -112,36 +118,34 @@ class GlobalRename:
     def _decide(self, file: ParsedFile, frame: Frame) -> bool:
         binders = frame.binders.get(self._old, [])
         if frame is file.top and file in self._homes:
-            return self._has_it(OwnModule(self._home))
+            return self._has_target(OwnModule(self._home))
         if binders:
-            return not frame.is_class and all(self._takes_it(binder) for binder in binders)
-        if self._draft.is_finishing and any(map(self._takes_the_new, frame.binders.get(self._new, []))):
+            return not frame.is_class and all(self._imports_target(binder) for binder in binders)
+        if self._draft.is_finishing and any(map(self._imports_new_name, frame.binders.get(self._new, []))):
             return True
         return self._is_starred(frame)
 
-    def _takes_the_new(self, binder: ScopedNode) -> bool:
+    def _imports_new_name(self, binder: ScopedNode) -> bool:
         if not isinstance(binder.node, ast.alias) or binder.node.name.partition(".")[0] != self._new:
             return False
         item = binder.imported
-        return self._has_it(OwnModule(self._names.full_name(item.module, binder.file.path) if item.name else ""))
+        return self._has_target(OwnModule(self._names.full_name(item.module, binder.file.path) if item.name else ""))
 
     def _is_starred(self, frame: Frame) -> bool:
+        """Whether an `import *` brings the target into this scope."""
         for star in frame.binders.get("*", []):
             source = self._names.program.path_of(star.imported.module, star.file.path)
             module = source and self._names.program.module(source)
             names = (self._old, self._new) if self._draft.is_finishing else (self._old,)
-            if module and any(map(module.exports, names)) and self._has_it(OwnModule(module.name)):
-                if (
-                    self._new.startswith("_")
-                    and "__all__" not in module.definitions
-                    and self._old in star.file.spelling
-                ):
+            if module and any(map(module.exports, names)) and self._has_target(OwnModule(module.name)):
+                is_hidden = self._new.startswith("_") and "__all__" not in module.definitions
+                if is_hidden and self._old in star.file.spelling:
                     self._draft.refuse(star, f"`import *` would not take {self._new}", "Import it by name first.")
                 return True
         return False
 
     def _check_star_imports(self) -> None:
-        """A module that never names the target may still get it by `import *`, and have its own use for the name."""
+        """Refuse if a module gets the target by `import *`, and has its own use for the new name."""
         for file in self._names.mentioning(self._new):
             if "*" in file.top.binders and self._is_renamed(file, file.top):
                 for spot in file.spelling.get(self._new, []):
@@ -149,29 +153,29 @@ class GlobalRename:
                         self._draft.refuse(spot, f"{self._new} is in use where `import *` brings it", CHOOSE_ANOTHER)
 
     def _follow_what_shows_the_name(self, definition: ScopedNode) -> None:
+        """Deal with fixtures, with `TypeVar("T")` and its kin, and with class names in the output of doctests."""
         draft, old = self._draft, self._old
-        decorators = getattr(definition.node, "decorator_list", [])
-        if any(last_name(getattr(node, "func", node)) == "fixture" for node in decorators):
+        if "fixture" in decorators_of(definition):
             for spot in self._names.spelled(old, ast.arg):
                 draft.leave(spot, f"this parameter may ask pytest for the fixture {old}")
         value = getattr(definition.above, "value", None)
         if isinstance(value, ast.Call) and last_name(value.func) in ("TypeVar", "ParamSpec", "NewType", "TypeVarTuple"):
             for argument in value.args[:1]:
                 draft.respell(definition.at(argument), old, self._new)
-        texts = (spot for spot in definition.file.strings if definition in spot.upwards())
+        texts = (spot for spot in definition.file.strings if spot.is_inside(definition))
         spells_itself = any(old in spot.node.value and not isinstance(spot.above, ast.Expr) for spot in texts)
         if not isinstance(definition.node, ast.ClassDef) or spells_itself:
             return
-        # A class's name shows in the reprs and tracebacks that doctests expect.
         for file in self._names.mentioning(old):
             for example, frame in file.examples:
                 if self._is_renamed(file, frame.owner(old)):
                     for found in whole_word(old).finditer(file.source.text, *example.output):
                         if file.source.text[found.end() : found.end() + 1] in ("(", ":"):
-                            draft.splice(file, Span(*found.span()), self._new)
+                            draft.splices(file).replace(Span(*found.span()), self._new)
 
 
 def rename_variable(draft: Draft, spot: ScopedNode, old: str, new: str) -> None:
+    """Rename one use or binding of a variable, unless that would change what a name means."""
     _check_capture(draft, spot, old, new)
     if _is_shadowed(spot, old, new):
         draft.leave(spot, f"here {new} is a local, which hides what {old} became")

@@ -17,18 +17,22 @@ _AS_A_VALUE = r"^(?![ \t]*(?:from|import|#))[^\n#]*\b{0}(?:\.__(?:dict|path)__|[
 
 
 def list_unresolved_uses(draft: Draft, home: str, word: str, is_module: bool = False) -> None:
-    """`home` is the module or package that had the name. Call this once the edits are made."""
+    """List what may reach `word` in the module or package `home`. Call this once the edits are made."""
     names = draft.names
     exposures = list(_exposures(names, home))
     for spot in exposures:
         draft.leave(spot, f"this may look up {word} in {home} by a computed name")
+    # These files may hold the module in a variable. `getattr(module, name)` hands on only one of its members.
+    holding_it = {spot.file.path for spot in exposures if not has_computed_name(spot.above)}
     # A module can also be had from its name in a string, as in `sys.modules["shop.cart"]`.
-    literals = [f"{quote}{home}{quote}".encode() for quote in "'\""]
-    is_at_large = bool(exposures) or any(each in text for text in names.program.texts.values() for each in literals)
-    is_explained = not exposures if is_module else not is_at_large and _is_a_member_somewhere(names, word)
+    quoted = f"['\"]{re.escape(home)}['\"]"
+    literal = re.compile((rf"[\[(]{quoted}[\])]" if is_module else quoted).encode())
+    holding_it |= {path for path, text in names.index.texts.items() if literal.search(text)}
+    is_member = _is_a_member_somewhere(names, word)
+    is_explained = not holding_it and (is_module or is_member)
     for file in names.mentioning(word):
         for statement in file.imports:
-            is_open = whole_word(word).search(file.source[statement.span]) and not draft.touches(file, statement.span)
+            is_open = whole_word(word).search(file.source[statement.span]) and not draft.touches(statement)
             if is_open and any(_is_stray(names, item.module, file.path) for item in file.imports_in(statement.node)):
                 draft.leave(statement, f"this may import {word} through a link or an altered sys.path")
         for spot in file.spelled(word, ast.Attribute):
@@ -36,19 +40,21 @@ def list_unresolved_uses(draft: Draft, home: str, word: str, is_module: bool = F
             is_stray = isinstance(holder, Foreign) and _is_stray(names, holder.name, file.path)
             is_lazy = isinstance(holder, OwnModule) and _serves_lazily(names, holder.name, word)
             if is_stray or is_lazy or (holder is None and not is_explained):
-                draft.leave(spot, f"{ast.unparse(spot.node.value)} may be the module that has {word}")
+                is_likely = is_stray or is_lazy or not is_member or file.path in holding_it
+                reason = f"{ast.unparse(spot.node.value)} may be the module that has {word}"
+                draft.leave(spot, reason, ordinary_word="" if is_likely else word)
         for spot in file.spelled(word, ast.alias):
             if spot.imported.name == word and _serves_lazily(names, spot.imported.module, word):
                 draft.leave(spot, f"{spot.imported.module} may hand on {word} through its __getattr__")
 
 
 def list_unbound_uses(draft: Draft, word: str) -> None:
-    """A name that no import or definition explains is put there by other means, as in a document's examples."""
+    """List the uses that no import or definition explains, as in a document whose examples get the name elsewhere."""
     names = draft.names
     for spot in names.spelled(word, ast.Name) if not hasattr(builtins, word) else ():
         top = spot.file.top
         is_unbound = spot.owner(word) is top and word not in top.binders and not names.referent(spot)
-        if is_unbound and not spot.fstring and not draft.touches(spot.file, spot.span):
+        if is_unbound and not spot.fstring and not draft.touches(spot):
             draft.leave(spot, f"it is not known where this {word} comes from")
 
 
@@ -63,15 +69,14 @@ def _exposures(names: Names, module: str) -> Iterator[ScopedNode]:
     """The places where a module, or the table of its names, is handed around as a value."""
     for file in names.files_of(module):
         for spot in (spot for name in _SHOW_ALL_GLOBALS for spot in file.spelled(name, ast.Name)):
-            is_bare_call = isinstance(spot.above, ast.Call) and spot.above.func is spot.node and not spot.above.args
-            if is_bare_call and (spot.node.id == "globals" or spot.frame is file.top):
+            if spot.is_called and not spot.above.args and (spot.node.id == "globals" or spot.frame is file.top):
                 yield spot
         for spot in file.spelled("__name__", ast.Name):
             if isinstance(spot.above, ast.Subscript) and last_name(spot.above.value) == "modules":
                 yield spot
         yield from file.spelled("__path__", ast.Name)
     word = module.rpartition(".")[2]
-    for path in (path for path, text in names.texts.items() if word and word.encode() in text and names.is_code(path)):
+    for path in filter(names.is_code, names.holding(word) if word else ()):
         text = names.source(path).text
         for name in dict.fromkeys([word, *re.findall(rf"\b{re.escape(word)} as (\w+)", text)]):
             # Most files only import the module and take names from it, and are not worth parsing.
@@ -92,6 +97,7 @@ def _is_followed(module: ScopedNode) -> bool:
 
 
 def _serves_lazily(names: Names, module: str, word: str) -> bool:
+    """Whether a module lacks the name, and has a `__getattr__` that may supply it."""
     scopes = (file.top.binders for file in names.files_of(module))
     is_submodule = names.is_module(f"{module}.{word}")
     return not is_submodule and any("__getattr__" in bound and word not in bound for bound in scopes)

@@ -1,4 +1,4 @@
-"""The class of a value, where the code shows it plainly. This reaches doctests, and spares most runs pyright."""
+"""Infers the class of a value where the code shows it plainly. That works in doctests, and needs no type checker."""
 
 import ast
 import posixpath
@@ -64,6 +64,7 @@ def _of_binder(names: Names, binder: ScopedNode, steps: int) -> Referent:
 
 
 def _of_fixture(names: Names, parameter: ScopedNode, steps: int) -> Referent:
+    """The class of what the pytest fixture of this parameter's name returns or yields."""
     name = parameter.node.arg
     conftests = (join(folder, "conftest.py") for folder in ancestors(posixpath.dirname(parameter.file.path)))
     frames = [*parameter.frame.outwards(), *(names.file(path).top for path in conftests if path in names.texts)]

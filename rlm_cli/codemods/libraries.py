@@ -1,4 +1,4 @@
-"""What the libraries that a repository imports have to do with a name: whether they define it, or look for it."""
+"""Finds out whether the libraries that a repository imports define a name, or look for it."""
 
 import re
 import sys
@@ -21,13 +21,14 @@ _CLASS = r"^class {0}\b(?P<bases>[^:]*):(?P<body>.*?)(?=^[^\s#)]|\Z)"
 
 
 class Libraries:
-    """Judged by the text of the stubs and sources of what the repository imports. Nothing is run."""
+    """Answers from the text of the libraries' stubs and sources. Nothing is run."""
 
-    def __init__(self, names: Names, workspace: Run) -> None:
-        self._names, self._workspace = names, workspace
+    def __init__(self, names: Names, run: Run) -> None:
+        self._names, self._run = names, run
         self._texts: dict[str, list[bytes]] = {}
 
     def have(self, member: str) -> bool:
+        """Whether a class of any imported library has a member of this name."""
         return any(_declares(text, member) for top in self._imported for text in self._of(top))
 
     def class_has(self, base: Foreign, member: str) -> bool:
@@ -44,11 +45,10 @@ class Libraries:
     def quoting(self, name: str) -> str | None:
         """An installed library that has the name as a string, which is how a framework looks for one."""
         literals = [f"{quote}{name}{quote}".encode() for quote in "'\""]
-        texts = (text for path, text in self._names.program.texts.items() if not is_test_code(path))
+        texts = (text for path, text in self._names.index.texts.items() if not is_test_code(path))
         installed = (top for top in self._imported_by(texts) if top not in sys.stdlib_module_names)
-        return next(
-            (top for top in installed if any(each in text for text in self._of(top) for each in literals)), None
-        )
+        quoting = (top for top in installed if any(each in text for text in self._of(top) for each in literals))
+        return next(quoting, None)
 
     def _class_bodies(self, base: Foreign, read: Callable[[str], list[bytes]]) -> Iterator[bytes]:
         """The text of a class and of its ancestors, as far as they are in the same library or built in."""
@@ -63,20 +63,20 @@ class Libraries:
 
     @cached_property
     def _imported(self) -> list[str]:
-        return list(dict.fromkeys([*_EVERYWHERE, *self._imported_by(self._names.program.texts.values())]))
+        return list(dict.fromkeys([*_EVERYWHERE, *self._imported_by(self._names.index.texts.values())]))
 
     def _imported_by(self, texts: Iterable[bytes]) -> list[str]:
         found = {top.decode() for text in texts for top in _IMPORT.findall(text)}
         return sorted(top for top in found if not self._names.is_module(top))
 
     def _sources_of(self, top: str) -> list[bytes]:
-        """Stubs have no bodies. For the standard library, the copy that rlm runs on is near enough to the project's."""
+        """A library's code, not its stubs. rlm's own standard library is near enough to the project's."""
         files = _files([Path(sysconfig.get_path("stdlib"))], top)
         return [file.read_bytes() for file in files] or self._of(top)
 
     def _of(self, top: str) -> list[bytes]:
         if top not in self._texts:
-            files = list(_files([typeshed() / "stdlib"], top)) or _files(self._workspace.interpreter.site_folders, top)
+            files = list(_files([typeshed() / "stdlib"], top)) or _files(self._run.interpreter.site_folders, top)
             self._texts[top] = [file.read_bytes() for file in files if file.is_file()]
         return self._texts[top]
 
@@ -88,10 +88,6 @@ def _files(folders: Iterable[Path], top: str) -> Iterator[Path]:
 
 
 def _declares(text: bytes, member: str) -> bool:
-    word = re.escape(member.encode())
-    pattern = rb"^ +(?:async )?def %s\b|^ {4}(?: {4})?%s(?:: [^,\n]+| = .*)$|\bself\.%s\b[^=\n(]*=[^=]" % (
-        word,
-        word,
-        word,
-    )
+    pattern = rb"^ +(?:async )?def %(n)s\b|^ {4}(?: {4})?%(n)s(?:: [^,\n]+| = .*)$|\bself\.%(n)s\b[^=\n(]*=[^=]"
+    pattern %= {b"n": re.escape(member.encode())}
     return member.encode() in text and re.search(pattern, text, re.MULTILINE) is not None

@@ -1,4 +1,4 @@
-"""Which modules import which while they load, to keep a move from closing a circle."""
+"""Tracks which modules import which while they load, to keep a move from closing an import cycle."""
 
 import ast
 from collections.abc import Container, Iterator
@@ -7,10 +7,12 @@ from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS
 from rlm_cli.codemods.names import Names
-from rlm_cli.codemods.parsed_file import ScopedNode
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 
 
 class LoadOrder:
+    """The graph of the imports that run on loading. It is read on demand, and kept up to date as edits are planned."""
+
     def __init__(self, names: Names) -> None:
         self._names = names
         self._edges: dict[str, list[str]] = {}
@@ -23,8 +25,8 @@ class LoadOrder:
         if runs_on_load(alias) and module in edges:
             edges.remove(module)
 
-    def circle(self, importer: str, module: str) -> list[str] | None:
-        """The circle that this import would close."""
+    def cycle(self, importer: str, module: str) -> list[str] | None:
+        """The modules of the cycle that this import would close, if any."""
         # Whichever module is asked for, its top package loads first, and with it perhaps other packages.
         top = importer.partition(".")[0]
         loaded = self._trails(top, self._imported_by(top), ()) if top != importer else {}
@@ -48,7 +50,7 @@ class LoadOrder:
     def _imported_by(self, module: str) -> list[str]:
         if module not in self._edges:
             self._edges[module] = []
-            if path := self._names.program.paths.get(module):
+            if path := self._names.index.paths.get(module):
                 source = self._names.program.module(path)
                 items = (item for node in _loading(source.tree) for item in source.imports_in(node))
                 self._edges[module] = [self._module_of(item, path) for item in items]
@@ -60,15 +62,22 @@ def runs_on_load(spot: ScopedNode) -> bool:
 
 
 def is_only_for_types(spot: ScopedNode) -> bool:
-    if spot.is_quoted or any(
-        o.parent and is_for_type_checkers(o.above) and o.node in o.above.body for o in spot.upwards()
-    ):
+    """Whether a node is never evaluated: it is under `if TYPE_CHECKING`, or in a quoted or postponed annotation."""
+    around = [outer for outer in spot.upwards() if outer.parent]
+    if spot.is_quoted or any(is_for_type_checkers(outer.above) and outer.node in outer.above.body for outer in around):
         return True
-    is_postponed = any(binder.imported.module == "__future__" for binder in _aliases(spot, "annotations"))
-    holders = (outer for outer in spot.upwards() if outer.parent)
-    return is_postponed and any(
-        o.node in (getattr(o.above, "annotation", None), getattr(o.above, "returns", None)) for o in holders
-    )
+    is_annotation = any(outer.node in annotations_of(outer.above) for outer in around)
+    return is_annotation and bool(future_annotations(spot.file))
+
+
+def annotations_of(node: ast.AST) -> list[ast.expr]:
+    return [found for field in ("annotation", "returns") if (found := getattr(node, field, None))]
+
+
+def future_annotations(file: ParsedFile) -> list[ScopedNode]:
+    """The file's `from __future__ import annotations`, if it has one."""
+    aliases = file.global_uses("annotations", ast.alias)
+    return [alias for alias in aliases if alias.imported.module == "__future__"]
 
 
 def function_around(spot: ScopedNode) -> ScopedNode | None:
@@ -86,12 +95,8 @@ def _loading(node: ast.AST) -> Iterator[ast.stmt]:
             yield from (found for child in getattr(node, block, []) for found in _loading(child))
 
 
-def _aliases(spot: ScopedNode, name: str) -> list[ScopedNode]:
-    return [binder for binder in spot.file.top.binders.get(name, []) if isinstance(binder.node, ast.alias)]
-
-
 def _packages_of(module: str, importer: str) -> Iterator[str]:
-    """A module loads its packages first. Those that the importer lies in are loading already."""
+    """The packages that load before a module does. Those that the importer lies in are loading already."""
     parts = module.split(".")
     packages = (".".join(parts[:end]) for end in range(1, len(parts)))
     return (package for package in packages if not f"{importer}.".startswith(f"{package}."))

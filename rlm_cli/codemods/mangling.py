@@ -6,7 +6,7 @@ import re
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.parsed_file import ScopedNode, is_docstring, last_name, whole_word
+from rlm_cli.codemods.parsed_file import ScopedNode, last_name, whole_word
 
 _CURE = "Choose a name that does not start with two underscores, or make this edit by hand."
 _SPELLED_OUT = re.compile(r"_([^\W_]\w*?)(__\w+)")
@@ -40,7 +40,7 @@ def follow_private_member(draft: Draft, owner: ScopedNode, old: str, new: str) -
 
 
 def follow_class(draft: Draft, definition: ScopedNode, old: str, new: str) -> None:
-    """Renaming a class renames all its private members with it."""
+    """Follow a class's new name in the mangled names of its private members."""
     names, before, after = draft.names, f"_{old.lstrip('_')}", f"_{new.lstrip('_')}"
     spelling = definition.file.spelling
     private = [name for name in spelling if is_mangled(name) and definition in map(class_around, spelling[name])]
@@ -67,10 +67,10 @@ def _edited(draft: Draft, old: str) -> list[ScopedNode]:
     """The identifiers and strings in which the name was changed."""
     spots = draft.names.spelled(old, ast.alias)
     for file in draft.names.mentioning(old):
-        texts = (spot for spot in file.strings if not (spot.fstring or is_docstring(spot)))
+        texts = (spot for spot in file.strings if not (spot.fstring or spot.is_docstring))
         spots += [spot for spot in texts if whole_word(old).search(spot.node.value)]
         spots += [spot for spot in file.imports if getattr(spot.node, "module", None) == old]
-    return [*(spot for spot in spots if draft.touches(spot.file, spot.span)), *draft.respelled[old]]
+    return [*(spot for spot in spots if draft.touches(spot)), *draft.respelled[old]]
 
 
 def _prefix_at(spot: ScopedNode) -> str:

@@ -1,27 +1,25 @@
-"""Renaming a definition: a global, or a member in every class that overrides it."""
+"""Renames a definition: a member in every class that overrides it, or a global with what depends on its name."""
 
 import ast
 import re
 
-from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.found_by_name import check_definition, check_member
-from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER, GlobalRename, rename_variable
+from rlm_cli.codemods.global_renames import GlobalRename, rename_variable
 from rlm_cli.codemods.inference import class_around, holder_of
 from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.mangling import check_mangling, follow_class, follow_private_member
 from rlm_cli.codemods.mentions import lookups, mentions
 from rlm_cli.codemods.names import Foreign
-from rlm_cli.codemods.overrides import Family, declared_members
+from rlm_cli.codemods.overrides import OverrideFamily, declared_members
 from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, last_name
 from rlm_cli.errors import RlmError
-from rlm_cli.session.run import Run
 
 
-def rename_member(draft: Draft, workspace: Run, owner: ScopedNode, old: str, new: str) -> None:
+def rename_member(draft: Draft, owner: ScopedNode, old: str, new: str) -> None:
     names = draft.names
-    family = Family(names, workspace, owner, old)
-    _check(draft, family, owner, new)
+    family = OverrideFamily(draft, owner, old)
+    _check_clashes(draft, family, owner, new)
     frames = [each.inner for each in family.classes]
     for spot in names.spelled(old, (ast.Name, *DEFINITIONS)):
         if spot.owner(old) in frames:
@@ -38,7 +36,7 @@ def rename_member(draft: Draft, workspace: Run, owner: ScopedNode, old: str, new
     check_mangling(draft, owner, old, new)
     follow_private_member(draft, owner, old, new)
     check_member(draft, family, definition, new)
-    _follow_definition(draft, family.libraries, definition, old, new)
+    _follow_definition(draft, definition, old, new)
     for rival in family.rivals:
         if Foreign("typing.Protocol") in family.foreign_bases:
             draft.leave(rival, f"its class may implement {owner.node.name} without deriving from it")
@@ -46,36 +44,36 @@ def rename_member(draft: Draft, workspace: Run, owner: ScopedNode, old: str, new
             draft.leave(rival, f"its class has a base that is not known, and may derive from {owner.node.name}")
 
 
-def rename_global(draft: Draft, workspace: Run, definition: ScopedNode, old: str, new: str) -> None:
-    GlobalRename(draft, definition.file.module, old, new, definition.file.path).run()
+def rename_global(draft: Draft, definition: ScopedNode, old: str, new: str) -> None:
+    GlobalRename(draft, definition.file.module, old, new, definition.file.path).plan()
     check_mangling(draft, None, old, new)
-    _follow_definition(draft, Libraries(draft.names, workspace), definition, old, new)
+    _follow_definition(draft, definition, old, new)
 
 
-def _follow_definition(draft: Draft, libraries: Libraries, definition: ScopedNode, old: str, new: str) -> None:
+def _follow_definition(draft: Draft, definition: ScopedNode, old: str, new: str) -> None:
     """Deal with what depends on the name without spelling it."""
-    check_definition(draft, libraries, definition, old, new)
+    check_definition(draft, definition, old, new)
     if isinstance(definition.node, ast.ClassDef):
         follow_class(draft, definition, old, new)
         _rename_visitors(draft, old, new)
 
 
 def _rename_visitors(draft: Draft, old: str, new: str) -> None:
-    """Where methods are found by a prefix and a class's `__name__`, as in `visit_Item`, they follow the class."""
+    """Rename the methods that are found by a prefix and the class's `__name__`, such as `visit_Item`."""
     names = draft.names
-    texts = (text for text in names.program.texts.values() if f"_{old}".encode() in text)
+    texts = (text for text in names.index.texts.values() if f"_{old}".encode() in text)
     words = {word.decode() for text in texts for word in re.findall(rb"def (\w+_%s)\(" % old.encode(), text)}
     for word in sorted(words):
         prefix = word.removesuffix(old)
         built = re.compile(rb"['\"]%s(['\"{]|%%s).*\.__name__" % prefix.encode())
-        if any(map(built.search, names.program.texts.values())):
+        if any(map(built.search, names.index.texts.values())):
             for spot in names.spelled(word, (ast.Name, ast.Attribute, *DEFINITIONS)):
                 draft.respell(spot, word, prefix + new)
             for spot in names.spelled(prefix + new, DEFINITIONS):
                 draft.refuse(spot, f"{prefix}{new} is taken, and {word} must follow {old}", CHOOSE_ANOTHER)
 
 
-def _check(draft: Draft, family: Family, owner: ScopedNode, new: str) -> None:
+def _check_clashes(draft: Draft, family: OverrideFamily, owner: ScopedNode, new: str) -> None:
     old = family.member
     if not draft.is_finishing and (special := next((n for n in (old, new) if re.fullmatch(r"__\w+__", n)), None)):
         raise RlmError(f"Python itself calls {special} by that name", "Rename something else, or choose another name.")
@@ -83,14 +81,14 @@ def _check(draft: Draft, family: Family, owner: ScopedNode, new: str) -> None:
         if holder in family.relatives:
             draft.refuse(spot, f"{new} is taken in {holder and holder.node.name}", CHOOSE_ANOTHER)
     for base in family.foreign_bases:
-        if family.libraries.class_has(base, old):
+        if draft.libraries.class_has(base, old):
             draft.refuse(owner, f"{old} overrides a member of {base.name}", "A library's name cannot be changed here.")
-        if family.libraries.class_has(base, new):
+        if draft.libraries.class_has(base, new):
             draft.refuse(owner, f"{new} is taken in the base class {base.name}", CHOOSE_ANOTHER)
 
 
-def _follow_fields(draft: Draft, family: Family, new: str) -> None:
-    """The field of a dataclass or named tuple is also a keyword of its constructor, and of its patterns."""
+def _follow_fields(draft: Draft, family: OverrideFamily, new: str) -> None:
+    """Rename the field of a dataclass or named tuple where it is a keyword of a constructor or a pattern."""
     names, old = draft.names, family.member
     for spot in names.spelled(old, ast.MatchClass):
         if family.has(names.referent(spot.at(spot.node.cls))):
@@ -105,7 +103,7 @@ def _follow_fields(draft: Draft, family: Family, new: str) -> None:
             draft.leave(spot, f"this may set the field {old}")
 
 
-def _follow_texts(draft: Draft, family: Family, new: str) -> None:
+def _follow_texts(draft: Draft, family: OverrideFamily, new: str) -> None:
     names, old, decided = draft.names, family.member, set()
     for lookup in lookups(names, old):
         is_ours = family.has(holder_of(names, lookup.receiver))
@@ -115,7 +113,7 @@ def _follow_texts(draft: Draft, family: Family, new: str) -> None:
             decided.add(lookup.text)
     for mention in mentions(names, old):
         if family.has(mention.holder):
-            draft.splice(mention.file, mention.word, new)
+            draft.splices(mention.file).replace(mention.word, new)
     for relative in family.relatives:
         for spot in (spot for spot in relative.file.strings if class_around(spot) is relative):
             text, targets = spot.node.value, getattr(spot.statement.node, "targets", [])

@@ -1,20 +1,19 @@
-"""Renaming a module or package, or moving it to another package."""
+"""Renames a module or a package, or moves it to another package."""
 
 import ast
 import sys
 
 from rlm_cli.analysis.syntax import dotted_name
-from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER, GlobalRename
+from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
+from rlm_cli.codemods.global_renames import GlobalRename
 from rlm_cli.codemods.indirect_uses import list_unresolved_uses
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
-from rlm_cli.codemods.mentions import is_export
 from rlm_cli.codemods.names import Names, OwnModule
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.codemods.placement import check_moved_files
 from rlm_cli.codemods.redirection import Redirector, Relocation
-from rlm_cli.editing.imports import ImportEdits, module_span, package_of, spelled_from
+from rlm_cli.editing.imports import module_span, relative_name
 from rlm_cli.editing.source import Span
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import is_python, is_within, join
@@ -22,23 +21,20 @@ from rlm_cli.git.paths import is_python, is_within, join
 
 def root_of(names: Names, module: str) -> str:
     """The folder from which a module or package is imported."""
-    name, path = next(item for item in names.program.paths.items() if f"{item[0]}.".startswith(f"{module}."))
+    name, path = next(item for item in names.index.paths.items() if f"{item[0]}.".startswith(f"{module}."))
     return path.removesuffix(".py").removesuffix("/__init__")[: -len(name)].rstrip("/")
 
 
 def stem_for(draft: Draft, module: str, neighbour: str) -> str:
     """The path, less any suffix, of a new module. Packages that it needs are made."""
     names, parts = draft.names, module.split(".")
-    known = next(
-        (".".join(parts[:end]) for end in range(len(parts) - 1, 0, -1) if names.is_module(".".join(parts[:end]))), None
-    )
-    root = root_of(names, known or neighbour)
-    for end in range(1, len(parts)):
-        package = ".".join(parts[:end])
-        if package in names.program.paths and not names.program.paths[package].endswith("__init__.py"):
+    packages = [".".join(parts[:end]) for end in range(1, len(parts))]
+    root = root_of(names, next(filter(names.is_module, reversed(packages)), neighbour))
+    for package in packages:
+        if package in names.index.paths and not names.index.paths[package].endswith("__init__.py"):
             raise RlmError(f"{package} is a module, so it cannot hold {module}", "Name a package, or a new one.")
         if not names.is_module(package):
-            draft.created.add(join(root, "/".join([*parts[:end], "__init__.py"])))
+            draft.created.add(join(root, f"{package.replace('.', '/')}/__init__.py"))
     return join(root, "/".join(parts))
 
 
@@ -48,26 +44,25 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
     if not draft.is_finishing:
         _check_free(names, old, new)
     _move_files(draft, old, new)
-    imports = ImportEdits(draft)
     for path in (path for path in draft.moved if is_python(path)):
         file = names.file(path)
         module = _renamed(file.module, old, new)
-        imports.packages[file] = module if file.is_package else module.rpartition(".")[0]
+        draft.new_packages[file] = module if file.is_package else module.rpartition(".")[0]
     if old_parent == new_parent:
-        GlobalRename(draft, old_parent, old_word, new_word, None).run()
+        GlobalRename(draft, old_parent, old_word, new_word, None).plan()
     else:
-        repointer = Redirector(draft, imports, Relocation(old_parent, old_word, new_parent, new_word, is_module=True))
+        redirector = Redirector(draft, Relocation(old_parent, old_word, new_parent, new_word, is_module=True))
         _move_attributes(draft, old, new)
         if names.member(OwnModule(old_parent), old_word) == OwnModule(old) or not old_parent:
-            repointer.code(skipped=lambda spot: dotted_name(spot.node) == old and _imports_by_path(spot, old))
-        repointer.texts()
-        repointer.tidy()
+            redirector.redirect_code(skipped=lambda spot: dotted_name(spot.node) == old and _imports_by_path(spot, old))
+        redirector.redirect_texts()
+        redirector.update_module_imports()
         list_unresolved_uses(draft, old_parent, old_word, is_module=True)
-        list_leftovers(draft, old_word)
-    for file in dict.fromkeys([*names.mentioning(old_word), *imports.packages]):
+        list_leftovers(draft, old_word, package=old_parent)
+    for file in dict.fromkeys([*names.mentioning(old_word), *draft.new_packages]):
         for statement in file.imports:
-            _respell_path(draft, statement, imports.packages.get(file, package_of(file)), old, new)
-    imports.write()
+            _respell_path(draft, statement, old, new)
+    draft.write_imports()
     if old_word != new_word:
         check_mangling(draft, None, old_word, new_word)
 
@@ -76,8 +71,11 @@ def _check_free(names: Names, old: str, new: str) -> None:
     parent, _, word = new.rpartition(".")
     if f"{new}.".startswith(f"{old}.") and new != old:
         raise RlmError(f"{old} cannot be moved into itself", "Name another package.")
-    if names.is_module(new) or any(word in file.top.binders for file in names.files_of(parent)):
-        raise RlmError(f"{new} is taken", CHOOSE_ANOTHER)
+    if names.is_module(new):
+        raise RlmError(f"{new} is taken by another module or package", CHOOSE_ANOTHER)
+    for binder in (binder for file in names.files_of(parent) for binder in file.top.binders.get(word, [])):
+        how = "imports" if isinstance(binder.node, ast.alias) else "defines"
+        raise RlmError(f"{new} is taken: {parent} {how} something of that name ({binder.where})", CHOOSE_ANOTHER)
     if not parent and word in sys.stdlib_module_names:
         raise RlmError(f"{new} is taken by the standard library", CHOOSE_ANOTHER)
 
@@ -96,8 +94,9 @@ def _renamed(module: str, old: str, new: str) -> str:
     return new + module.removeprefix(old) if f"{module}.".startswith(f"{old}.") else module
 
 
-def _respell_path(draft: Draft, statement: ScopedNode, package: str, old: str, new: str) -> None:
-    file, node = statement.file, statement.node
+def _respell_path(draft: Draft, statement: ScopedNode, old: str, new: str) -> None:
+    """Point an import at the new place of its module, also if it is the importer that moves."""
+    file, node, package = statement.file, statement.node, draft.package_of(statement.file)
     for alias, item in zip(node.names, file.imports_in(node), strict=True):
         full = draft.names.full_name(item.module, file.path)
         module = _renamed(full, old, new)
@@ -107,43 +106,40 @@ def _respell_path(draft: Draft, statement: ScopedNode, package: str, old: str, n
             start = statement.at(alias).span.start
             if module != item.module:
                 kept = f"{item.top}, " if _loses_its_top(draft, statement.at(alias), old, module) else ""
-                draft.splice(file, Span(start, start + len(alias.name)), kept + module)
+                draft.splices(file).replace(Span(start, start + len(alias.name)), kept + module)
             continue
-        was_right = module == item.module and package == package_of(file)
+        was_right = module == item.module and package == file.package
         # The user may have put the relative imports of a moved file right already.
         if not was_right and (draft.names.is_module(full) or not draft.is_finishing):
-            draft.splice(file, module_span(statement), spelled_from(package, module) if node.level else module)
+            written = relative_name(package, module) if node.level else module
+            draft.replace(statement, written, module_span(file.source, statement.span))
         return
 
 
 def _loses_its_top(draft: Draft, alias: ScopedNode, old: str, module: str) -> bool:
-    """`import a.b` also gave `a`, which the file may use for other things."""
+    """Whether the file still needs the `a` that its `import a.b` also bound."""
     top = alias.imported.top
     if alias.node.asname or top in (old, module.partition(".")[0]) or "." not in alias.node.name:
         return False
     is_only = len(alias.owner(top).binders[top]) == 1
-    return is_only and any(
-        not draft.touches(use.file, use.span) for use in alias.file.spelled(top, ast.Name) if not use.fstring
-    )
+    return is_only and any(not use.fstring and not draft.touches(use) for use in alias.file.spelled(top, ast.Name))
 
 
 def _imports_by_path(spot: ScopedNode, old: str) -> bool:
     """Whether `import old`, or of something below it, is what this dotted name rests on."""
     root = old.partition(".")[0]
     binders = (binder for binder in spot.owner(root).binders.get(root, []) if isinstance(binder.node, ast.alias))
-    return any(
-        isinstance(b.above, ast.Import) and not b.node.asname and _renamed(b.node.name, old, "") != b.node.name
-        for b in binders
-    )
+    paths = (binder.node.name for binder in binders if isinstance(binder.above, ast.Import) and not binder.node.asname)
+    return any(f"{path}.".startswith(f"{old}.") for path in paths)
 
 
 def _move_attributes(draft: Draft, old: str, new: str) -> None:
-    """After `import a.b`, each `a.b` is spelled as the import now is."""
+    """Respell each `a.b` that rests on `import a.b`, as that import is respelled."""
     names, word = draft.names, old.rpartition(".")[2]
     for spot in names.spelled(word, (ast.Name, ast.Attribute)):
         if dotted_name(spot.node) == old and _imports_by_path(spot, old):
-            with draft.contained(spot):
-                draft.replace(spot, spot.span, new)
+            with draft.leaving_if_uneditable(spot):
+                draft.replace(spot, new)
     for file in names.files_of(old.rpartition(".")[0]):
-        for spot in (s for s in file.strings if s.node.value == word and is_export(s) and word not in file.top.binders):
+        for spot in file.export_entries(word) if word not in file.top.binders else ():
             draft.refuse(spot, f"`__all__` still promises {word}", "Take it out, or import the module there, first.")

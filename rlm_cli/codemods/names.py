@@ -1,4 +1,7 @@
-"""What an expression refers to, in any scope of any file of one side."""
+"""Works out what an expression refers to, in any scope of any file of one snapshot.
+
+`Program` follows the global names from module to module. This adds local scopes, classes and their members.
+"""
 
 import ast
 import re
@@ -10,9 +13,9 @@ from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.program import Meaning, Origin, Program
 from rlm_cli.analysis.symbols import Symbol
-from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name
+from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
 from rlm_cli.codemods.searching import python_scripts
-from rlm_cli.editing.source import Source
+from rlm_cli.editing.source import SourceText
 from rlm_cli.git.paths import is_python
 from rlm_cli.git.snapshot import Snapshot
 
@@ -35,26 +38,31 @@ class Foreign:
     name: str
 
 
-# A spot is the first that binds the name. None is for what cannot be told.
+# For a definition, this is the first node that binds its name. None stands for what cannot be told.
 Referent = OwnModule | Foreign | ScopedNode | None
 
 
 class Names:
+    """The files of one snapshot, parsed on demand, and the meaning of the names in them."""
+
     def __init__(self, change: CodeChange, side: Snapshot) -> None:
-        self.change, self.side = change, side
-        self.program = Program(change, side, False, as_type_checked=True)
+        self.change, self.side, self.index = change, side, change.index(side)
+        self.program = Program.after(change, side).as_type_checked
         self._files: dict[str, ParsedFile] = {}
         self._following: set[ScopedNode] = set()
         self._lineages: dict[ScopedNode, list[ScopedNode | Foreign | None]] = {}
 
     @cached_property
     def texts(self) -> dict[str, bytes]:
-        """The files that a codemod understands well enough to edit. Mentions in any other are only listed."""
+        """The files that a codemod can edit, for searching. Mentions in any other file are only listed."""
+        return {**self.index.texts, **self._unindexed}
 
-        def is_read(path: str) -> bool:
-            return self.is_code(path) or (path.endswith(DOCUMENTS + _CONFIGS) and not is_changelog(path))
-
-        return dict(self.side.scan(p for p, entry in self.side.entries.items() if entry.is_file and is_read(p)))
+    @cached_property
+    def _unindexed(self) -> dict[str, bytes]:
+        """The scripts, documents and configuration files."""
+        files = (path for path, entry in self.side.entries.items() if entry.is_file)
+        documents = (path for path in files if path.endswith(DOCUMENTS + _CONFIGS) and not is_changelog(path))
+        return dict(self.side.scan(sorted({*documents, *self._scripts})))
 
     @cached_property
     def _scripts(self) -> set[str]:
@@ -63,40 +71,41 @@ class Names:
     def is_code(self, path: str) -> bool:
         return is_python(path) or path in self._scripts
 
-    def source(self, path: str) -> Source:
-        """A file that is not there reads as an empty one."""
-        return Source(path, self.texts.get(path) or self.side.read(path) or b"", self.is_code(path))
+    def source(self, path: str) -> SourceText:
+        """A file's text. One that is not there reads as empty."""
+        return SourceText(self._unindexed.get(path) or self.side.read(path) or b"", self.is_code(path))
 
     def file(self, path: str) -> ParsedFile:
         if path not in self._files:
-            tree = self.change.tree(self.side, path) if self.is_code(path) else None
+            tree = self.index.tree(path) if self.is_code(path) else None
             module = module_name(path, self.side) if is_python(path) else "__main__" if self.is_code(path) else ""
-            self._files[path] = ParsedFile(self.source(path), tree, module)
+            self._files[path] = ParsedFile(path, self.source(path), tree, module)
         return self._files[path]
 
+    def holding(self, word: str) -> list[str]:
+        """The paths of the editable files that hold a word. Nothing is parsed."""
+        # The bytes of letters beyond ASCII depend on the file's encoding.
+        others = (path for path, text in self._unindexed.items() if word.encode() in text or not word.isascii())
+        found = (path for path in others if whole_word(word).search(self.source(path).text))
+        return sorted([*self.index.holding(word), *found])
+
     def mentioning(self, word: str) -> list[ParsedFile]:
-        pattern, spelled = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word.encode())), word.encode()
-        found = (
-            path
-            for path, text in self.texts.items()
-            # The bytes of other letters depend on the file's encoding.
-            if (spelled in text and pattern.search(text)) or (not word.isascii() and word in self.source(path).text)
-        )
-        return [self.file(path) for path in found]
+        return [self.file(path) for path in self.holding(word)]
 
     def spelled(self, word: str, kinds: object) -> list[ScopedNode]:
+        """The nodes of these kinds, in any file, that spell an identifier."""
         return [spot for file in self.mentioning(word) for spot in file.spelled(word, kinds)]
 
     def is_module(self, name: str) -> bool:
-        return name in self.program.paths or name in self.program.packages
+        return name in self.index.paths or name in self.index.packages
 
     def files_of(self, module: str) -> list[ParsedFile]:
         """A module's source and its stub."""
-        path = self.program.paths.get(module)
+        path = self.index.paths.get(module)
         return [self.file(each) for each in ((path, f"{path}i") if path else ()) if each in self.texts]
 
     def full_name(self, module: str, importer: str) -> str:
-        """A script imports the module beside it by a shorter name than the rest of the repository would."""
+        """A module's name for the whole repository. A script imports the module beside it by a shorter one."""
         path = self.program.path_of(module, importer)
         return module_name(path, self.side) if path else module
 
@@ -122,6 +131,7 @@ class Names:
         return None
 
     def bound(self, file: ParsedFile, frame: Frame, name: str) -> Referent:
+        """What a name of this scope refers to."""
         if frame is file.top:
             return self._meant(self.program.resolve(file.path, name), file.path) if file.module else None
         binders = frame.binders[name]
@@ -164,7 +174,7 @@ class Names:
         found, words = [ancestor], [ancestor.node.name]
         for word in words:
             pattern = re.compile(rb"(class\s+\w+\s*[(\[][^:]*?|=\s*[\w.]*)\b%s\b|\b%s as\b" % ((word.encode(),) * 2))
-            for path in (path for path, text in self.texts.items() if word.encode() in text and pattern.search(text)):
+            for path in (path for path in self.holding(word) if pattern.search(self.texts[path])):
                 for spot in self.file(path).spelled(word, (ast.Name, ast.Attribute, ast.alias)):
                     holder = spot.statement
                     if isinstance(holder.node, ast.ClassDef) and holder not in found:
@@ -182,7 +192,7 @@ class Names:
         return Foreign(meaning.name) if meaning.name else None
 
     def _through_alias(self, binder: ScopedNode) -> Referent:
-        """After `Short = Long`, the one is the other."""
+        """Follow an assignment such as `Short = Long`, if nothing else binds the name."""
         value = assigned_value(binder)
         is_only = isinstance(binder.node, ast.Name) and len(binder.frame.binders.get(binder.node.id, ())) == 1
         if not (value and is_only) or binder in self._following:
@@ -194,7 +204,7 @@ class Names:
 
 
 def is_changelog(path: str) -> bool:
-    """A changelog tells of the past, in which the old name was right."""
+    """Whether a file tells of the past, in which the old name was right."""
     return bool(_HISTORY.search(path))
 
 
@@ -205,6 +215,7 @@ def assigned_value(target: ScopedNode) -> ScopedNode | None:
 
 
 def _other_names(spot: ScopedNode) -> Iterator[str]:
+    """The names that an import or an assignment gives to what this node spells."""
     if isinstance(spot.node, ast.alias) and spot.node.asname:
         yield spot.node.asname
     elif isinstance(spot.above, ast.Assign) and spot.above.value is spot.node:

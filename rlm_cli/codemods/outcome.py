@@ -1,4 +1,4 @@
-"""What a codemod hands back."""
+"""Holds what a codemod hands back."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -19,6 +19,8 @@ class Undecided:
 
 @dataclass(frozen=True)
 class Rewrite:
+    """The edited snapshot, with what was done, what was checked first, and what is left for the user."""
+
     description: str
     result: "Snapshot"
     preconditions: tuple[ConditionResult, ...]

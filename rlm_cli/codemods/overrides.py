@@ -1,4 +1,8 @@
-"""The classes that share a member by overriding it, and which uses of its name mean theirs."""
+"""Finds the classes that share a member by overriding it, and decides which uses of its name mean that member.
+
+For `value.add`, the evidence is tried from the cheapest on: the code shows the class of `value`; nothing else has an
+`add`; the type checker knows; the call's arguments, or the other members that are used on `value`, fit only one side.
+"""
 
 import ast
 import contextlib
@@ -7,30 +11,31 @@ from functools import cached_property
 
 from rlm_cli.analysis.scopes import defaults_of
 from rlm_cli.analysis.syntax import FUNCTIONS
+from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.inference import class_around, holder_of, is_class
-from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.names import Foreign, Names, Referent
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
-from rlm_cli.editing.source import UnreadableError
+from rlm_cli.editing.source import UneditableError
 from rlm_cli.git.paths import is_python
-from rlm_cli.session.run import Run
 from rlm_cli.typecheck.pyright.declarations import declarations
 from rlm_cli.typecheck.pyright.program import Position
 
-# None where it could not be decided.
-Verdict = bool | None
+# Whether a use means the target. None where that could not be decided.
+Decision = bool | None
 
 
-class Family:
-    def __init__(self, names: Names, workspace: Run, owner: ScopedNode, member: str, is_alone: bool = False) -> None:
-        """`is_alone` is for a constructor, whose overrides owe it nothing."""
-        self._names, self._workspace, self.member = names, workspace, member
-        self.libraries = Libraries(names, workspace)
+class OverrideFamily:
+    """The classes that must rename a member together, because they override it for each other."""
+
+    def __init__(self, draft: Draft, owner: ScopedNode, member: str, is_alone: bool = False) -> None:
+        """`is_alone` is for a constructor, whose parameters need not match those of its overrides."""
+        names = draft.names
+        self._draft, self._names, self.member = draft, names, member
         # Those that define the member, and those that have it or hand it down.
         self.classes: list[ScopedNode] = [owner]
         self.relatives: dict[ScopedNode, None] = {}
         self._gather(is_alone)
-        # `class Local(base)` is taken for an heir, if nothing else could have given it reason for the name.
+        # A class with an unknown base counts as a subclass if nothing else would explain that it has this member.
         strays = [holder for _, holder in declared_members(names, member) if holder not in self.relatives]
         if strays and not is_alone and all(None in names.lineage(s) for s in strays) and self._is_only_in_own_classes:
             self.classes += [stray for stray in dict.fromkeys(strays) if stray and member in stray.inner.binders]
@@ -66,11 +71,12 @@ class Family:
 
     @cached_property
     def _is_only_in_own_classes(self) -> bool:
-        """No module has the name, and no library's class."""
+        """Whether no module has the name, and no class of a library."""
         is_global = any(self.member in file.top.binders for file in self._names.mentioning(self.member))
-        return not (is_global or self.libraries.have(self.member))
+        return not (is_global or self._draft.libraries.have(self.member))
 
-    def has(self, holder: Referent) -> Verdict:
+    def has(self, holder: Referent) -> Decision:
+        """Whether the member, looked up in this class or module, is the family's."""
         if holder is None or (isinstance(holder, ScopedNode) and not is_class(holder)):
             return None
         if owner := self._names.class_with(holder, self.member):
@@ -78,32 +84,32 @@ class Family:
         # A base class or a mixin may use what only its heirs define.
         return holder in self.relatives or (None if None in self._names.lineage(holder) else False)
 
-    def decide(self, uses: list[ScopedNode]) -> dict[ScopedNode, Verdict]:
+    def decide(self, uses: list[ScopedNode]) -> dict[ScopedNode, Decision]:
         """For each `receiver.member`, whether it is the family's."""
-        verdicts = {use: self.has(holder_of(self._names, use.at(use.node.value))) for use in uses}
-        open_uses = [use for use in uses if verdicts[use] is None]
+        decisions = {use: self.has(holder_of(self._names, use.at(use.node.value))) for use in uses}
+        open_uses = [use for use in uses if decisions[use] is None]
         if open_uses and self.is_unrivalled:
-            return verdicts | dict.fromkeys(open_uses, True)
-        found = declared_at(self._names, self._workspace, open_uses, self.member)
+            return decisions | dict.fromkeys(open_uses, True)
+        found = declared_at(self._draft, open_uses, self.member)
         for use in open_uses:
             answers = {bool(spot and self._is_ours(spot)) for spot in found.get(use, [])}
-            answers = answers or {self._by_its_arguments(use), self._by_its_company(use)} - {None}
-            verdicts[use] = answers.pop() if len(answers) == 1 else None
-        return verdicts
+            answers = answers or {self._by_its_arguments(use), self._by_other_members(use)} - {None}
+            decisions[use] = answers.pop() if len(answers) == 1 else None
+        return decisions
 
     def _is_ours(self, declaration: ScopedNode) -> bool:
         is_member = declaration.frame.is_class or isinstance(declaration.node, ast.Attribute)
         return is_member and class_around(declaration) in self.relatives
 
-    def _by_its_arguments(self, use: ScopedNode) -> Verdict:
-        """An untyped receiver gives itself away by a call that fits only the family's method, or only others."""
-        if getattr(use.above, "func", None) is not use.node or not self._is_only_in_own_classes:
+    def _by_its_arguments(self, use: ScopedNode) -> Decision:
+        """Decide by a call that fits only the family's method, or only the others of its name."""
+        if not use.is_called or not self._is_only_in_own_classes:
             return None
         ours, theirs = (any(_may_accept(d, use.above) for d in side) for side in (self.definitions, self.rivals))
         return ours if ours != theirs else None
 
-    def _by_its_company(self, use: ScopedNode) -> Verdict:
-        """An untyped receiver gives itself away by another member, if only one kind of class has that."""
+    def _by_other_members(self, use: ScopedNode) -> Decision:
+        """Decide by the other members that the function uses on this receiver, if only one side has them."""
         written = ast.dump(use.node.value)
         if not isinstance(use.frame.node, FUNCTIONS) or isinstance(use.node.value, ast.Call):
             return None
@@ -113,14 +119,14 @@ class Family:
                 return None
         attributes = (node for node in ast.walk(use.frame.node) if isinstance(node, ast.Attribute))
         others = {n.attr for n in attributes if use.at(n).frame is use.frame and ast.dump(n.value) == written}
-        verdicts = set()
+        decisions = set()
         for other in others - {self.member}:
             owners = [owner for _, owner in declared_members(self._names, other)]
-            if owners and all(owners) and not self.libraries.have(other):
+            if owners and all(owners) and not self._draft.libraries.have(other):
                 heirs = (heir for owner in owners if owner for heir in self._names.heirs(owner))
                 having = (self._names.class_with(heir, self.member) for heir in heirs)
-                verdicts |= {owner in self.classes for owner in having if owner}
-        return verdicts.pop() if len(verdicts) == 1 else None
+                decisions |= {owner in self.classes for owner in having if owner}
+        return decisions.pop() if len(decisions) == 1 else None
 
 
 def declared_members(names: Names, member: str) -> Iterator[tuple[ScopedNode, ScopedNode | None]]:
@@ -141,15 +147,13 @@ def declared_members(names: Names, member: str) -> Iterator[tuple[ScopedNode, Sc
                 yield spot, None
 
 
-def declared_at(
-    names: Names, workspace: Run, uses: list[ScopedNode], word: str
-) -> dict[ScopedNode, list[ScopedNode | None]]:
-    """What pyright says that each use of the word refers to. None stands for something outside the repository."""
-    positions = {}
+def declared_at(draft: Draft, uses: list[ScopedNode], word: str) -> dict[ScopedNode, list[ScopedNode | None]]:
+    """Where the type checker finds each use of the word declared. None stands for a place outside the repository."""
+    names, positions = draft.names, {}
     for use in (use for use in uses if is_python(use.file.path) and not use.is_in_example):
-        with contextlib.suppress(UnreadableError):
+        with contextlib.suppress(UneditableError):
             source, offset = use.file.source, use.word(word).start
-            before = source.text[source.start_of(line := source.line_at(offset)) : offset]
+            line, before = source.line_at(offset), source.text[source.line_around(offset).start : offset]
             positions[use] = Position(use.file.path, line, len(before.encode("utf-16-le", "replace")) // 2)
 
     def spot_at(position: Position) -> ScopedNode | None:
@@ -157,11 +161,12 @@ def declared_at(
         declaring = (s for s in spots if not s.fstring and not isinstance(getattr(s.node, "ctx", None), ast.Load))
         return next((s for s in declaring if s.file.source.line_at(s.word(word).start) == position.line), None)
 
-    answers = declarations(workspace, names.side, list(positions.values())) if positions else []
+    answers = declarations(draft.run, names.side, list(positions.values())) if positions else []
     return {use: list(map(spot_at, found)) for use, found in zip(positions, answers, strict=True)}
 
 
 def _may_accept(definition: ScopedNode, call: ast.Call) -> bool:
+    """Whether a method's signature allows this call. When in doubt, it does."""
     is_unpacked = any(isinstance(arg, ast.Starred) for arg in call.args) or not all(k.arg for k in call.keywords)
     if not isinstance(definition.node, FUNCTIONS) or definition.node.decorator_list or is_unpacked:
         return True

@@ -1,4 +1,4 @@
-"""Renaming a parameter: in its function and the overrides of that, and wherever a call names it."""
+"""Renames a parameter in its function, in the overrides of that function, and in every call that names it."""
 
 import ast
 import re
@@ -6,17 +6,16 @@ from functools import cached_property
 
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.syntax import FUNCTIONS
-from rlm_cli.codemods.draft import Draft
+from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.found_by_name import is_wrapped
-from rlm_cli.codemods.global_renames import CHOOSE_ANOTHER, rename_variable
+from rlm_cli.codemods.global_renames import rename_variable
 from rlm_cli.codemods.inference import class_around, decorators_of, holder_of, is_class
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
 from rlm_cli.codemods.names import Foreign, assigned_value
-from rlm_cli.codemods.overrides import Family, Verdict, declared_at
-from rlm_cli.codemods.parsed_file import ScopedNode, is_docstring, last_name
+from rlm_cli.codemods.overrides import Decision, OverrideFamily, declared_at
+from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.editing.source import Span
-from rlm_cli.session.run import Run
 
 CONSTRUCTORS = ("__init__", "__new__")
 _VARIABLES = (ast.Name, ast.arg, ast.Nonlocal, ast.ExceptHandler, ast.MatchAs, ast.MatchStar, *FUNCTIONS)
@@ -25,21 +24,20 @@ _DOCUMENTED = r"(?::(?:param|type|arg|keyword)(?: [^:\n]+)? \\?\*{{0,2}}|^[ \t]+
 
 
 class ParameterRename:
-    def __init__(self, draft: Draft, workspace: Run, function: ScopedNode, old: str, new: str) -> None:
-        self._draft, self._names, self._workspace = draft, draft.names, workspace
+    def __init__(self, draft: Draft, function: ScopedNode, old: str, new: str) -> None:
+        self._draft, self._names = draft, draft.names
         self._old, self._new, self._name = old, new, function.node.name
         self._family = None
         if function.frame.is_class and (owner := class_around(function)):
-            self._family = Family(draft.names, workspace, owner, self._name, self._name in CONSTRUCTORS)
+            self._family = OverrideFamily(draft, owner, self._name, self._name in CONSTRUCTORS)
             everywhere = self._family.definitions
         else:
             tops = [function.frame, *(file.top for file in draft.names.files_of(function.file.module))]
             everywhere = [binder for top in dict.fromkeys(tops) for binder in top.binders.get(self._name, [])]
-        self._definitions = [spot for spot in everywhere if isinstance(spot.node, FUNCTIONS)]
-        self._functions = [spot for spot in self._definitions if parameter_of(spot, old)]
-        self._forwarding: dict[ScopedNode, Verdict] = {}
+        self._functions = [spot for spot in everywhere if isinstance(spot.node, FUNCTIONS) and parameter_of(spot, old)]
+        self._forwarding: dict[ScopedNode, Decision] = {}
 
-    def run(self) -> None:
+    def plan(self) -> None:
         for function in self._functions:
             self._rename_inside(function)
         if any(_takes_by_keyword(function, self._old) for function in self._functions):
@@ -49,13 +47,13 @@ class ParameterRename:
         check_mangling(self._draft, class_around(self._functions[0]) if self._functions else None, self._old, self._new)
 
     def _leave_outside_callers(self) -> None:
-        """A template, a decorator or a library's base class may pass the parameter by its name."""
+        """List the templates, decorators and base classes of libraries that may pass the parameter by its name."""
         draft, old, family = self._draft, self._old, self._family
         list_leftovers(draft, old, beside=self._called_as)
         for function in (function for function in self._functions if is_wrapped(draft, function)):
             draft.leave(function, f"a decorator may pass {old} by name")
         for base in family.foreign_bases if family and self._name not in CONSTRUCTORS else ():
-            if family and family.libraries.class_has(base, self._name):
+            if draft.libraries.class_has(base, self._name):
                 draft.leave(self._functions[0], f"{base.name} has {self._name} too, and may pass {old} by name")
 
     def _rename_inside(self, function: ScopedNode) -> None:
@@ -74,9 +72,9 @@ class ParameterRename:
                 draft.leave(spot, f"{spot.node.id}() shows the names of parameters")
         documented = [function, *([class_around(function)] if self._name in CONSTRUCTORS else [])]
         for spot in (spot for spot in file.strings if old in spot.node.value):
-            if is_docstring(spot) and spot.statement.parent in documented:
+            if spot.is_docstring and spot.statement.parent in documented:
                 for found in re.compile(_DOCUMENTED.format(old), re.MULTILINE).finditer(file.source.text, *spot.span):
-                    draft.splice(file, Span(*found.span(1)), new)
+                    draft.splices(file).replace(Span(*found.span(1)), new)
             elif spot.statement is function and re.search(rf"\b{old}\b", spot.node.value):
                 draft.leave(spot, f"this decorator may pass {old} by name")
 
@@ -84,19 +82,19 @@ class ParameterRename:
         draft, old = self._draft, self._old
         keywords = [spot for spot in self._names.spelled(old, ast.keyword) if isinstance(spot.above, ast.Call)]
         callees = {keyword: _callee(keyword) for keyword in keywords}
-        verdicts = self._decide(list(callees.values()))
-        # Where a variable is called, pyright may know whose parameter the keyword is.
-        unknown = [k for k in keywords if verdicts[callees[k]] is None and last_name(callees[k].node) != self._name]
-        found = declared_at(self._names, self._workspace, unknown, old)
+        decisions = self._decide(list(callees.values()))
+        # Where a variable is called, the type checker may know whose parameter the keyword is.
+        unknown = [k for k in keywords if decisions[callees[k]] is None and last_name(callees[k].node) != self._name]
+        found = declared_at(self._draft, unknown, old)
         frames = [function.inner for function in self._functions]
         for keyword, callee in callees.items():
             answers = {bool(spot and spot.frame in frames) for spot in found.get(keyword, [])}
-            verdict = answers.pop() if len(answers) == 1 else verdicts[callee]
-            if verdict and any(other.arg == self._new for other in keyword.above.keywords):
+            decision = answers.pop() if len(answers) == 1 else decisions[callee]
+            if decision and any(other.arg == self._new for other in keyword.above.keywords):
                 draft.refuse(keyword, f"this call already passes {self._new}", CHOOSE_ANOTHER)
-            elif verdict:
+            elif decision:
                 draft.respell(keyword, old, self._new)
-            elif verdict is None:
+            elif decision is None:
                 draft.leave(keyword, f"it is not known whether {ast.unparse(callee.node)} passes {old} to {self._name}")
         others = [k for k in self._names.spelled(self._new, ast.keyword) if isinstance(k.above, ast.Call)]
         if any(function.node.args.kwarg for function in self._functions):
@@ -104,14 +102,15 @@ class ParameterRename:
                 if self._decide([_callee(keyword)])[_callee(keyword)]:
                     draft.refuse(keyword, f"this call already passes {self._new}, to **kwargs", CHOOSE_ANOTHER)
 
-    def _decide(self, callees: list[ScopedNode]) -> dict[ScopedNode, Verdict]:
+    def _decide(self, callees: list[ScopedNode]) -> dict[ScopedNode, Decision]:
         """Whether a keyword that is given to each of these reaches the parameter."""
         methods = [spot for spot in callees if isinstance(spot.node, ast.Attribute) and spot.node.attr == self._name]
         family = self._family if self._name not in CONSTRUCTORS else None
-        verdicts = family.decide(methods) if family else {}
-        return {callee: verdicts[callee] if callee in verdicts else self._reaches(callee) for callee in callees}
+        decisions = family.decide(methods) if family else {}
+        return {callee: decisions[callee] if callee in decisions else self._reaches(callee) for callee in callees}
 
-    def _reaches(self, callee: ScopedNode) -> Verdict:
+    def _reaches(self, callee: ScopedNode) -> Decision:
+        """Whether a keyword that is given to this callee reaches the parameter, perhaps through wrappers."""
         names, node = self._names, callee.node
         meant = names.referent(callee)
         if isinstance(node, ast.Attribute) and (holder := holder_of(names, callee.at(node.value))) and not meant:
@@ -123,8 +122,8 @@ class ParameterRename:
         if is_class(made := holder_of(names, callee)):
             is_instance = made is not meant and last_name(node) not in ("cls", "__class__", "")
             methods = (names.member(made, name) for name in (("__call__",) if is_instance else CONSTRUCTORS))
-            verdicts = [self._is_or_forwards(method) for method in methods if isinstance(method, ScopedNode)]
-            return any(verdicts) or (None if None in verdicts else False)
+            decisions = [self._is_or_forwards(method) for method in methods if isinstance(method, ScopedNode)]
+            return any(decisions) or (None if None in decisions else False)
         if isinstance(meant, ScopedNode) and isinstance(meant.node, FUNCTIONS):
             return self._is_or_forwards(meant)
         if isinstance(meant, Foreign):
@@ -133,13 +132,14 @@ class ParameterRename:
         if isinstance(node, ast.Attribute) and node.attr not in self._called_as:
             # Another method matters only if one of that name hands its keywords on.
             namesakes = (spot for spot in names.spelled(node.attr, FUNCTIONS) if spot.frame.is_class)
-            verdicts = {self._is_or_forwards(spot) for spot in namesakes}
-            if verdicts == {True}:
+            decisions = {self._is_or_forwards(spot) for spot in namesakes}
+            if decisions == {True}:
                 return True
-            return False if verdicts == {False} or (not verdicts and not self._may_be_held) else None
+            return False if decisions == {False} or (not decisions and not self._may_be_held) else None
         return None if self._may_be_held else False
 
-    def _is_or_forwards(self, function: ScopedNode) -> Verdict:
+    def _is_or_forwards(self, function: ScopedNode) -> Decision:
+        """Whether this is the function, or one that only hands its `**kwargs` on to it."""
         if function in self._functions:
             return True
         if not isinstance(function.node, FUNCTIONS):
@@ -150,13 +150,11 @@ class ParameterRename:
         if function not in self._forwarding:
             self._forwarding[function] = False
             uses = [use for use in function.file.spelled(rest.arg, ast.Name) if use.owner(rest.arg) is function.inner]
-            passed = [
-                use.parent for use in uses if use.parent and isinstance(use.above, ast.keyword) and not use.above.arg
-            ]
-            verdicts = set(self._decide([_callee(keyword) for keyword in passed]).values())
+            passed = [use.at(use.above) for use in uses if isinstance(use.above, ast.keyword) and not use.above.arg]
+            decisions = set(self._decide([_callee(keyword) for keyword in passed]).values())
             is_read = any(text.node.value == self._old and function in text.upwards() for text in function.file.strings)
-            is_sure = verdicts == {True} and not is_read
-            self._forwarding[function] = True if is_sure else False if verdicts <= {False} else None
+            is_sure = decisions == {True} and not is_read
+            self._forwarding[function] = True if is_sure else False if decisions <= {False} else None
         return self._forwarding[function]
 
     @cached_property
@@ -172,13 +170,13 @@ class ParameterRename:
         uses = (use for name in self._called_as for use in self._names.spelled(name, (ast.Name, ast.Attribute)))
         is_decorated = any({*decorators_of(f)} - {"staticmethod", "classmethod", "overload"} for f in self._functions)
         is_special = self._name in (*CONSTRUCTORS, "__call__")
-        return is_special or is_decorated or any(getattr(use.above, "func", None) is not use.node for use in uses)
+        return is_special or is_decorated or any(not use.is_called for use in uses)
 
     def _leave_unpacked(self) -> None:
-        """A dict that is unpacked into a call may hold the name as text."""
+        """List the dicts that are unpacked into a call and may hold the name. A literal one is edited."""
         draft, old, is_unpacked = self._draft, self._old, False
         uses = (use for name in self._called_as for use in self._names.spelled(name, (ast.Name, ast.Attribute)))
-        for use in (use for use in uses if getattr(use.above, "func", None) is use.node):
+        for use in (use for use in uses if use.is_called):
             for keyword in (k for k in use.above.keywords if k.arg is None and self._reaches(use) is not False):
                 keys = [key for key in getattr(keyword.value, "keys", []) if getattr(key, "value", None) == old]
                 function = use.frame.node
@@ -191,7 +189,7 @@ class ParameterRename:
                 is_unpacked = True
         for file in self._names.mentioning(old) if is_unpacked else ():
             for spot in (spot for spot in file.strings if spot.node.value == old and not spot.fstring):
-                if not draft.touches(file, spot.span):
+                if not draft.touches(spot):
                     draft.leave(spot, f"this may be a key that reaches {self._name} through **kwargs")
 
 
@@ -204,6 +202,7 @@ def _takes_by_keyword(function: ScopedNode, name: str) -> bool:
 
 
 def _callee(keyword: ScopedNode) -> ScopedNode:
+    """What a keyword is passed to, looking through `functools.partial`."""
     call = keyword.above
     if not isinstance(call, ast.Call):
         return keyword

@@ -1,4 +1,8 @@
-"""One file's nodes, each with its parent, its scope and its place. Code in strings is read with the rest."""
+"""Gives each node of a file its parent, its scope and its place. Code in strings is read along with the rest.
+
+Variables that hold a `ScopedNode` are called `spot`. In `def f(n=n): ...` three spots spell a name: `f` and the default
+`n` have the module's frame, and the parameter `n` has the function's.
+"""
 
 import ast
 import re
@@ -10,17 +14,9 @@ from typing import Any
 from rlm_cli.analysis.imports import Import, imports_of
 from rlm_cli.analysis.scopes import COMPREHENSIONS, bound_by, evaluated_outside
 from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name
-from rlm_cli.codemods.embedded import (
-    DoctestExample,
-    FString,
-    Locate,
-    code_blocks_in,
-    examples_in,
-    expression_at,
-    inside_quotes,
-    locator,
-)
-from rlm_cli.editing.source import Source, Span, UnreadableError
+from rlm_cli.codemods import embedded
+from rlm_cli.codemods.embedded import DoctestExample, FString, Locate, inside_quotes
+from rlm_cli.editing.source import SourceText, Span, UneditableError
 
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _SCOPES = (*DEFINITIONS, ast.Lambda, *COMPREHENSIONS)
@@ -30,7 +26,7 @@ _GENERICS = re.compile(r"Optional|Union|List|Dict|Set|Tuple|Type|Callable|Iterab
 
 @dataclass(eq=False)
 class Frame:
-    """A scope. That of a docstring's examples has the string as its node."""
+    """A scope, with the nodes that bind each name in it. The examples of one docstring share one, too."""
 
     node: ast.AST
     parent: "Frame | None"
@@ -51,7 +47,7 @@ class Frame:
         yield from self.parent.outwards() if self.parent else ()
 
     def owner(self, name: str) -> "Frame":
-        """The scope in which a name that is used here is found: failing all others, the module."""
+        """The scope in which a name that is used here is found. Failing all others, that is the module."""
         *inner, top = self.outwards()
         for frame in inner:
             if frame.declared.get(name) is ast.Global:
@@ -63,18 +59,30 @@ class Frame:
 
 @dataclass(eq=False)
 class ScopedNode:
+    """A syntax node, with the nodes around it and the scope that evaluates it."""
+
     node: Any
     parent: "ScopedNode | None"
     frame: Frame
     file: "ParsedFile"
     locate: Locate
     is_annotation: bool = False
+    # It is part of an annotation that is written as a string.
     is_quoted: bool = False
     fstring: FString | None = None
 
     @property
     def span(self) -> Span:
         return self.locate(self.node)
+
+    @property
+    def located(self) -> "ScopedNode":
+        """The nearest node that surely has a place. Those inside an f-string may not."""
+        return next(spot for spot in self.upwards() if not spot.fstring and hasattr(spot.node, "lineno"))
+
+    @property
+    def where(self) -> str:
+        return f"{self.file.path}:{self.file.source.line_at(self.located.span.start)}"
 
     @property
     def above(self) -> Any:
@@ -89,9 +97,12 @@ class ScopedNode:
         return any(frame.is_example for frame in self.frame.outwards())
 
     @property
-    def is_label(self) -> bool:
-        """Whether this is the text that `f"{name=}"` prints before the value."""
-        return bool(self.fstring) and self.node.value.rstrip().endswith("=")
+    def is_called(self) -> bool:
+        return isinstance(self.above, ast.Call) and self.above.func is self.node
+
+    @property
+    def is_docstring(self) -> bool:
+        return isinstance(self.above, ast.Expr) and not self.is_in_example
 
     @property
     def inner(self) -> Frame:
@@ -104,6 +115,9 @@ class ScopedNode:
             yield spot
             spot = spot.parent
 
+    def is_inside(self, other: "ScopedNode") -> bool:
+        return other in self.upwards()
+
     def at(self, node: ast.AST) -> "ScopedNode":
         return self.file.spots[node]
 
@@ -112,16 +126,16 @@ class ScopedNode:
         node, (start, end) = self.node, self.span
         spans = [Span(*found.span()) for found in whole_word(name).finditer(self.file.source.text, start, end)]
         if not spans:
-            raise UnreadableError
+            raise UneditableError
         return spans[-1 if isinstance(node, ast.Attribute | ast.MatchAs) else 0]
 
     def owner(self, name: str) -> Frame:
-        """The scope that has the name. A class body sees the outer one until it has bound its own."""
+        """The scope that has the name here. A class body or a doctest sees the outer one until it binds its own."""
         frame = self.frame.owner(name)
         if frame.parent and (frame.is_class or frame.is_example) and self not in frame.binders[name]:
             order = self.file.order
             first = frame.binders[name][0].statement
-            is_header = first in self.upwards() and self.frame is frame
+            is_header = self.is_inside(first) and self.frame is frame
             if is_header or (self.frame is frame and order[self.node] < order[first.node]):
                 return next(outer for outer in frame.parent.outwards() if not outer.is_class).owner(name)
         return frame
@@ -134,10 +148,11 @@ class ScopedNode:
 
 
 class ParsedFile:
-    def __init__(self, source: Source, tree: ast.Module | None, module: str) -> None:
-        """Without a tree the file is a document, and only its examples are read."""
-        self.source, self.path, self.module, self.is_python = source, source.path, module, source.is_python
-        self.is_package = source.path.rpartition("/")[2].startswith("__init__.")
+    """One file's text and nodes. Without a tree it is taken for a document, and only its examples are read."""
+
+    def __init__(self, path: str, source: SourceText, tree: ast.Module | None, module: str) -> None:
+        self.path, self.source, self.module = path, source, module
+        self.is_python, self.is_package = bool(module), path.rpartition("/")[2].startswith("__init__.")
         self.tree = tree or ast.Module([], [])
         self.top = Frame(self.tree, None)
         self.spots: dict[ast.AST, ScopedNode] = {}
@@ -149,19 +164,32 @@ class ParsedFile:
         self.byte_strings: list[ScopedNode] = []
         self.imports: list[ScopedNode] = []
         self.examples: list[tuple[DoctestExample, Frame]] = []
-        root = ScopedNode(self.tree, None, self.top, self, locator(source))
+        root = ScopedNode(self.tree, None, self.top, self, source.span_of)
         self._pending = [root]
         if tree is None:
-            examples = [*examples_in(source, Span(0, len(source.text))), *code_blocks_in(source)]
+            examples = [*embedded.examples_in(source, Span(0, len(source.text))), *embedded.code_blocks_in(source)]
             self._read_examples(root, sorted(examples, key=lambda example: example.span))
         while self._pending:
             self._visit(self._pending.pop())
+
+    @property
+    def package(self) -> str:
+        return self.module if self.is_package else self.module.rpartition(".")[0]
 
     def imports_in(self, statement: ast.stmt) -> list[Import]:
         return list(imports_of(ast.Module([statement], []), self.module, self.is_package))
 
     def spelled(self, name: str, kinds: Any) -> list[ScopedNode]:
         return [spot for spot in self.spelling.get(name, ()) if isinstance(spot.node, kinds)]
+
+    def global_uses(self, name: str, kinds: Any = ast.Name) -> list[ScopedNode]:
+        return [spot for spot in self.spelled(name, kinds) if spot.owner(name) is self.top]
+
+    def export_entries(self, name: str) -> list[ScopedNode]:
+        """The strings by which `__all__` lists a name."""
+        uses = (spot.statement for spot in self.spelled("__all__", ast.Name) if spot.frame is self.top)
+        lists = [spot for spot in uses if isinstance(spot.node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr)]
+        return [s for s in self.strings if s.node.value == name and s.frame is self.top and s.statement in lists]
 
     def _visit(self, spot: ScopedNode) -> None:
         node = spot.node
@@ -209,12 +237,12 @@ class ParsedFile:
         if isinstance(spot.above, ast.JoinedStr) or spot.is_quoted:
             self.strings += [] if spot.is_quoted else [spot]
         elif spot.is_annotation and not spot.fstring:
-            if found := expression_at(self.source, inside_quotes(self.source, spot.span)):
+            if found := embedded.expression_at(self.source, inside_quotes(self.source, spot.span)):
                 self._pending.append(ScopedNode(found[0], spot, spot.frame, self, found[1], True, True))
         else:
             self.strings.append(spot)
-            if ">>> " in spot.node.value and not spot.fstring and is_docstring(spot):
-                self._read_examples(spot, examples_in(self.source, inside_quotes(self.source, spot.span)))
+            if ">>> " in spot.node.value and not spot.fstring and spot.is_docstring:
+                self._read_examples(spot, embedded.examples_in(self.source, inside_quotes(self.source, spot.span)))
 
     def _read_examples(self, holder: ScopedNode, examples: Iterable[DoctestExample]) -> None:
         frame, spots = Frame(ast.Constant(""), self.top), []
@@ -226,10 +254,6 @@ class ParsedFile:
 
 def whole_word(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-
-
-def is_docstring(spot: ScopedNode) -> bool:
-    return isinstance(spot.above, ast.Expr) and not spot.is_in_example
 
 
 def last_name(node: ast.AST) -> str:
@@ -249,7 +273,7 @@ def _spelled_by(node: ast.AST) -> list[str]:
 
 
 def _belongs_outside(spot: ScopedNode, field: str) -> bool:
-    """Parts that the scope around evaluates, though they hang below a node of the inner one."""
+    """Whether the scope around evaluates this part, though it hangs below a node of the inner scope."""
     if isinstance(spot.node, ast.comprehension):
         return field == "iter" and spot.above.generators[0] is spot.node
     if isinstance(spot.node, ast.arguments):

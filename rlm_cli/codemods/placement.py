@@ -42,7 +42,7 @@ def check_new_paths(draft: Draft) -> None:
 
 
 def check_moved_files(draft: Draft, before: str, after: str) -> None:
-    """`before` and `after` are the paths of the module or package, less any suffix."""
+    """Check a module or package that moves from the path `before` to `after`, each less any suffix."""
     names = draft.names
     if not draft.is_finishing:
         if path := next((path for path in draft.moved if names.side.entries[path].mode == SUBMODULE), None):
@@ -92,7 +92,7 @@ def _left_behind(draft: Draft, file: ParsedFile) -> str | None:
 
 
 def _check_links(draft: Draft, before: str, after: str) -> None:
-    """Every symbolic link must lead to the same thing after the move."""
+    """Refuse unless every symbolic link will lead to the same thing after the move."""
     side = draft.names.side
     links = {path: entry.id for path, entry in side.entries.items() if entry.mode == SYMLINK}
     for path, content in zip(links, side.repository.read_blobs(list(links.values())), strict=True):

@@ -1,4 +1,4 @@
-"""Finding the one thing that a request names."""
+"""Finds the one definition or module that a request names, or says why there is not exactly one."""
 
 import re
 from dataclasses import dataclass
@@ -40,16 +40,15 @@ def find_target(names: Names, written: str, kind: str | None) -> Target:
         listed = some_of(sorted(f"{target.name} ({target.kind})" for target in found), _MOST_LISTED)
         raise RlmError(f"{written} is ambiguous: it could be {listed}", "Give its full name.")
     if not found:
-        raise RlmError(
-            f"There is no function, class, constant, method or module named {written}", _hint(names, written)
-        )
+        cause = f"There is no function, class, constant, method or module named {written}"
+        raise RlmError(cause, _hint(names, written))
     return found[0]
 
 
 def modules_named(names: Names, written: str) -> list[str]:
-    modules = {*names.program.paths, *names.program.packages}
+    modules = {*names.index.paths, *names.index.packages}
     # A path is written from the repository's top, which may be above the root of its modules.
-    by_path = {module for module, path in names.program.paths.items() if _as_dotted(path) == written}
+    by_path = {module for module, path in names.index.paths.items() if _as_dotted(path) == written}
     return sorted(by_path | {module for module in modules if f".{module}".endswith(f".{written}")})
 
 
@@ -79,7 +78,7 @@ def _as_target(names: Names, symbol: Symbol) -> list[Target]:
 
 
 def _overrides(names: Names, target: Target, other: Target) -> bool:
-    """Both are renamed whichever is meant."""
+    """Whether one member overrides the other, so that both are renamed whichever is meant."""
     mine, theirs = (each.definition and class_around(each.definition) for each in (target, other))
     return theirs in names.ancestry(mine)[1:] and not target.name.endswith("__")
 
@@ -90,7 +89,7 @@ def _as_dotted(path: str) -> str:
 
 def _hint(names: Names, written: str) -> str:
     word, known = written.rpartition(".")[2], {}
-    for path, text in names.program.texts.items():
+    for path, text in names.index.texts.items():
         module = module_name(path, names.side)
         for name in (module.rpartition(".")[2], *(found.decode() for found in _DEFINED.findall(text))):
             known.setdefault(name, []).append(path)
@@ -99,8 +98,6 @@ def _hint(names: Names, written: str) -> str:
     full = {symbol.name for symbol in symbols if symbol.name.rpartition(".")[2] in nearest}
     ends = {".".join(name.split(".")[-written.count(".") - 1 :]): name for name in sorted(full)}
     best = get_close_matches(written, ends, 1, 0)
-    return (
-        f"Did you mean {ends[best[0]]}?"
-        if best
-        else "Check the spelling; locals and instance attributes cannot be named."
-    )
+    if not best:
+        return "Check the spelling; locals and instance attributes cannot be named."
+    return f"Did you mean {ends[best[0]]}?"

@@ -1,4 +1,4 @@
-"""Finishing the renames and moves that a change began."""
+"""Finishes the renames and moves that a change began, by bringing along the code that still uses the old names."""
 
 import ast
 from collections.abc import Callable, Iterator
@@ -16,16 +16,15 @@ from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types
 from rlm_cli.codemods.member_renames import rename_global, rename_member
-from rlm_cli.codemods.mentions import is_export
 from rlm_cli.codemods.module_moves import relocate_module, root_of
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.outcome import Rewrite, Undecided
 from rlm_cli.codemods.parameter_renames import ParameterRename, parameter_of
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.codemods.planning import preconditions, with_parser
-from rlm_cli.codemods.redirection import Redirector, Relocation, as_wanted
-from rlm_cli.codemods.required_imports import Need, Supplies
-from rlm_cli.editing.imports import ImportEdits, ImportedName
+from rlm_cli.codemods.redirection import Redirector, Relocation, imported_name
+from rlm_cli.codemods.required_imports import RequiredImport, add_required_imports
+from rlm_cli.editing.imports import ImportedName
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import join
 from rlm_cli.git.snapshot import Snapshot
@@ -33,25 +32,25 @@ from rlm_cli.session.run import Run
 
 
 @dataclass(frozen=True)
-class _Step:
+class _BegunEdit:
     description: str
-    # Gives the edits to make, if the step still applies to that side.
+    # Gives the edits to make, if the edit still applies to that side.
     plan: Callable[[Names], Draft | None]
 
 
-def finish(change: CodeChange, workspace: Run) -> Rewrite | None:
-    change = with_parser(change, workspace)
+def finish(change: CodeChange, run: Run) -> Rewrite | None:
+    change = with_parser(change, run)
     names, done, undecided = Names(change, change.head), [], []
-    for step in _Steps(change, workspace).all():
+    for edit in _BegunEdits(change, run).all():
         try:
-            draft = step.plan(names)
+            draft = edit.plan(names)
             side, left = draft.finish() if draft else (names.side, [])
         except RlmError:  # The checks will report what stays broken.
             continue
         undecided += left
         if side != names.side:
             names = Names(change, side)
-            done.append(step.description)
+            done.append(edit.description)
     if not done:
         return None
     conditions = preconditions("the change itself shows what became what", "the change has taken it")
@@ -59,43 +58,43 @@ def finish(change: CodeChange, workspace: Run) -> Rewrite | None:
     return Rewrite(f"finish: {'; '.join(dict.fromkeys(done))}", names.side, conditions, places)
 
 
-class _Steps:
-    """Where pyright or the files' places matter, the user's own edit is taken back in scratch space and then redone."""
+class _BegunEdits:
+    """Finds what the change began. An edit is often taken back in a scratch snapshot, and then redone in full."""
 
-    def __init__(self, change: CodeChange, workspace: Run) -> None:
-        self._change, self._workspace = change, workspace
+    def __init__(self, change: CodeChange, run: Run) -> None:
+        self._change, self._run = change, run
         self._pairs = [pair for pair in change.pairs.forward.items() if pair[1].path.endswith(".py")]
         self._base = Names(change, change.base)
 
-    def all(self) -> Iterator[_Step]:
-        """Outermost first, since each kind is found through the kinds before it."""
+    def all(self) -> Iterator[_BegunEdit]:
+        """Modules come first, then globals, members and parameters, since each is found through those before it."""
         for old, new in self._modules().items():
-            yield _Step(f"rename {old} to {new}", partial(self._module, old, new))
+            yield _BegunEdit(f"rename {old} to {new}", partial(self._module, old, new))
         tops = [(old, new) for old, new in self._pairs if old.qualname and not old.owner and not new.owner]
         for old, new in tops:
             if self._change.new_path(old.path) != new.path:
-                yield _Step(f"move {old.name} to {new.module}", partial(self._move, old, new))
+                yield _BegunEdit(f"move {old.name} to {new.module}", partial(self._move, old, new))
             elif old.short_name != new.short_name:
-                yield _Step(f"rename {old.name} to {new.short_name}", partial(self._global, old, new))
+                yield _BegunEdit(f"rename {old.name} to {new.short_name}", partial(self._global, old, new))
         for old, new in self._pairs:
             if old.owner and new.owner and old.short_name != new.short_name:
-                yield _Step(f"rename {old.name} to {new.short_name}", partial(self._member, old, new))
-        head = Program(self._change, self._change.head, False)
+                yield _BegunEdit(f"rename {old.name} to {new.short_name}", partial(self._member, old, new))
+        head = Program.after(self._change)
         for old, new in self._pairs:
             if old.is_function and (before := self._base.program.function(old)) and (after := head.function(new)):
                 for was, now in pair_parameters(before.args, after.args).renamed.items():
-                    yield _Step(
-                        f"rename parameter {was} of {new.name} to {now}", partial(self._parameter, new, was, now)
-                    )
+                    description = f"rename parameter {was} of {new.name} to {now}"
+                    yield _BegunEdit(description, partial(self._parameter, new, was, now))
 
     def _modules(self) -> dict[str, str]:
-        """A package that moved as a whole counts once."""
+        """The new name of each module that moved. A package that moved as a whole counts once."""
         head, found = Names(self._change, self._change.head), {}
         for old, new in ((a.module, b.module) for a, b in self._pairs if not a.qualname and a.module != b.module):
-            while (before := old.rpartition("."))[2] == (after := new.rpartition("."))[2] and before[0] and after[0]:
-                if head.is_module(before[0]) or self._base.is_module(after[0]):
+            while "." in old and "." in new:
+                (old_parent, old_word), (new_parent, new_word) = old.rsplit(".", 1), new.rsplit(".", 1)
+                if old_word != new_word or head.is_module(old_parent) or self._base.is_module(new_parent):
                     break
-                old, new = before[0], after[0]
+                old, new = old_parent, new_parent
             # git pairs empty files by chance.
             if not head.is_module(old) and not self._base.is_module(new):
                 found.setdefault(old, new)
@@ -108,7 +107,7 @@ class _Steps:
         was = join(root_of(self._base, old), old.replace(".", "/"))
         paths = (p for p in names.side.entries if p in (f"{now}.py", f"{now}.pyi") or p.startswith(f"{now}/"))
         back = {path: was + path.removeprefix(now) for path in paths}
-        draft = Draft(Names(self._change, names.side.with_moved(back)), is_finishing=True)
+        draft = Draft(Names(self._change, names.side.with_moved(back)), self._run, is_finishing=True)
         relocate_module(draft, old, new)
         draft.created.clear()
         draft.moved = {old_path: path for path, old_path in back.items()}
@@ -117,35 +116,41 @@ class _Steps:
     def _global(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
         if _still_binds(names.file(new.path), old.short_name) or not (definition := names.definition(new)):
             return None
-        draft = Draft(names, is_finishing=True)
-        rename_global(draft, self._workspace, definition, old.short_name, new.short_name)
+        draft = Draft(names, self._run, is_finishing=True)
+        rename_global(draft, definition, old.short_name, new.short_name)
         return draft
 
     def _move(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
-        draft = Draft(names, is_finishing=True)
+        draft = Draft(names, self._run, is_finishing=True)
         source, destination = names.file(self._change.new_path(old.path) or old.path), names.file(new.path)
-        imports, needs, name = ImportEdits(draft), [], old.short_name
+        needs, name = [], old.short_name
         is_relative = imports_relatively(names, source)
         if not _still_binds(source, name):
-            repointer = Redirector(draft, imports, Relocation(source.module, name, new.module, new.short_name))
-            repointer.code()
+            redirector = Redirector(draft, Relocation(source.module, name, new.module, new.short_name))
+            redirector.redirect_code()
             uses = _unbound_uses(source, name)
-            listed = any(text.node.value == name and is_export(text) for text in source.strings)
+            listed = bool(source.export_entries(name))
             alias = name if name != new.short_name else None
             if uses or listed:
-                needs.append(Need(source, ImportedName(new.module, new.short_name, alias, is_relative), uses, listed))
-            repointer.texts(is_still_bound=bool(needs))
-            repointer.tidy()
+                needs.append(
+                    RequiredImport(source, ImportedName(new.module, new.short_name, alias, is_relative), uses, listed)
+                )
+            redirector.redirect_texts(is_still_bound=bool(needs))
+            redirector.update_module_imports()
             list_leftovers(draft, name, beside=[source.module.rpartition(".")[2]])
         before, moved = self._base.file(old.path), names.definition(new)
         for other, binders in before.top.binders.items():
-            uses = tuple(use for use in _unbound_uses(destination, other) if moved and moved.statement in use.upwards())
+            uses = tuple(use for use in _unbound_uses(destination, other) if moved and use.is_inside(moved.statement))
             if uses and isinstance(binders[0].node, ast.alias):
-                needs.append(Need(destination, as_wanted(binders[0]), uses, is_for_types=is_only_for_types(binders[0])))
+                needs.append(
+                    RequiredImport(
+                        destination, imported_name(binders[0]), uses, is_for_types=is_only_for_types(binders[0])
+                    )
+                )
             elif uses and other in source.top.binders:
-                needs.append(Need(destination, ImportedName(source.module, other, None, is_relative), uses))
-        Supplies(draft, imports, LoadOrder(names)).meet(needs)
-        imports.write()
+                needs.append(RequiredImport(destination, ImportedName(source.module, other, None, is_relative), uses))
+        add_required_imports(draft, LoadOrder(names), needs)
+        draft.write_imports()
         return draft
 
     def _member(self, old: Symbol, new: Symbol, names: Names) -> Draft | None:
@@ -160,7 +165,7 @@ class _Steps:
         draft = self._taken_back(names, binders, now, was)
         if not (definition := draft.names.definition(replace(new, qualname=f"{new.owner}.{was}"))):
             return None
-        rename_member(draft, self._workspace, definition.at(definition.frame.node), was, now)
+        rename_member(draft, definition.at(definition.frame.node), was, now)
         return draft
 
     def _parameter(self, symbol: Symbol, was: str, now: str, names: Names) -> Draft | None:
@@ -170,28 +175,28 @@ class _Steps:
             return None
         draft = self._taken_back(names, [parameter], now, was)
         if function := draft.names.definition(symbol):
-            ParameterRename(draft, self._workspace, function, was, now).run()
+            ParameterRename(draft, function, was, now).plan()
         return draft
 
     def _taken_back(self, names: Names, spots: list[ScopedNode], now: str, was: str) -> Draft:
-        draft = Draft(names, is_finishing=True)
+        """A new draft, on a snapshot in which these nodes have their old name again."""
+        draft = Draft(names, self._run, is_finishing=True)
         for spot in spots:
             draft.respell(spot, now, was)
-        return Draft(Names(self._change, draft.finish()[0]), is_finishing=True)
+        return Draft(Names(self._change, draft.finish()[0]), self._run, is_finishing=True)
 
 
 def _still_binds(file: ParsedFile, name: str) -> bool:
-    """The user left an alias or a re-export, so the old name is meant to go on working."""
+    """Whether the user left an alias or a re-export, so that the old name is meant to go on working."""
     return name in file.top.binders
 
 
 def _unbound_uses(file: ParsedFile, name: str) -> tuple[ScopedNode, ...]:
-    uses = file.spelled(name, ast.Name) if name not in file.top.binders else []
-    return tuple(use for use in uses if use.owner(name) is file.top)
+    return () if name in file.top.binders else tuple(file.global_uses(name))
 
 
 def _found_again(item: Undecided, side: Snapshot) -> Undecided:
-    """Later steps may have added lines above it."""
+    """The same place in the final result, where later edits may have added lines above it."""
     lines = source_lines(side.read(item.place.path) or b"")
     same = (number for number, line in enumerate(lines, 1) if line.strip() == item.place.source)
     line = min(same, key=lambda number: abs(number - item.place.line), default=item.place.line)

@@ -1,17 +1,29 @@
-"""The work that needs concrete syntax, done by libcst on one statement or literal at a time."""
+"""Does the few jobs that need concrete syntax, with libcst, on one statement or literal at a time.
+
+libcst is slow to load, so import this module only where it is about to be used.
+"""
 
 import ast
-from collections.abc import Callable
+from typing import NamedTuple
 
 import libcst as cst
 from libcst import matchers
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from rlm_cli.editing.source import Lines, Span, UnreadableError
+from rlm_cli.editing.source import Lines, Span, UneditableError
 
 
-def fields_of(file: Lines, literal: Span) -> list[tuple[Span, Span, Span | None, bool]]:
-    """For each field of an f-string: itself, its expression, its `=`, and whether it says how to format."""
+class FStringField(NamedTuple):
+    """A replacement field of an f-string."""
+
+    span: Span
+    expression: Span
+    # The `=` of a field that prints its own text, with the blanks after it.
+    equals: Span | None
+    has_format: bool
+
+
+def fields_of(file: Lines, literal: Span) -> list[FStringField]:
     text = Lines(f"({file[literal]})")
     wrapper = MetadataWrapper(_parsed(text.text), unsafe_skip_copy=True)
     positions = wrapper.resolve(PositionProvider)
@@ -28,17 +40,17 @@ def fields_of(file: Lines, literal: Span) -> list[tuple[Span, Span, Span | None,
             at = file.text.index("=", span(field.expression).end)
             equals = Span(at, at + 1 + len(wrapper.module.code_for_node(field.equal.whitespace_after)))
         has_format = field.conversion is not None or field.format_spec is not None
-        fields.append((span(field), span(field.expression), equals, has_format))
+        fields.append(FStringField(span(field), span(field.expression), equals, has_format))
     return fields
 
 
-def without_names(statement: str, is_dropped: Callable[[int], bool]) -> str:
-    """An import statement without some of its names, by position. The rest keep their layout and comments."""
+def without_names(statement: str, dropped: list[bool]) -> str:
+    """An import statement without the names that `dropped` marks. The rest keep their layout and comments."""
     module = _parsed(statement)
     line = cst.ensure_type(module.body[0], cst.SimpleStatementLine)
     node = line.body[0]
     assert isinstance(node, cst.Import | cst.ImportFrom) and not isinstance(node.names, cst.ImportStar)
-    kept = _without(list(node.names), is_dropped)
+    kept = _without(list(node.names), dropped)
     return module.with_changes(body=[line.with_changes(body=[node.with_changes(names=kept)])]).code
 
 
@@ -50,14 +62,12 @@ def without_text(sequence: str, text: str) -> str:
     node = inner if isinstance(inner, cst.List | cst.Tuple) else outer
     values = [element.value for element in node.elements]
     dropped = [isinstance(value, cst.SimpleString) and ast.literal_eval(value.value) == text for value in values]
-    kept = _without(list(node.elements), dropped.__getitem__)
-    if node is not outer:
-        return module.code_for_node(node.with_changes(elements=kept))
-    return module.code_for_node(cst.Tuple(kept))
+    kept = _without(list(node.elements), dropped)
+    return module.code_for_node(cst.Tuple(kept) if node is outer else node.with_changes(elements=kept))
 
 
-def _without(items: list, is_dropped: Callable[[int], bool]) -> list:
-    kept = [item for index, item in enumerate(items) if not is_dropped(index)]
+def _without(items: list, dropped: list[bool]) -> list:
+    kept = [item for item, is_dropped in zip(items, dropped, strict=True) if not is_dropped]
     if kept and kept[-1] is not items[-1]:
         # A comma holds both its line's comment and the layout of what follows, here the closing bracket.
         comma = items[-1].comma
@@ -75,7 +85,7 @@ def _parsed(text: str) -> cst.Module:
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic of the native parser is no Exception.
-        raise UnreadableError from error
+        raise UneditableError from error
     if module.code != text:
-        raise UnreadableError
+        raise UneditableError
     return module

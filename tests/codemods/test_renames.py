@@ -4,7 +4,8 @@ import sys
 import pytest
 from support.rewriting import assert_becomes, contents, project, rewritten
 
-from rlm_cli.codemods import Request, overrides, parse_request
+from rlm_cli.codemods import overrides, parse_request
+from rlm_cli.codemods.operations import Move, Rename, RenameParameter
 from rlm_cli.errors import RlmError
 
 RENAMES = {}
@@ -444,12 +445,12 @@ def test_an_unsafe_rename_is_refused_with_the_reason(repo, request_text, message
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Rename the function `shop.cart.total()` to 'amount'.", Request("rename", "shop.cart.total", "amount", kind="function")),
-        ("rename total in shop/cart.py to amount", Request("rename", "shop.cart.total", "amount")),
-        ("rename module to unit", Request("rename", "module", "unit")),
-        ("RENAME PARAMETER tax OF total TO Rate", Request("rename", "total", "Rate", "tax")),
-        ("rename the tax argument of total to rate", Request("rename", "total", "rate", "tax")),
-        ("move total from shop.cart to a new module shop.sums", Request("move", "shop.cart.total", "shop.sums")),
+        ("Rename the function `shop.cart.total()` to 'amount'.", Rename("shop.cart.total", "amount", kind="function")),
+        ("rename total in shop/cart.py to amount", Rename("shop.cart.total", "amount")),
+        ("rename module to unit", Rename("module", "unit")),
+        ("RENAME PARAMETER tax OF total TO Rate", RenameParameter("total", "Rate", "tax")),
+        ("rename the tax argument of total to rate", RenameParameter("total", "rate", "tax")),
+        ("move total from shop.cart to a new module shop.sums", Move("shop.cart.total", "shop.sums")),
         ("rename x to y and add a docstring", None),
         ("rename variables to be clearer", None),
         ("rename total to something", None),

@@ -1,1 +1,1 @@
-"""From a model's reply to a new tree."""
+"""Turns a model's reply into a new tree: `reply` reads the edits in it, and `applying` makes them."""

@@ -1,4 +1,4 @@
-"""Applying all the edits of a reply to a tree, or none."""
+"""Applies all the edits of a reply to a tree, or none of them, and keeps them to files that a model may edit."""
 
 import ast
 import posixpath
@@ -6,20 +6,22 @@ import re
 import warnings
 from collections.abc import Sequence
 
+from rlm_cli.editing.source import SourceText
+from rlm_cli.editing.statements import IMPORTS
 from rlm_cli.git.paths import ancestors, is_by_product, is_python, is_test_code, join
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.edits.code import IMPORTS, Code, name_of
+from rlm_cli.repair.edits.code import DEFINITIONS, ParsedBlock, name_of
 from rlm_cli.repair.edits.matching import NoMatchError, replaced
 from rlm_cli.repair.edits.merging import Merger
 from rlm_cli.repair.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement
-from rlm_cli.repair.edits.text_file import TextFile
 from rlm_cli.repair.excerpts import VisibleCode
 from rlm_cli.results import some_of
 
-# From the instructions. Small models copy them.
+# The samples that the instructions show. Small models copy them into their replies.
 SAMPLE_PATH = "path/to/file.py"
 SAMPLE_CODE = "def name(argument):\n    return argument"
 SAMPLE_SEARCH = "lines as they are"
+# A comment that stands for code which the model left out.
 _ELISION = re.compile(
     r"""(?ix) (^|\s) (\#|//|<!--) \W* (
         (\.\.\.|…) .* | .* (\.\.\.|…) \W*
@@ -31,22 +33,24 @@ _ELISION = re.compile(
 _DEFINES = re.compile(r"\s*(async def|def|class) \w")
 
 
-def apply_edits(side: Snapshot, edits: Sequence[Edit], shelf: VisibleCode, shown: Sequence[str]) -> Snapshot:
-    """An edit that names no file is looked for in those that were `shown`."""
-    draft = _Draft(side, shelf, shown)
+def apply_edits(side: Snapshot, edits: Sequence[Edit], visible: VisibleCode, shown: Sequence[str]) -> Snapshot:
+    """The tree with the edits made. An edit that names no file is looked for in those that the model was `shown`."""
+    edited = _EditedFiles(side, visible, shown)
     for edit in (edit for edit in edits if not _is_sample(edit)):
         if isinstance(edit, Deletion):
-            draft.delete(edit.path)
+            edited.delete(edit.path)
         elif isinstance(edit, Replacement):
-            draft.replace(edit)
+            edited.replace(edit)
         else:
-            draft.merge(edit)
-    return side.with_files(draft.files())
+            edited.merge(edit)
+    return side.with_files(edited.files())
 
 
-class _Draft:
-    def __init__(self, side: Snapshot, shelf: VisibleCode, shown: Sequence[str]) -> None:
-        self._side, self._shelf, self._python = side, shelf, shelf.change.python
+class _EditedFiles:
+    """The lines of each file that the edits so far have touched. A deleted file has None."""
+
+    def __init__(self, side: Snapshot, visible: VisibleCode, shown: Sequence[str]) -> None:
+        self._side, self._visible, self._python = side, visible, visible.change.python
         self._shown = [path for path in shown if path in side.entries]
         self._lines: dict[str, list[str] | None] = {}
 
@@ -55,8 +59,8 @@ class _Draft:
         for path, lines in self._lines.items():
             old = self._original(path)
             if lines is not None:
-                self._refuse_placeholders(path, old.lines, lines)
-            files[path] = None if lines is None else old.encoded(lines)
+                self._refuse_placeholders(path, old.split(), lines)
+            files[path] = None if lines is None else _encoded(path, old, lines)
         if clash := next((path for path in files if any(map(files.get, ancestors(path)[1:]))), None):
             raise EditError(f"{clash} lies under something that you also made a file.")
         return files
@@ -65,7 +69,7 @@ class _Draft:
         self._lines[self._existing(written)] = None
 
     def replace(self, edit: Replacement) -> None:
-        is_creation, written = not any(line.strip() for line in edit.readings[0][0]), _meant(edit.path)
+        is_creation, written = not any(line.strip() for line in edit.search), _without_sample(edit.path)
         if named := written or edit.hint:
             path = self._confined(named) if is_creation else self._existing(named)
             try:
@@ -87,13 +91,13 @@ class _Draft:
         self._lines |= results
 
     def merge(self, edit: CodeBlock) -> None:
-        path = (written := _meant(edit.path)) and self._known(self._confined(written))
+        path = (written := _without_sample(edit.path)) and self._known(self._confined(written))
         if path and not is_python(path):
             if self._exists(path):
                 raise EditError(f"{path} is not Python, so edit it with a SEARCH block.")
             self._lines[path] = edit.lines
             return
-        block = Code(edit.lines, self._python)
+        block = ParsedBlock(edit.lines, self._python)
         block.drop_examples()
         if not path and not block.tree and not any(map(_DEFINES.match, edit.lines)):
             return  # A command, or some output.
@@ -103,7 +107,7 @@ class _Draft:
             )
         if not path and (parts := self._by_holder(block)):
             for holder, part in parts.items():
-                self._lines[holder] = Merger(holder, self._read(holder), part, self._python).merged()
+                self._merge_into(holder, part)
             return
         path = path or self._holder_of(block, edit.hint and self._known(self._confined(edit.hint)))
         if path and not self._exists(path):
@@ -111,11 +115,16 @@ class _Draft:
         elif path:
             if not is_test_code(path) and not any(name.startswith("test_") for name in self._names(path)):
                 block.body = [node for node in block.body if not (name_of(node) or "").startswith("test_")]
-            self._lines[path] = Merger(path, self._read(path), block, self._python).merged()
+            self._merge_into(path, block)
 
-    def _by_holder(self, block: Code) -> dict[str, Code]:
-        """A block with the functions of several files, if each is in exactly one. All get the imports that they use."""
-        parts: dict[str, Code] = {}
+    def _merge_into(self, path: str, block: ParsedBlock) -> None:
+        index = self._visible.change.index(self._side)
+        merger = Merger(path, self._read(path), block, self._python)
+        self._lines[path] = merger.merged(is_own=lambda top: top in index.paths or top in index.packages)
+
+    def _by_holder(self, block: ParsedBlock) -> dict[str, ParsedBlock]:
+        """Split a block that has the functions of several files. Empty unless each is in exactly one file."""
+        parts: dict[str, ParsedBlock] = {}
         for node in (node for node in block.body if not isinstance(node, IMPORTS)):
             holders = self._holders(block.only([node]))
             if len(holders) != 1:
@@ -124,18 +133,17 @@ class _Draft:
             parts.setdefault(holders[0], imports).body.append(node)
         return parts if len(parts) > 1 else {}
 
-    def _holders(self, block: Code) -> list[str]:
-        names = {
-            node.name for node in block.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-        }
-        names = {name for name in names if not name.startswith("test_")} or names or set(block.names)
+    def _holders(self, block: ParsedBlock) -> list[str]:
+        """The shown files that define what a block does. Tests count only if it has no other definition."""
+        names = {node.name for node in block.body if isinstance(node, DEFINITIONS)}
+        names = {name for name in names if not name.startswith("test_")} or names or set(map(name_of, block.body))
         return [path for path in self._shown if is_python(path) and names & self._names(path)]
 
-    def _holder_of(self, block: Code, hint: str | None) -> str | None:
-        """None for a block that only shows how the code is used."""
+    def _holder_of(self, block: ParsedBlock, hint: str | None) -> str | None:
+        """The file that a block without a path is for, or None if it only shows how the code is used."""
         holders = self._holders(block)
         own = [path for path in self._shown if is_python(path) and not is_test_code(path) and self._read(path)]
-        defines = any(isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) for node in block.body)
+        defines = any(isinstance(node, DEFINITIONS) for node in block.body)
         if hint and (hint in holders or (defines and not holders and is_python(hint) and not is_test_code(hint))):
             return hint
         if len(holders) == 1 or (not holders and defines and len(own) == 1):
@@ -154,11 +162,13 @@ class _Draft:
     def _exists(self, path: str) -> bool:
         return self._lines[path] is not None if path in self._lines else path in self._side.entries
 
-    def _original(self, path: str) -> TextFile:
-        return TextFile(path, self._side.read(path) or b"")
+    def _original(self, path: str) -> SourceText:
+        if b"\0" in (content := self._side.read(path) or b""):
+            raise EditError(f"{path} is not a text file, so it cannot be edited.")
+        return SourceText(content, is_python(path))
 
     def _read(self, path: str) -> list[str]:
-        return (self._lines[path] or []) if path in self._lines else self._original(path).lines
+        return (self._lines[path] or []) if path in self._lines else self._original(path).split()
 
     def _existing(self, written: str) -> str:
         path = self._known(self._confined(written))
@@ -167,12 +177,13 @@ class _Draft:
         return path
 
     def _known(self, path: str) -> str:
-        """Models shorten paths, or give them from the user's folder."""
+        """The file that a path means, since models shorten paths or give them from the user's folder."""
         endings = [other for other in self._shown if other.endswith(f"/{path}")]
-        choices = [path, join(self._shelf.change.folder, path), *(endings if len(endings) == 1 else [])]
+        choices = [path, join(self._visible.change.folder, path), *(endings if len(endings) == 1 else [])]
         return self._confined(next(filter(self._exists, choices), path))
 
     def _confined(self, written: str) -> str:
+        """The path in its normal form. Raises EditError if a model may not write there."""
         path = written if written in self._side.entries else posixpath.normpath(written.replace("\\", "/"))
         parts, entries = path.split("/"), self._side.entries
         if parts[0] in ("", "..", ".") or re.match(r"~|[A-Za-z]:/", path):
@@ -185,7 +196,7 @@ class _Draft:
         is_folder = path not in entries and any(other.startswith(f"{path}/") for other in entries)
         if is_blocked or is_folder or (path in entries and not entries[path].is_file):
             raise EditError(f"{written} is not an ordinary file of the repository, so it cannot be edited.")
-        if self._shelf.is_withheld(path) or (path not in entries and is_by_product(path)):
+        if self._visible.is_withheld(path) or (path not in entries and is_by_product(path)):
             raise EditError(f"{written} is ignored by git or may hold secrets, so it cannot be edited.")
         return path
 
@@ -201,12 +212,20 @@ class _Draft:
             )
 
 
+def _encoded(path: str, old: SourceText, lines: list[str]) -> bytes:
+    try:
+        return old.encoded(old.joined(lines))
+    except UnicodeEncodeError as error:
+        character = ascii(error.object[error.start])
+        raise EditError(f"{path} is in {old.encoding}, which lacks {character}. Use an escape.") from None
+
+
 def _is_sample(edit: Edit) -> bool:
-    lines = edit.lines if isinstance(edit, CodeBlock) else edit.readings[0][0] if isinstance(edit, Replacement) else []
+    lines = edit.lines if isinstance(edit, CodeBlock) else edit.search if isinstance(edit, Replacement) else []
     return "\n".join(lines).strip() in (SAMPLE_CODE, SAMPLE_SEARCH)
 
 
-def _meant(path: str | None) -> str | None:
+def _without_sample(path: str | None) -> str | None:
     return None if path in (None, SAMPLE_PATH) else path.removeprefix(f"{posixpath.dirname(SAMPLE_PATH)}/")
 
 

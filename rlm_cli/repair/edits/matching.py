@@ -1,9 +1,14 @@
-"""Finding the one place that a SEARCH text means, though its indentation has drifted."""
+"""Finds the one place that a SEARCH text means, and puts the REPLACE text there.
+
+Three searches are tried in turn: for the same lines, for the same lines at any indentation and without blank ones, and
+for the text as a part of a line. The first that finds anything decides, and it must find exactly one place.
+"""
 
 import re
 from collections.abc import Callable
 from difflib import SequenceMatcher
 
+from rlm_cli.editing.source import indent_of
 from rlm_cli.repair.edits.reply import EditError, Replacement, is_fence
 from rlm_cli.results import some_of
 
@@ -12,26 +17,23 @@ _ALIKE = 0.6
 
 
 class NoMatchError(EditError):
-    pass
+    """The SEARCH text is not in the file."""
 
 
 def replaced(path: str, lines: list[str], edit: Replacement) -> list[str]:
-    readings = [*edit.readings, *((_unfenced(old), _unfenced(new)) for old, new in edit.readings)]
-    for old, new in readings:
+    """A file's lines after the edit. An empty SEARCH text appends to them."""
+    for old, new in [*edit.readings, *((_unfenced(old), _unfenced(new)) for old, new in edit.readings)]:
         if path.endswith(".py") and new and is_fence(new[0]) and is_fence(new[-1]):
             new = _unfenced(new)
         if not any(map(str.strip, old)):
             return [*lines, *new]
         if (result := _replaced(path, lines, *_trimmed(old, new))) is not None:
             return result
-    raise NoMatchError(f"The SEARCH lines are not in {path}, so nothing was applied.{_nearest(lines, readings[0][0])}")
-
-
-def indent_of(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())]
+    raise NoMatchError(f"The SEARCH lines are not in {path}, so nothing was applied.{_nearest(lines, edit.search)}")
 
 
 def width_of(line: str) -> int:
+    """The width of a line's indentation, in columns."""
     return len(indent_of(line).expandtabs(_TAB))
 
 
@@ -79,7 +81,7 @@ def _only(path: str, spans: list[tuple[int, int]]) -> tuple[int, int] | None:
 
 
 def _realigned(new: list[str], old: list[str], actual: list[str], with_tabs: bool) -> list[str]:
-    """Each depth that the model used maps to the file's. Other depths keep their distance from the nearest one."""
+    """Indent the new lines as the file does. Depths that the SEARCH text lacks keep their distance from the nearest."""
     said, real = ([width_of(line) for line in side if line.strip()] for side in (old, actual))
     depths = dict(reversed(list(zip(said, real, strict=True))))
     first = next((width_of(line) for line in new if line.strip()), 0)
@@ -96,6 +98,7 @@ def _realigned(new: list[str], old: list[str], actual: list[str], with_tabs: boo
 
 
 def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """Drop the blank lines around the SEARCH text, and as many around the REPLACE text."""
     old, new = list(old), list(new)
     for end in (0, -1):
         while not old[end].strip():
@@ -110,6 +113,7 @@ def _unfenced(lines: list[str]) -> list[str]:
 
 
 def _nearest(lines: list[str], old: list[str]) -> str:
+    """A sentence for the model that quotes the lines most like its SEARCH text. Empty if none is alike."""
     matcher = SequenceMatcher(None, b=max((line.strip() for line in old), key=len)[:200])
 
     def likeness(line: str) -> float:

@@ -1,113 +1,130 @@
-"""Putting the definitions of a code block in the place of a module's own. What the block leaves out stays."""
+"""Merges a code block into a module, definition by definition. What the block leaves out stays.
+
+A function or variable replaces the one of its name, a class is merged member by member, and something new goes next to
+its neighbours in the block. So a block with only `def grow(self): ...` replaces `Box.grow` and keeps the rest.
+"""
 
 import ast
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Container, Iterator
 
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.scopes import bound_by
-from rlm_cli.analysis.syntax import FUNCTIONS, parse
+from rlm_cli.analysis.syntax import FUNCTIONS, ProjectPython
+from rlm_cli.editing.statements import IMPORTS, opening_of
 from rlm_cli.repair.edits.code import (
     DEFINITIONS,
-    IMPORTS,
-    Code,
-    Scope,
-    is_text,
+    ParsedBlock,
+    is_docstring,
+    line_range,
     name_of,
-    opening_of,
-    span_of,
+    parse_lines,
     statements_of,
-    words_of,
+    syntax_of,
 )
-from rlm_cli.repair.edits.imports import Imports, used_names
+from rlm_cli.repair.edits.imports import missing_imports, used_names, with_imports, without_imports
 from rlm_cli.repair.edits.matching import uses_tabs, width_of
 from rlm_cli.repair.edits.reply import EditError
 
+_Body = ast.Module | ast.ClassDef
+# The names of nested classes, outermost first. The empty path stands for the module itself.
+_ClassPath = tuple[str, ...]
+
 
 class Merger:
-    def __init__(self, path: str, lines: list[str], block: Code, python: Path | None) -> None:
+    """Merges one block into one module. The lines are parsed again after each edit, so positions are never stale."""
+
+    def __init__(self, path: str, lines: list[str], block: ParsedBlock, python: ProjectPython | None) -> None:
         self._path, self._lines, self._block, self._python = path, list(lines), block, python
         self._tabs = uses_tabs(lines)
 
-    def merged(self) -> list[str]:
-        if not Code(self._lines, self._python).tree:
-            return self._into_broken_file()
-        used_before = used_names(self._scope(()))
-        self._merge(self._block.body, ())
-        Imports(self._path, self._lines, lambda: self._scope(())).merge(self._block, used_before)
+    def merged(self, is_own: Callable[[str], bool]) -> list[str]:
+        """The module's new lines. `is_own` says whether a top-level module belongs to the project."""
+        if module := parse_lines(self._lines, self._python):
+            self._merge(self._block.body, ())
+        else:
+            self._merge_into_broken_file()
+        if module or parse_lines(self._lines, self._python):
+            self._merge_imports(used_names(module) if module else set(), is_own)
         return self._lines
 
-    def _scope(self, names: tuple[str, ...]) -> Scope:
-        scope = parse("\n".join(self._lines).encode(errors="replace"), self._python)
-        if scope is None:
-            raise EditError(f"Your code does not fit into {self._path}. Use a SEARCH block.")
+    def _merge_imports(self, used_before: set[str], is_own: Callable[[str], bool]) -> None:
+        is_package = self._path.endswith("__init__.py")
+        added = missing_imports(self._module(), self._block, is_package)
+        # `import a.b` and `import *` add to what other imports bind. Any other import takes its name over.
+        rebound = {name.bound for name in added if name.item != "*" and (name.alias or "." not in name.item)}
+        unused = set() if is_package else used_before - used_names(self._module())
+        self._lines = without_imports(self._lines, self._module(), rebound | unused)
+        self._lines = with_imports(self._lines, self._module(), added, is_own)
+
+    def _module(self) -> ast.Module:
+        if module := parse_lines(self._lines, self._python):
+            return module
+        raise EditError(f"Your code does not fit into {self._path}. Use a SEARCH block.")
+
+    def _scope(self, names: _ClassPath) -> _Body:
+        scope = self._module()
         for name in names:
             scope = next(node for node in statements_of(scope) if isinstance(node, ast.ClassDef) and node.name == name)
         return scope
 
-    def _merge(self, nodes: list[ast.stmt], names: tuple[str, ...]) -> None:
+    def _merge(self, nodes: list[ast.stmt], names: _ClassPath) -> None:
         for at, node in enumerate(nodes):
             if not name_of(node):
-                self._merge_loose(node, names, is_first=not at)
+                self._merge_unnamed(node, names, is_first=not at)
                 continue
             home = self._home(node, names, nodes)
-            old = self._twin(node, self._scope(home))
+            old = self._counterpart(node, self._scope(home))
             if old is None:
                 self._add(node, home, nodes[:at], nodes[at + 1 :])
             elif isinstance(old, ast.ClassDef) and isinstance(node, ast.ClassDef):
                 self._merge(node.body, (*home, node.name))
                 self._replace_header(node, home)
-            elif words_of(old) != words_of(node) or self._is_about_comments(old, node):
+            elif syntax_of(old) != syntax_of(node) or self._edits_only_comments(old, node):
                 self._replace(old, node, self._scope(home))
 
-    def _is_about_comments(self, old: ast.stmt, node: ast.stmt) -> bool:
-        """Among other definitions, an equal one is only an echo, and may have lost its comments."""
-        texts = (self._lines[slice(*span_of(old))], self._block.lines[slice(*span_of(node))])
+    def _edits_only_comments(self, old: ast.stmt, node: ast.stmt) -> bool:
+        """Whether an equal function is sent for its comments. Among several, it is an echo that may have lost them."""
+        texts = (self._lines[slice(*line_range(old))], self._block.lines[slice(*line_range(node))])
         before, after = (re.findall(r"#.*", "\n".join(lines)) for lines in texts)
-        return (
-            before != after
-            and sum(isinstance(part, FUNCTIONS) for part in ast.walk(ast.Module(self._block.body, []))) == 1
-        )
+        functions = sum(isinstance(part, FUNCTIONS) for part in ast.walk(ast.Module(self._block.body, [])))
+        return before != after and functions == 1
 
-    def _replace(self, old: ast.stmt, node: ast.stmt, scope: Scope) -> None:
-        first, last = span_of(old)
-        if any(
-            other is not old and first < other.lineno <= last
-            for other in (scope, *scope.body)
-            if isinstance(other, ast.stmt)
-        ):
+    def _replace(self, old: ast.stmt, node: ast.stmt, scope: _Body) -> None:
+        first, last = line_range(old)
+        others = (other for other in (scope, *scope.body) if isinstance(other, ast.stmt) and other is not old)
+        if any(first < other.lineno <= last for other in others):
             raise EditError(f"{name_of(node)} shares its line in {self._path} with other code. Use a SEARCH block.")
         # A model that leaves the decorators out seldom means to remove them.
         is_rebound = _first_parameter(node) == "self" and _first_parameter(old) != "self"
         first = first if getattr(node, "decorator_list", None) or is_rebound else old.lineno - 1
         self._lines[first:last] = self._block.text_of(node, width_of(self._lines[first]), self._tabs)
 
-    def _merge_loose(self, node: ast.stmt, names: tuple[str, ...], is_first: bool) -> None:
-        """A statement that defines nothing has no name by which to find its place."""
+    def _merge_unnamed(self, node: ast.stmt, names: _ClassPath, is_first: bool) -> None:
+        """Merge a docstring or a guarded import. Any other statement that defines nothing has no known place."""
         scope = self._scope(names)
         is_filler = (
-            isinstance(node, ast.Pass) or words_of(node) == ("<Expr", "=Ellipsis") or "__name__" in names_in(node)
+            isinstance(node, ast.Pass) or syntax_of(node) == ("<Expr", "=Ellipsis") or "__name__" in names_in(node)
         )
-        if is_filler or isinstance(node, IMPORTS) or any(words_of(old) == words_of(node) for old in scope.body):
+        if is_filler or isinstance(node, IMPORTS) or any(syntax_of(old) == syntax_of(node) for old in scope.body):
             return
-        if is_text(node):
-            if is_first and scope.body and is_text(scope.body[0]):
+        if is_docstring(node):
+            if is_first and scope.body and is_docstring(scope.body[0]):
                 self._replace(scope.body[0], node, scope)
             elif is_first and scope.body:
-                at = _header_end(scope) if isinstance(scope, ast.ClassDef) else span_of(scope.body[0])[0]
+                at = _header_end(scope) if isinstance(scope, ast.ClassDef) else line_range(scope.body[0])[0]
                 self._lines[at:at] = [*self._block.text_of(node, width_of(self._lines[at]), self._tabs), ""]
         elif not names and (taken := _imported_by(node)) and not any(taken & _imported_by(old) for old in scope.body):
-            opening = opening_of(scope, with_variables=False)
-            at = span_of(opening[-1])[1] if opening else 0
+            opening = opening_of(scope)
+            at = line_range(opening[-1])[1] if opening else 0
             self._lines[at:at] = [*[""] * bool(at), *self._block.text_of(node, 0, self._tabs), *[""] * (not at)]
         else:
             line = self._block.lines[node.lineno - 1].strip()
             raise EditError(f"It is not clear where `{line}` goes in {self._path}. Use a SEARCH block for it.")
 
-    def _home(self, node: ast.stmt, names: tuple[str, ...], beside: list[ast.stmt]) -> tuple[str, ...]:
-        """A method is often sent without its class."""
-        module = self._scope(())
+    def _home(self, node: ast.stmt, names: _ClassPath, beside: list[ast.stmt]) -> _ClassPath:
+        """The class or module that a definition belongs to, since a method is often sent without its class."""
+        module = self._module()
         if names or not isinstance(node, FUNCTIONS):
             return names
         is_method = _first_parameter(node) in ("self", "cls")
@@ -116,14 +133,7 @@ class Merger:
         classes = dict(_classes(module, ()))
         wanted = [{node.name}, {name_of(other) for other in beside}] if is_method else [{node.name}]
         for members in wanted:
-            homes = [
-                path
-                for path, scope in classes.items()
-                if any(
-                    name_of(old) in members and (is_method or "staticmethod" in _decorators(old))
-                    for old in statements_of(scope)
-                )
-            ]
+            homes = [path for path, scope in classes.items() if _has_member(scope, members, is_static=not is_method)]
             if len(homes) > 1:
                 listed = " and ".join(".".join(home) for home in homes[:3])
                 raise EditError(f"{node.name} is ambiguous: {listed} have one. Send it inside its `class` line.")
@@ -133,32 +143,34 @@ class Merger:
             raise EditError(f"It is not clear which class {node.name} belongs to. Send it inside its `class` line.")
         return next(iter(classes), ()) if is_method else ()
 
-    def _twin(self, node: ast.stmt, scope: Scope) -> ast.stmt | None:
-        twins = [old for old in statements_of(scope) if name_of(old) == name_of(node)]
-        if same := [old for old in twins if words_of(old) == words_of(node)]:
+    def _counterpart(self, node: ast.stmt, scope: _Body) -> ast.stmt | None:
+        """The statement that this one replaces, or None if it is new."""
+        namesakes = [old for old in statements_of(scope) if name_of(old) == name_of(node)]
+        if same := [old for old in namesakes if syntax_of(old) == syntax_of(node)]:
             return same[0]
-        alike = [old for old in twins if _decorators(old) == _decorators(node)]
+        alike = [old for old in namesakes if _decorators(old) == _decorators(node)]
         if any(word in ("setter", "deleter", "register") for word in _decorators(node)) and not alike:
-            return None  # Namesakes of these stand side by side.
-        if len(twins) > 1 and len(alike) != 1:
+            return None  # Such functions share a name on purpose.
+        if len(namesakes) > 1 and len(alike) != 1:
             raise EditError(
                 f"{name_of(node)} is ambiguous: {self._path} defines it more than once. Use a SEARCH block."
             )
-        return next(iter(alike or twins), None)
+        return next(iter(alike or namesakes), None)
 
-    def _replace_header(self, node: ast.ClassDef, home: tuple[str, ...]) -> None:
+    def _replace_header(self, node: ast.ClassDef, home: _ClassPath) -> None:
         old = self._scope((*home, node.name))
         assert isinstance(old, ast.ClassDef)
         parts = [[owner.bases, owner.keywords, owner.decorator_list] for owner in (old, node)]
-        if any(parts[1]) and words_of(parts[0]) != words_of(parts[1]):
-            first = span_of(old)[0] if node.decorator_list else old.lineno - 1
+        if any(parts[1]) and syntax_of(parts[0]) != syntax_of(parts[1]):
+            first = line_range(old)[0] if node.decorator_list else old.lineno - 1
             header = self._block.text_of(node, width_of(self._lines[first]), self._tabs, _header_end(node))
             self._lines[first : _header_end(old)] = header
 
-    def _add(self, node: ast.stmt, home: tuple[str, ...], before: list[ast.stmt], after: list[ast.stmt]) -> None:
+    def _add(self, node: ast.stmt, home: _ClassPath, before: list[ast.stmt], after: list[ast.stmt]) -> None:
+        """Insert a new definition or variable. `before` and `after` are its neighbours in the block."""
         scope, name = self._scope(home), name_of(node) or ""
         is_definition = isinstance(node, DEFINITIONS)
-        used = used_names(self._scope(())).union(
+        used = used_names(self._module()).union(
             *(names_in(other) for other in (*before, *after) if isinstance(other, DEFINITIONS))
         )
         if not (home or is_definition or name.isupper() or name.startswith("_") or name in used):
@@ -167,25 +179,25 @@ class Merger:
         following = next((own[key] for other in after if (key := name_of(other)) in own), None)
         preceding = next((own[key] for other in reversed(before) if (key := name_of(other)) in own), None)
         gap = [""] * ((1 if home else 2) if is_definition else 0)
-        text = self._block.text_of(node, width_of(self._lines[span_of(scope.body[0])[0]]) if home else 0, self._tabs)
+        text = self._block.text_of(node, width_of(self._lines[line_range(scope.body[0])[0]]) if home else 0, self._tabs)
         is_among_variables = any(old and not isinstance(old, DEFINITIONS) for old in (preceding, following))
         if not is_definition and not is_among_variables and not names_in(node) & own.keys():
-            opening = opening_of(scope, with_variables=True)
-            at = span_of(opening[-1])[1] if opening else span_of(scope.body[0])[0] if scope.body else 0
+            opening = opening_of(scope, (*IMPORTS, ast.Assign, ast.AnnAssign))
+            at = line_range(opening[-1])[1] if opening else line_range(scope.body[0])[0] if scope.body else 0
             is_apart = not opening or not name_of(opening[-1])
             self._lines[at:at] = [*[""] * is_apart, *text] if opening else [*text, *[""] * (1 if home else 2)]
         elif following and not preceding:
-            at = span_of(following)[0]
+            at = line_range(following)[0]
             while at and self._lines[at - 1].lstrip().startswith("#"):
                 at -= 1
             self._lines[at:at] = [*text, *(gap or [""] * (not is_among_variables))]
         else:
             last = preceding or next((old for old in reversed(scope.body) if "__name__" not in names_in(old)), None)
-            at = span_of(last)[1] if last else 0
+            at = line_range(last)[1] if last else 0
             self._lines[at:at] = [*gap, *text] if last else text
 
-    def _into_broken_file(self) -> list[str]:
-        """With no tree to go by, a definition ends where its indentation does."""
+    def _merge_into_broken_file(self) -> None:
+        """Replace definitions in a file that does not parse, taking each to end where its indentation does."""
         for node in (node for node in self._block.body if isinstance(node, DEFINITIONS)):
             heading = re.compile(rf"\s*(async def|def|class) {node.name}\b")
             starts = [at for at, line in enumerate(self._lines) if heading.match(line)]
@@ -197,24 +209,26 @@ class Merger:
                     break
                 last = at + 1 if line.strip() else last
             text = self._block.text_of(node, width, self._tabs)
-            self._lines[first:last] = text[node.lineno - 1 - span_of(node)[0] :]
-        if Code(self._lines, self._python).tree:
-            Imports(self._path, self._lines, lambda: self._scope(())).merge(self._block, set())
-        return self._lines
+            self._lines[first:last] = text[node.lineno - 1 - line_range(node)[0] :]
 
 
-def _classes(scope: Scope, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], ast.ClassDef]]:
+def _classes(scope: _Body, path: _ClassPath) -> Iterator[tuple[_ClassPath, ast.ClassDef]]:
     for node in (node for node in statements_of(scope) if isinstance(node, ast.ClassDef)):
         yield (*path, node.name), node
         yield from _classes(node, (*path, node.name))
 
 
+def _has_member(owner: ast.ClassDef, names: Container[str | None], is_static: bool) -> bool:
+    members = (node for node in statements_of(owner) if name_of(node) in names)
+    return any(not is_static or "staticmethod" in _decorators(node) for node in members)
+
+
 def _header_end(node: ast.ClassDef) -> int:
-    return max(node.lineno, span_of(node.body[0])[0])
+    return max(node.lineno, line_range(node.body[0])[0])
 
 
 def _decorators(node: ast.stmt) -> tuple[str, ...]:
-    return words_of(getattr(node, "decorator_list", []))
+    return syntax_of(getattr(node, "decorator_list", []))
 
 
 def _first_parameter(node: ast.stmt) -> str | None:
@@ -222,6 +236,6 @@ def _first_parameter(node: ast.stmt) -> str | None:
 
 
 def _imported_by(node: ast.stmt) -> set[str]:
-    """Under `if` or `try`."""
+    """The names that an `if` or a `try` imports."""
     parts = ast.walk(node) if isinstance(node, ast.If | ast.Try) else ()
     return {name for part in parts if isinstance(part, ast.alias) for name in bound_by(part)}

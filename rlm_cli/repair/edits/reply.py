@@ -1,4 +1,4 @@
-"""Reading a reply as models really write them: edits in several forms, requests for code, or giving up."""
+"""Reads a reply as models really write them. It may hold edits in several forms, ask to see code, or give up."""
 
 import re
 from collections.abc import Container, Iterator
@@ -25,15 +25,24 @@ class EditError(Exception):
 
 @dataclass(frozen=True)
 class Replacement:
+    """A SEARCH and REPLACE block, or a hunk of a diff."""
+
     path: str | None
     # Each way to read it as old lines and new lines. There are several if the text itself holds a divider.
     readings: tuple[tuple[list[str], list[str]], ...]
     # Without a path: the file of the edit before it, or one that the prose names since.
     hint: str | None = None
 
+    @property
+    def search(self) -> list[str]:
+        """The old lines, in the likeliest reading."""
+        return self.readings[0][0]
+
 
 @dataclass(frozen=True)
 class CodeBlock:
+    """A new file, or definitions to merge into a module."""
+
     path: str | None
     lines: list[str]
     hint: str | None = None
@@ -56,14 +65,16 @@ class Proposal:
 
 
 def read_reply(text: str, files: Container[str]) -> Proposal:
-    return _Reader(_THINKING.sub("", text).replace("\r\n", "\n").split("\n"), files).proposal()
+    return _ReplyReader(_THINKING.sub("", text).replace("\r\n", "\n").split("\n"), files).proposal()
 
 
 def is_fence(line: str) -> bool:
     return bool(_FENCE.match(line))
 
 
-class _Reader:
+class _ReplyReader:
+    """Goes through a reply line by line. Each method that reads a block returns the index of its last line."""
+
     def __init__(self, lines: list[str], files: Container[str]) -> None:
         self._lines, self._files = lines, files
         self._edits: list[Edit] = []
@@ -113,13 +124,13 @@ class _Reader:
         self._path, self._hint = None, edit.path or self._hint
 
     def _path_in(self, line: str) -> str | None:
-        """A line that is a path and nothing else, but for decoration."""
+        """The path, if the line is one and nothing else but Markdown decoration."""
         bare = re.sub(r"\s*\([^()]*\)$", "", re.sub(r"^\s*(#+|-|\d+\.)\s+", "", line).strip(" \t*`\"':"))
         bare = _LABEL.sub("", bare.replace("**", "")).strip(" \t*`\"':")
         return bare if bare in self._files or (len(bare) < 300 and _PATH.fullmatch(bare)) else None
 
     def _closing(self, start: int, fence: re.Match[str]) -> int:
-        """A fence that is indented further lies in a docstring."""
+        """The index of the fence that closes a block. One that is indented further lies in a docstring."""
         for at in range(start + 1, len(self._lines)):
             other = _FENCE.match(self._lines[at])
             if other and not other[3] and other[2].startswith(fence[2]) and len(other[1]) <= len(fence[1]) + 3:
@@ -157,7 +168,7 @@ class _Reader:
         return end
 
     def _code(self, lines: list[str]) -> None:
-        """A block may name its file in its first line, and go on to other files."""
+        """Read a code block, which may name its file in its first line and go on to other files."""
         block: list[str] = []
         for line in lines:
             path = None if line[:1].isspace() else self._path_in(line)
@@ -178,7 +189,7 @@ class _Reader:
             self._code(self._lines[first:])
 
     def _hunks(self, lines: list[str]) -> Iterator[Edit]:
-        """A unified diff. Its line numbers are ignored, since models get them wrong."""
+        """Read a unified diff. Its line numbers are ignored, since models get them wrong."""
         hunks: list[tuple[str | None, list[str], list[str]]] = []
         is_open = False
         for line, following in zip(lines, [*lines[1:], ""], strict=True):
@@ -190,8 +201,9 @@ class _Reader:
                 hunks.append((self._path, [], []))
                 is_open = True
             elif is_open and line[:1] in ("", " ", "+", "-"):
-                hunks[-1][1].extend([] if line[:1] == "+" else [line[1:]])
-                hunks[-1][2].extend([] if line[:1] == "-" else [line[1:]])
+                _, old_lines, new_lines = hunks[-1]
+                old_lines += [] if line[:1] == "+" else [line[1:]]
+                new_lines += [] if line[:1] == "-" else [line[1:]]
             elif not line.startswith("\\"):
                 is_open = False
         if any(path in self._files and not any(old) for path, old, _ in hunks if path):
