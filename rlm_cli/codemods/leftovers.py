@@ -39,7 +39,9 @@ def list_leftovers(
     company = re.compile("|".join(whole_word(other).pattern for other in beside))
     resolved = {(m.file, m.word.start) for m in mentions(names, word) if names.member(m.holder, word)}
     in_text = f"this text holds {word}, and may be used as the name"
-    for file in map(names.file, dict.fromkeys([*names.holding(word), *text_files_holding(names.side, word)])):
+    # In a string, the word may follow the `n` of `\n`, where a search for whole words misses it.
+    paths = [*names.holding(word), *names.index.holding(f"n{word}", f"t{word}"), *text_files_holding(names.side, word)]
+    for file in map(names.file, dict.fromkeys(paths)):
         if not company.search(file.source.text):
             continue
         is_read = file.path in names.texts

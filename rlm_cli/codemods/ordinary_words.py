@@ -19,6 +19,9 @@ _LEAST_WORDS_IN_A_SENTENCE = 3
 # English words that are rare in code, templates and commands.
 _ENGLISH = re.compile(r"\b(the|this|that|an|was|were|are|has|its|your)\b", re.IGNORECASE)
 _BEFORE_A_MODULE = re.compile(r"\bimport [\w., (]*$|\bfrom \.*$|import_module|__import__|-m\W+$")
+# What stands around a whole string, a setting's value or an item of a list.
+_BEFORE_A_VALUE = re.compile(r"""(^|['",:=\[|]|- )\s*\.?$""")
+_AFTER_A_VALUE = re.compile(r"""\s*(['",\]|#]|$)""")
 _LOADER = r"(?:import_module|__import__|import_string|iter_modules|walk_packages)\(\s*[^\n]*?"
 
 
@@ -40,7 +43,7 @@ class OrdinaryWords:
     def __init__(self, names: Names, word: str, package: str = "") -> None:
         self._names, self._word, self._package = names, word, package
         self._parent = rf"(?<!\w){re.escape(package.rpartition('.')[2])}"
-        self._bases: dict[ParsedFile, bool] = {}
+        self._building: dict[ParsedFile, bool] = {}
 
     def is_ordinary(self, file: ParsedFile, word: Span) -> bool:
         before, after = _sides(file.source, word)
@@ -50,11 +53,14 @@ class OrdinaryWords:
         if _ENGLISH.search(phrase) and _stands_alone(before, after) and not _is_in_template(file.source, word):
             return True
         # Any other name can be looked up by its bare word, but this module needs its package's name as well.
-        return bool(self._package) and not self._is_loaded_by_name and not self._builds_on_package(file)
+        if not self._package or self._builds_on_package(file):
+            return False
+        return not (_BEFORE_A_VALUE.search(before) and _AFTER_A_VALUE.match(after) and self._is_loaded_by_name)
 
     def _is_part_of_a_path(self, before: str, after: str) -> bool:
         """Whether the package comes before the word, or `.py` or something that the module holds comes after it."""
-        if re.search(rf"{self._parent}[ '\"]*[./\\,:]\W{{0,3}}$", before) or re.match(r"\.pyi?\b|/(?!\w)", after):
+        is_file_or_folder = re.match(r"\.pyi?\b|/(?!\w)", after) and not before.endswith(".")
+        if is_file_or_folder or re.search(rf"{self._parent}[ '\"]*[./\\,:]\W{{0,3}}$", before):
             return True
         if not (child := re.match(r"[./:](\w+)", after)):
             return False
@@ -63,23 +69,23 @@ class OrdinaryWords:
 
     def _builds_on_package(self, file: ParsedFile) -> bool:
         """Whether this is the package itself, or has its name in a form that a module's name may be added to."""
-        if file not in self._bases:
+        if file not in self._building:
             unfinished = rf"{self._parent}([./](['\"{{]|%[s(])| import \()"
             pattern = unfinished if file.is_python else rf"{unfinished}|['\"]{re.escape(self._package)}['\"]"
-            self._bases[file] = file.module == self._package or bool(re.search(pattern, file.source.text))
-        return self._bases[file]
+            self._building[file] = file.module == self._package or bool(re.search(pattern, file.source.text))
+        return self._building[file]
 
     @cached_property
     def _is_loaded_by_name(self) -> bool:
         """Whether code imports the package's modules by computed names, which any setting may then supply."""
         names, package = self._names, self._package
-        by_name = re.compile(rf"{_LOADER}{self._parent}(\.?['\"]|\.[{{%]|\.__\w+__)".encode())
+        as_prefix = rf"{self._parent}\.(['\"{{%]|__\w+__)"
+        by_name = re.compile(rf"{_LOADER}({as_prefix}|[,=] ?['\"]{re.escape(package)}['\"])".encode())
+        if any(by_name.search(names.texts[path]) for path in names.holding(package.rpartition(".")[2])):
+            return True
         from_within = re.compile(rf"{_LOADER}__(name|package|path)__".encode())
-        inside = (path for module, path in names.index.paths.items() if package in (module, module.rpartition(".")[0]))
-        users = names.holding(package.rpartition(".")[2])
-        return any(by_name.search(names.texts[path]) for path in users if names.is_code(path)) or any(
-            from_within.search(names.texts[path]) for path in inside
-        )
+        inside = (path for module, path in names.index.paths.items() if module.startswith(package))
+        return any(from_within.search(names.texts[path]) and names.file(path).package == package for path in inside)
 
 
 def _sides(source: Lines, word: Span) -> tuple[str, str]:

@@ -297,3 +297,50 @@ def test_a_data_file_is_listed_briefly_and_a_binary_file_not_at_all(shop):
     done = rewritten(shop, "rename total to due")
     assert [item.place.path for item in done.undecided] == ["rows.csv"] * 20
     assert "10 later lines" in done.undecided[-1].reason and len(done.undecided[0].place.source) == 200
+
+
+CHATTER = {
+    "shop/__init__.py": "",
+    "shop/order.py": "def place(): ...\n",
+    "shop/bill.py": "import shop.order\nclass Bill:\n    order = 1\n",
+    "shop/talk.py": 'say("Thanks for the order", {"order": 1}, "--order")\n' * 12 + "print(bill.order)\n",
+    "settings.yaml": "handler: order\n",
+}
+HIDDEN_IN_CHATTER = {
+    "code in a long string": ({"z.py": 'CODE = """\nx = 1\nfrom shop.order import place\n"""\n'}, [("z.py", 3)]),
+    "code after an escape": ({"z.py": 'CODE = "import os\\norder.place()"\n'}, [("z.py", 1)]),
+    "an import": ({"z.sh": 'python -c "from shop import bill, order"\n'}, [("z.sh", 1)]),
+    "a path": ({"z.sh": "echo the order\nwc order.py\npython -m shop.order\n"}, [("z.sh", 2), ("z.sh", 3)]),
+    "a path in parts": ({"z.py": 'join("shop", "order")\n'}, [("z.py", 1)]),
+    "a list beside the package": ({"z.toml": 'container = "shop"\nlayers = ["order | bill"]\n'}, [("z.toml", 2)]),
+    "a prefix": ({"z.py": 'NAMES = ["order"]\nload("shop." + NAMES[0])\n'}, [("z.py", 1)]),
+    "the package in a variable": ({"z.py": 'import sys\nit = sys.modules["shop"]\nit.order\n'}, [("z.py", 3)]),
+    "a computed member": ({"z.py": "import shop\ngetattr(shop, name)\nbill.order\n"}, [("z.py", 2)]),
+}
+
+
+@pytest.mark.parametrize("case", HIDDEN_IN_CHATTER)
+def test_the_uses_of_a_module_come_first_and_its_name_as_an_ordinary_word_is_summed_up(repo, case):
+    files, expected = HIDDEN_IN_CHATTER[case]
+    *uses, (_, summary) = listed(rewritten(repo.commit(CHATTER | files), "rename module shop.order to sale")).items()
+    assert [place for place, _ in uses] == expected
+    assert "more places" in summary and "git grep -w order" in summary
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        {"run.py": 'import_module(f"shop.{name}")\n'},
+        {"run.py": 'import_module("." + name, package="shop")\n'},
+        {"shop/plugins.py": 'import_module(f".{name}", __package__)\n'},
+    ],
+)
+def test_where_modules_are_loaded_by_name_any_value_may_be_one(repo, loader):
+    found = listed(rewritten(repo.commit(CHATTER | loader), "rename module shop.order to sale"))
+    assert found["settings.yaml", 1] == "this may mean order"
+
+
+def test_for_a_function_only_english_is_summed_up(repo):
+    talk = 'say("Here is the total")\n' * 12 + 'sort("total")  # By the sum.\nrender("the {{ total }}")\n'
+    found = listed(rewritten(repo.commit({"a.py": "def total(): ...\ntotal()\n", "b.py": talk}), "rename total to due"))
+    assert list(found) == [("b.py", 13), ("b.py", 14), ("b.py", 1)] and "11 more places" in found["b.py", 1]
