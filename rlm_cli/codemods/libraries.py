@@ -11,7 +11,7 @@ from rlm_cli.codemods.name_patterns import patterns_for
 from rlm_cli.codemods.names import Foreign, Names
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.session.run import Run
-from rlm_cli.typecheck.pyright.program import typeshed
+from rlm_cli.typecheck.checkers import default_checker
 
 # Values of these turn up in code that never imports them.
 _EVERYWHERE = ("builtins", "typing", "types", "io", "re", "pathlib", "datetime", "collections", "logging", "decimal")
@@ -76,7 +76,8 @@ class Libraries:
 
     def _of(self, top: str) -> list[bytes]:
         if top not in self._texts:
-            files = list(_files([typeshed() / "stdlib"], top)) or _files(self._run.interpreter.site_folders, top)
+            stubs = default_checker(self._run).standard_library_stubs
+            files = list(_files([stubs], top)) or _files(self._run.interpreter.site_folders, top)
             self._texts[top] = [file.read_bytes() for file in files if file.is_file()]
         return self._texts[top]
 

@@ -17,8 +17,8 @@ from rlm_cli.codemods.names import Foreign, Names, Referent
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.editing.source import UneditableError
 from rlm_cli.git.paths import is_python
-from rlm_cli.typecheck.pyright.declarations import declarations
-from rlm_cli.typecheck.pyright.program import Position
+from rlm_cli.typecheck.checkers import default_checker
+from rlm_cli.typecheck.protocol import Position
 
 # Whether a use means the target. None where that could not be decided.
 Decision = bool | None
@@ -161,7 +161,7 @@ def declared_at(draft: Draft, uses: list[ScopedNode], word: str) -> dict[ScopedN
         declaring = (s for s in spots if not s.fstring and not isinstance(getattr(s.node, "ctx", None), ast.Load))
         return next((s for s in declaring if s.file.source.line_at(s.word(word).start) == position.line), None)
 
-    answers = declarations(draft.run, names.side, list(positions.values())) if positions else []
+    answers = default_checker(draft.run).declarations(names.side, list(positions.values())) if positions else []
     return {use: list(map(spot_at, found)) for use, found in zip(positions, answers, strict=True)}
 
 

@@ -468,8 +468,8 @@ def test_parsing_a_request_loads_nothing_heavy():
     assert {"libcst", "rlm_cli.analysis.code_change"}.isdisjoint(loaded)
 
 
-def test_a_member_that_nothing_else_has_is_followed_without_pyright(repo, monkeypatch):
-    monkeypatch.setattr(overrides, "declarations", lambda *asked: pytest.fail("pyright was asked"))
+def test_a_member_that_nothing_else_has_is_followed_without_the_type_checker(repo, monkeypatch):
+    monkeypatch.setattr(overrides, "default_checker", lambda run: pytest.fail("the type checker was asked"))
     repo.commit({"cart.py": "class Cart:\n    def grand_total(self): ...\ndef show(cart):\n    cart.grand_total()\n"})
     done = rewritten(repo, "rename grand_total to due")
     assert contents(done.result) == {

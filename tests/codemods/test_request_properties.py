@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.properties import DOTTED, NAMES, jumbles, seeded
 
-from rlm_cli.codemods.request import Request, parse_request
+from rlm_cli.codemods.operations import Rename, RenameParameter
+from rlm_cli.codemods.request import parse_request
 
 
 @seeded(100)
@@ -16,7 +17,7 @@ from rlm_cli.codemods.request import Request, parse_request
 )
 def test_a_rename_is_understood_and_one_that_asks_for_more_is_not_mechanical(target, new, parameter, quote, verb, end):
     text = f"{verb} {f'parameter {parameter} of ' if parameter else ''}{quote}{target}{quote} to {quote}{new}{quote}"
-    assert parse_request(text + end) == Request("rename", target, new, parameter)
+    assert parse_request(text + end) == (RenameParameter(target, new, parameter) if parameter else Rename(target, new))
     assert parse_request(f"{text} and add a test") is None
 
 
