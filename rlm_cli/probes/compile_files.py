@@ -1,4 +1,4 @@
-"""Compile the sources on stdin, and print what this interpreter has against each, as JSON."""
+"""Compiles the sources on stdin, and prints as JSON the fields of a `CompilerComplaint` for each that has one."""
 
 import json
 import sys

@@ -76,7 +76,7 @@ def try_alone(module: ModuleToLoad, request: LoadRequest) -> LoadFailure | None:
 
 
 def try_together(package: str, modules: list[ModuleToLoad], request: LoadRequest) -> list[ModuleToLoad]:
-    """The modules that import. Importing any of them imports their package first, so that is done only once."""
+    """List the modules that import. Importing any of them imports their package first, so that is done only once."""
     signal.alarm(request.seconds_each)
     importlib.import_module(package)
     signal.alarm(0)

@@ -43,6 +43,7 @@ def test_scripts_are_not_run_but_their_imports_are_tried(shop, tmp_path):
             "deploy.py": work,
             "shop/__main__.py": work,
             "setup.py": work,
+            "shop/plans.py": "# Later: import deploy\n",
             "scripts/wipe.py": f"from shop import gone\n{work}",
         }
     )

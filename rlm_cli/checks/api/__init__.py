@@ -1,4 +1,4 @@
-"""The api check: public names and signatures that the change removes or breaks."""
+"""The api check reports the public names and signatures that a change removes or breaks."""
 
 import ast
 
@@ -16,13 +16,13 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 
 def _kept(context: Context) -> Answer:
-    change, workspace = context.change, context.run
+    change, run = context.change, context.run
     shipped = [
-        f for f in change.python_files if f.old_path and workspace.is_shipped(f.old_path.removesuffix("i"), change.base)
+        f for f in change.python_files if f.old_path and run.is_shipped(f.old_path.removesuffix("i"), change.base)
     ]
     if not shipped:
         return Answer("no module that users import changed", status=Status.SKIPPED)
-    suspects = [file for file in shipped if _loses_something(change, file)]
+    suspects = [file for file in shipped if _may_break_something(change, file)]
     unread = [
         file.path
         for file in shipped
@@ -34,7 +34,7 @@ def _kept(context: Context) -> Answer:
         return Answer(f"{some_of(unread)} was not compared", status=Status.SKIPPED)
     if not suspects:
         return Answer("every name and signature is still there")
-    from rlm_cli.checks.api.breaks import api_breaks
+    from rlm_cli.checks.api.breaks import api_breaks  # griffe is slow to load.
 
     findings, gaps = api_breaks(context, suspects)
     # A break is for the author to know of; it does not fail the change, but nor is the API kept.
@@ -42,8 +42,8 @@ def _kept(context: Context) -> Answer:
     return Answer(detail, tuple(findings), tuple(gaps), Status.SKIPPED if findings else Status.PASSED)
 
 
-def _loses_something(change: CodeChange, file: ChangedFile) -> bool:
-    """Loading a large package takes seconds, and most changes leave every declaration as it is."""
+def _may_break_something(change: CodeChange, file: ChangedFile) -> bool:
+    """Whether any declaration changed. Mostly none did, which spares griffe the seconds that a large package takes."""
     old = change.tree(change.base, file.old_path or "")
     new = change.tree(change.head, file.path) if file.new_path == file.old_path else None
     before, after = (_declarations(tree, ()) if tree else set() for tree in (old, new))
@@ -52,14 +52,14 @@ def _loses_something(change: CodeChange, file: ChangedFile) -> bool:
 
 
 def _declarations(node: ast.AST, owner: tuple[str, ...]) -> set[tuple[str, ...]]:
+    """Spell all that a module or class declares, leaving out the bodies of functions."""
     found = set()
     for index, child in enumerate(child for block in BLOCKS for child in getattr(node, block, [])):
         if isinstance(child, FUNCTIONS):
             found.add((*owner, child.name, type(child).__name__, *tokens([child.args, child.decorator_list])))
-            stored = (
-                part for part in ast.walk(child) if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store)
-            )
-            found |= {(*owner, part.attr) for part in stored if child.name == "__init__"}
+            for part in ast.walk(child) if child.name == "__init__" else ():
+                if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store):
+                    found.add((*owner, part.attr))
         elif not isinstance(child, ast.Expr):
             position = [str(index)] if owner and isinstance(child, ast.AnnAssign) else []
             own = [value for name, value in ast.iter_fields(child) if name not in BLOCKS]

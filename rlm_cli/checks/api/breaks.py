@@ -1,4 +1,4 @@
-"""Asking griffe, without importing the project, and keeping the breaks that are real."""
+"""Has griffe compare both versions of a package without importing them, and keeps the breaks that are real."""
 
 import ast
 import contextlib
@@ -18,7 +18,7 @@ from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, Place, Severity, some_of
 
 _Kind = griffe.BreakageKind
-_SAYS = {
+_MESSAGES = {
     _Kind.PARAMETER_MOVED: "has its parameter {old.name} in another position",
     _Kind.PARAMETER_REMOVED: "no longer takes {old.name}",
     _Kind.PARAMETER_CHANGED_KIND: "takes {old.name} as {new.kind.value} now",
@@ -29,16 +29,18 @@ _SAYS = {
     _Kind.OBJECT_CHANGED_KIND: "was a {old.value} and is now a {new.value}",
     _Kind.CLASS_REMOVED_BASE: "no longer derives from {old[0]}",
 }
+_NAMES = griffe.ExprName | griffe.ExprAttribute
 _UNRESOLVED = (griffe.AliasResolutionError, griffe.CyclicAliasError, KeyError, ValueError)
 logging.getLogger("griffe").addHandler(logging.NullHandler())
 logging.getLogger("griffe").propagate = False
 
 
 def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Finding], list[str]]:
-    change, workspace = context.change, context.run
+    """Compare the packages that those files are in. Return the breaks, and what could not be compared."""
+    change, run = context.change, context.run
     # griffe parses with rlm's own interpreter, and would take a file that it cannot read for an empty one.
     unread = [f.path for f in files if f.new_path and parse(change.head.read(f.path) or b"") is None]
-    modules = (workspace.layout(change.base).module_of((file.old_path or "").removesuffix("i")) for file in files)
+    modules = (run.layout(change.base).module_of((file.old_path or "").removesuffix("i")) for file in files)
     tops = sorted({module.partition(".")[0] for module in modules if module})
     (old, old_root), (new, new_root) = (_load(context, side, tops) for side in (change.base, change.head))
     findings = {}
@@ -46,10 +48,9 @@ def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Fin
         is_removed = breakage.kind is _Kind.OBJECT_REMOVED
         path, line = _where(breakage.obj, old_root if is_removed else new_root)
         path = (change.new_path(path) or path) if is_removed else path
-        if breakage.kind in _SAYS and path not in unread and not is_test(change, path) and _is_real(breakage, new):
-            message = (
-                f"{breakage.obj.path} {_SAYS[breakage.kind].format(old=breakage.old_value, new=breakage.new_value)}"
-            )
+        if breakage.kind in _MESSAGES and path not in unread and not is_test(change, path) and _is_real(breakage, new):
+            what = _MESSAGES[breakage.kind].format(old=breakage.old_value, new=breakage.new_value)
+            message = f"{breakage.obj.path} {what}"
             findings[message] = Finding(
                 check="api",
                 code="api-break",
@@ -58,12 +59,8 @@ def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Fin
                 place=Place(path, line) if is_removed else change.place(path, line),
                 symbol=breakage.obj.path,
             )
-    newer = [path for path in unread if change.tree(change.head, path)]
-    gaps = (
-        [f"{some_of(newer)} has syntax newer than rlm's own Python; install rlm with a newer one"]
-        if newer and context.settings.refactor
-        else []
-    )
+    newer = [path for path in unread if context.settings.refactor and change.tree(change.head, path)]
+    gaps = [f"{some_of(newer)} has syntax newer than rlm's own Python; install rlm with a newer one"] if newer else []
     return list(findings.values()), gaps
 
 
@@ -74,27 +71,25 @@ def _load(context: Context, side: Snapshot, tops: list[str]) -> tuple[dict[str, 
     for top in tops:
         context.run.children.raise_if_stopped()
         with contextlib.suppress(ImportError, griffe.LoadingError):
-            found[top] = loader.load(
-                root / layout.aliases[top] if top in layout.aliases else top, try_relative_path=False
-            )
+            package = root / layout.aliases[top] if top in layout.aliases else top
+            found[top] = loader.load(package, try_relative_path=False)
     loader.resolve_aliases(implicit=False, external=False)
     for module in found.values():
-        _see_through(module)
+        _mark_aliases(module)
     return found, root
 
 
-def _see_through(holder: Any) -> None:
-    """`old = new` is an alias, and what a package imports from its own modules is there for its users."""
+def _mark_aliases(holder: Any) -> None:
+    """Tell griffe that `old = new` is an alias, and that what a package imports from its own modules is public."""
     for name, member in list(holder.members.items()):
         if member.is_alias:
-            is_handed_on = (
-                holder.is_module and holder.is_init_module and holder.exports is None and not name.startswith("_")
-            )
-            if is_handed_on and member.target_path.partition(".")[0] == holder.path.partition(".")[0]:
+            is_open_package = holder.is_module and holder.is_init_module and holder.exports is None
+            is_own = member.target_path.partition(".")[0] == holder.path.partition(".")[0]
+            if is_open_package and is_own and not name.startswith("_"):
                 member.public = True
         elif member.is_module or member.is_class:
-            _see_through(member)
-        elif member.is_attribute and isinstance(member.value, griffe.ExprName | griffe.ExprAttribute):
+            _mark_aliases(member)
+        elif member.is_attribute and isinstance(member.value, _NAMES):
             with contextlib.suppress(*_UNRESOLVED):
                 target = holder.modules_collection[member.value.canonical_path]
                 if target.is_function or target.is_class:
@@ -105,25 +100,22 @@ def _breakages(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Any]:
     for top, module in old.items():
         if top in new:
             yield from griffe.find_breaking_changes(module, new[top])
-            yield from _now_awaited_or_not(module, new[top])
+            yield from _async_changes(module, new[top])
         elif not top.startswith("_"):
             yield griffe.ObjectRemovedBreakage(module, module, None)
 
 
-def _now_awaited_or_not(old: Any, new: Any) -> Iterator[Any]:
-    """griffe does not count it."""
+def _async_changes(old: Any, new: Any) -> Iterator[Any]:
+    """Find the functions that gained or lost `async`, which griffe does not count as a break."""
     for name, before in old.members.items():
         after = new.members.get(name)
         if after is None or before.is_alias or after.is_alias or before.kind is not after.kind or not before.is_public:
             continue
         if before.is_module or before.is_class:
-            yield from _now_awaited_or_not(before, after)
+            yield from _async_changes(before, after)
         elif before.is_function and ("async" in before.labels) != ("async" in after.labels):
-            kinds = (
-                SimpleNamespace(value=f"{'coroutine' if 'async' in f.labels else 'plain'} function")
-                for f in (before, after)
-            )
-            yield griffe.ObjectChangedKindBreakage(after, next(kinds), next(kinds))
+            kinds = ("coroutine function" if "async" in f.labels else "plain function" for f in (before, after))
+            yield griffe.ObjectChangedKindBreakage(after, *(SimpleNamespace(value=kind) for kind in kinds))
 
 
 def _where(thing: Any, root: Path) -> tuple[str, int]:
@@ -135,6 +127,7 @@ def _where(thing: Any, root: Path) -> tuple[str, int]:
 
 
 def _is_real(breakage: Any, new: dict[str, Any]) -> bool:
+    """Whether code that uses the package could notice what griffe calls a break."""
     kind, thing, before, after = breakage.kind, breakage.obj, breakage.old_value, breakage.new_value
     if kind is _Kind.PARAMETER_CHANGED_DEFAULT:  # Two spellings may be one value.
         with contextlib.suppress(ValueError, SyntaxError, TypeError):
@@ -143,36 +136,33 @@ def _is_real(breakage: Any, new: dict[str, Any]) -> bool:
     if kind in (_Kind.PARAMETER_REMOVED, _Kind.PARAMETER_ADDED_REQUIRED):
         return not _is_nameless(thing, before or after)
     if kind is _Kind.CLASS_REMOVED_BASE:
-        name = str(before[0]).rpartition(".")[2]
-        with contextlib.suppress(*_UNRESOLVED):
-            lineage = [thing, *thing.mro()]
-            former = (
-                thing.modules_collection[getattr(before[0], "canonical_path", "")]
-                if name in thing.module.members
-                else None
-            )
-            name = former.final_target.name if former is not None and former.is_alias else name
-            if any(
-                name in (ancestor.name, *(str(base).rpartition(".")[2] for base in ancestor.bases))
-                for ancestor in lineage
-            ):
-                return False
-        return name != "object" and not name.startswith(("_", "Generic["))
+        return _is_lost_base(thing, before[0])
     if kind is _Kind.OBJECT_CHANGED_KIND:  # What a call or an assignment makes cannot be known from here.
-        return not (
-            thing.is_attribute and isinstance(thing.value, griffe.ExprCall | griffe.ExprName | griffe.ExprAttribute)
-        )
+        return not (thing.is_attribute and isinstance(thing.value, griffe.ExprCall | _NAMES))
     return kind is not _Kind.OBJECT_REMOVED or not (_is_served_lazily(thing, new) or _has_a_default(thing))
 
 
+def _is_lost_base(child: Any, base: Any) -> bool:
+    """Whether a class no longer derives from a public base at all, even indirectly or under the base's new name."""
+    name = str(base).rpartition(".")[2]
+    with contextlib.suppress(*_UNRESOLVED):
+        lineage = [child, *child.mro()]
+        if name in child.module.members:
+            former = child.modules_collection[getattr(base, "canonical_path", "")]
+            name = former.final_target.name if former.is_alias else name
+        if any(name in (each.name, *(str(other).rpartition(".")[2] for other in each.bases)) for each in lineage):
+            return False
+    return name != "object" and not name.startswith(("_", "Generic["))
+
+
 def _has_a_default(thing: Any) -> bool:
-    """Every object has these."""
+    """Whether it is a special member that a class works as well without."""
     is_bare = thing.name == "__init__" and not thing.is_alias and thing.is_function and len(thing.parameters) == 1
     return is_bare or thing.name in ("__repr__", "__str__", "__ne__", "__slots__", "__del__", "__post_init__")
 
 
 def _is_nameless(function: Any, parameter: Any) -> bool:
-    """Callers never write the name of self, nor that of *args or **kwargs."""
+    """Whether callers never write the parameter's name, as with `self`, `*args` and `**kwargs`."""
     parameters = list(function.parameters)
     if parameter.kind in (griffe.ParameterKind.var_positional, griffe.ParameterKind.var_keyword):
         return any(other.kind is parameter.kind for other in parameters)
@@ -181,7 +171,7 @@ def _is_nameless(function: Any, parameter: Any) -> bool:
 
 
 def _is_served_lazily(thing: Any, new: dict[str, Any]) -> bool:
-    """A module's __getattr__ is the usual way to keep a deprecated name."""
+    """Whether the module's `__getattr__` serves the name, which is the usual way to keep a deprecated one."""
     with contextlib.suppress(*_UNRESOLVED, AttributeError):
         top, _, rest = thing.parent.path.partition(".")
         home = new[top][rest] if rest else new[top]

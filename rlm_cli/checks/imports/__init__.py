@@ -1,4 +1,4 @@
-"""The imports check: changed modules still import, and import only what they may."""
+"""The imports check makes sure that changed modules still import, and import only what they may."""
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.imports.loading import import_failures

@@ -1,7 +1,6 @@
-"""Importing each changed module for real, at the head and, if that fails, at the base."""
+"""Imports each changed module for real and, if that fails, tries its old version too."""
 
 import ast
-import os
 import posixpath
 import re
 import shlex
@@ -40,21 +39,15 @@ def import_failures(context: Context) -> Answer:
     # One parent's new import of what the other removed shows only in a module that is the same as on that parent.
     paths = [path for path in sorted({*change.by_new_path, *context.merged}) if _is_a_module(context, path)]
     failures = _load(context, change.head, paths)
-    suspects = {
-        path: failure for path, failure in failures.items() if not _needs_its_surroundings(context, path, failure)
-    }
-    # A module may fail only through another, which did not import at the base either.
-    asked = {
-        old
-        for path, failure in suspects.items()
-        for name in {path, *_running(failure)}
-        if (old := change.old_path(name))
-    }
+    suspects = {path: failures[path] for path in failures if not _needs_its_surroundings(context, path, failures[path])}
+    # A module may fail only through another, which did not import before the change either.
+    involved = {name for path, failure in suspects.items() for name in (path, *_files_being_imported(failure))}
+    asked = set(filter(None, map(change.old_path, involved)))
     at_base = _load(context, change.base, [path for path in sorted(asked) if path in change.base.entries])
     findings, gaps = [], []
     for path, failure in suspects.items():
         before = at_base.get(change.old_path(path) or "")
-        others = [at_base.get(change.old_path(name) or "") for name in _running(failure)]
+        others = [at_base.get(change.old_path(name) or "") for name in _files_being_imported(failure)]
         is_inherited = change.old_path(path) is None and any(old and old.kind == failure.kind for old in others)
         if before or is_inherited:
             continue
@@ -73,7 +66,7 @@ def import_failures(context: Context) -> Answer:
 
 
 def _is_a_module(context: Context, path: str) -> bool:
-    """Test code is left to pytest, which sets things up before it imports them."""
+    """Whether a file is one to import. Test code is left to the test runner, which sets things up first."""
     if not path.endswith(".py"):
         return False
     is_here = is_within(path, context.run.project.folder) or context.run.layout(context.change.head).module_of(path)
@@ -86,36 +79,36 @@ def _is_in_a_package(side: Snapshot, path: str) -> bool:
     return posixpath.join(posixpath.dirname(path), "__init__.py") in side.entries
 
 
-def _running(failure: Failure) -> list[str]:
+def _files_being_imported(failure: Failure) -> list[str]:
     return [frame.path for frame in failure.frames if frame.function == "<module>"]
 
 
 def _needs_its_surroundings(context: Context, path: str, failure: Failure) -> bool:
+    """Whether the module fails for want of a framework's set-up or, if it is new, a platform, variable or server."""
     if (failure.library, failure.kind) in _NOT_SET_UP:
         return True
     if context.change.old_path(path):
         return False
-    workspace = context.run
-    if failure.missing and not workspace.owns(failure.missing):
+    run = context.run
+    if failure.missing and not run.owns(failure.missing):
         # Another platform's module; or a script's own requirement, which is reported if it is undeclared.
-        interpreter = workspace.interpreter
+        interpreter = run.interpreter
         is_standard = failure.missing.partition(".")[0] in interpreter.standard_library - interpreter.of_other_versions
-        return is_standard or not workspace.is_shipped(path)
-    if not workspace.is_shipped(path):
+        return is_standard or not run.is_shipped(path)
+    if not run.is_shipped(path):
         return failure.kind not in _FAULTS_OF_THE_CODE
     source = context.change.place(*failure.frames[-1][:2]).source if failure.frames else ""
     return failure.kind == "SystemExit" or (failure.kind == "KeyError" and "environ" in source)
 
 
 def _is_declared_but_absent(context: Context, failure: Failure) -> bool:
-    workspace, missing = context.run, failure.missing
-    manifest = workspace.manifest(context.change.head)
-    return bool(
-        missing and not workspace.owns(missing) and workspace.dependencies.is_declared_but_absent(manifest, missing)
-    )
+    run, missing = context.run, failure.missing
+    if not missing or run.owns(missing):
+        return False
+    return run.dependencies.is_declared_but_absent(run.manifest(context.change.head), missing)
 
 
-def _job(context: Context, side: Snapshot, path: str) -> ModuleToLoad:
+def _module_to_load(context: Context, side: Snapshot, path: str) -> ModuleToLoad:
     module, folder = context.run.layout(side).module_of(path), None
     if module is None or not context.run.is_shipped(path, side):
         # As Python would when running it: with its own folder, or the one above its package, on the path.
@@ -136,8 +129,10 @@ def _is_a_script(context: Context, side: Snapshot, path: str, module: str) -> bo
     tree = context.change.tree(side, path)
     if not (_does_work(tree.body) if tree else context.change.limit_passed(side, path)):
         return False
-    importing = re.compile(rf"^\s*(from|import)\s[^\n#]*\b{re.escape(name)}\b".encode(), re.MULTILINE)
-    return not any(other != path and importing.search(source) for other, source in side.scan(side.python_files))
+    # The importers are parsed, since a comment that merely looks like an import must not get a script run.
+    index = context.change.index(side)
+    imports = (item for other in index.importing(name) - {path} for item in index.imports(other))
+    return not any(name in item.target.split(".") for item in imports)
 
 
 def _does_work(statements: Iterable[ast.AST]) -> bool:
@@ -152,6 +147,7 @@ def _does_work(statements: Iterable[ast.AST]) -> bool:
 
 
 def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failure]:
+    """Import the files, and then once more after `django.setup()` those that turn out to need it."""
     failures = _try(context, side, paths)
     waiting = [path for path, failure in failures.items() if (failure.library, failure.kind) in _NOT_SET_UP]
     if waiting and (settings := _django_settings(context, side)):
@@ -159,15 +155,16 @@ def _load(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Failu
         for path in waiting:
             if path not in again:
                 del failures[path]
-            elif path in _running(again[path]):  # Otherwise it is the set-up that failed.
+            elif path in _files_being_imported(again[path]):  # Otherwise it is the set-up that failed.
                 failures[path] = again[path]
     return failures
 
 
 def _django_settings(context: Context, side: Snapshot) -> str | None:
+    named = context.run.project.environment.get("DJANGO_SETTINGS_MODULE")
     texts = (side.read(join(context.run.project.folder, name)) or b"" for name in _NAME_DJANGO_SETTINGS)
     found = (re.search(rb"DJANGO_SETTINGS_MODULE[\"']?\s*[=,]\s*[\"']?([\w.]+)", text) for text in texts)
-    return os.environ.get("DJANGO_SETTINGS_MODULE") or next((match[1].decode() for match in found if match), None)
+    return named or next((match[1].decode() for match in found if match), None)
 
 
 def _try(context: Context, side: Snapshot, paths: list[str], django: str | None = None) -> dict[str, Failure]:
@@ -175,7 +172,7 @@ def _try(context: Context, side: Snapshot, paths: list[str], django: str | None 
         return {}
     run = context.run
     copy, log = run.copy(side, "imports"), run.new_folder() / "failures"
-    modules = [_job(context, side, path) for path in paths]
+    modules = [_module_to_load(context, side, path) for path in paths]
     done = run.children.run(
         copy.overlay.probe_command("load_modules"),
         cwd=copy.cwd,
@@ -197,21 +194,21 @@ def _described(failure: LoadFailure, root: Path) -> Failure:
 
 
 def _finding(context: Context, path: str, failure: Failure) -> Finding:
-    change, workspace = context.change, context.run
-    job = _job(context, change.head, path)
+    change, run = context.change, context.run
+    module = _module_to_load(context, change.head, path)
     frames = [frame for frame in failure.frames if frame.path in change.head.entries]
     place = change.place(path, next((frame.line for frame in frames if frame.path == path), 1))
     origin = change.place(*frames[-1][:2]) if frames else place
-    is_plain = workspace.runs_the_head and job.folder is None and not job.is_script
-    command = "-c " + shlex.quote(f"import {job.name}")
+    is_plain = run.runs_the_head and module.folder is None and not module.is_script
+    command = "-c " + shlex.quote(f"import {module.name}")
     return Finding(
         check="imports",
         code="import-fails",
         severity=Severity.ERROR,
-        message=f"{job.name} does not import: {failure.summary}",
+        message=f"{module.name} does not import: {failure.summary}",
         place=place,
-        symbol=job.name,
+        symbol=module.name,
         origin=None if origin == place else origin,
-        reproduce=workspace.python_command(command) if is_plain else context.verify_command("imports"),
+        reproduce=run.python_command(command) if is_plain else context.verify_command("imports"),
         cause=failure.summary,
     )

@@ -1,6 +1,7 @@
-"""Imports of third-party packages that the project does not declare, and that it did not already make."""
+"""Finds imports of third-party packages that the project neither declares nor already imported."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.project import owner_of
@@ -15,21 +16,17 @@ _GIVEN_TO_DEVELOPERS = {"pytest", "_pytest", "setuptools", "nox"}
 
 
 def undeclared_imports(context: Context) -> tuple[Finding, ...]:
-    change, workspace = context.change, context.run
+    change, run = context.change, context.run
     paths = [file.path for file in change.python_files if file.new_path]
     if _drops_a_requirement(context):
-        paths = [
-            path for path in change.head.python_files if is_within(path, workspace.project.folder) or path in paths
-        ]
+        paths = [path for path in change.head.python_files if is_within(path, run.project.folder) or path in paths]
     findings = []
-    habits: dict[tuple[str, bool], bool] = {}
+    was_already_imported = cache(partial(_was_already_imported, context))
     for path in paths:
-        is_shipped = workspace.is_shipped(path)
-        for item in {item.top: item for item in reversed(list(_undeclared(context, change.head, path)))}.values():
-            if (item.top, is_shipped) not in habits:
-                habits[item.top, is_shipped] = _was_already_imported(context, item.top, is_shipped)
-            if not habits[item.top, is_shipped]:
-                findings.append(_finding(context, path, item))
+        is_shipped = run.is_shipped(path)
+        first_of_each = {item.top: item for item in reversed(list(_undeclared(context, change.head, path)))}
+        new = (item for top, item in first_of_each.items() if not was_already_imported(top, is_shipped))
+        findings += (_finding(context, path, item) for item in new)
     return tuple(findings)
 
 
@@ -38,50 +35,46 @@ def _drops_a_requirement(context: Context) -> bool:
     if not any(is_manifest(path) for path in change.by_old_path):
         return False
     before, after = context.run.manifest(change.base), context.run.manifest(change.head)
-    return bool(
-        names_of(before.for_users) - names_of(after.for_users)
-        or names_of(before.everything) - names_of(after.everything)
-    )
+    is_dropped_for_users = not names_of(before.for_users) <= names_of(after.for_users)
+    return is_dropped_for_users or not names_of(before.everything) <= names_of(after.everything)
 
 
 def _undeclared(context: Context, side: Snapshot, path: str) -> Iterator[Import]:
-    workspace = context.run
+    run = context.run
     if not path.endswith(".py"):
         return
-    is_shipped = workspace.is_shipped(path, side)
-    manifests = [workspace.manifest(side, folder) for folder in {workspace.project.folder, owner_of(side, path)}]
+    is_shipped = run.is_shipped(path, side)
+    manifests = [run.manifest(side, folder) for folder in {run.project.folder, owner_of(side, path)}]
     declared = [item for manifest in manifests for item in (manifest.for_users if is_shipped else manifest.everything)]
     declared += inline_requirements(side.read(path) or b"")
     for item in context.change.imports(side, path):
         is_given = item.top in _GIVEN_TO_DEVELOPERS and not is_shipped
-        is_standard = item.top in workspace.interpreter.standard_library or item.top == "__main__"
+        is_standard = item.top in run.interpreter.standard_library or item.top == "__main__"
         if item.relative or item.optional or is_given or is_standard or _is_own(context, side, path, item):
             continue
-        if not workspace.dependencies.declares(declared, item.target):
+        if not run.dependencies.declares(declared, item.target):
             yield item
 
 
 def _is_own(context: Context, side: Snapshot, path: str, item: Import) -> bool:
-    workspace = context.run
-    if workspace.owns(item.target) or workspace.layout(side).owns(item.target):
+    """Whether the import is of the repository's own code, which needs no declaration."""
+    run = context.run
+    if run.owns(item.target) or run.layout(side).owns(item.target):
         return True
-    places = {
-        join(folder, name) for folder in ancestors(path)[1:] for name in (f"{item.top}.py", f"{item.top}/__init__.py")
-    }
+    places = {join(folder, item.top + ending) for folder in ancestors(path)[1:] for ending in (".py", "/__init__.py")}
     if any(place in change_side.entries for place in places for change_side in (context.change.base, side)):
         return True
     # What no distribution provides and the repository has somewhere is reached through sys.path.
-    is_somewhere = any(
-        item.top in file.removesuffix(".py").split("/") for file in (*side.python_files, *workspace.carried.files)
-    )
-    return is_somewhere and not workspace.dependencies.providers(item.top)
+    files = (*side.python_files, *run.carried.files)
+    is_somewhere = any(item.top in file.removesuffix(".py").split("/") for file in files)
+    return is_somewhere and not run.dependencies.providers(item.top)
 
 
 def _was_already_imported(context: Context, top: str, in_shipped_code: bool) -> bool:
-    base, workspace = context.change.base, context.run
-    paths = [path for path in base.python_files if not in_shipped_code or workspace.is_shipped(path, base)]
-    mentions = [path for path, source in base.scan(paths) if top.encode() in source]
-    return any(item.top == top for path in mentions for item in _undeclared(context, base, path))
+    base, run = context.change.base, context.run
+    importers = context.change.index(base).importing(top)
+    paths = (path for path in importers if not in_shipped_code or run.is_shipped(path, base))
+    return any(item.top == top for path in paths for item in _undeclared(context, base, path))
 
 
 def _finding(context: Context, path: str, item: Import) -> Finding:

@@ -3,7 +3,7 @@
 from rlm_cli.checks.protocol import Context
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.results import Finding, Severity
-from rlm_cli.session.syntax_errors import Complaint, complaints
+from rlm_cli.session.syntax_errors import CompilerComplaint, complaints
 
 
 def new_syntax_errors(context: Context) -> dict[str, Finding]:
@@ -29,5 +29,5 @@ def new_syntax_errors(context: Context) -> dict[str, Finding]:
     }
 
 
-def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, Complaint]:
+def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, CompilerComplaint]:
     return {path: found for path, found in complaints(context.run, side, paths).items() if found.is_error}

@@ -1,1 +1,1 @@
-"""Drives pyright. Only this package knows its messages, its config and its server."""
+"""Drives pyright. Only this package knows its messages, its config, its comments and its server."""

@@ -3,10 +3,13 @@
 import re
 import sys
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 from support.environments import make_environment, other_python
 from support.sample import detail, outcome
+
+from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind, ParsedMessage
 
 NAME = "def name(user: str | None) -> str:\n    return user.upper()\n"
 KEPT = "def kept():\n    return 'something else entirely, to keep the file itself'\n\n\n" * 4
@@ -124,7 +127,17 @@ def test_old_errors_stay_old_and_new_ones_show(repo):
     assert outcome(repo.verify("types")) == ["failed", *expected]
 
 
+# Any error in an untouched function is an error.
+USES = """\
+def get():
+    return {}
+def old():
+    return get().upper()  # type-error
+def edited():
+    return get().{}()  # type-warning
+"""
 GRADED = {
+    "shop/uses.py": USES.format("None", "title"),
     "shop/cart.py": "def total(prices: list[int], tax: int) -> int:\n    return sum(prices)\n",
     "shop/new.py": """\
         import shop.cart
@@ -166,22 +179,17 @@ GRADED = {
 def test_grades_outside_what_the_config_covers(shop, config):
     caller = "from shop.cart import total\ntotal([1])  # type-error\n"
     untouched = {".github/a.py": caller, "tools/a.py": caller, "tests/test_cart.py": caller}
-    shop.append("pyproject.toml", config).commit(untouched)
+    shop.append("pyproject.toml", config).commit(untouched | {"shop/uses.py": USES.format("''", "lower")})
     covered = {"covered/a.py": f"a: int = ''  # {'type-error' if config else 'type-warning'}\n"}
     files = {name: dedent(text) for name, text in (untouched | GRADED | covered).items()}
     assert outcome(shop.write(files).verify("types")) == ["failed", *marks(files, r"# (type-\w+)")]
 
 
-def test_any_error_in_an_untouched_function_is_an_error(repo):
-    code = "def get():\n    return {}\n\n\ndef old():\n    return get().upper()\n\n\ndef edited():\n    return get().{}()\n"
-    repo.commit({"a.py": code.format("''", "lower")}).write({"a.py": code.format("None", "title")})
-    assert outcome(repo.verify("types")) == ["failed", "type-error a.py:6", "type-warning a.py:10"]
-
-
-def test_the_projects_rules_and_extended_config_are_used(repo):
-    config = {"pyrightconfig.json": '{"extends": "ci/base.json"}', "ci/base.json": '{"strict": ["../core"]}'}
-    repo.commit(config | {"core/a.py": ""}).write({"core/a.py": "def f(a): ...\n", "b.py": "def f(a): ...\n"})
-    assert set(outcome(repo.verify("types"))) == {"failed", "type-error core/a.py:1"}
+def test_the_projects_rules_are_used_through_extends_and_despite_settings_that_pyright_complains_of(repo):
+    config = '{"extends": "ci/base.json", "reportAny": true, "reportMissingImports": "loud"}'
+    repo.commit({"pyrightconfig.json": config, "ci/base.json": '{"strict": ["../core"]}', "core/a.py": "", "b.py": ""})
+    repo.write({"core/a.py": "def f(a): ...\n", "b.py": "def f(a): ...\nnope()\n"})
+    assert set(outcome(repo.verify("types"))) == {"failed", "type-error core/a.py:1", "type-error b.py:2"}
 
 
 def test_a_stricter_config_does_not_make_old_code_new(repo):
@@ -199,7 +207,7 @@ def test_syntax_newer_than_rlms_own_is_understood(shop, tmp_path):
     python = make_environment(tmp_path / "new", python=other_python("3.14", "3.13", "3.12"))
     code = "type Pair = tuple[int, int]\n\n\ndef first[T](a: T, s: str | None):\n    return b'a', 1j, ..., s.upper()\n"
     shop.commit({"shop/new.py": code}).edit("shop/new.py", "first", "head")
-    result = shop.verify(python=python)
+    result = shop.verify("types", python=python)
     assert outcome(result) == ["passed"]
     assert any(condition.constraint.description.endswith(": shop.new.head") for condition in result.conditions)
 
@@ -214,11 +222,6 @@ def test_syntax_newer_than_the_projects_is_an_error(shop, tmp_path):
 @pytest.mark.parametrize("config", ["{ nonsense", '{"extends": "absent.json"}'])
 def test_an_unusable_pyright_config_is_inconclusive(shop, config):
     assert outcome(shop.commit({"pyrightconfig.json": config}).break_total().verify("types")) == ["inconclusive"]
-
-
-def test_settings_that_pyright_only_complains_of(shop):
-    shop.commit({"pyrightconfig.json": '{"reportAny": true, "reportMissingImports": "loud"}'})
-    assert outcome(shop.append("shop/cart.py", "nope()\n").verify("types")) == ["failed", "type-error shop/cart.py:3"]
 
 
 def test_a_file_that_pyright_skips_is_inconclusive(shop, monkeypatch):
@@ -236,16 +239,17 @@ def test_a_caller_in_another_project_of_the_repository(repo):
 
 
 def test_a_type_that_pyright_guessed_from_a_default_is_no_signature(shop):
-    shop.commit({"shop/waits.py": "def loose(seconds=0): ...\ndef exact(seconds: int = 0): ...\n"})
+    shop.commit({"shop/waits.py": "def loose(seconds=0): ...\ndef exact(seconds: int = 0): ...\n", "shop/new.py": ""})
     calls = (
         "from django.http import HttpResponse\nfrom shop.waits import *\nHttpResponse('a')\nloose(1.5)\nexact(1.5)\n"
+        "class A:\n    def __init__(self, n=0): ...\n    def wait(self, n=0): ...\n"
+        "class B(A):\n    def go(self): self.wait(1.5)\nB(1.5)\n"
     )
     result = shop.write({"shop/new.py": calls}).verify("types", python=sys.executable)
     assert outcome(result) == [
         "failed",
         "type-error shop/new.py:5",
-        "type-warning shop/new.py:3",
-        "type-warning shop/new.py:4",
+        *sorted(f"type-warning shop/new.py:{line}" for line in (3, 4, 10, 11)),
     ]
 
 
@@ -254,6 +258,23 @@ def test_an_error_that_the_change_does_not_explain_is_looked_for_in_the_whole_ba
     shop.commit({"shop/old.py": "def size():\n    return None.size\n"}).break_total()
     monkeypatch.setattr("rlm_cli.checks.types.comparison.base_spans", lambda *_: {})
     assert outcome(shop.verify("types", all_tests=True)) == ["passed"]
+
+
+def test_a_checker_with_no_server_and_words_of_its_own_is_enough(repo, monkeypatch):
+    def errors(side, files, config):
+        lines = ((path, n, line) for path in files for n, line in enumerate(side.read(path).splitlines(), 1))
+        return [
+            Diagnostic(p, n, 0, n, 3, "E1", "Bad", ErrorKind.UNDEFINED_NAME) for p, n, text in lines if text == b"bad"
+        ]
+
+    checker = SimpleNamespace(
+        config=lambda side: SimpleNamespace(covers=lambda path: False),
+        errors=errors,
+        parse_message=lambda message, renamed: ParsedMessage(message, [], {message}),
+    )
+    monkeypatch.setattr("rlm_cli.verify.chain.default_checker", lambda run: checker)
+    repo.commit({"a.py": "bad\n"}).write({"a.py": "import os\nbad\n", "b.py": "bad\n"})
+    assert outcome(repo.verify("types")) == ["failed", "type-error b.py:1"]
 
 
 @pytest.mark.parametrize("all_tests", [False, True])
