@@ -25,7 +25,7 @@ def test_a_session_keeps_its_server_and_shows_it_each_runs_files(repo, processes
     repo.commit({"a.py": "def f(): return 's'\n", "b.py": "import a\na.f().upper()\n"})
     found = []
     with closing(Session(Project.of(repo.change()), Settings())) as session:
-        for result in ("1", "'t'", "None"):
+        for result in ("'t'", "1", "'u'"):
             change = repo.write({"a.py": f"def f(): return {result}\n"}).change()
             with closing(Run(change, Settings(), session)) as run:
                 checker = default_checker(run)
@@ -33,7 +33,7 @@ def test_a_session_keeps_its_server_and_shows_it_each_runs_files(repo, processes
         with closing(Run(change, Settings(), session)) as run:
             assert default_checker(run).declarations(change.head, [Position("b.py", 2, 2)]) == [[("a.py", 1, 4)]]
         assert [process.poll() for process in processes] == [None]
-    assert found == [1, 0, 1]
+    assert found == [0, 1, 0]
     assert processes[0].poll() is not None
 
 

@@ -53,12 +53,8 @@ class PyrightServer:
 
     def __init__(self, run: Run, resources: Resources, side: Snapshot, config: PyrightConfig) -> None:
         copy = run.copy(side, "analysis", resources)
-        self._children, self._root, self._python, self._on_disk = (
-            resources.children,
-            copy.root,
-            copy.overlay.python,
-            side,
-        )
+        self._children, self._root, self._python = resources.children, copy.root, copy.overlay.python
+        self._on_disk = side.entries
         self._home, self._settings = settings_in(copy, config, [])
         # launcher.cjs reads here which parts of each file to check.
         self._spans_file = resources.new_folder() / "spans.json"
@@ -132,7 +128,7 @@ class PyrightServer:
 
     def _show(self, server: ServerConnection, side: Snapshot, spans: Spans, also: Sequence[str] = ()) -> None:
         """Make the server see `side`, with the files of `spans` and `also` open, and have it check only `spans`."""
-        differing = (path for path, _ in side.entries.items() - self._on_disk.entries.items() if is_python(path))
+        differing = (path for path, _ in side.entries.items() - self._on_disk.items() if is_python(path))
         paths = list(dict.fromkeys([*spans, *also, *differing, *self._shown]))
         side.preload(paths)
 
@@ -142,6 +138,9 @@ class PyrightServer:
         parts = {str(self._root / path): _offsets(text(path), part) for path, part in spans.items() if part is not None}
         self._spans_file.write_text(json.dumps(parts))
         for path in paths:
+            if path not in self._shown and side.entries[path] != self._on_disk[path]:
+                # pyright checks a file's importers anew when it is edited, but not when it is opened with other text.
+                server.show(self._root / path, "")
             if self._shown.get(path) != side.entries[path].id:
                 server.show(self._root / path, text(path))
                 self._shown[path] = side.entries[path].id
