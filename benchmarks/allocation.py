@@ -41,7 +41,7 @@ REQUESTS = (
 # The table's prices, taken once: its own arithmetic is slow. No prompt here is long enough for a higher rate.
 PRICES = {
     tier: flat_price(1000 * price(Usage(1000)), 1000 * price(Usage(0, 1000)))
-    for tier, price in ModelTiers(RepairSettings(models=dict(DEFAULT_MODELS))).prices.items()
+    for tier, price in ModelTiers(RepairSettings(models=dict(DEFAULT_MODELS)), {}).prices.items()
 }
 
 

@@ -10,6 +10,7 @@ That pairs the comparison, and spares a slow model most of its work.
 import argparse
 import itertools
 import json
+import os
 import sys
 import threading
 import time
@@ -20,11 +21,12 @@ from pathlib import Path
 from unittest import mock
 
 from rlm_cli.config.loading import from_caller
-from rlm_cli.config.settings import Values
+from rlm_cli.config.option import Values
 from rlm_cli.git.patch import apply_patch
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import Attempt, Fate
 from rlm_cli.repair.budget.ledger import LimitReachedError
+from rlm_cli.repair.llm import connection
 from rlm_cli.repair.llm.endpoint import Endpoint
 from rlm_cli.repair.llm.protocol import Model, ModelReply, Prompt
 from rlm_cli.repair.optimizer.samples import WrittenSample, read_dataset
@@ -137,8 +139,8 @@ class Contest:
 
 
 def contest(sample: WrittenSample, asked: Values, options: argparse.Namespace) -> list[Row]:
-    scratch, replies = Scratch(), SharedReplies(options.tokens, options.transcript)
-    connect, assess, verify_start, done = Endpoint.connect, Assessor._assess, Assessor.verify_start, {}
+    scratch, replies = Scratch(None, os.environ), SharedReplies(options.tokens, options.transcript)
+    connect, assess, verify_start, done = connection.connect, Assessor._assess, Assessor.verify_start, {}
 
     def shared(endpoint: Endpoint) -> object:
         model = connect(endpoint)
@@ -148,11 +150,11 @@ def contest(sample: WrittenSample, asked: Values, options: argparse.Namespace) -
         return done[key] if key in done else done.setdefault(key, work(*arguments))
 
     with (
-        mock.patch.object(Endpoint, "connect", shared),
+        mock.patch.object(connection, "connect", shared),
         mock.patch.object(Assessor, "_assess", lambda self, files, *rest: once(files.tree, assess, self, files, *rest)),
         mock.patch.object(Assessor, "verify_start", lambda *arguments: once("start", verify_start, *arguments)),
     ):
-        arena = Contest(sample, sample.task(scratch.path, asked), replies)
+        arena = Contest(sample, sample.task(scratch.path, asked, os.environ), replies)
         return [arena.row(method) for method in options.methods]
 
 
@@ -188,7 +190,7 @@ def main() -> None:
     parser.add_argument("--transcript", type=Path, help="append each prompt's last turn and its reply to this file")
     options = parser.parse_args()
     flags = {name.replace("_", "-"): value for name, value in vars(options).items()}
-    asked, rows, started = from_caller(flags | {"effort": "fast", "timeout": 3600}), [], time.monotonic()
+    asked, rows, started = from_caller(flags | {"effort": "fast", "timeout": 3600}, os.environ), [], time.monotonic()
     try:
         for sample in smallest_first(read_dataset(options.tasks)):
             if time.monotonic() - started > 60 * options.minutes:

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from rlm_cli.analysis.program import Meaning, Origin
+from rlm_cli.analysis.meanings import Meaning, Origin
 from rlm_cli.analysis.scopes import defaults_of, free_names, mangled, parameters_of, scope_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name
@@ -99,13 +99,8 @@ def _call_global(machine: Machine, meaning: Meaning, node: ast.Call) -> Term:
         for name in sorted(free_names(node.args[0])):  # The type does nothing, but it must exist.
             machine.load(name)
         return machine.evaluate(node.args[1])
-    if (
-        symbol
-        and meaning.is_stable
-        and meaning.is_certain
-        and machine.mode.is_deep
-        and _can_inline(machine, symbol, node, skipped=0)
-    ):
+    is_fixed = meaning.is_stable and meaning.is_certain
+    if symbol and is_fixed and machine.mode.is_deep and _can_inline(machine, symbol, node, skipped=0):
         return _inline(machine, symbol, _arguments(machine, node))
     callee, arguments = (
         machine.load_global(meaning),

@@ -2,10 +2,11 @@
 
 import ast
 
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.meanings import Origin
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import assigned_in, defaults_of, parameters_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.analysis.syntax import FUNCTIONS, Function, dotted_name, parse
+from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS, Function, dotted_name, parse_annotation
 from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.proof.terms import SCALARS, Kind
 
@@ -31,8 +32,9 @@ def parameter_kinds(program: Program, path: str, function: Function) -> dict[str
 def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
     """The declared types of the fields of a class, if nothing in it or its bases can intercept their use."""
     nodes = program.definitions(owner)
-    lineage, has_others = program.lineage(owner)
-    if len(nodes) != 1 or not isinstance(node := nodes[0], ast.ClassDef) or has_others or len(lineage) > 1:
+    ancestry = program.ancestry(owner)
+    has_bases = ancestry.has_foreign_base or len(ancestry.classes) > 1
+    if len(nodes) != 1 or not isinstance(node := nodes[0], ast.ClassDef) or has_bases:
         return {}
     members = {member.short_name: member for member in program.members(owner)}
     if node.keywords or any(name in members for name in INTERCEPTORS):
@@ -41,7 +43,6 @@ def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
         meaning = program.resolve_expression(owner.path, getattr(decorator, "func", decorator))
         if not meaning or meaning.name != "dataclasses.dataclass":
             return {}
-    is_frozen = "frozen" in owner.content
     found = _assigned_by_constructor(program, members["__init__"]) if "__init__" in members else {}
     found = {name: kinds for name, kinds in found.items() if name not in members}
     for statement in node.body if node.decorator_list else []:
@@ -49,9 +50,7 @@ def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
             kinds, value = annotated_kinds(program, owner.path, statement.annotation), statement.value
             if kinds and (value is None or _is_constant_of(value, kinds)):
                 found[statement.target.id] = kinds
-    if is_frozen and any(
-        "<Attribute" in member.content and _assigns_attributes(program, member) for member in members.values()
-    ):
+    if "frozen" in owner.content and any(_assigns_attributes(program, member) for member in members.values()):
         return {}
     return {name: kinds for name, kinds in found.items() if not name.startswith("__")}
 
@@ -65,16 +64,12 @@ def _assigned_by_constructor(program: Program, constructor: Symbol) -> dict[str,
     if not function or not (parameters := parameters_of(function.args)):
         return {}
     rebound = assigned_in(function.body)
-    given = {
-        name: kinds
-        for name, kinds in parameter_kinds(program, constructor.path, function).items()
-        if name not in rebound
-    }
+    given = parameter_kinds(program, constructor.path, function)
     found: dict[str, Kinds] = {}
     for statement in function.body:
         match statement:
             case ast.Assign(targets=[ast.Attribute() as target], value=ast.Name(id=name)):
-                kinds = given.get(name)
+                kinds = None if name in rebound else given.get(name)
             case ast.AnnAssign(target=ast.Attribute() as target, value=ast.expr()):
                 kinds = annotated_kinds(program, constructor.path, statement.annotation)
             case _:
@@ -96,8 +91,8 @@ def _is_constant_of(node: ast.expr, kinds: Kinds) -> bool:
 def _followed(program: Program, path: str, node: ast.expr) -> ast.expr:
     """The value of a module constant, in place of its name."""
     meaning = program.resolve_expression(path, node)
-    if meaning and meaning.is_stable and meaning.symbol and meaning.symbol.kind is SymbolKind.VARIABLE:
-        return getattr(program.definitions(meaning.symbol)[0], "value", None) or node
+    if meaning and meaning.is_stable and meaning.symbol and meaning.symbol.is_variable:
+        return program.values(meaning.symbol)[0] or node
     return node
 
 
@@ -107,8 +102,7 @@ def annotated_kinds(program: Program, path: str, node: ast.expr | None) -> Kinds
         case ast.Constant(value=None):
             return frozenset([Kind.NONE])
         case ast.Constant(value=str(text)):
-            tree = parse(text.strip().encode(errors="replace"))
-            parts = [line.value for line in tree.body if isinstance(line, ast.Expr)] if tree else []
+            parts = [inner] if (inner := parse_annotation(text)) else []
         case ast.Name() if node.id in _BY_NAME and program.resolve(path, node.id).origin is Origin.BUILTIN:
             return frozenset([_BY_NAME[node.id], *[Kind.INT] * (node.id == "float")])  # As type checkers read it.
         case ast.BinOp(op=ast.BitOr()):

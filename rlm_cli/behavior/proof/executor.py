@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from rlm_cli.analysis.program import Origin
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.references import uses_in, uses_of
 from rlm_cli.analysis.scopes import assigned_in, mangled
 from rlm_cli.behavior.accounting.import_order import loads_nothing_new

@@ -2,7 +2,7 @@
 
 import ast
 
-from rlm_cli.analysis.program import Origin
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.behavior.proof.builtins import text_of
 from rlm_cli.behavior.proof.calls import call, read_attribute, static_meaning
 from rlm_cli.behavior.proof.closures import make_function, make_generator

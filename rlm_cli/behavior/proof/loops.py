@@ -7,7 +7,7 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rlm_cli.analysis.program import Origin
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.scopes import assigned_in, scope_of
 from rlm_cli.behavior.proof.flow import Exit, Jump, Variable
 from rlm_cli.behavior.proof.machine import Machine

@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.meanings import Meaning, Origin
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import Scope, mangled
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.proof.flow import Flow, State, Variable
 from rlm_cli.behavior.proof.regions import Regions
 from rlm_cli.behavior.proof.renamed_members import renamed_members
@@ -144,7 +145,7 @@ class Machine(Flow, ABC):
         owner = self.program.owner(self.frame.symbol)
         # In a class body, as opposed to its methods, the class's own names come first.
         if owner and self.frame.number == 0:
-            member = self.program.symbols(self.path).get(f"{owner.qualname}.{name}")
+            member = self.program.member(owner, name)
             if member and member != self.frame.symbol:
                 return Meaning(Origin.SYMBOL, self.program.key(member), member, is_stable=False)
         if name == "__class__" and owner:
@@ -165,7 +166,7 @@ class Machine(Flow, ABC):
             self.reliance.symbols.add((self.program.is_base, symbol))
         if meaning.origin is Origin.UNSETTLED or not meaning.is_certain:  # It may be undefined.
             return self.effect(("read-global", meaning.key))
-        if meaning.is_stable and not (symbol and symbol.kind is SymbolKind.VARIABLE):
+        if meaning.is_stable and not (symbol and symbol.is_variable):
             return self.terms.opaque(("global", meaning.key))
         return self.terms.opaque(("global", meaning.key), self.state.world)
 
@@ -191,11 +192,11 @@ class Machine(Flow, ABC):
         """What `self.name` is, if the class or an ancestor is the only one in the repository to define it."""
         if not self.receiver or holder is not self.receiver[0]:
             return None
-        lineage, has_others = self.program.lineage(self.receiver[1])
-        found = [m for owner in lineage if (m := self.program.symbols(owner.path).get(f"{owner.qualname}.{name}"))]
+        ancestry = self.program.ancestry(self.receiver[1])
+        found = [member for owner in ancestry.classes if (member := self.program.member(owner, name))]
         if mangled(name, "_Any") != name:  # Each class has a private name of its own.
             found = [member for member in found if member.owner == self.frame.symbol.owner]
-        if len(found) != 1 or (has_others and found[0].owner != lineage[0].qualname):
+        if len(found) != 1 or (ancestry.has_foreign_base and found[0].owner != self.receiver[1].qualname):
             return None
         return found[0] if self.program.count(_DEFINES_A_MEMBER, name) == 1 else None
 
@@ -209,11 +210,7 @@ class Machine(Flow, ABC):
     def _constant(self, meaning: Meaning, symbol: Symbol) -> Term | None:
         """The value of a module constant, if it is a literal that can be worked out here."""
         nodes = self.program.definitions(symbol)
-        if (
-            not (meaning.is_stable and meaning.is_certain)
-            or symbol.kind is not SymbolKind.VARIABLE
-            or symbol in self.inlining
-        ):
+        if not (meaning.is_stable and meaning.is_certain) or not symbol.is_variable or symbol in self.inlining:
             return None
         node = nodes[0] if len(nodes) == 1 and nodes[0] in self.program.module(symbol.path).tree.body else None
         if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:

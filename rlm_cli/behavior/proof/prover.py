@@ -32,6 +32,7 @@ DEEP = ProofMode(is_deep=True)
 SEARCH = ProofMode(is_deep=True, rounds=5)
 _EFFECTS = "calls, attribute reads and other effects do the same on both sides, whenever objects are freed"
 _USES_NUMBERS = (ast.BinOp, ast.AugAssign, ast.Compare)
+_USES_OBJECTS = (ast.Attribute, ast.Subscript, ast.For, ast.comprehension)
 
 
 @dataclass(frozen=True)
@@ -128,22 +129,20 @@ class _VersionComparison:
         if form_of(old)[:2] != form_of(new)[:2]:
             raise NoProofError("it became another sort of function")
         is_inspected = not is_transparent(self._sides[1], self._symbols[1].path, new)
-        if is_inspected and (
-            pairing.added or not pairing.is_unseen_by_callers or annotations_of(old) != annotations_of(new)
-        ):
+        looks_the_same = pairing.is_unseen_by_callers and annotations_of(old) == annotations_of(new)
+        if is_inspected and (pairing.added or not looks_the_same):
             raise NoProofError("its decorator may read its signature, which changed")
         for side, node in enumerate((old, new)):
             self._outcomes[side].extend(self._at_import(side, part) for part in node.decorator_list)
         if pairing.dropped or pairing.renamed:
             self._reliance.assumptions.add("callers follow its new signature")
         fields = self._fields(old)
-        for side, (node, values) in enumerate(
-            zip((old, new), self._arguments(old, new, pairing, is_inspected), strict=True)
-        ):
+        arguments = self._arguments(old, new, pairing, is_inspected)
+        for side, node in enumerate((old, new)):
             machine = self._machine(side)
             machine.fields, machine.declared = fields, self._declared
             with machine.collecting() as exits:
-                call_function(machine, node, values)
+                call_function(machine, node, arguments[side])
                 cut = self._terms.either(*(exit.state.guard for exit in exits if exit.jump is Jump.CUT))
                 self._followed = self._terms.both(self._followed, self._terms.negation(cut))
                 self._outcomes[side].extend(machine.conclude(exits))
@@ -180,17 +179,14 @@ class _VersionComparison:
         kinds = {name: found | after.get(pairing.kept.get(name, ""), found) for name, found in before.items()}
         if self._mode.rounds:  # A search proves nothing, so it may trust more.
             return {**probable_integers(old), **kinds}
-        sides = list(zip(self._sides, self._symbols, strict=True))
-        kinds = {
-            name: found
-            for name, found in kinds.items()
-            if not catches_wrong_types(old) and not catches_wrong_types(new)
-            if all(
-                is_always_passed(*side, each, found)
-                for side, each in zip(sides, (name, pairing.kept.get(name)), strict=True)
-                if each
-            )
-        }
+        if catches_wrong_types(old) or catches_wrong_types(new):
+            return {}
+
+        def is_trusted(name: str) -> bool:
+            names = zip(self._sides, self._symbols, (name, pairing.kept.get(name)), strict=True)
+            return all(is_always_passed(side, symbol, each, kinds[name]) for side, symbol, each in names if each)
+
+        kinds = {name: kinds[name] for name in filter(is_trusted, kinds)}
         self._declared |= {("argument", name): found for name, found in kinds.items()}
         self._reliance.assumptions |= {f"{name} is exactly of type {described(found)}" for name, found in kinds.items()}
         return kinds
@@ -201,19 +197,14 @@ class _VersionComparison:
         if not (self._mode.is_deep and owners[0] and owners[1] and takes_instance(self._symbols[0], function)):
             return {}
         before, after = field_kinds(self._sides[0], owners[0]), field_kinds(self._sides[1], owners[1])
-        fields = {name: kinds for name, kinds in before.items() if after.get(name) == kinds}
+        used = [name for name in before if any(name in symbol.content for symbol in self._symbols)]
+        fields = {name: before[name] for name in used if after.get(name) == before[name]}
         if not self._mode.rounds:
+            if catches_wrong_types(function):
+                return {}
             classes = (self._sides[0], owners[0]), (self._sides[1], owners[1])
-            used = (
-                name
-                for name in fields
-                if not catches_wrong_types(function) and any(name in s.content for s in self._symbols)
-            )
-            fields = {
-                name: fields[name]
-                for name in used
-                if all(is_always_stored(*side, name, fields[name]) for side in classes)
-            }
+            trusted = [name for name in fields if all(is_always_stored(*side, name, fields[name]) for side in classes)]
+            fields = {name: fields[name] for name in trusted}
             self._declared |= {("field", name): kinds for name, kinds in fields.items()}
         return usable_fields(fields, self._symbols, self._reliance)
 
@@ -255,9 +246,7 @@ def probable_integers(function: Function) -> dict[str, Kinds]:
             if isinstance(child, ast.Name) and isinstance(node, _USES_NUMBERS):
                 constants = [part.value for part in ast.walk(node) if isinstance(part, ast.Constant)]
                 (operands if all(type(value) is int for value in constants) else others).add(child.id)
-            elif isinstance(child, ast.Name) and isinstance(
-                node, ast.Attribute | ast.Subscript | ast.For | ast.comprehension
-            ):
+            elif isinstance(child, ast.Name) and isinstance(node, _USES_OBJECTS):
                 others.add(child.id)
     defaults = defaults_of(function.args)
     return {

@@ -27,8 +27,7 @@ def renamed_members(program: Program, reader: Symbol, name: str) -> list[Symbol]
 
 def _in_family(program: Program, owner: Symbol | None, name: str) -> list[Symbol]:
     """The members with this name in a class, its ancestors and its heirs."""
-    found = (program.symbols(each.path).get(f"{each.qualname}.{name}") for each in family_of(program, owner))
-    return [member for member in found if member]
+    return [member for each in family_of(program, owner) if (member := program.member(each, name))]
 
 
 def renamed_keywords(program: Program, functions: list[Symbol]) -> dict[str, str]:
@@ -43,11 +42,10 @@ def renamed_keywords(program: Program, functions: list[Symbol]) -> dict[str, str
 
 def members_meant(program: Program, reader: Symbol, name: str) -> list[Symbol]:
     """Every member that `.name` may mean in the reader. Empty if it may mean something outside the repository."""
-    places = [
-        p for p in spelling(program, reader.path, name) if isinstance(p.node, ast.Attribute) and p.holder == reader
-    ]
     found: dict[Symbol, None] = {}
-    for place in places:
+    for place in spelling(program, reader.path, name):
+        if not isinstance(place.node, ast.Attribute) or place.holder != reader:
+            continue
         classes = receiver_of(place)
         members = [_in_family(program, owner, name) for owner in classes or () if isinstance(owner, Symbol)]
         if not classes or len(members) < len(classes) or not all(members):

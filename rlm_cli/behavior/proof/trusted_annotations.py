@@ -9,11 +9,12 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 
 from rlm_cli.analysis.imports import names_in
+from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, constructor_calls, everywhere, mentions_of
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.references import heirs_of
 from rlm_cli.analysis.scopes import own_nodes, parameters_of, scope_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import Function, dotted_name
 from rlm_cli.behavior.accounting.introspection import uses_as_value
 from rlm_cli.behavior.decorators import decorator_names
@@ -74,28 +75,21 @@ def is_always_stored(program: Program, owner: Symbol, name: str, kinds: Kinds) -
 
 def _is_always_stored(program: Program, owner: Symbol, name: str, kinds: Kinds) -> bool:
     family = heirs_of(program, owner)
+    members = [member for heir in family for member in program.members(heir)]
     if any(member.short_name in (name, *INTERCEPTORS) for heir in family[1:] for member in program.members(heir)):
         return False
-    if any(
-        {"setattr", "__dict__", "vars"} & set(member.content) for heir in family for member in program.members(heir)
-    ):
+    if any({"setattr", "__dict__", "vars"} & set(member.content) for member in members):
         return False
     for place in everywhere(program, name):
-        home, node = program.owner(place.holder), place.node
-        is_of_another_class = (
-            isinstance(node, ast.Attribute) and dotted_name(node.value) == "self" and home not in family
-        )
-        if not is_of_another_class and not _stored_kinds(place, kinds) <= kinds:
+        is_on_self = isinstance(place.node, ast.Attribute) and dotted_name(place.node.value) == "self"
+        if (not is_on_self or program.owner(place.holder) in family) and not _stored_kinds(place, kinds) <= kinds:
             return False
-    if f"{owner.qualname}.__init__" in program.symbols(owner.path):
+    if program.member(owner, "__init__"):
         return True
-    fields = [member.short_name for member in program.members(owner) if member.kind is SymbolKind.VARIABLE]
+    fields = [member.short_name for member in program.members(owner) if member.is_variable]
     calls = [place for heir in family for place in constructor_calls(program, heir)]
-    copies = [
-        place
-        for place in everywhere(program, "replace")
-        if (m := place.meaning_of(place.node)) and m.name.endswith(".replace")
-    ]
+    named = ((place, place.meaning_of(place.node)) for place in everywhere(program, "replace"))
+    copies = [place for place, meaning in named if meaning and meaning.name.endswith(".replace")]
     return _calls_keep_to(calls, fields, name, kinds) and _calls_keep_to(copies, [], name, kinds)
 
 
@@ -107,16 +101,10 @@ def _calls_keep_to(calls: list[Mention], positions: list[str], name: str, kinds:
             return False
         # `Base.method(self, n)` passes the instance too.
         holder = isinstance(place.node, ast.Attribute) and place.meaning_of(place.node.value)
-        is_unbound = (
-            holder
-            and holder.symbol
-            and holder.symbol.kind is SymbolKind.CLASS
-            and call.args
-            and dotted_name(call.args[0]) == "self"
-        )
-        given = dict(zip(positions, call.args[bool(is_unbound) :], strict=False)) | {
-            word.arg: word.value for word in call.keywords
-        }
+        is_through_class = holder and holder.symbol and holder.symbol.is_class
+        skipped = 1 if is_through_class and call.args and dotted_name(call.args[0]) == "self" else 0
+        given = dict(zip(positions, call.args[skipped:], strict=False))
+        given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
         if name in given and not _kinds_of(given[name], place, 0) <= kinds:
             return False
     return True
@@ -169,17 +157,12 @@ def _kinds_of(node: ast.expr, place: Mention, depth: int) -> Kinds:
             return declared if declared and is_always_stored(program, owner, node.attr, declared) else _UNKNOWN
         case ast.Call() if callee := place.meaning_of(node.func):
             if callee.origin is Origin.BUILTIN:
-                is_a_choice = (
-                    callee.name in ("abs", "min", "max") and not node.keywords and inner(*node.args) <= _INT | _FLOAT
-                )
+                is_a_choice = callee.name in ("abs", "min", "max") and not node.keywords
+                is_a_choice = is_a_choice and inner(*node.args) <= _INT | _FLOAT
                 return inner(*node.args) if is_a_choice else _OF_BUILTINS.get(callee.name, _UNKNOWN)
             return _of_result(program, callee.symbol, depth) if callee.symbol and callee.is_stable else _UNKNOWN
     meaning = place.meaning_of(node)
-    values = (
-        [getattr(each, "value", None) for each in program.definitions(meaning.symbol)]
-        if meaning and meaning.symbol and meaning.is_stable
-        else []
-    )
+    values = program.values(meaning.symbol) if meaning and meaning.symbol and meaning.is_stable else []
     return inner(values[0]) if values and values[0] and not names_in(values[0]) else _UNKNOWN
 
 
