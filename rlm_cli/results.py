@@ -16,6 +16,8 @@ class Severity(StrEnum):
 
 
 class Status(StrEnum):
+    """How a condition was decided. `UNKNOWN` means that it could not be, which is never a pass."""
+
     PASSED = "passed"
     FAILED = "failed"
     UNKNOWN = "unknown"
@@ -23,6 +25,8 @@ class Status(StrEnum):
 
 
 class Phase(StrEnum):
+    """A precondition is about the set-up and the old version, and a postcondition is about the new."""
+
     PRE = "pre"
     POST = "post"
 
@@ -34,6 +38,8 @@ class Verdict(StrEnum):
 
 
 class Behavior(StrEnum):
+    """What is known of a changed function. `AGREED` rests on runs, and `PROVED` holds for all inputs."""
+
     DIFFERS = "differs"
     UNCHECKED = "unchecked"
     AGREED = "agreed"
@@ -118,6 +124,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class SuiteSummary:
+    """The counts and ids of the tests in the new version."""
+
     collected: int = 0
     run: int = 0
     failing_at_base: tuple[str, ...] = ()
@@ -141,6 +149,8 @@ class Shard:
 
 @dataclass(frozen=True, kw_only=True)
 class ChangeSummary:
+    """The labels of the two versions, and the paths that differ between them."""
+
     base: str
     head: str
     base_commit: str | None
@@ -149,6 +159,8 @@ class ChangeSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class VerificationResult:
+    """The verdict on a change, with each condition and finding behind it."""
+
     verdict: Verdict
     change: ChangeSummary
     conditions: tuple[ConditionResult, ...] = ()
@@ -166,6 +178,7 @@ class VerificationResult:
 
 
 def count(number: int, noun: str) -> str:
+    """Write a number with its noun, as in "1 file" or "2 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

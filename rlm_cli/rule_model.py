@@ -10,6 +10,8 @@ Check = Callable[[Any], object]
 
 @dataclass(frozen=True)
 class Violation:
+    """A place where a rule is not met. One about a commit message or the whole change has no path."""
+
     message: str
     path: str | None = None
     line: int = 1

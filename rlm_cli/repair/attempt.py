@@ -18,6 +18,8 @@ _TIE_BREAK = 1e-6
 
 
 class Standing(Enum):
+    """What the checks make of a patch."""
+
     # The patch broke a rule that holds for patches, so nothing is built on it.
     REJECTED = auto()
     FAILING = auto()
@@ -72,6 +74,8 @@ FATES = {
 
 @dataclass(frozen=True)
 class Attempt:
+    """The state of one node of the search. It is never mutated, so backtracking is exact."""
+
     fate: Fate
     # These are the files that a revision builds on, and what the checks and the judge made of them.
     files: Snapshot

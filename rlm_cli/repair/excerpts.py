@@ -35,6 +35,8 @@ class Excerpt(NamedTuple):
 
 
 class VisibleCode:
+    """A model's view of the repository. Each method takes the `side` whose files it shows."""
+
     def __init__(self, change: CodeChange) -> None:
         self.change = change
         self._memo = Memo()
@@ -133,6 +135,7 @@ class VisibleCode:
 
 
 def fenced(lines: Sequence[str], language: str = "") -> str:
+    """Put lines in a Markdown fence that nothing inside them can close."""
     text = "\n".join(lines).strip("\n")
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text}\n{fence}"

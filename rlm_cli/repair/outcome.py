@@ -11,6 +11,8 @@ from rlm_cli.results import ConditionResult, Constraint, VerificationResult
 
 
 class Outcome(StrEnum):
+    """How a repair ended. It decides the exit code."""
+
     VERIFIED = "verified"
     NOTHING_TO_DO = "nothing-to-do"
     PLANNED = "planned"

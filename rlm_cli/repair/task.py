@@ -18,6 +18,8 @@ Command = Literal["refactor", "fix"]
 
 @dataclass(frozen=True)
 class Task:
+    """A request, and the change whose new version a patch applies to."""
+
     command: Command
     request: str
     # This is the user's own change. For a refactor it is empty, with the working tree on both sides.

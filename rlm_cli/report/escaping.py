@@ -25,6 +25,7 @@ def without_commands(output: str, escape: str = r"\x{:02x}") -> str:
 
 
 def for_log(output: str) -> str:
+    """Make finished output safe to print, with no key and no CI command in it."""
     return without_commands(redacted(output))
 
 

@@ -15,6 +15,7 @@ def render_json(result: VerificationResult) -> str:
 
 
 def as_text(report: dict[str, object]) -> str:
+    """Serialize a report, with keys hidden and CI commands escaped."""
     return without_commands(json.dumps(_without_keys(report), indent=2), r"\u{:04x}") + "\n"
 
 

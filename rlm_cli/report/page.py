@@ -10,6 +10,8 @@ _NARROWEST = 30
 
 
 class Page:
+    """Builds styled text, line by line. A style is one of rich's, such as "bold red"."""
+
     def __init__(self, width: int) -> None:
         self.text = Text()
         self._width = max(width, _NARROWEST)

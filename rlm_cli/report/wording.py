@@ -23,15 +23,18 @@ def headline(result: VerificationResult) -> str:
 
 
 def is_empty(result: VerificationResult) -> bool:
+    """Whether there was no change to verify."""
     return result.passed and not result.change.files and not result.conditions
 
 
 def tally(findings: Iterable[Finding]) -> str:
+    """Count findings by severity, as in "2 errors, 1 note"."""
     severities = Counter(finding.severity for finding in findings)
     return ", ".join(count(severities[severity], severity) for severity in Severity if severities[severity])
 
 
 def extent(result: VerificationResult) -> str:
+    """Say how many files changed, and between which versions."""
     change = result.change
     commit = (change.base_commit or "")[:7]
     base = change.base if commit in change.base else f"{change.base} ({commit})"
@@ -87,4 +90,5 @@ def evidence(finding: Finding) -> str:
 
 
 def line(text: str) -> str:
+    """Make text one safe line of bounded length."""
     return shortened(plain(text), _LONGEST_LINE)

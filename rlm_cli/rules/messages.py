@@ -31,6 +31,8 @@ class LoadedFile:
 
 @dataclass(frozen=True)
 class EvaluatedRule:
+    """A rule and what it made of the change."""
+
     spec: RuleSpec
     judgement: Judgement
     # The fault says why the rule could not be evaluated.

@@ -25,6 +25,8 @@ from rlm_cli.session.run import Run
 
 
 class Rulebook:
+    """The rules in force for one change. Each is evaluated once, when it is first asked for."""
+
     def __init__(self, change: CodeChange, settings: Settings, run: Run) -> None:
         """Read the rules. Raise RlmError if one of the change's own is malformed."""
         self._change, self._judged, self._run, self._memo = change, change, run, Memo()

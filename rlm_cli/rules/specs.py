@@ -53,6 +53,8 @@ _VALUES: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class RuleSpec:
+    """A rule as plain data, which can be listed, compared and sent to the worker."""
+
     id: str
     description: str
     # The origin is a file and line, or a pack.

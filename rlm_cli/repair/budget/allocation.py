@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class ModelTier(StrEnum):
+    """A class of model, from the cheapest to the strongest."""
+
     FAST = "fast"
     BALANCED = "balanced"
     POWERFUL = "powerful"

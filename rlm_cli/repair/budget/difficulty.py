@@ -30,7 +30,8 @@ _MANY_PLACES = ("spans several files", "is architectural", "has several steps")
 
 @dataclass(frozen=True)
 class Difficulty:
-    # From 0 to 1.
+    """How hard a task looks, on a scale from 0 to 1, and why."""
+
     score: float
     task_type: str
     has_several_steps: bool

@@ -18,6 +18,8 @@ class LimitReachedError(Exception):
 
 @dataclass
 class Reservation:
+    """The dollars that are set aside for one call, and the longest reply that they pay for."""
+
     dollars: float
     most_output: int
     # What the call really cost. Until that is known, it is the worst case.
@@ -26,6 +28,8 @@ class Reservation:
 
 
 class Ledger:
+    """The account of one run's calls. Any thread may use it."""
+
     def __init__(self, budget: float, most_calls: int, warn: Callable[[str], None] = lambda _: None) -> None:
         self.budget = budget
         self.calls = 0

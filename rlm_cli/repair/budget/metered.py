@@ -34,7 +34,7 @@ _WARN_AT = 0.75
 
 @dataclass
 class CostTally:
-    """What one piece of work cost."""
+    """The dollars that one node of the search has cost."""
 
     dollars: float = 0.0
 
@@ -65,6 +65,8 @@ class OutOfTimeError(LimitReachedError):
 
 @dataclass(eq=False)
 class MeteredModel:
+    """A model that retries passing faults, keeps within the run's limits, and is never sent a key."""
+
     name: str
     connect: Callable[[], Model]
     price: Price

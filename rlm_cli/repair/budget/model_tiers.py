@@ -19,6 +19,8 @@ _UNKNOWN_WINDOW = 16_384
 
 @dataclass(frozen=True)
 class ModelOffer:
+    """A model that the run may use, with its price and the tokens that it may be given."""
+
     endpoint: Endpoint
     price: Price
     window: int

@@ -32,6 +32,7 @@ def flat_price(input: float, output: float, provider: str = "openai") -> Price:
 
 
 def worst_cost(price: Price, input: int, output: int) -> float:
+    """Return the most that a call could cost, whether or not its input is written to the cache."""
     return max(price(Usage(input, output)), price(Usage(0, output, cache_write=input)))
 
 

@@ -15,6 +15,7 @@ _REMOVES = re.compile(r"\b(remove|delete|drop|inline|split|fold|convert|turn)\b"
 
 
 def unasked_losses(task: Task, patch: CodeChange) -> list[str]:
+    """Name the public symbols, files and user's additions that the patch removes unasked."""
     request = "" if task.is_fix else task.request
     words = set(re.findall(r"\w+", request))
     users_own = {symbol.name for symbol in task.change.symbols if symbol.status is SymbolStatus.ADDED}

@@ -23,6 +23,8 @@ _MOST_RETRIED = 4
 
 @dataclass(frozen=True)
 class RepairChecks:
+    """Compares a repaired change with the user's own, verifying again where that is needed."""
+
     task: Task
     # `baseline` verifies the user's change, and `result` verifies it with the patch that leads to `files`.
     baseline: VerificationResult

@@ -20,6 +20,7 @@ _STRUCTURE = ("[", "]", "None", "<Expr", "<Name")
 
 
 def undone_parts(task: Task, files: Snapshot) -> list[str]:
+    """Describe each part of the user's change that the patch takes back."""
     if _is_all_undone(task.change, files):
         return ["the user's change, and only restores the base"]
     change, patch = task.change, task.patch_alone(files)

@@ -34,6 +34,8 @@ class RequestForm:
 
 
 class Dialect:
+    """Remembers, for the rest of the run, the form of request that one server takes."""
+
     def __init__(self, cap_name: str = "max_tokens") -> None:
         self._form = RequestForm(cap_name)
 

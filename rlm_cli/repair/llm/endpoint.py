@@ -18,6 +18,8 @@ _HOW_TO_GET_A_MODEL = (
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model at an address. As a string it is `provider:name`."""
+
     provider: str
     name: str
     url: str

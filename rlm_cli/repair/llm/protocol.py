@@ -22,6 +22,8 @@ class Message:
 
 @dataclass(frozen=True)
 class Prompt:
+    """One request to a model. `most_output` limits the tokens of the reply."""
+
     system: str
     messages: tuple[Message, ...]
     most_output: int
@@ -69,6 +71,8 @@ class Usage:
 
 
 class Stop(Enum):
+    """Why a model stopped writing."""
+
     DONE = auto()
     CUT_OFF = auto()
     REFUSED = auto()

@@ -80,6 +80,8 @@ class BootstrapFewShot:
 
 
 class Optimizer:
+    """One optimization, whose runs share a budget. It serves both `rlm optimize` and `BootstrapFewShot`."""
+
     def __init__(
         self,
         asked: Values,

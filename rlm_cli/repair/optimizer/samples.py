@@ -52,6 +52,8 @@ class WrittenSample:
 
 @dataclass(frozen=True)
 class PastSample:
+    """A task from a verified run in the history."""
+
     record: Record
     repository: Repository
     acceptance: Mapping[str, str] = field(default_factory=dict)

@@ -28,11 +28,14 @@ _BACKGROUND_TOKENS = 6000
 
 @dataclass(frozen=True)
 class Revision:
+    """What came of asking a model for an edit, and the conversation to go on from."""
+
     conversation: tuple[Message, ...]
     # `files` is None if the reply was of no use, and then `complaint` says why.
     files: Snapshot | None = None
     complaint: str = ""
     has_given_up: bool = False
+    # The reply held no edit, which is fine for one part of a task that was split.
     is_empty: bool = False
 
 
@@ -49,7 +52,9 @@ class Author:
     def situation(self, attempt: Attempt, room: int) -> str:
         """Describe the task, the code and what is wrong with it, for the start of a conversation."""
         before, after = self._frame(attempt, "", room)
-        excerpts = self._chosen(attempt.files, self._briefing.focus(attempt), room - estimate_tokens(before + after))
+        excerpts = self._choose_code(
+            attempt.files, self._briefing.focus(attempt), room - estimate_tokens(before + after)
+        )
         return self._message(attempt, before, excerpts, after)
 
     def _revise(self, attempt: Attempt, approach: str) -> Revision:
@@ -63,8 +68,8 @@ class Author:
             return self._converse(attempt, (*attempt.conversation, Message("user", text)), [*needed, *focus.background])
         room -= estimate_tokens(before + after)
         groups = self._groups(files, focus, room)
-        if len(groups) == 1:
-            excerpts = self._chosen(files, focus, room)
+        if len(groups) <= 1:
+            excerpts = self._choose_code(files, focus, room)
             text = self._message(attempt, before, excerpts, after)
             return self._converse(attempt, (Message("user", text),), excerpts)
         return self._revise_in_parts(attempt, groups, before, after)
@@ -96,15 +101,16 @@ class Author:
                 found += [part] if self._all_fit(files, [part], room) else self._visible.line_ranges(files, part)
         return found
 
-    def _chosen(self, files: Snapshot, focus: Focus, room: int) -> list[Excerpt]:
+    def _choose_code(self, files: Snapshot, focus: Focus, room: int) -> list[Excerpt]:
+        """Choose the code to show: what may have to change, and then some background."""
         needed = self._visible.fitting(files, self._split_to_fit(files, [*focus.core, *focus.followers], room), room)
         size = estimate_tokens(self._visible.render(files, needed))
         return self._visible.fitting(files, focus.background, min(room * 7 // 8, size + _BACKGROUND_TOKENS), needed)
 
     def _groups(self, files: Snapshot, focus: Focus, room: int) -> list[list[Excerpt]]:
-        """Divide the code that may have to change into groups that fit. Each repeats some of the core."""
+        """Divide the code to change into groups that fit, unless it all does. Each repeats some of the core."""
         if self._all_fit(files, [*focus.core, *focus.followers], room):
-            return [[]]
+            return []
         shared = self._visible.fitting(files, focus.core, room // 3)
         # Of a large change under repair, only the places of the errors call for an edit.
         to_edit = focus.followers if self._briefing.task.is_fix else [*focus.core, *focus.followers]
@@ -113,7 +119,7 @@ class Author:
         while pending and len(group := self._visible.fitting(files, pending, room, shared)) > len(shared):
             groups.append(group)
             pending = [excerpt for excerpt in pending if excerpt not in group]
-        return groups or [[]]
+        return groups
 
     def _revise_in_parts(self, attempt: Attempt, groups: list[list[Excerpt]], before: str, after: str) -> Revision:
         """Ask about each group in turn, on top of the earlier edits. One bad reply fails them all."""
@@ -144,7 +150,7 @@ class Author:
                 source = b"".join(attempt.files.read(path) or b"" for path in set(shown))
                 proposal = read_reply(restored(reply.text, source, self._model.environment), attempt.files.entries)
                 if proposal.edits:
-                    return Revision(conversation, self._applied(attempt, proposal, list(dict.fromkeys(shown))))
+                    return Revision(conversation, self._apply(attempt, proposal, list(dict.fromkeys(shown))))
             except EditError as error:
                 return Revision(conversation, complaint=str(error))
             if proposal.reason_to_give_up:
@@ -155,7 +161,7 @@ class Author:
             conversation, shown = (*conversation, Message("user", text)), shown + more
         return Revision(conversation, complaint=prompts.NO_EDIT, is_empty=True)
 
-    def _applied(self, attempt: Attempt, proposal: Proposal, shown: list[str]) -> Snapshot:
+    def _apply(self, attempt: Attempt, proposal: Proposal, shown: list[str]) -> Snapshot:
         """Apply the edits to the first files that they match: the current, the rejected or the original."""
         bases = dict.fromkeys(filter(None, [attempt.files, attempt.discarded, self._briefing.task.start]))
         misses = []

@@ -21,6 +21,8 @@ _MOST_DIFFED_FILES = 200
 
 
 class Briefing:
+    """The parts of prompts that the author, the planner and the judge share. A `room` is in tokens."""
+
     def __init__(self, task: Task, criteria: tuple[str, ...], may_edit_tests: bool) -> None:
         self.task = task
         self.criteria = criteria

@@ -25,6 +25,7 @@ def objects_in(text: str) -> Iterator[dict[str, Any]]:
 
 
 def strings_in(value: object) -> tuple[str, ...]:
+    """Read a value that should be a list of strings, whatever shape the model gave it."""
     items = value if isinstance(value, list) else [value]
     texts = (" ".join(map(str, item.values())) if isinstance(item, dict) else str(item or "") for item in items)
     return tuple(" ".join(text.split())[:500] for text in texts if text.strip())

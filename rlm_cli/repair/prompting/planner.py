@@ -18,6 +18,7 @@ _FALLBACK_PLANS = (
 
 
 def plans(briefing: Briefing, model: MeteredModel, attempt: Attempt, number: int, tally: CostTally) -> tuple[str, ...]:
+    """Return up to `number` approaches. A model that gives none gets general ones."""
     order = f"Write no code yet. Give {number} different plans, as JSON."
 
     def ask() -> str:

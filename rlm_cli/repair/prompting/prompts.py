@@ -61,6 +61,7 @@ def evidence(reasons: Sequence[str], errors: Iterable[Finding], room: int) -> li
 
 
 def listed(heading: str, entries: Sequence[str]) -> str:
+    """Write a heading with a bulleted list, or nothing if the list is empty."""
     return "\n".join([heading, *(f"- {entry}" for entry in entries)]) if entries else ""
 
 

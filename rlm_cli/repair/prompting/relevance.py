@@ -39,6 +39,8 @@ _MOST_RANKED = 12
 
 @dataclass(frozen=True)
 class Focus:
+    """The code to show a model, in three ranks."""
+
     # The core is what the task names or points at.
     core: tuple[Excerpt, ...] = ()
     # Followers may have to change with the core. If they do not all fit, the work is split.
@@ -48,6 +50,8 @@ class Focus:
 
 
 class CodeFinder:
+    """Finds the code that a task concerns in one snapshot, leaving out withheld files."""
+
     def __init__(self, visible: VisibleCode, side: Snapshot) -> None:
         self._visible, self._side, self._index = visible, side, visible.change.index(side)
 

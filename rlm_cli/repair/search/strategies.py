@@ -14,6 +14,8 @@ _NOTICEABLE = 0.001
 
 
 class Strategy(StrEnum):
+    """Which open node is built on next."""
+
     LINEAR = "linear"
     BFS = "bfs"
     DFS = "dfs"
@@ -21,6 +23,8 @@ class Strategy(StrEnum):
 
 
 class Ending(StrEnum):
+    """Why a search ended: it has a solution, no node is open, or it stopped getting closer."""
+
     SOLVED = "solved"
     EXHAUSTED = "exhausted"
     STALLED = "stalled"
