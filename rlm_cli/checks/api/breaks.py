@@ -114,8 +114,8 @@ def _async_changes(old: Any, new: Any) -> Iterator[Any]:
         if before.is_module or before.is_class:
             yield from _async_changes(before, after)
         elif before.is_function and ("async" in before.labels) != ("async" in after.labels):
-            kinds = ("coroutine function" if "async" in f.labels else "plain function" for f in (before, after))
-            yield griffe.ObjectChangedKindBreakage(after, *(SimpleNamespace(value=kind) for kind in kinds))
+            was, now = ("coroutine function" if "async" in f.labels else "plain function" for f in (before, after))
+            yield griffe.ObjectChangedKindBreakage(after, SimpleNamespace(value=was), SimpleNamespace(value=now))
 
 
 def _where(thing: Any, root: Path) -> tuple[str, int]:

@@ -30,8 +30,8 @@ def is_type_guessed(context: Context, site: ErrorSite) -> bool:
 
 
 def _member(program: Program, owner: Symbol | None, name: str) -> Symbol | None:
-    lineage = program.lineage(owner)[0] if owner else ()
-    return next(filter(None, (program.symbols(each.path).get(f"{each.qualname}.{name}") for each in lineage)), None)
+    classes = program.ancestry(owner).classes if owner else ()
+    return next(filter(None, (program.symbols(each.path).get(f"{each.qualname}.{name}") for each in classes)), None)
 
 
 def _is_untyped(context: Context, package: str) -> bool:

@@ -1,7 +1,7 @@
 """Checks whole files together, in one run of pyright's command.
 
-The language server cannot stand in for it. The server checks one open file at a time, so it misses what shows only
-across files, such as an import cycle. The command also gives just what the project's own `pyright` would.
+The language server would take about the same time and memory, but cannot stand in for it. Asked for one file after
+another, it misses errors that show only across files, such as some import cycles.
 """
 
 import json

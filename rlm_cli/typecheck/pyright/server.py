@@ -21,7 +21,6 @@ from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.session.cache import digest
 from rlm_cli.session.resources import Resources
 from rlm_cli.session.run import Run
-from rlm_cli.session.session import Session
 from rlm_cli.typecheck.protocol import Diagnostic, InferredType, Position, Spans
 from rlm_cli.typecheck.pyright.config import PyrightConfig, settings_in
 from rlm_cli.typecheck.pyright.connection import ServerConnection
@@ -41,7 +40,7 @@ def server_for(run: Run, side: Snapshot, config: PyrightConfig) -> "PyrightServe
         files = {path: path.endswith((".toml", ".json", "py.typed")) and entries[path].id for path in entries}
     else:
         files = side.tree  # Through a link, the server would still read the copy's version of an edited file.
-    key = digest(files, vars(config), vars(run.layout(side)), run.carried_stamps(side))
+    key = digest(files, vars(config), vars(run.layout(side)), run.removed_names(side), run.carried_stamps(side))
     return run.server(("pyright", key), lambda resources: PyrightServer(run, resources, side, config))
 
 
@@ -175,10 +174,3 @@ def _position(location: dict[str, Any], root: Path) -> Position:
     file, start = Path(unquote(urlsplit(location["uri"]).path)), location["range"]["start"]
     path = file.relative_to(root) if file.is_relative_to(root) else file
     return Position(str(path), start["line"] + 1, start["character"])
-
-
-class PyrightSession(Session):
-    """An old name, kept until its user holds a `Session`."""
-
-    def __new__(cls, run: Run, *_: object) -> Any:
-        return run.session
