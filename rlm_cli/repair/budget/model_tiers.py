@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from rlm_cli.config.repair import RepairSettings
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, ModelTier
 from rlm_cli.repair.budget.metered import MeteredModel, RunLimits
 from rlm_cli.repair.budget.prices import Price, flat_price, look_up
+from rlm_cli.repair.llm import connection
 from rlm_cli.repair.llm.endpoint import Endpoint
 
 # More context than this costs more than it helps, whatever the window.
@@ -26,9 +28,9 @@ class ModelOffer:
     window: int
 
     def metered(self, limits: RunLimits) -> MeteredModel:
-        at = self.endpoint
-        at.check()
-        return MeteredModel(str(at), at.connect, self.price, self.window, limits, at.environment)
+        self.endpoint.check()
+        connect = partial(connection.connect, self.endpoint)
+        return MeteredModel(str(self.endpoint), connect, self.price, self.window, limits, self.endpoint.environment)
 
 
 class ModelTiers:

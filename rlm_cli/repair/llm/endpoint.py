@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from rlm_cli.errors import RlmError
-from rlm_cli.repair.llm.protocol import Model
 
 _HOMES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _KEYS = {"anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"), "openai": ("OPENAI_API_KEY",)}
@@ -79,8 +78,3 @@ class Endpoint:
             raise RlmError(f"This needs a model, and there is no key or server for {self}", cure)
         if not (self.key.isascii() and self.key.isprintable()):
             raise RlmError(f"{self.key_variable} holds characters that no key has", "Copy the key into it again.")
-
-    def connect(self) -> Model:
-        from rlm_cli.repair.llm import connection
-
-        return connection.connect(self)

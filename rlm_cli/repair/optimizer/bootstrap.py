@@ -73,9 +73,8 @@ class BootstrapFewShot:
     def compile(self, dataset: Dataset, metric: Metric | None = None) -> Optimization:
         """Choose and store examples. `metric(task, trial)` scores a run, by default 1 if it passed, or else 0."""
         repository = None if self._repository is None else Repository.find(Path(self._repository), os.environ)
-        optimizer = Optimizer(
-            self._asked, metric, self.consider_suggestions, self._max_examples, environment=os.environ
-        )
+        considers, most = self.consider_suggestions, self._max_examples
+        optimizer = Optimizer(self._asked, metric, considers, most, environment=os.environ)
         return optimizer.optimize(read_dataset(dataset), repository)
 
 

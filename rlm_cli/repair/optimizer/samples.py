@@ -39,7 +39,7 @@ class WrittenSample:
     acceptance: Mapping[str, str] = field(default_factory=dict)
     solution: Mapping[str, str] = field(default_factory=dict)
 
-    def task(self, folder: Path, asked: Values, environment: Mapping[str, str] = os.environ) -> Task:
+    def task(self, folder: Path, asked: Values, environment: Mapping[str, str]) -> Task:
         """Set the project up in an empty folder, and return the task."""
         _write(folder, self.base)
         commit_all(folder, environment)
