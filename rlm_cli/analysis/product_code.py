@@ -50,8 +50,8 @@ def _imported_by_the_product(change: CodeChange, side: Snapshot) -> set[str]:
     """The files named like tests that the product imports, directly or through each other."""
 
     def find() -> set[str]:
-        texts = change.index(side).texts
-        importers = [path for path in texts if not is_test_code(path) and _IMPORTS_A_TEST_NAME.search(texts[path])]
+        texts = ((path, text) for path, text in change.index(side).texts.items() if b"test" in text)
+        importers = [path for path, text in texts if not is_test_code(path) and _IMPORTS_A_TEST_NAME.search(text)]
         named_like_tests = [path for path in side.python_files if is_test_code(path)] if importers else []
         by_module = {module_name(path, side): path for path in named_like_tests}
         found: set[str] = set()

@@ -140,7 +140,7 @@ class Resolver:
 
     def external(self, module: str, name: str) -> Meaning:
         is_stable = f"{module}.{name}" not in _REDIRECTED and not self._program.is_reassigned(module, name)
-        return replace(_external(f"{module}.{name}"), is_stable=is_stable)
+        return _external(f"{module}.{name}", is_stable)
 
     def _unsettled(self, path: str, name: str, how: Hashable, symbol: Symbol | None = None) -> Meaning:
         return Meaning(Origin.UNSETTLED, (self._new_path(path), name, how), symbol, is_stable=False)
@@ -149,5 +149,5 @@ class Resolver:
         return (self._program.change.new_path(path) or f"removed {path}") if self._program.is_base else path
 
 
-def _external(dotted: str) -> Meaning:
-    return Meaning(Origin.EXTERNAL, ("external", dotted), name=dotted)
+def _external(dotted: str, is_stable: bool = True) -> Meaning:
+    return Meaning(Origin.EXTERNAL, ("external", dotted), name=dotted, is_stable=is_stable)
