@@ -1,4 +1,4 @@
-"""Report what a Python change broke, and only that. Modules below this one are private."""
+"""rlm reports what a Python change broke, and only that. The modules below this one are private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,7 @@ __all__ = [
     "suggest",
 ]
 
+# Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {
     "BootstrapFewShot": "rlm_cli.repair.optimizer.bootstrap",
     "ComputeAllocation": "rlm_cli.repair.budget.allocation",

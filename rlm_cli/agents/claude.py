@@ -80,7 +80,7 @@ class StopMemory:
 
     def __init__(self, stop: StopEvent, repository: Repository) -> None:
         name = hashlib.sha256(ascii((stop.session, str(repository.root))).encode()).hexdigest()[:32]
-        self._file = stored_in("state") / "claude" / f"{name}.json"
+        self._file = stored_in("state", repository.environment) / "claude" / f"{name}.json"
         self.is_new = not os.path.exists(self._file)
         self.turn = self._recall() if stop.is_retry else Turn()
 

@@ -1,1 +1,1 @@
-"""The checks. Each decides some conditions, and none imports another."""
+"""Each check decides some of the conditions of a change. No check imports another."""

@@ -1,4 +1,4 @@
-"""What a check is given, and what it gives back."""
+"""A check is given a `Context`, and gives back an `Answer` for each of its conditions."""
 
 import shlex
 from collections.abc import Callable
@@ -30,14 +30,14 @@ class Context:
     merged: frozenset[str] = frozenset()
 
     def verify_command(self, check: str) -> str:
-        """The command that runs one check on this change again."""
+        """Spell the command that runs one check on this change again."""
         python = shlex.join(["--python", self.settings.python]) if self.settings.python else ""
         return " ".join(filter(None, ["rlm verify", self.change.selection, python, f"--only {check}"]))
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Whether a condition failed is not for a check to say: that follows from the findings once they are graded."""
+    """Holds what a check found. Whether the condition failed follows later, once the findings are graded."""
 
     detail: str
     findings: tuple[Finding, ...] = ()
@@ -54,8 +54,9 @@ Decide = Callable[[Context], Answer]
 
 
 class Check(Protocol):
-    """A module. A decider that cannot do its work raises CannotCheckError."""
+    """A check is a module that lists its conditions, and has a function to decide each."""
 
+    # By condition id. A function that cannot do its work raises CannotCheckError.
     DECIDERS: dict[str, Decide]
 
     def conditions(self, change: CodeChange, settings: Settings) -> list[Constraint]: ...

@@ -1,4 +1,4 @@
-"""The preconditions that every check rests on: there is a change, and an interpreter to run it in."""
+"""Every check rests on these two preconditions: there is a change, and an interpreter to run it in."""
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.checks.protocol import Answer, Context, Decide

@@ -1,4 +1,4 @@
-"""For checks that run the head: new Python code may fail only for want of its new native code."""
+"""New Python code may fail only because its native extension was not rebuilt. Checks that run it allow for that."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from rlm_cli.session.untested_changes import stale_extensions
 
 
 def excusing_stale_builds(context: Context, answer: Answer) -> Answer:
+    """If an extension is older than its sources, make the errors warnings and leave the condition unknown."""
     is_failing = any(finding.severity is Severity.ERROR for finding in answer.findings)
     if not (stale := is_failing and stale_extensions(context.change, context.run)):
         return answer

@@ -31,7 +31,7 @@ def cache(
         checkout = Repository.find(context.obj / directory, os.environ).root
     except RlmError:
         checkout = None
-    results, copies = cache.Cache(), kept_copies.Slots(checkout)
+    results, copies = cache.Cache(True, os.environ), kept_copies.Slots(checkout, os.environ)
     is_clearing = clear or action == "clear"
     for name, part, most in (("Results", results, cache.MOST_BYTES), ("Copies", copies, kept_copies.MOST_BYTES)):
         if is_clearing:

@@ -41,12 +41,13 @@ def demo(directory: Directory = Path()) -> None:
     from rlm_cli.process.children import child_environment
     from rlm_cli.scratch import Scratch
 
-    scratch = Scratch()
+    scratch = Scratch(None, os.environ)
     repository, fixture = scratch.path / "shop", _fixture()
     shutil.copytree(fixture / "project", repository, ignore=shutil.ignore_patterns("__pycache__"))
     commit_all(repository, os.environ)
     # The user's own settings, for git or for pytest, must not change how the sample turns out, nor it their history.
-    env = {name: value for name, value in child_environment().items() if name != "PYTEST_ADDOPTS"} | NO_GIT_CONFIG
+    env = child_environment(os.environ) | NO_GIT_CONFIG
+    env.pop("PYTEST_ADDOPTS", None)
     env |= {"RLM_PYTHON": sys.executable, "RLM_CACHE_DIR": str(scratch.path / "rlm"), "XDG_CONFIG_HOME": os.devnull}
     for patch, story, arguments, expected in _STEPS:
         print(f"{story}\n\n$ rlm {shlex.join(arguments)}", flush=True)

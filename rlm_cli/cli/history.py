@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rlm_cli.cli.options import Directory, TextOrJson
-from rlm_cli.cli.output import check_format, show, write
+from rlm_cli.cli.output import check_format, remark, show, write
 from rlm_cli.errors import RlmError
 
 if TYPE_CHECKING:
@@ -31,16 +31,15 @@ def history(
 
     Example: rlm history last --patch | git apply
     """
-    from rlm_cli.cli.progress import TERMINAL
     from rlm_cli.cli.repairing import print_patch
     from rlm_cli.git.repository import Repository
+    from rlm_cli.repair.history import History
     from rlm_cli.report.json import SCHEMA, as_text
     from rlm_cli.report.repair_json import record_as_json
     from rlm_cli.report.repair_text import render_record, render_runs
-    from rlm_cli.service.repairing import history_of
 
     check_format(format, ("text", "json"))
-    past = history_of(Repository.find(context.obj / directory, os.environ), TERMINAL)
+    past = History(Repository.find(context.obj / directory, os.environ), remark)
     if patch or closest:
         print_patch(_patch_of(_find(past, run), closest).encode())
     elif run is not None and format == "json":

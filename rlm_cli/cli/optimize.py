@@ -33,16 +33,17 @@ def optimize(
     from rlm_cli.cli.invocation import Invocation
     from rlm_cli.cli.progress import TERMINAL
     from rlm_cli.git.repository import Repository
+    from rlm_cli.repair.history import History
     from rlm_cli.repair.outcome import Outcome
     from rlm_cli.report.json import as_text
     from rlm_cli.report.optimization import optimization_as_json, render_optimization
-    from rlm_cli.service import optimizing, repairing
+    from rlm_cli.service import optimizing
 
     check_format(format, ("text", "json"))
     call = Invocation(context.obj / directory, flags)
     repository = Repository.find(call.folder, os.environ)
     if clear:
-        is_cleared = repairing.history_of(repository, TERMINAL).save_examples([])
+        is_cleared = History(repository, TERMINAL.tell).save_examples([])
         raise typer.Exit(ExitCode.OK if is_cleared else ExitCode.INCONCLUSIVE)
     tasks = [call.folder / name for name in dataset or ()]
     result = optimizing.optimize(repository, tasks, call.asked, max_examples, TERMINAL)

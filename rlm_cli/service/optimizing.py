@@ -8,10 +8,10 @@ from rlm_cli.config.loading import repair_values
 from rlm_cli.config.option import Values
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository
+from rlm_cli.repair.history import History
 from rlm_cli.repair.optimizer.bootstrap import Optimization, Optimizer
 from rlm_cli.repair.optimizer.samples import past_samples, read_dataset
 from rlm_cli.service.listener import SILENT, Listener
-from rlm_cli.service.repairing import history_of
 
 
 def optimize(
@@ -21,5 +21,8 @@ def optimize(
     # Tasks from files are projects of their own, but are run with this repository's models.
     here = CodeChange.empty(snapshot.of_working_tree(repository))
     asked = asked | repair_values(here, asked, repository.environment)[0]
-    samples = read_dataset(list(tasks)) if tasks else past_samples(repository, history_of(repository, listener).runs())
-    return Optimizer(asked, None, True, max_examples, listener.tell).optimize(samples, repository.common_dir)
+    samples = (
+        read_dataset(list(tasks)) if tasks else past_samples(repository, History(repository, listener.tell).runs())
+    )
+    optimizer = Optimizer(asked, None, True, max_examples, listener.tell, repository.environment)
+    return optimizer.optimize(samples, repository)

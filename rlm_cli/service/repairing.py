@@ -62,13 +62,8 @@ def apply(proposal: RepairProposal, listener: Listener = SILENT) -> RepairPropos
     return dataclasses.replace(proposal, repair=dataclasses.replace(repair, record=record)).with_notices(*notices)
 
 
-def history_of(repository: Repository, listener: Listener = SILENT) -> History:
-    """Open the record of past repairs, which all worktrees of a repository share."""
-    return History(repository.common_dir, listener.tell)
-
-
 def _propose(task: Task, listener: Listener, dry_run: bool) -> RepairProposal:
-    history, run_id = history_of(task.change.repository, listener), None
+    history, run_id = History(task.change.repository, listener.tell), None
 
     def keep(record: Record) -> None:
         nonlocal run_id

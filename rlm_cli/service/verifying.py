@@ -32,4 +32,4 @@ def rules_in_force(repository: Repository, asked: Values) -> Rulebook:
     except RlmError:  # With no branch to compare with, the last commit's gate is the one in force.
         change = CodeChange.between(repository, base="HEAD")
     with verification(change, *load_settings(change, asked)) as chain:
-        return chain.rules
+        return chain.context.rules

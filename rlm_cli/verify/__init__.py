@@ -1,1 +1,1 @@
-"""The chain: generate the conditions of a change, have them decided, and aggregate a verdict."""
+"""This package runs the checks on a change and gives a verdict. It also joins the results of shards."""

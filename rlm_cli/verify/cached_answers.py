@@ -1,4 +1,4 @@
-"""Answers that are kept, so that asking the same question of the same change again costs nothing."""
+"""Some answers are cached, so that asking the same question of the same change again costs nothing."""
 
 import dataclasses
 import functools
@@ -8,24 +8,23 @@ from enum import Enum
 from typing import Any, get_args, get_origin
 
 from rlm_cli.checks.protocol import Answer, Context
-from rlm_cli.process.children import child_environment
 from rlm_cli.results import Behavior, Constraint, Severity
 from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import variable_digests
 
-# The tests check has its records instead. Importing a module, running the base's tests and a user's rule may depend on
-# anything, and nothing observes what. The behavior check's verdict rests on runs that are cut off from the outside.
+# The other conditions are not cached. The tests check keeps records of its own. Importing a module, running the base's
+# tests and a user's rule may depend on anything, whereas the behavior check's runs are cut off from the outside.
 _RUNS_THE_PROJECT = ("behavior",)
-_KEPT = ("types", "api", *_RUNS_THE_PROJECT)
-_KEPT_CONDITIONS = ("checks-not-silenced",)
+_CACHED = ("types", "api", *_RUNS_THE_PROJECT)
+_CACHED_CONDITIONS = ("checks-not-silenced",)
 
 
 def cached_or_decided(context: Context, constraint: Constraint, decide: Callable[[Context], Answer]) -> Answer:
-    cache, is_fresh = context.run.cache, bool(context.settings.why_everything_is_checked)
-    is_kept = constraint.check in _KEPT or constraint.id in _KEPT_CONDITIONS
-    if not cache.is_on or not is_kept or (is_fresh and constraint.check in _RUNS_THE_PROJECT):
+    cache, runs_the_project = context.run.cache, constraint.check in _RUNS_THE_PROJECT
+    is_cached = constraint.check in _CACHED or constraint.id in _CACHED_CONDITIONS
+    if not cache.is_on or not is_cached or (runs_the_project and context.settings.why_everything_is_checked):
         return decide(context)
-    variables = variable_digests(child_environment()) if constraint.check in _RUNS_THE_PROJECT else None
+    variables = variable_digests(context.run.children.environment) if runs_the_project else None
     name = f"answers/{digest(context.memo.once(__name__, lambda: _question(context)), constraint.id, variables)}"
     if stored := cache.get(name):
         cache.renew(name)
@@ -37,23 +36,24 @@ def cached_or_decided(context: Context, constraint: Constraint, decide: Callable
 
 
 def _question(context: Context) -> str:
-    change, workspace = context.change, context.run
+    """Digest everything about the change and the run that an answer may depend on."""
+    change, run = context.change, context.run
     # These three choose which conditions are decided, and not their answers.
     settings = context.settings.affecting_findings(but=("only", "skip", "fail_fast"))
-    sides = (workspace.digest_of(change.base), workspace.digest_of(change.head))
+    sides = (run.digest_of(change.base), run.digest_of(change.head))
     # Findings say how to reproduce them, from where the user is.
-    user = (change.selection, change.folder, workspace.shown(workspace.interpreter.executable))
+    user = (change.selection, change.folder, run.shown(run.interpreter.executable))
     return digest(sides, context.merged, settings, context.settings.why_everything_is_checked, user)
 
 
 def _is_settled(answer: Answer) -> bool:
-    """Not a failure, nor anything that more time or another try might decide."""
+    """Say whether an answer may be cached. A failure may not, nor anything that another try might decide."""
     is_open = answer.gaps or any(entry.result is Behavior.UNCHECKED for entry in answer.behavior)
     return not is_open and not any(f.severity is Severity.ERROR or f.leaves_open or f.test for f in answer.findings)
 
 
 def _rebuilt(kind: Any, value: Any) -> Any:
-    """The inverse of `asdict` and JSON."""
+    """Rebuild a value of that type from what `asdict` and JSON made of it."""
     if value is None:
         return None
     if isinstance(kind, types.UnionType):

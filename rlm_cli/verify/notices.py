@@ -1,4 +1,4 @@
-"""Limits of a run that do not change its verdict, but that a reader should know."""
+"""Notices tell the reader about limits of a run that do not change its verdict."""
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.git.paths import is_within
@@ -6,23 +6,25 @@ from rlm_cli.results import count, some_of
 from rlm_cli.session.run import Run
 
 
-def run_notices(change: CodeChange, workspace: Run, has_old_failures: bool) -> list[str]:
+def run_notices(change: CodeChange, run: Run, has_old_failures: bool) -> list[str]:
     notices = []
-    if outside := [file.path for file in change.python_files if not is_within(file.path, workspace.project.folder)]:
+    if outside := [file.path for file in change.python_files if not is_within(file.path, run.project.folder)]:
         notices.append(
-            f"Only the tests of {workspace.project.folder}/ ran, and {count(len(outside), 'changed Python file')} "
+            f"Only the tests of {run.project.folder}/ ran, and {count(len(outside), 'changed Python file')} "
             f"lie outside it: {some_of(outside)}. Use -C for another project."
         )
     for path in (file.path for file in change.python_files if file.new_path):
         if limit := change.limit_passed(change.head, path):
-            notices.append(f"{path} {limit}, so rlm does not look inside it. pyright and the tests still check it.")
-    if has_old_failures and (left := workspace.carried.too_large):
+            notices.append(
+                f"{path} {limit}, so rlm does not look inside it. The type checker and the tests still check it."
+            )
+    if has_old_failures and (left := run.carried.too_large):
         notices.append(
             f"Ignored files too large to copy: {some_of(left)}. If tests need them, list them under `carry`."
         )
-    if fault := workspace.cache.fault:
+    if fault := run.cache.fault:
         notices.append(
-            f"The cache in {workspace.cache.folder.parent} cannot be written ({fault}), so the next run will be no "
+            f"The cache in {run.cache.folder.parent} cannot be written ({fault}), so the next run will be no "
             "faster. Free some space, or set RLM_CACHE_DIR to a writable folder."
         )
     if change.incoming:

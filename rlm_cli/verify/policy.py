@@ -1,4 +1,4 @@
-"""What the user's settings make of findings, and what the findings make of a verdict."""
+"""The policy grades findings by the user's settings, and works out each condition's status and the verdict."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from rlm_cli.results import ConditionResult, Constraint, Finding, Severity, Stat
 
 
 def graded(finding: Finding, settings: Settings) -> Finding:
+    """Make an accepted finding a note, and under --strict a warning an error."""
+
     def is_accepted(finding: Finding) -> bool:
         return any(_accepts(entry, finding) for entry in settings.accept)
 
@@ -22,7 +24,7 @@ def graded(finding: Finding, settings: Settings) -> Finding:
 
 
 def condition_result(constraint: Constraint, answer: Answer) -> ConditionResult:
-    """The answer's findings must have been graded."""
+    """Work out a condition's status and detail from an answer whose findings have been graded."""
     if any(finding.severity is Severity.ERROR for finding in answer.findings):
         status = Status.FAILED
     else:
@@ -35,10 +37,30 @@ def condition_result(constraint: Constraint, answer: Answer) -> ConditionResult:
 
 
 def verdict_of(conditions: Iterable[ConditionResult]) -> Verdict:
+    """Give the worst outcome of the blocking conditions. With none at all, nothing was shown to hold."""
     statuses = {result.status for result in conditions if result.constraint.blocking}
     if Status.FAILED in statuses:
         return Verdict.FAILED
     return Verdict.INCONCLUSIVE if Status.UNKNOWN in statuses or not statuses else Verdict.PASSED
+
+
+def mildness(finding: Finding) -> int:
+    """Rank a finding for sorting, with errors first."""
+    return list(Severity).index(finding.severity)
+
+
+def new_against_both(answer: Answer, other: Answer) -> Answer:
+    """Join the answers against two parents of a merge. A finding stays only if both have it, at its milder grade."""
+
+    def identity(finding: Finding) -> object:
+        return finding.test or (finding.symbol if finding.check == "behavior" else (finding.place, finding.message))
+
+    others = {identity(finding): finding for finding in other.findings}
+    kept = tuple(max(f, others[identity(f)], key=mildness) for f in answer.findings if identity(f) in others)
+    inherited = len(answer.findings) - len(kept)
+    detail = answer.detail + (f"; {inherited:,} of these came with the merged branch" if inherited else "")
+    gaps = tuple(dict.fromkeys(answer.gaps + other.gaps))
+    return dataclasses.replace(answer, detail=detail, findings=kept, gaps=gaps)
 
 
 def _accepts(entry: str, finding: Finding) -> bool:
@@ -50,7 +72,7 @@ def _accepts(entry: str, finding: Finding) -> bool:
 
 
 def _names(subject: str, name: str) -> bool:
-    """By a glob; or whole, by what holds it (a folder, class or parametrized test), or by its last parts."""
+    """Say whether a subject is the name, a glob for it, its last parts, or what holds it, such as its folder."""
     return (
         name == subject
         or fnmatchcase(name, subject)

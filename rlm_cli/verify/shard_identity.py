@@ -1,4 +1,4 @@
-"""What a shard says of itself, so that a merge can tell which shards belong together."""
+"""Each shard's report carries a digest of its change and settings, so that a merge can tell which belong together."""
 
 import re
 
@@ -8,7 +8,7 @@ from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.results import Shard, SuiteSummary
 from rlm_cli.session.cache import digest
 
-# Empty, as a file is that the shell has opened for this run's output, or the start of a report.
+# This also matches an empty file, which the shell may have just opened for this run's output.
 _REPORT = re.compile(rb'\Z|\{\s*"schema": 1,\s*"verdict"')
 
 
@@ -21,6 +21,6 @@ def shard_of(change: CodeChange, settings: Settings, suite: SuiteSummary) -> Sha
 
 
 def _is_a_report(change: CodeChange, file: ChangedFile) -> bool:
-    """Shards that run one after another in a checkout find each other's reports there."""
+    """Say whether a new file is a report, as left by an earlier shard that ran in the same checkout."""
     is_new = change.is_working_tree and file.old_path is None and file.path.endswith(".json")
     return is_new and bool(_REPORT.match(change.head.read(file.path) or b""))

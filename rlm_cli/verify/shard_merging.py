@@ -1,4 +1,4 @@
-"""Joining the results of shards into the result that one run would have had."""
+"""The results of shards are joined here into the result that one whole run would have had."""
 
 import dataclasses
 import re
@@ -30,7 +30,7 @@ _NONE_RAN = "no tests ran"
 
 
 def merge_results(reports: Mapping[str, VerificationResult]) -> VerificationResult:
-    """`reports` are by file name."""
+    """Join reports, given by file name. Unless they cover the whole change, the result cannot pass."""
     first = next(iter(reports.values()))
     if not any(result.shard for result in reports.values()):
         if any(result != first for result in reports.values()):
@@ -54,7 +54,7 @@ def merge_results(reports: Mapping[str, VerificationResult]) -> VerificationResu
 
 
 def _findings(results: list[VerificationResult]) -> tuple[Finding, ...]:
-    """What several shards found is kept once, and what one shard found twice is kept twice."""
+    """Join the findings. What several shards found is kept once, and what one shard found twice is kept twice."""
     kept: dict[tuple[object, int], Finding] = {}
     for result in results:
         seen: Counter[object] = Counter()
@@ -99,7 +99,7 @@ def _conditions(shards: ShardSet, findings: tuple[Finding, ...], tests: SuiteSum
 
 
 def _joined_tallies(details: list[str], findings: tuple[Finding, ...], tests: SuiteSummary) -> str:
-    """Adds up parts such as "3 passed, 1 skipped or xfailed", and keeps any other part once."""
+    """Add up parts such as "3 passed, 1 skipped or xfailed", and keep any other part once."""
     totals: Counter[str] = Counter(dict.fromkeys(_FIRST_TALLIES, 0))
     others = []
     for part in (part for detail in details for part in detail.split("; ") if part not in ("", _NONE_RAN)):

@@ -1,4 +1,4 @@
-"""Which of the reports given to `rlm merge` belong together, and what keeps them from being the whole."""
+"""This module finds which reports given to `rlm merge` belong together, and what keeps them from being complete."""
 
 import itertools
 from collections import defaultdict
@@ -23,7 +23,7 @@ class ShardSet:
 
 
 def gather(reports: Mapping[str, VerificationResult]) -> ShardSet:
-    """`reports` are by file name, and at least one is of a shard."""
+    """Pick one run's shards from reports, which are given by file name. At least one must be of a shard."""
     shards = {name: result.shard for name, result in reports.items() if result.shard}
     own = _of_the_main_run(shards)
     if not own:
@@ -43,7 +43,7 @@ def gather(reports: Mapping[str, VerificationResult]) -> ShardSet:
 
 
 def _of_the_main_run(shards: dict[str, Shard]) -> dict[str, Shard]:
-    """The run that has the most shards here. In a tie nothing tells which change is meant, so none is."""
+    """Pick the run that has the most shards here. In a tie nothing tells which change is meant, so pick none."""
     runs: dict[tuple[str, int], dict[str, Shard]] = defaultdict(dict)
     for name, shard in shards.items():
         runs[shard.subject, shard.count][name] = shard
@@ -65,7 +65,7 @@ def _missing(present: Mapping[int, object], count: int) -> list[str]:
 
 
 def _disagreements(own: dict[str, Shard], reports: Mapping[str, VerificationResult]) -> list[str]:
-    """Shares of different suites need not add up to either."""
+    """Report shards that collected different tests, since their shares need not add up to a whole suite."""
     suites = {shard.suite: name for name, shard in own.items() if shard.suite}
     names = list(suites.values())
     if any(reports[name].tests.collected for name in names):

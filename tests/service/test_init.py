@@ -194,7 +194,7 @@ def test_a_clone_gives_its_last_published_commit(shop, tmp_path, monkeypatch):
     clone = shop.clone(tmp_path / "clone").commit({"local.txt": ""})
     clone.git("remote", "set-url", "origin", "git@github.com:OWNER/rlm.git")
     installed_from({"url": clone.path.as_uri(), "dir_info": {}}, tmp_path / "site", monkeypatch)
-    assert own_action() == f"OWNER/rlm@{shop.git('rev-parse', 'HEAD').strip()}"
+    assert own_action(os.environ) == f"OWNER/rlm@{shop.git('rev-parse', 'HEAD').strip()}"
 
 
 def test_a_workflow_that_runs_rlm_is_enough(shop):

@@ -1,1 +1,1 @@
-"""The first minutes: what `rlm init` writes and what `rlm doctor` looks for."""
+"""This package holds what `rlm init` writes and what `rlm doctor` looks for."""

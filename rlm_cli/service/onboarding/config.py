@@ -1,4 +1,4 @@
-"""Adding a config. It changes no setting: it shows where they go."""
+"""`rlm init --config` adds a config that changes no setting, and only shows where they go."""
 
 import contextlib
 from pathlib import Path
@@ -34,7 +34,7 @@ def add_config(repository: Repository, here: Path) -> list[str]:
 
 
 def _with_table(text: str) -> str | None:
-    """None where `tool` is written in a way that takes no further table."""
+    """Append [tool.rlm]. Return None if `tool` is written in a way that takes no further table."""
     gap = "\n" if text.strip() and not text.endswith(("\n\n", "\n\r\n")) else ""
     extended = files.inserted(text, len(text), f"{gap}[tool.rlm]\n{_EXAMPLES}")
     with contextlib.suppress(RlmError):

@@ -1,4 +1,4 @@
-"""Editing a user's file so that every byte of it is kept, even if rlm is killed."""
+"""These functions edit a user's file so that every byte of it is kept, even if rlm is killed."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from rlm_cli.errors import RlmError
 
 
 def read(path: Path) -> str | None:
-    """None if there is no such file. Bytes that are not UTF-8 survive being written again."""
+    """Return a file's text, or None if there is no such file. Bytes that are not UTF-8 survive a later `save`."""
     try:
         return path.read_bytes().decode(errors="surrogateescape")
     except FileNotFoundError:
@@ -18,13 +18,14 @@ def read(path: Path) -> str | None:
 
 
 def inserted(text: str, at: int, lines: str) -> str:
-    """With the line endings that the text has."""
+    """Insert whole lines at an offset, with the line endings that the text has."""
     before = text[:at]
     lines = lines if not before or before.endswith(("\n", "\r")) else "\n" + lines
     return before + lines.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[at:]
 
 
 def save(path: Path, text: str, is_executable: bool = False) -> None:
+    """Replace a file, or the one that it links to, in one step, and keep its mode."""
     target = Path(os.path.realpath(path))
     if target.exists() and not os.access(target, os.W_OK):
         raise RlmError(f"{path} is read-only", "Make it writable, then run `rlm init` again.")
@@ -48,7 +49,7 @@ def shown(path: Path, here: Path) -> str:
 
 
 def project_around(here: Path, root: Path) -> Path:
-    """On disk, since a new project may have committed nothing yet."""
+    """Find the project's folder. This looks on disk, since a new project may have committed nothing yet."""
     for folder in folders_up(here, root):
         # A package may well have a module named setup.
         legacy = () if (folder / "__init__.py").exists() else ("setup.py", "setup.cfg")

@@ -1,15 +1,15 @@
-"""Adding the commit hook: to pre-commit's config if there is one, and else to git's own hook."""
+"""`rlm init --hook` adds the commit hook to pre-commit's config if there is one, and else to git's own hook."""
 
 import os
 import re
 import shlex
-import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from rlm_cli.errors import RlmError
 from rlm_cli.git.repository import Repository
 from rlm_cli.service.onboarding import files, pre_commit_config
-from rlm_cli.service.onboarding.installation import RUNS_RLM, own_command
+from rlm_cli.service.onboarding.installation import RUNS_RLM, command_on_path, own_command
 
 _SHELL_SCRIPT = re.compile(r"#![^\r\n]*[/ ](sh|bash|dash|ksh|zsh)([ \t][^\r\n]*)?(\r?\n|\Z)")
 _BY_HAND = "Have it run `rlm hook pre-commit`, and fail when that fails."
@@ -29,7 +29,7 @@ def add_hook(repository: Repository, here: Path) -> list[str]:
     is_added = pre_commit_config.add_to(config, files.shown(config, here))
     return [
         f"{'Added rlm-verify to' if is_added else 'The hook is there already, in'} {files.shown(config, here)}.",
-        *_about_path() * is_added,
+        *_about_path(repository.environment) * is_added,
         *["Run `pre-commit install` to turn it on."] * (not re.search(r"pre.commit|prek", script)),
     ]
 
@@ -60,18 +60,18 @@ def _add_to_script(repository: Repository, hook: Path, script: str, name: str) -
                 f"{name} is turned off, since it is not executable, so it was left alone",
                 "Remove it or run `chmod +x` on it, then run `rlm init` again.",
             )
-    lines = _lines(own_command() if is_private else None)
+    lines = _lines(own_command(repository.environment) if is_private else None)
     if script:
         # At the top, since the script may end anywhere with `exit` or `exec`.
         files.save(hook, files.inserted(script, opening.end() if opening else 0, lines))
     else:
         files.save(hook, f"#!/bin/sh\n{lines}", is_executable=True)
         hook.chmod(hook.stat().st_mode | 0o100)
-    return [f"{'Added rlm to' if script else 'Wrote'} {name}.", *_about_path() * (not is_private)]
+    return [f"{'Added rlm to' if script else 'Wrote'} {name}.", *_about_path(repository.environment) * (not is_private)]
 
 
 def _lines(command: Path | None) -> str:
-    """Editors run git with another PATH, so a hook that is not committed names rlm's place."""
+    """Write the call of rlm. Editors run git with another PATH, so a hook that is not committed names rlm's place."""
     comment = "# From `rlm init`: stop the commit unless the staged change passes.\n"
     if command is None:
         return f"{comment}rlm hook pre-commit || exit $?\n"
@@ -79,8 +79,8 @@ def _lines(command: Path | None) -> str:
     return f'{comment}{place}"$rlm" hook pre-commit || exit $?\n'
 
 
-def _about_path() -> list[str]:
-    if shutil.which("rlm"):
+def _about_path(environment: Mapping[str, str]) -> list[str]:
+    if command_on_path(environment):
         return ["Everyone who commits with it needs rlm on PATH."]
-    command = own_command()
+    command = own_command(environment)
     return [f"It needs rlm on PATH, where it is not now{f': add {command.parent}' if command else ''}."]

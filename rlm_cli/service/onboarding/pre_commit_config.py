@@ -1,4 +1,4 @@
-"""Adding rlm to pre-commit's config. The text is spliced, since a YAML writer would lay it out anew."""
+"""rlm's hook is spliced into the text of pre-commit's config, since a YAML writer would lay the file out anew."""
 
 import contextlib
 import textwrap
@@ -29,7 +29,7 @@ hooks:
 
 
 def add_to(path: Path, name: str) -> bool:
-    """False if rlm is there already."""
+    """Add the hook, or return False if it is there already. An edit is used only if it parses to what is wanted."""
     text = files.read(path) or ""
     config = _parsed(text, name)
     repos = config.get("repos") or []
@@ -73,7 +73,7 @@ def _runs_rlm(repo: object) -> bool:
 
 
 def _edits(text: str) -> Iterator[str]:
-    """Ways to make rlm the last hook, after any that reformat, the neatest first."""
+    """Yield ways to make rlm the last hook, after any that reformat, the neatest first."""
     top = yaml.compose(text, yaml.SafeLoader)
     pairs = top.value if isinstance(top, yaml.MappingNode) else []
     key, repos = next((pair for pair in reversed(pairs) if pair[0].value == "repos"), (None, None))
@@ -100,6 +100,7 @@ def _edits(text: str) -> Iterator[str]:
 
 
 def _block(dash: int, width: int) -> str:
+    """Lay the entry out as a list item, with its dash in that column and its text `width` columns further."""
     body = textwrap.indent(_ENTRY, " " * (dash + width))
     return f"{body[:dash]}-{body[dash + 1 :]}"
 

@@ -1,4 +1,4 @@
-"""Adding a GitHub workflow that uses rlm's action."""
+"""`rlm init --workflow` adds a GitHub workflow that uses rlm's action."""
 
 import json
 import re
@@ -52,7 +52,8 @@ def add_workflow(repository: Repository, here: Path) -> list[str]:
         folder=f"        {inside}\n" if project != repository.root else "",
         inputs=f"        with:\n          {inside}\n" if project != repository.root else "",
         install="\n".join(f"          {command}" for command in _install_commands(project)),
-        action=own_action() or f"{_UNKNOWN_ACTION}  # Fill in the GitHub repository that you have rlm from.",
+        action=own_action(repository.environment)
+        or f"{_UNKNOWN_ACTION}  # Fill in the GitHub repository that you have rlm from.",
     )
     files.save(path, text)
     return [
@@ -67,7 +68,7 @@ def _to_fill_in(workflow: str) -> list[str]:
 
 
 def _install_commands(project: Path) -> list[str]:
-    """Each leaves the environment where rlm looks for it."""
+    """Guess how to install the project. Each way leaves its environment where rlm looks for it."""
     for lock, tool, command in (
         ("uv.lock", "uv", "sync --all-extras"),
         ("poetry.lock", "poetry", "install --all-extras"),
