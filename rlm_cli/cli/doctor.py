@@ -27,6 +27,6 @@ def doctor(context: typer.Context, directory: Directory = Path(), **flags: Any) 
     from rlm_cli.service.onboarding.diagnosis import diagnose
 
     asked = from_caller(flags, os.environ)
-    items = list(diagnose(Repository.find(context.obj / directory, os.environ), asked))
-    show(lambda width: render_doctor(items, width))
-    raise typer.Exit(ExitCode.FAILED if any(item.status is Status.FAILED for item in items) else ExitCode.OK)
+    rows = list(diagnose(Repository.find(context.obj / directory, os.environ), asked))
+    show(lambda width: render_doctor(rows, width))
+    raise typer.Exit(ExitCode.FAILED if any(row.status is Status.FAILED for row in rows) else ExitCode.OK)

@@ -10,16 +10,22 @@ from rlm_cli.git.repository import Repository
 from rlm_cli.results import VerificationResult
 from rlm_cli.rules.rulebook import Rulebook
 from rlm_cli.service.listener import SILENT, Listener
+from rlm_cli.session.session import Session
 from rlm_cli.verify.chain import verification
 
 
 def verify(
-    change: CodeChange, asked: Values, listener: Listener = SILENT, *, default_timeout: float | None = None
+    change: CodeChange,
+    asked: Values,
+    listener: Listener = SILENT,
+    *,
+    session: Session | None = None,
+    default_timeout: float | None = None,
 ) -> VerificationResult:
     """Decide every condition of a change. `default_timeout` applies if neither the caller nor the config sets one."""
     settings, notices = load_settings(change, asked)
     settings = dataclasses.replace(settings, timeout=settings.timeout or default_timeout)
-    with verification(change, settings, notices) as chain:
+    with verification(change, settings, notices, session) as chain:
         conditions = chain.conditions()
         with listener.verifying() as observe:
             return chain.decide(conditions, observe)

@@ -58,14 +58,14 @@ def verification(
     """Open one run of the chain. Given a session, it uses the servers that earlier runs left there."""
     if not any(settings.runs(check) for check in CHECKS if check != "setup"):
         raise RlmError("--only and --skip leave no check to run", "Leave at least one, such as types or tests.")
-    with contextlib.closing(Run(change, settings, session)) as workspace:
+    with contextlib.closing(Run(change, settings, session)) as run:
         if change.files:
             with contextlib.suppress(CannotCheckError):  # The precondition on the interpreter will say so.
-                change = change.parsed_by(workspace.interpreter.executable)
-        pytest = runner_for(change, workspace, settings.pytest_args)
-        book = Rulebook(change, settings, workspace)
+                change = change.parsed_by(run.interpreter.executable)
+        runner = runner_for(change, run, settings.pytest_args)
+        book = Rulebook(change, settings, run)
         check_accepted(settings, (rule.id for rule in (*book.rules, *book.inherited)))
-        context = Context(change, settings, workspace, default_checker(workspace), pytest, book)
+        context = Context(change, settings, run, default_checker(run), runner, book)
         yield Verification(context, notices)
 
 

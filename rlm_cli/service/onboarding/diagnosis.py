@@ -1,27 +1,26 @@
-"""What a run here would find, and the cure for what it would miss. Nothing is asked over the network."""
+"""`rlm doctor` looks for what a run would need, and names the cure for what is missing. It uses no network."""
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from rlm_cli import probes
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.config.loading import configured_base, load_repair_settings, load_settings
 from rlm_cli.config.option import Values
-from rlm_cli.config.repair import RepairSettings
 from rlm_cli.config.settings import Settings
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository
-from rlm_cli.process.children import child_environment
 from rlm_cli.repair.budget.model_tiers import ModelTiers
 from rlm_cli.results import Status, count, some_of
 from rlm_cli.session.manifests import Manifest
 from rlm_cli.session.run import Run
-from rlm_cli.typecheck.pyright.program import checker_command
+from rlm_cli.testrun.protocol import TestRunner
+from rlm_cli.testrun.runners import runner_for
+from rlm_cli.typecheck.checkers import default_checker
 
 _SECONDS = 60
 _KERNEL = Path(probes.__file__).parent / "behavior/kernel.py"
@@ -32,13 +31,14 @@ _NO_INTERPRETER = "not looked for, since there is no interpreter"
 @dataclass(frozen=True)
 class DiagnosisRow:
     name: str
-    # Failed if `rlm verify` needs it, skipped if only something else does.
+    # What is missing counts as failed if `rlm verify` needs it, and as skipped otherwise.
     status: Status
     found: str
     cure: str = ""
 
 
 def diagnose(repository: Repository, asked: Values) -> Iterator[DiagnosisRow]:
+    """Yield a row for each thing that a run needs. A fault in one does not hide the others."""
     try:
         base = asked.get("base") or configured_base(repository, None)
         change = CodeChange.between(repository, base=base)
@@ -56,9 +56,7 @@ def diagnose(repository: Repository, asked: Values) -> Iterator[DiagnosisRow]:
         yield DiagnosisRow("config", Status.FAILED, error.cause, error.cure)
         settings, with_config = Settings(python=asked.get("python")), None
     yield from _environment(change, settings)
-    yield _item(
-        "model", Status.SKIPPED, lambda: _model(load_repair_settings(with_config, asked, repository.environment)[0])
-    )
+    yield _row("model", Status.SKIPPED, lambda: _model(with_config, asked, repository.environment))
 
 
 def _no_change(repository: Repository) -> CodeChange:
@@ -74,25 +72,26 @@ def _environment(change: CodeChange, settings: Settings) -> Iterator[DiagnosisRo
         return Status.FAILED if settings.runs(check) else Status.SKIPPED
 
     try:
-        workspace, python = Run(change, settings), None
+        run, python = Run(change, settings), None
     except RlmError as error:  # The interpreter that was named is not there.
-        workspace = Run(change, dataclasses.replace(settings, python=None))
+        run = Run(change, dataclasses.replace(settings, python=None))
         python = DiagnosisRow("interpreter", Status.FAILED, error.cause, error.cure)
-    with contextlib.closing(workspace):
-        python = python or _item("interpreter", Status.FAILED, lambda: _interpreter(workspace))
+    with contextlib.closing(run):
+        python = python or _row("interpreter", Status.FAILED, lambda: _interpreter(run))
         yield python
 
         def inside(name: str, if_missing: Status, look: Callable[[], str]) -> DiagnosisRow:
             is_there = python.status is Status.PASSED
-            return _item(name, if_missing, look) if is_there else DiagnosisRow(name, Status.SKIPPED, _NO_INTERPRETER)
+            return _row(name, if_missing, look) if is_there else DiagnosisRow(name, Status.SKIPPED, _NO_INTERPRETER)
 
-        yield inside("packages", Status.FAILED, lambda: _packages(workspace, workspace.manifest(change.head)))
-        yield inside("pytest", need("tests"), lambda: _pytest(workspace))
-        yield _item("pyright", need("types"), lambda: _pyright(workspace))
-        yield inside("sandbox", Status.SKIPPED, lambda: _sandbox(workspace))
+        yield inside("packages", Status.FAILED, lambda: _packages(run, run.manifest(change.head)))
+        runner, checker = runner_for(change, run), default_checker(run)
+        yield inside(runner.name, need("tests"), lambda: _test_runner(run, runner))
+        yield _row(checker.name, need("types"), checker.installed_version)
+        yield inside("sandbox", Status.SKIPPED, lambda: _sandbox(run))
 
 
-def _item(name: str, if_missing: Status, look: Callable[[], str]) -> DiagnosisRow:
+def _row(name: str, if_missing: Status, look: Callable[[], str]) -> DiagnosisRow:
     try:
         return DiagnosisRow(name, Status.PASSED, look())
     except RlmError as error:
@@ -101,13 +100,13 @@ def _item(name: str, if_missing: Status, look: Callable[[], str]) -> DiagnosisRo
         return DiagnosisRow(name, if_missing, str(error))
 
 
-def _interpreter(workspace: Run) -> str:
-    found = workspace.interpreter
-    return f"{found.name}, {workspace.shown(found.executable)} ({found.found_by})"
+def _interpreter(run: Run) -> str:
+    found = run.interpreter
+    return f"{found.name}, {run.shown(found.executable)} ({found.found_by})"
 
 
-def _packages(workspace: Run, manifest: Manifest) -> str:
-    if unmet := workspace.dependencies.unmet(Manifest(), manifest):
+def _packages(run: Run, manifest: Manifest) -> str:
+    if unmet := run.dependencies.unmet(Manifest(), manifest):
         raise RlmError(
             f"The project requires {some_of(unmet)}",
             "Install its dependencies in that environment, or name another with --python.",
@@ -115,30 +114,19 @@ def _packages(workspace: Run, manifest: Manifest) -> str:
     return f"{count(len(manifest.required), 'requirement')}, all met" if manifest.required else "none required"
 
 
-def _pytest(workspace: Run) -> str:
-    if not workspace.interpreter.has_pytest:
-        raise RlmError(
-            "It is not installed for that interpreter",
-            f"Run `{workspace.python_command('-m pip install pytest')}`, or name another interpreter with --python.",
-        )
-    return workspace.dependencies.version_of("pytest") or "installed"
+def _test_runner(run: Run, runner: TestRunner) -> str:
+    if not runner.is_installed:
+        install = run.python_command(f"-m pip install {runner.name}")
+        cure = f"Run `{install}`, or name another interpreter with --python."
+        raise RlmError("It is not installed for that interpreter", cure)
+    return runner.version or "installed"
 
 
-def _pyright(workspace: Run) -> str:
-    node = [checker_command()[0], "--version"]
-    done = workspace.children.run(node, cwd=workspace.scratch, env=child_environment(), limit=_SECONDS)
-    if done.exit_code != 0:
-        raise RlmError(
-            f"Its Node does not start: {done.last_words}", "Check NODE_OPTIONS, or install rlm again on this machine."
-        )
-    return f"{version('pyright')}, on Node {done.last_words}"
-
-
-def _sandbox(workspace: Run) -> str:
-    """Tried for real, since a container may withhold what the kernel has."""
-    home = workspace.new_folder()
-    command = [workspace.interpreter.executable, "-I", "-c", _CONFINE, _KERNEL, home]
-    done = workspace.children.run(command, cwd=home, env=child_environment(), limit=_SECONDS)
+def _sandbox(run: Run) -> str:
+    """Try the sandbox for real, since a container may withhold what the kernel has."""
+    home = run.new_folder()
+    command = [run.interpreter.executable, "-I", "-c", _CONFINE, _KERNEL, home]
+    done = run.children.run(command, cwd=home, env=run.children.environment, limit=_SECONDS)
     layers = done.output.strip().rpartition("\n")[2] if done.exit_code == 0 else ""
     if not layers or layers == "seccomp":
         raise RlmError(
@@ -149,8 +137,9 @@ def _sandbox(workspace: Run) -> str:
     return f"{layers}, beside Python's audit hook"
 
 
-def _model(settings: RepairSettings) -> str:
-    endpoints = [offer.endpoint for offer in ModelTiers(settings).offers.values()]
+def _model(change: CodeChange | None, asked: Values, environment: Mapping[str, str]) -> str:
+    settings, _ = load_repair_settings(change, asked, environment)
+    endpoints = [offer.endpoint for offer in ModelTiers(settings, environment).offers.values()]
     places: dict[str, list[str]] = {}
     for endpoint in endpoints:
         if endpoint.is_providers_own and not endpoint.key:
