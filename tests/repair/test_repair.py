@@ -333,11 +333,13 @@ def test_a_dry_run_needs_no_key_and_shows_the_plan(looped):
     assert "Plan: fast" in report["allocation"]["reasoning"]
 
 
-def test_a_rename_needs_no_model_and_fix_finishes_one(shop):
-    report = shop.repair("refactor", "rename shop.cart.total to amount", "--budget", "0")
+@pytest.mark.parametrize("checks", [QUICK, ()])
+@pytest.mark.long_table
+def test_a_rename_needs_no_model_and_fix_finishes_one(shop, checks):
+    report = shop.repair("refactor", "rename shop.cart.total to amount", "--budget", "0", *checks)
     assert (report["exit"], report["outcome"], report["model_calls"]) == (0, "verified", 0)
     shop.edit(CART, "def total", "def amount")
-    assert shop.repair("fix", "--apply", *QUICK)["outcome"] == "verified"
+    assert shop.repair("fix", "--apply", *checks)["outcome"] == "verified"
     assert "amount([1, 2])" in shop.read(TEST)
     assert shop.run("refactor", "rename nowhere to x").returncode == 2
     assert "in quotes" in shop.run("refactor", "rename", "amount", "to", "x").stderr
