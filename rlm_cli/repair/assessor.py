@@ -121,7 +121,7 @@ class Assessor:
 
     def _suite_layout(self) -> SuiteLayout:
         with self.opened(self.task.change, self.settings, []) as chain:
-            return chain.pytest.layout(self.task.change.base)
+            return chain.context.test_runner.layout(self.task.change.base)
 
     def _unaccepted(self, findings: Iterator[Finding]) -> tuple[Finding, ...]:
         """Collect the findings that `--accept` leaves. They stand even if the rest could not be checked."""

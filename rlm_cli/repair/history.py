@@ -8,7 +8,6 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from rlm_cli.git.repository import Repository
@@ -33,10 +32,9 @@ _RUNS_TO_LEARN_FROM = 200
 class History:
     """One repository's part of the history. All of a repository's worktrees share it."""
 
-    def __init__(self, repository: Repository | Path, warn: Callable[[str], None]) -> None:
-        is_path = isinstance(repository, Path)
-        self.path = stored_in("state", os.environ if is_path else repository.environment) / "history.sqlite3"
-        self._key = os.fsencode(repository if is_path else repository.common_dir)
+    def __init__(self, repository: Repository, warn: Callable[[str], None]) -> None:
+        self.path = stored_in("state", repository.environment) / "history.sqlite3"
+        self._key = os.fsencode(repository.common_dir)
         self._warn = warn
         self._warned: set[str] = set()
 

@@ -142,7 +142,7 @@ class RepairRun:
         task, assessor = self._task, self._assessor
         settings, _ = assessor.settings_for(task.change)
         with assessor.opened(task.change, settings, []) as chain:
-            conditions, run = chain.conditions(), chain.workspace
+            conditions, run = chain.conditions(), chain.context.run
             change = task.change.parsed_by(run.interpreter.executable)
             assessor.task = replace(task, change=change)
             if task.is_fix:
@@ -151,7 +151,7 @@ class RepairRun:
             elif request := codemods.parse_request(task.request):
                 self._rewrite = codemods.rewrite(request, change, run)
             if not is_dry and settings.runs("tests"):
-                chain.pytest.require_installed()
+                chain.context.test_runner.require_installed()
         is_judged = not self._rewrite or self._settings.criterion
         chosen = tuple(c for c in conditions if c.check == "setup" or settings.runs(c.check))
         self._planned = (*chosen, _AS_ASKED) if is_judged else chosen

@@ -1,6 +1,5 @@
 """This module lists the models that a run may use, by tier, each with its price and context window."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,7 +35,7 @@ class ModelOffer:
 class ModelTiers:
     """The model of each tier. Only `connect` needs a key, so a dry run can plan without one."""
 
-    def __init__(self, settings: RepairSettings, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, settings: RepairSettings, environment: Mapping[str, str]) -> None:
         names = {ModelTier(tier): name for tier, name in settings.models.items()} or DEFAULT_MODELS
         if settings.model:
             tier = next((tier for tier, name in names.items() if name == settings.model), ModelTier.BALANCED)

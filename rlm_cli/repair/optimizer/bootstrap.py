@@ -74,7 +74,7 @@ class BootstrapFewShot:
         """Choose and store examples. `metric(task, trial)` scores a run, by default 1 if it passed, or else 0."""
         repository = None if self._repository is None else Repository.find(Path(self._repository), os.environ)
         considers, most = self.consider_suggestions, self._max_examples
-        optimizer = Optimizer(self._asked, metric, considers, most, environment=os.environ)
+        optimizer = Optimizer(self._asked, metric, considers, most, lambda _: None, os.environ)
         return optimizer.optimize(read_dataset(dataset), repository)
 
 
@@ -87,8 +87,8 @@ class Optimizer:
         metric: Metric | None,
         considers_suggestions: bool,
         most: int,
-        tell: Callable[[str], None] = lambda _: None,
-        environment: Mapping[str, str] = os.environ,
+        tell: Callable[[str], None],
+        environment: Mapping[str, str],
     ) -> None:
         self._asked, self._most, self._tell, self._environment = asked, most, tell, environment
         self._metric: Metric = metric or (lambda _, trial: trial.passed)
@@ -97,7 +97,7 @@ class Optimizer:
         self._spent, self._has_begun = 0.0, False
         self._stop: SampleTrial | None = None
 
-    def optimize(self, samples: Sequence[Sample], repository: Repository | Path | None) -> Optimization:
+    def optimize(self, samples: Sequence[Sample], repository: Repository | None) -> Optimization:
         """Learn from two thirds of the tasks. Store the examples, unless they do worse on the other third."""
         if len(samples) < 2:
             cause = f"It takes a task to learn from and another to measure on, and there is {len(samples) or 'none'}"
