@@ -41,7 +41,7 @@ def measure(repo: Path, files: list[Path]) -> tuple[float, float]:
     with verification(change, *load_settings(change, {"only": ("rules",)})) as run:
         run.conditions()
         started = time.perf_counter()
-        report = run.rules.report()
+        report = run.context.rules.report()
         seconds = time.perf_counter() - started
     assert "could not be evaluated" not in str(report.feedback_messages)
     started = time.perf_counter()

@@ -5,7 +5,6 @@ is trusted, and the change is not: see `gate`.
 """
 
 import dataclasses
-import os
 import posixpath
 import shlex
 from collections.abc import Mapping
@@ -22,7 +21,7 @@ from rlm_cli.git.paths import join
 from rlm_cli.git.repository import Repository
 
 
-def from_caller(flags: Mapping[str, object], environment: Mapping[str, str] = os.environ) -> Values:
+def from_caller(flags: Mapping[str, object], environment: Mapping[str, str]) -> Values:
     """Read what the caller asked for. `flags` are by key, and None stands for one that was not given."""
     asked = {}
     for key, option in OPTIONS.items():
@@ -68,7 +67,7 @@ def load_settings(change: CodeChange, asked: Values) -> tuple[Settings, list[str
 
 
 def load_repair_settings(
-    change: CodeChange | None, asked: Values, environment: Mapping[str, str] = os.environ
+    change: CodeChange | None, asked: Values, environment: Mapping[str, str]
 ) -> tuple[RepairSettings, list[str]]:
     """Return the settings for a repair, and notices. With no change, no project's config is read."""
     values, notices = repair_values(change, asked, environment)

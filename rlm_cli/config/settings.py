@@ -1,6 +1,5 @@
 """The options of a verification are declared here, each as a field of `Settings`. See `option` for the form."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,6 @@ from typing import Annotated, Any
 from rlm_cli.config import read
 from rlm_cli.config.formats import FORMATS
 from rlm_cli.config.option import Option, options_of
-from rlm_cli.config.option import Values as Values
 from rlm_cli.config.read import nearest
 from rlm_cli.config.repair import REPAIR_OPTIONS
 from rlm_cli.errors import RlmError
@@ -179,7 +177,7 @@ RULE_OPTIONS = options_of(RuleSources)
 OPTIONS = VERIFY_OPTIONS | RULE_OPTIONS | REPAIR_OPTIONS
 
 
-def is_ci(environment: Mapping[str, str] = os.environ) -> bool:
+def is_ci(environment: Mapping[str, str]) -> bool:
     return environment.get("CI", "").lower() in ("true", "1")
 
 

@@ -81,7 +81,6 @@ class Verification:
         others = list(map(context.change.against, context.change.incoming))
         merged = frozenset(path for change in (context.change, *others) if others for path in change.by_new_path)
         self.context = context = dataclasses.replace(context, merged=merged)
-        self.rules, self.workspace, self.pytest = context.rules, context.run, context.test_runner
         self._notices = notices
         self._other_parents = [
             dataclasses.replace(context, change=other, memo=Memo(), rules=context.rules.about(other))
