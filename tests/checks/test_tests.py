@@ -1,6 +1,9 @@
+"""The tests check: which failures are new, and which tests stopped running."""
+
 import pytest
 from support.environments import make_environment
 from support.sample import detail, outcome, tally
+from support.selecting import no_reruns  # noqa: F401
 
 TOTAL = "test-fails tests/test_cart.py::test_total"
 IMPORT = "import os, pytest, unittest\nfrom shop.cart import total\n"
@@ -10,6 +13,7 @@ def with_tests(shop, text, **files):
     return shop.commit({"tests/test_more.py": IMPORT + text, **files})
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_a_broken_test_comes_with_its_evidence(shop):
     result = shop.edit("shop/cart.py", "sum(prices)", "prices[5]").verify("tests")
     (finding,) = result.findings
@@ -20,6 +24,7 @@ def test_a_broken_test_comes_with_its_evidence(shop):
     assert (result.tests.collected, result.tests.run) == (1, 1)
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_old_failures_are_listed_and_new_tests_count(shop):
     old = "def test_old():\n    assert object() == 1\ndef test_random():\n    assert os.urandom(9).hex() == ''\n"
     with_tests(shop, old, **{"tests/test_broken.py": "import absent\n"})
@@ -41,6 +46,7 @@ def test_a_different_failure_is_a_warning(shop):
     assert outcome(shop.verify("tests")) == ["passed", "fails-differently tests/test_more.py::test_old"]
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_an_old_failing_case_does_not_cover_for_its_replacement(shop):
     with_tests(shop, "@pytest.mark.parametrize('n', [5])\ndef test(n):\n    assert total([n]) == 0\n")
     assert outcome(shop.edit("tests/test_more.py", "[5]", "[6]").verify("tests")) == [
@@ -99,6 +105,7 @@ def test_ids_that_vary_between_runs_are_neither_lost_nor_new(shop):
 
 @pytest.mark.parametrize("options", ["-x", "--lf --lfnf=none", "--sw", "--pdb", "--import-mode=importlib"])
 @pytest.mark.long_table
+@pytest.mark.usefixtures("no_reruns")
 def test_options_hide_no_failure(shop, options):
     shop.commit({"pytest.ini": f"[pytest]\naddopts = {options}\n", "tests/test_a.py": "def test_old():\n    1 / 0\n"})
     assert outcome(shop.break_total().verify("tests")) == ["failed", TOTAL]
@@ -150,6 +157,7 @@ def test_a_suite_that_starts_on_neither_side(shop):
     assert "absent" in detail(result, "tests-pass")
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_if_only_the_base_cannot_start_every_failure_counts(shop):
     shop.break_total().commit({"conftest.py": "import absent\n"}).write({"conftest.py": ""})
     assert outcome(shop.verify("tests")) == ["failed", TOTAL]

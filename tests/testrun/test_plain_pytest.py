@@ -2,6 +2,7 @@
 
 import pytest
 from support.sample import detail, outcome
+from support.selecting import no_reruns  # noqa: F401
 
 BROKEN = ["failed", "test-fails tests/test_cart.py::test_total"]
 BYSTANDER = {"tests/test_other.py": "def test(): ...\n"}
@@ -32,6 +33,7 @@ def needing(shop, condition, files=None, at_import=""):
     ],
 )
 @pytest.mark.long_table
+@pytest.mark.usefixtures("no_reruns")
 def test_a_test_that_rlm_upsets_is_judged_in_plain_pytest(shop, monkeypatch, condition):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     result = needing(shop, condition).break_total().verify("tests")

@@ -1,11 +1,12 @@
 """Each way that running only some tests could miss a break. A recorded run comes first, then the edit."""
 
+import shutil
 import socket
 
 import pytest
 from support.environments import make_environment, other_python, site_of
 from support.sample import detail, outcome
-from support.selecting import always_selecting  # noqa: F401
+from support.selecting import always_selecting, no_reruns  # noqa: F401
 
 from rlm_cli.checks.tests import scope
 
@@ -311,8 +312,16 @@ def test_a_break_is_found_with_a_warm_cache(repo, case):
 
 
 @pytest.fixture
-def warm(repo):
-    return recorded(repo, in_library(ONE + "def unused():\n    return 3\n", "assert lib.one() == 1"))
+def warm(repo, tmp_path, tmp_path_factory):
+    """A repository with a recorded run. The first test to ask makes the run, and the others get a copy of its cache."""
+    files = in_library(ONE + "def unused():\n    return 3\n", "assert lib.one() == 1")
+    kept, cache = tmp_path_factory.getbasetemp() / "warm-cache", tmp_path / "rlm/cache"
+    if kept.exists():
+        shutil.copytree(kept, cache)
+        return repo.commit(BYSTANDERS | files)
+    recorded(repo, files)
+    shutil.copytree(cache, kept)
+    return repo
 
 
 def ran(repo, **options):
@@ -399,6 +408,7 @@ def test_a_test_that_the_change_makes_skip_is_lost(repo):
     "gate", ["pytestmark = pytest.mark.skipif(DOWN, reason='down')", "DOWN and pytest.skip(allow_module_level=True)"]
 )
 @pytest.mark.long_table
+@pytest.mark.usefixtures("no_reruns")
 def test_a_recorded_skip_is_not_believed(repo, tmp_path, gate):
     service = tmp_path / "service"
     head = f"import ctypes, lib, pytest\nDOWN = bool(ctypes.CDLL(None).access({bytes(service)!r}, 0))\n{gate}\n"
@@ -421,6 +431,7 @@ def test_a_recorded_skip_is_not_believed(repo, tmp_path, gate):
     ],
 )
 @pytest.mark.long_table
+@pytest.mark.usefixtures("no_reruns")
 def test_a_pass_does_not_outlast_its_surroundings(repo, tmp_path, monkeypatch, is_lenient):
     flag = tmp_path / "flags/strict"
     flag.parent.mkdir()
@@ -448,6 +459,7 @@ def test_a_quick_suite_is_run_whole(warm, monkeypatch):
     assert "quicker than choosing" in detail(warm.edit("lib.py", "1", "+1").verify("tests"), "tests-pass")
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_a_variable_or_an_ignored_file_that_tests_read(repo, monkeypatch):
     library = "import os\ndef one():\n    return 1\n"
     files = in_library(library, "assert lib.one() == 1 or not (lib.os.getenv('STRICT') or open('.env').read())")
@@ -462,6 +474,7 @@ def test_a_variable_or_an_ignored_file_that_tests_read(repo, monkeypatch):
 
 @pytest.mark.parametrize("module", ["dependency.py", "dependency/deep/inside.py"])
 @pytest.mark.long_table
+@pytest.mark.usefixtures("no_reruns")
 def test_an_upgraded_dependency(repo, tmp_path, module):
     python = make_environment(tmp_path / "env")
     file = site_of(python) / module
@@ -512,18 +525,21 @@ def test_fail_fast_stops_at_the_likeliest_failure(repo):
     assert result.verdict == "failed" and result.tests.run < 5
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_fail_fast_goes_on_past_a_failure_that_is_not_the_changes(repo):
     repo.commit(BYSTANDERS | {"tests/test_a.py": "def test(): assert 0\n"}).edit("other.py", "0", "1")
     assert repo.verify("tests", fail_fast=True).verdict == "failed"
     assert ran(repo.edit("other.py", "1", "1 - 1"), fail_fast=True, no_cache=True) == (5, 5)
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_data_that_feeds_parametrize(repo):
     test = "import pytest, lib\n@pytest.mark.parametrize('n', lib.SIZES)\ndef test(n):\n    assert n\n"
     recorded(repo, {"lib.py": "SIZES = [1]\n", "tests/test_v.py": test}).edit("lib.py", "1", "1, 0")
     assert outcome(repo.verify("tests")) == ["failed", "test-fails tests/test_v.py::test[0]"]
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_every_caller_is_known_though_their_files_have_one_name(repo):
     paths = ("a/tests/test_v.py", "b/tests/test_v.py")
     files = {"lib.py": ONE, "pytest.ini": "[pytest]\naddopts = --import-mode=importlib\n"}
@@ -538,6 +554,7 @@ def test_every_caller_is_known_though_their_files_have_one_name(repo):
     )
 
 
+@pytest.mark.usefixtures("no_reruns")
 def test_an_untracked_test_and_a_renamed_one(warm):
     long = f"tests/test_{'long_' * 30}.py"
     warm.git("mv", "tests/test_v.py", long)

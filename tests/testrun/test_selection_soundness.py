@@ -9,21 +9,21 @@ import subprocess
 
 import pytest
 from support.sample import detail
-from support.selecting import always_selecting  # noqa: F401
+from support.selecting import always_selecting, no_reruns  # noqa: F401
 from support.suites import STORES, THROUGH_A_STORE, random_suite, suite_of
 
-from rlm_cli.checks.tests import attempts, reruns
+from rlm_cli.checks.tests import attempts
 
 SUITES = int(os.environ.get("SELECTION_SUITES", "1"))
 SEED = int(os.environ.get("SELECTION_SEED", "0"))
+# These suites have no flaky tests.
+pytestmark = pytest.mark.usefixtures("no_reruns")
 
 
 @pytest.fixture
 def disagreements(repo, plain_python, tmp_path, monkeypatch):
     """Gives a function that records a suite, makes each of its edits in turn, and lists those that rlm gets wrong."""
     monkeypatch.setenv("SERVICE", str(tmp_path / "service"))
-    # Telling a failure from a flaky test takes most of the time, and these suites have no flaky tests.
-    monkeypatch.setattr(reruns.Reruns, "judge_failures", blame_the_change)
 
     def passes_plainly():
         command = [plain_python, "-B", "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider"]
@@ -51,11 +51,6 @@ def disagreements(repo, plain_python, tmp_path, monkeypatch):
         return wrong
 
     return find
-
-
-def blame_the_change(self, suspects):
-    for suspect in suspects:
-        suspect.cause = reruns.Cause.CHANGE
 
 
 @pytest.mark.parametrize("seed", range(SEED, SEED + SUITES))
