@@ -36,30 +36,23 @@ __all__ = [
 
 # Each name is imported on first use, so that importing the package costs next to nothing.
 _HOMES = {
-    "BootstrapFewShot": "rlm_cli.repair.optimizer.bootstrap",
-    "ComputeAllocation": "rlm_cli.repair.budget.allocation",
-    "ModelTier": "rlm_cli.repair.budget.allocation",
-    "ComputeAllocator": "rlm_cli.repair.budget.allocator",
-    "ThoughtNode": "rlm_cli.repair.search.tree",
-    "ThoughtTree": "rlm_cli.repair.search.tree",
-    "Assertion": "rlm_cli.rule_model",
-    "Suggestion": "rlm_cli.rule_model",
-    "SuggestionReport": "rlm_cli.rule_model",
-    "SuggestionResult": "rlm_cli.rule_model",
-    "require": "rlm_cli.rule_model",
-    "suggest": "rlm_cli.rule_model",
-    "CodeChange": "rlm_cli.analysis.code_change",
-    "Constraint": "rlm_cli.results",
-    "RlmError": "rlm_cli.errors",
-    "VerificationChain": "rlm_cli.service.python_api",
-    "VerificationResult": "rlm_cli.results",
+    "analysis.code_change": ("CodeChange",),
+    "errors": ("RlmError",),
+    "repair.budget.allocation": ("ComputeAllocation", "ModelTier"),
+    "repair.budget.allocator": ("ComputeAllocator",),
+    "repair.optimizer.bootstrap": ("BootstrapFewShot",),
+    "repair.search.tree": ("ThoughtNode", "ThoughtTree"),
+    "results": ("Constraint", "VerificationResult"),
+    "rule_model": ("Assertion", "Suggestion", "SuggestionReport", "SuggestionResult", "require", "suggest"),
+    "service.python_api": ("VerificationChain",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -11,19 +11,14 @@ from typing import Annotated
 
 import typer
 
-from rlm_cli.cli.cache import cache
 from rlm_cli.cli.demo import demo
-from rlm_cli.cli.doctor import doctor
 from rlm_cli.cli.history import history
 from rlm_cli.cli.hook import GIT_HOOKS, hook
-from rlm_cli.cli.init import init
-from rlm_cli.cli.merge import merge
-from rlm_cli.cli.optimize import optimize
 from rlm_cli.cli.options import Directory
 from rlm_cli.cli.output import ExitCode, remark
-from rlm_cli.cli.repair import fix, refactor
-from rlm_cli.cli.rules import rules
-from rlm_cli.cli.verify import verify
+from rlm_cli.cli.repair import fix, optimize, refactor
+from rlm_cli.cli.setup import cache, doctor, init
+from rlm_cli.cli.verify import merge, rules, verify
 from rlm_cli.errors import RlmError, describe_crash
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -6,29 +6,17 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import typer
 
 from rlm_cli.cli.options import Directory
 from rlm_cli.cli.output import ExitCode
 
-
-class _DemoStep(NamedTuple):
-    patch: str | None
-    story: str
-    arguments: tuple[str, ...] = ("verify",)
-    expected: ExitCode = ExitCode.OK
-
-
+# Each patch, what it is about, the command, and the exit code that it must give.
 _STEPS = (
-    _DemoStep(
-        "hurried.patch",
-        "A hurried change renames a parameter, misses a caller and moves a boundary.",
-        expected=ExitCode.FAILED,
-    ),
-    _DemoStep("careful.patch", "The same rename, done with care."),
-    _DemoStep(None, "rlm makes renames itself, with no model.", ("refactor", "rename fee to shipping_fee")),
+    ("hurried.patch", "A hurried change renames a parameter, misses a caller and moves a boundary.", ("verify",), 1),
+    ("careful.patch", "The same rename, done with care.", ("verify",), 0),
+    (None, "rlm makes renames itself, with no model.", ("refactor", "rename fee to shipping_fee"), 0),
 )
 
 

@@ -1,8 +1,9 @@
 """Progress is drawn on stderr while rlm works, if that is a terminal."""
 
 import contextlib
+import dataclasses
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rlm_cli.cli.output import is_styled, remark
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def live_progress() -> Iterator["Observer"]:
+def _live_conditions() -> Iterator["Observer"]:
     """Show a spinner for each postcondition until it is decided."""
     if not is_styled(sys.stderr):
         yield lambda *_: None
@@ -43,11 +44,14 @@ def live_progress() -> Iterator["Observer"]:
         yield observe
 
 
+TERMINAL = Listener(tell=remark, verifying=_live_conditions)
+
+
 @contextlib.contextmanager
-def live_tree() -> Iterator[Callable[["SearchStep"], None]]:
-    """Give a function that draws a repair's search tree. The terminal is taken only once there is one to draw."""
+def repair_listener() -> Iterator[Listener]:
+    """Give a listener that also draws a repair's search tree. It takes the terminal only once there is one to draw."""
     if not is_styled(sys.stderr):
-        yield lambda _: None
+        yield TERMINAL
         return
     from rich.console import Console, Group
     from rich.live import Live
@@ -62,9 +66,6 @@ def live_tree() -> Iterator[Callable[["SearchStep"], None]]:
         live.update(Group(render_tree(root, live.console.width), spinner), refresh=True)
 
     try:
-        yield draw
+        yield dataclasses.replace(TERMINAL, searching=draw)
     finally:
         live.stop()
-
-
-TERMINAL = Listener(tell=remark, verifying=live_progress)

@@ -1,13 +1,12 @@
 """`rlm refactor` and `rlm fix` look for a patch, show it, and apply it if the user wants that."""
 
-import dataclasses
 import sys
 from typing import NamedTuple
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.cli.invocation import Invocation
 from rlm_cli.cli.output import ExitCode, is_interactive, remark, show, write
-from rlm_cli.cli.progress import TERMINAL, live_tree
+from rlm_cli.cli.progress import TERMINAL, repair_listener
 from rlm_cli.config.loading import load_settings
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.outcome import Outcome
@@ -31,8 +30,7 @@ class RepairExit(NamedTuple):
 
 
 def run_refactor(call: Invocation, request: str, format: str | None) -> RepairExit:
-    with live_tree() as draw:
-        listener = dataclasses.replace(TERMINAL, searching=draw)
+    with repair_listener() as listener:
         proposal = refactor(request, call.repository, call.asked, listener, dry_run="dry-run" in call.flags)
     return _hand_over(call, proposal, format)
 
@@ -40,8 +38,7 @@ def run_refactor(call: Invocation, request: str, format: str | None) -> RepairEx
 def run_fix(
     call: Invocation, change: CodeChange, format: str | None, verified: VerificationResult | None = None
 ) -> RepairExit:
-    with live_tree() as draw:
-        listener = dataclasses.replace(TERMINAL, searching=draw)
+    with repair_listener() as listener:
         proposal = fix(change, call.asked, listener, dry_run="dry-run" in call.flags, verified=verified)
     return _hand_over(call, proposal, format)
 

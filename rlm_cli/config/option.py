@@ -9,7 +9,10 @@ reader that checks all three, and the typed field with its default.
 import dataclasses
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
+
+from rlm_cli.config import read
 
 # Values that have been read and checked, by their options' keys.
 Values = dict[str, Any]
@@ -36,6 +39,15 @@ class Option:
     @property
     def variable(self) -> str:
         return "RLM_" + self.key.upper().replace("-", "_")
+
+
+switch = partial(Option, read.switch, "")
+number = partial(Option, read.whole_number, "N")
+repeatable = partial(Option, is_repeatable=True)
+
+
+def choice(choices: tuple[str, ...], metavar: str, help: str, **traits: Any) -> Option:
+    return Option(partial(read.one_of, choices), metavar, help, **traits)
 
 
 def options_of(settings_class: type) -> dict[str, Option]:

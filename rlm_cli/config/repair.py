@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from rlm_cli.config import read
-from rlm_cli.config.option import Option, options_of
+from rlm_cli.config.option import Option, choice, number, options_of, repeatable
 
 PROVIDERS = ("anthropic", "openai")
 TIERS = ("fast", "balanced", "powerful")
@@ -81,8 +80,7 @@ def _fraction(value: object) -> float:
 @dataclass(frozen=True, kw_only=True)
 class RepairSettings:
     criterion: Annotated[
-        tuple[str, ...],
-        Option(_criteria, "TEXT", "Something that a model must judge true of the patch.", is_repeatable=True),
+        tuple[str, ...], repeatable(_criteria, "TEXT", "Something that a model must judge true of the patch.")
     ] = ()
     budget: Annotated[
         float, Option(_dollars, "USD", "The most that the run may spend. Default 1.00; 0 allows only free work.")
@@ -96,20 +94,14 @@ class RepairSettings:
     price: Annotated[tuple[float, float] | None, Option(_price, "IN,OUT", "Dollars for a million tokens.")] = None
     # A price for each model.
     prices: Annotated[Mapping[str, tuple[float, float]], Option(_prices)] = field(default_factory=dict)
-    strategy: Annotated[
-        str | None, Option(partial(read.one_of, STRATEGIES), "S", "linear, bfs, dfs or best-first.")
-    ] = None
-    effort: Annotated[str, Option(partial(read.one_of, EFFORTS), "E", "fast, balanced (the default) or thorough.")] = (
-        "balanced"
-    )
+    strategy: Annotated[str | None, choice(STRATEGIES, "S", "linear, bfs, dfs or best-first.")] = None
+    effort: Annotated[str, choice(EFFORTS, "E", "fast, balanced (the default) or thorough.")] = "balanced"
     # These three are None unless the user set them, since setting one implies a strategy.
-    max_rounds: Annotated[int | None, Option(read.whole_number, "N", "Attempts in a linear search. Default 3.")] = None
-    max_branches: Annotated[
-        int | None, Option(read.whole_number, "N", "Alternatives at each node of a tree. Default 3.")
-    ] = None
-    max_depth: Annotated[int | None, Option(read.whole_number, "N", "Levels of a tree. Default 4.")] = None
+    max_rounds: Annotated[int | None, number("Attempts in a linear search. Default 3.")] = None
+    max_branches: Annotated[int | None, number("Alternatives at each node of a tree. Default 3.")] = None
+    max_depth: Annotated[int | None, number("Levels of a tree. Default 4.")] = None
     pruning_threshold: Annotated[float, Option(_fraction, "X", "Drop nodes that are worth less. Default 0.3.")] = 0.3
-    max_calls: Annotated[int, Option(read.whole_number, "N", "Model calls in a run. Default 40.")] = 40
+    max_calls: Annotated[int, number("Model calls in a run. Default 40.")] = 40
     max_tokens: Annotated[int | None, Option(_call_tokens, "N", "Tokens in a call, prompt and reply together.")] = None
 
 

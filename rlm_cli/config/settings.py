@@ -6,12 +6,12 @@ from functools import partial
 from typing import Annotated, Any
 
 from rlm_cli.config import read
-from rlm_cli.config.formats import FORMATS
-from rlm_cli.config.option import Option, options_of
+from rlm_cli.config.option import Option, choice, number, options_of, repeatable, switch
 from rlm_cli.config.read import nearest
 from rlm_cli.config.repair import REPAIR_OPTIONS
 from rlm_cli.errors import RlmError
 
+FORMATS = ("text", "json", "markdown", "sarif", "junit", "github")
 CHECKS = ("types", "tests", "imports", "behavior", "integrity", "api", "rules")
 CODES = (
     *("syntax-error", "type-error", "type-warning"),
@@ -67,7 +67,6 @@ def _contracts(value: object) -> tuple[str, ...]:
     return contracts
 
 
-_switch = partial(Option, read.switch, "")
 # What a run writes, and where, is for the caller alone to say.
 _output = partial(Option, is_allowed_in_files=False, affects_findings=False)
 
@@ -87,41 +86,28 @@ class RuleSources:
 class Settings:
     base: Annotated[str | None, Option(read.text, "REF", "Compare with the merge base of REF and the change.")] = None
     pytest_args: Annotated[tuple[str, ...], Option(read.arguments)] = ()
-    refactor: Annotated[bool, _switch("The change claims to keep behavior: hold it to that.")] = False
+    refactor: Annotated[bool, switch("The change claims to keep behavior: hold it to that.")] = False
     ensure: Annotated[
-        tuple[str, ...],
-        Option(_contracts, "'F: EXPR'", "A contract over F's parameters and result.", is_repeatable=True),
+        tuple[str, ...], repeatable(_contracts, "'F: EXPR'", "A contract over F's parameters and result.")
     ] = ()
-    assume: Annotated[
-        tuple[str, ...], Option(_contracts, "'F: EXPR'", "The precondition of F's contracts.", is_repeatable=True)
-    ] = ()
+    assume: Annotated[tuple[str, ...], repeatable(_contracts, "'F: EXPR'", "The precondition of F's contracts.")] = ()
     behavior_seconds: Annotated[float | None, Option(read.seconds, "SECONDS", "Time for each changed function.")] = None
-    no_new_imports: Annotated[bool, _switch("Fail if a file gains an import.")] = False
-    only: Annotated[tuple[str, ...], Option(_checks, "A,B", f"Of {', '.join(CHECKS)}.", is_repeatable=True)] = ()
-    skip: Annotated[tuple[str, ...], Option(_checks, "A,B", "Leave these checks out.", is_repeatable=True)] = ()
-    strict: Annotated[bool, _switch("Count warnings as errors.")] = False
-    accept: Annotated[
-        tuple[str, ...], Option(read.items, "CODE[:SUBJECT]", "List a finding as a note.", is_repeatable=True)
-    ] = ()
+    no_new_imports: Annotated[bool, switch("Fail if a file gains an import.")] = False
+    only: Annotated[tuple[str, ...], repeatable(_checks, "A,B", f"Of {', '.join(CHECKS)}.")] = ()
+    skip: Annotated[tuple[str, ...], repeatable(_checks, "A,B", "Leave these checks out.")] = ()
+    strict: Annotated[bool, switch("Count warnings as errors.")] = False
+    accept: Annotated[tuple[str, ...], repeatable(read.items, "CODE[:SUBJECT]", "List a finding as a note.")] = ()
     config_from: Annotated[
-        str,
-        Option(
-            partial(read.one_of, ("base", "head")),
-            "head",
-            "Let the change loosen its own gate.",
-            is_allowed_in_files=False,
-        ),
+        str, choice(("base", "head"), "head", "Let the change loosen its own gate.", is_allowed_in_files=False)
     ] = "base"
     python: Annotated[str | None, Option(read.text, "PATH", "The project's interpreter.")] = None
     carry: Annotated[tuple[str, ...], Option(read.items)] = ()
     all_tests: Annotated[
-        bool | None, _switch("Run every test and type-check every file. The default under CI=true.")
+        bool | None, switch("Run every test and type-check every file. The default under CI=true.")
     ] = None
-    no_cache: Annotated[bool, _switch("Reuse nothing from earlier runs, and keep nothing.")] = False
-    fail_fast: Annotated[bool, _switch("Stop at the first error.")] = False
-    jobs: Annotated[
-        int | None, Option(read.whole_number, "N", "Decide at most N conditions at once.", affects_findings=False)
-    ] = None
+    no_cache: Annotated[bool, switch("Reuse nothing from earlier runs, and keep nothing.")] = False
+    fail_fast: Annotated[bool, switch("Stop at the first error.")] = False
+    jobs: Annotated[int | None, number("Decide at most N conditions at once.", affects_findings=False)] = None
     timeout: Annotated[
         float | None, Option(read.seconds, "SECONDS", "Bound the whole run.", affects_findings=False)
     ] = None
@@ -132,10 +118,9 @@ class Settings:
         tuple[int, int] | None,
         _output(_shard, "I/N", "Run the Ith of N shares of the tests. `rlm merge` joins the reports."),
     ] = None
-    format: Annotated[
-        str,
-        Option(partial(read.one_of, FORMATS), "F", f"Of {', '.join(FORMATS)}. Default text.", affects_findings=False),
-    ] = "text"
+    format: Annotated[str, choice(FORMATS, "F", f"Of {', '.join(FORMATS)}. Default text.", affects_findings=False)] = (
+        "text"
+    )
     report: Annotated[
         tuple[str, ...], _output(_reports, "F=PATH", "Also write that format to a file.", is_repeatable=True)
     ] = ()

@@ -1,16 +1,22 @@
-"""These calls look for a verified patch, keep the run in the history, and apply the patch.
+"""These calls look for a verified patch, apply it, and choose worked examples from the runs in the history.
 
 Applying is a call of its own, so that a front end can show the patch and ask its user in between.
 """
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.config.loading import repair_values
 from rlm_cli.config.option import Values
+from rlm_cli.git import snapshot
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.apply import apply_patch
 from rlm_cli.repair.history import History
+from rlm_cli.repair.optimizer.bootstrap import Optimization, Optimizer
+from rlm_cli.repair.optimizer.samples import past_samples, read_dataset
 from rlm_cli.repair.outcome import Outcome, Record, Repair
 from rlm_cli.repair.run import RepairListener, RepairRun
 from rlm_cli.repair.task import Task
@@ -60,6 +66,20 @@ def apply(proposal: RepairProposal, listener: Listener = SILENT) -> RepairPropos
     for notice in notices:
         listener.tell(notice)
     return dataclasses.replace(proposal, repair=dataclasses.replace(repair, record=record)).with_notices(*notices)
+
+
+def optimize(
+    repository: Repository, tasks: Sequence[Path], asked: Values, max_examples: int, listener: Listener = SILENT
+) -> Optimization:
+    """Choose examples from the task files, or with none from the repository's verified runs, and store what helps."""
+    # Tasks from files are projects of their own, but are run with this repository's models.
+    here = CodeChange.empty(snapshot.of_working_tree(repository))
+    asked = asked | repair_values(here, asked, repository.environment)[0]
+    samples = (
+        read_dataset(list(tasks)) if tasks else past_samples(repository, History(repository, listener.tell).runs())
+    )
+    optimizer = Optimizer(asked, None, True, max_examples, listener.tell, repository.environment)
+    return optimizer.optimize(samples, repository)
 
 
 def _propose(task: Task, listener: Listener, dry_run: bool) -> RepairProposal:

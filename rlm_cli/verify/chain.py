@@ -33,7 +33,7 @@ from rlm_cli.typecheck.checkers import default_checker
 from rlm_cli.verify.cached_answers import cached_or_decided
 from rlm_cli.verify.notices import run_notices
 from rlm_cli.verify.policy import condition_result, graded, mildness, new_against_both, verdict_of
-from rlm_cli.verify.shard_identity import shard_of
+from rlm_cli.verify.shard_set import shard_of
 
 CHECKS: dict[str, Check] = {
     "setup": setup,

@@ -1,15 +1,22 @@
-"""This module finds which reports given to `rlm merge` belong together, and what keeps them from being complete."""
+"""Each shard's report carries a digest of its change and settings, by which a merge tells which belong together."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from rlm_cli.results import Shard, Verdict, VerificationResult, some_of
+from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.config.settings import Settings
+from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.results import Shard, SuiteSummary, Verdict, VerificationResult, some_of
+from rlm_cli.session.cache import digest
 
 WORST_FIRST = (Verdict.FAILED, Verdict.INCONCLUSIVE, Verdict.PASSED)
 _SAME_RUN = "Merge only the shards of one run, with the same commit, options and N"
 _MOST_NAMED = 5
+# This also matches an empty file, which the shell may have just opened for this run's output.
+_REPORT = re.compile(rb'\Z|\{\s*"schema": 1,\s*"verdict"')
 
 
 @dataclass
@@ -20,6 +27,20 @@ class ShardSet:
     gaps: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     covers_every_test: bool = False
+
+
+def shard_of(change: CodeChange, settings: Settings, suite: SuiteSummary) -> Shard | None:
+    if not settings.shard:
+        return None
+    gate = settings.affecting_findings(but=("python", "no_cache", "base"))  # Each shard may have its own machine.
+    files = [(file, change.head.entries.get(file.path)) for file in change.files if not _is_a_report(change, file)]
+    return Shard(*settings.shard, digest(change.base.tree, files, change.folder, gate), suite.listing)
+
+
+def _is_a_report(change: CodeChange, file: ChangedFile) -> bool:
+    """Say whether a new file is a report, as left by an earlier shard that ran in the same checkout."""
+    is_new = change.is_working_tree and file.old_path is None and file.path.endswith(".json")
+    return is_new and bool(_REPORT.match(change.head.read(file.path) or b""))
 
 
 def gather(reports: Mapping[str, VerificationResult]) -> ShardSet:
