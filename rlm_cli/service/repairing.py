@@ -22,6 +22,7 @@ from rlm_cli.repair.run import RepairListener, RepairRun
 from rlm_cli.repair.task import Task
 from rlm_cli.results import VerificationResult
 from rlm_cli.service.listener import SILENT, Listener
+from rlm_cli.session.session import Session
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,16 @@ class RepairProposal:
 
 
 def refactor(
-    request: str, repository: Repository, asked: Values, listener: Listener = SILENT, *, dry_run: bool = False
+    request: str,
+    repository: Repository,
+    asked: Values,
+    listener: Listener = SILENT,
+    *,
+    session: Session | None = None,
+    dry_run: bool = False,
 ) -> RepairProposal:
     """Look for a patch to the working tree that does what was requested and keeps behavior."""
-    return _propose(Task.refactor(request, repository, asked), listener, dry_run)
+    return _propose(Task.refactor(request, repository, asked), listener, session, dry_run)
 
 
 def fix(
@@ -49,11 +56,12 @@ def fix(
     asked: Values,
     listener: Listener = SILENT,
     *,
+    session: Session | None = None,
     dry_run: bool = False,
     verified: VerificationResult | None = None,
 ) -> RepairProposal:
     """Look for a patch that repairs a change. Passing the change's own result as `verified` saves a run."""
-    return _propose(Task.fix(change, asked, verified), listener, dry_run)
+    return _propose(Task.fix(change, asked, verified), listener, session, dry_run)
 
 
 def apply(proposal: RepairProposal, listener: Listener = SILENT) -> RepairProposal:
@@ -82,7 +90,7 @@ def optimize(
     return optimizer.optimize(samples, repository)
 
 
-def _propose(task: Task, listener: Listener, dry_run: bool) -> RepairProposal:
+def _propose(task: Task, listener: Listener, session: Session | None, dry_run: bool) -> RepairProposal:
     history, run_id = History(task.change.repository, listener.tell), None
 
     def keep(record: Record) -> None:
@@ -94,7 +102,7 @@ def _propose(task: Task, listener: Listener, dry_run: bool) -> RepairProposal:
         listener.searching(record.tree)
 
     hears = RepairListener(listener.tell, update, listener.verifying)
-    repair = RepairRun(task, hears, history.experiences(), history.examples()).carry_out(dry_run)
+    repair = RepairRun(task, hears, history.experiences(), history.examples(), session).carry_out(dry_run)
     if repair.record.outcome not in (Outcome.PLANNED, Outcome.NOTHING_TO_DO):
         keep(repair.record)
     return RepairProposal(
