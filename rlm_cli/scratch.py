@@ -52,7 +52,7 @@ def lack_of_space(folder: Path) -> str:
     return f"the disk that holds {folder} is full" if is_full else ""
 
 
-def stored_in(kind: Literal["cache", "state"], environment: Mapping[str, str] = os.environ) -> Path:
+def stored_in(kind: Literal["cache", "state"], environment: Mapping[str, str]) -> Path:
     """Return the folder for what outlives a run: "cache" for what rlm can rebuild, "state" for what it cannot."""
     if chosen := environment.get("RLM_CACHE_DIR"):
         return Path(chosen).expanduser().resolve() / kind

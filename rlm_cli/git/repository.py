@@ -78,7 +78,7 @@ def repository_variables(environment: Mapping[str, str]) -> frozenset[str]:
     return _repository_variables_by_path.once(environment.get("PATH"), ask)
 
 
-def commit_all(folder: Path, environment: Mapping[str, str] = os.environ) -> None:
+def commit_all(folder: Path, environment: Mapping[str, str]) -> None:
     """Make a folder of rlm's own a repository with one commit, whatever the user's git settings are."""
     identity = {f"GIT_{role}_{part}": "rlm" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     for command in (("init",), ("add", "--all"), ("commit", "--message", "The base")):

@@ -62,7 +62,7 @@ def keep_small(output: IO[bytes]) -> None:
         os.ftruncate(output.fileno(), 0)
 
 
-def child_environment(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+def child_environment(environment: Mapping[str, str]) -> dict[str, str]:
     """Leave out what no child may see: model keys, rlm's settings, and what ties git to the user's repository."""
     tied = repository_variables(environment)
     visible = without_keys(environment).items()

@@ -34,7 +34,7 @@ def _plain(value: object) -> object:
 class Cache:
     """One run's handle on the cache. An entry appears whole or not at all, and a damaged one is a miss."""
 
-    def __init__(self, is_on: bool = True, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, is_on: bool, environment: Mapping[str, str]) -> None:
         self.is_on = is_on
         self.folder = stored_in("cache", environment) / _FORMAT
         # Why something could not be kept, if it could not.

@@ -38,7 +38,7 @@ def native_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variable_digests(environment).items() if _READ_NATIVELY.fullmatch(name)}
 
 
-def file_stamp(path: str | Path, environment: Mapping[str, str] = os.environ) -> str:
+def file_stamp(path: str | Path, environment: Mapping[str, str]) -> str:
     """Stamp a file by its time, which is quick. In CI, which installs everything anew, stamp it by its content."""
     with contextlib.suppress(OSError):
         if is_ci(environment) and os.path.isfile(path) and os.path.getsize(path) <= _MOST_BYTES_READ:

@@ -22,7 +22,7 @@ _LAYOUT = 2
 class Slots:
     """Lends out slots, which are folders for one copy each. A slot stays locked until `close` hands it back."""
 
-    def __init__(self, checkout: Path | None = None, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, checkout: Path | None, environment: Mapping[str, str]) -> None:
         self.folder = scratch_parent(checkout, environment) / f"rlm-copies-{os.getuid()}"
         self._checkout = checkout
         self._locks: list[int] = []
