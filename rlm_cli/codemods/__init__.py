@@ -7,8 +7,7 @@ they cannot decide they list there, and what is unsafe they refuse.
 
 from typing import TYPE_CHECKING
 
-from rlm_cli.codemods.operations import Operation
-from rlm_cli.codemods.outcome import Rewrite, Undecided
+from rlm_cli.codemods.operations import Operation, Rewrite, Undecided
 from rlm_cli.codemods.request import parse_request
 
 if TYPE_CHECKING:

@@ -10,19 +10,28 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rlm_cli.analysis.scopes import annotations_in
 from rlm_cli.analysis.symbols import assigned_names
+from rlm_cli.analysis.syntax import DEFINITIONS
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.found_by_name import is_wrapped
 from rlm_cli.codemods.indirect_uses import list_unresolved_uses
 from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.load_order import LoadOrder, annotations_of, future_annotations, is_only_for_types, runs_on_load
 from rlm_cli.codemods.mentions import mentions
 from rlm_cli.codemods.module_moves import stem_for
 from rlm_cli.codemods.names import Names, OwnModule
-from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.codemods.placement import location_uses
 from rlm_cli.codemods.redirection import Redirector, Relocation, imported_name, is_handed_on
-from rlm_cli.codemods.required_imports import RequiredImport, add_required_imports, cycle_error
+from rlm_cli.codemods.required_imports import (
+    LoadOrder,
+    RequiredImport,
+    add_required_imports,
+    cycle_error,
+    future_annotations,
+    is_only_for_types,
+    runs_on_load,
+)
 from rlm_cli.editing.imports import ImportedName, module_span, relative_name
 from rlm_cli.editing.statements import cut, paste, whole_lines, with_comments
 from rlm_cli.errors import RlmError
@@ -106,7 +115,7 @@ class DefinitionMove:
             draft.leave(statement, f"a decorator may register this under the name {source.module}.{self._name}")
 
     def _is_moved(self, spot: ScopedNode) -> bool:
-        return any(outer in self._statements for outer in spot.upwards())
+        return any(map(spot.is_inside, self._statements))
 
     def _global_uses(self, name: str) -> list[ScopedNode]:
         return self._source.global_uses(name, (ast.Name, ast.Global))
@@ -164,7 +173,7 @@ class DefinitionMove:
 
     def _future_needs(self) -> list[RequiredImport]:
         nodes = (node for statement in self._statements for node in ast.walk(statement.node))
-        is_lacking = any(map(annotations_of, nodes)) and "annotations" not in self._destination.top.binders
+        is_lacking = any(map(annotations_in, nodes)) and "annotations" not in self._destination.top.binders
         features = future_annotations(self._source) if is_lacking else []
         return [RequiredImport(self._destination, imported_name(alias), ()) for alias in features]
 

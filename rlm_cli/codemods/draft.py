@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rlm_cli.analysis.syntax import parse
 from rlm_cli.codemods.libraries import Libraries
 from rlm_cli.codemods.names import Names
-from rlm_cli.codemods.outcome import Undecided
+from rlm_cli.codemods.operations import Undecided
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.editing.imports import ImportEdits, ImportedName, ImportStatement
 from rlm_cli.editing.source import Lines, Span, UneditableError

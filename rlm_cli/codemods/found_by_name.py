@@ -8,14 +8,14 @@ import ast
 import re
 
 from rlm_cli.analysis.bindings import is_overload
+from rlm_cli.analysis.syntax import DEFINITIONS
 from rlm_cli.behavior.decorators import is_transparent
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.indirect_uses import has_computed_name
-from rlm_cli.codemods.inference import holder_of
 from rlm_cli.codemods.name_patterns import may_hold_pattern, patterns_for
-from rlm_cli.codemods.names import Foreign
+from rlm_cli.codemods.names import Foreign, holder_of
 from rlm_cli.codemods.overrides import OverrideFamily
-from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, whole_word
+from rlm_cli.codemods.parsed_file import ScopedNode, whole_word
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import is_test_code, is_test_module
 

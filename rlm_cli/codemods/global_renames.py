@@ -10,10 +10,9 @@ import builtins
 
 from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.indirect_uses import list_unbound_uses, list_unresolved_uses
-from rlm_cli.codemods.inference import decorators_of
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mentions import lookups, mentions
-from rlm_cli.codemods.names import OwnModule, Referent
+from rlm_cli.codemods.names import OwnModule, Referent, decorators_of
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
 from rlm_cli.editing.source import Span
 

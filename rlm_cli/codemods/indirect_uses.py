@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.inference import holder_of
-from rlm_cli.codemods.names import Foreign, Names, OwnModule
+from rlm_cli.codemods.names import Foreign, Names, OwnModule, holder_of
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name, whole_word
 
 _SHOW_ALL_GLOBALS = ("globals", "vars", "locals", "dir")

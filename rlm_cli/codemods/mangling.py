@@ -4,8 +4,8 @@ import ast
 import re
 
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.leftovers import list_leftovers
+from rlm_cli.codemods.names import class_around
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name, whole_word
 
 _CURE = "Choose a name that does not start with two underscores, or make this edit by hand."

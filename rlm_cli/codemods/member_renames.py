@@ -3,16 +3,16 @@
 import ast
 import re
 
+from rlm_cli.analysis.syntax import DEFINITIONS
 from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.found_by_name import check_definition, check_member
 from rlm_cli.codemods.global_renames import GlobalRename, rename_variable
-from rlm_cli.codemods.inference import class_around, holder_of
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling, follow_class, follow_private_member
 from rlm_cli.codemods.mentions import lookups, mentions
-from rlm_cli.codemods.names import Foreign
+from rlm_cli.codemods.names import Foreign, class_around, holder_of
 from rlm_cli.codemods.overrides import OverrideFamily, declared_members
-from rlm_cli.codemods.parsed_file import DEFINITIONS, ScopedNode, last_name
+from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.errors import RlmError
 
 

@@ -1,9 +1,11 @@
 """Works out what an expression refers to, in any scope of any file of one snapshot.
 
-`Program` follows the global names from module to module. This adds local scopes, classes and their members.
+`Program` follows the global names from module to module. This adds local scopes, classes and their members, and the
+class of a value where the code shows it plainly. All that works in doctests too, and needs no type checker.
 """
 
 import ast
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,15 +15,24 @@ from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.program import Meaning, Origin, Program
 from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
-from rlm_cli.codemods.searching import python_scripts
 from rlm_cli.editing.source import SourceText
-from rlm_cli.git.paths import is_python
+from rlm_cli.git.paths import ancestors, is_python, is_test_code, join
+from rlm_cli.git.repository import split_names
 from rlm_cli.git.snapshot import Snapshot
 
 DOCUMENTS = (".rst", ".md", ".txt", ".doctest")
 _CONFIGS = (".toml", ".cfg", ".ini", ".yaml", ".yml")
 _HISTORY = re.compile(r"(^|/)(change(s|log)|history|news|release[-_ ]?notes|whatsnew)[^/]*(/|$)", re.IGNORECASE)
+_SHEBANG = re.compile(rb"#![^\n]*\b(python|pypy|uv run)")
+# Settings in the user's git config could otherwise change the output.
+_PLAINLY = ("--no-color", "--no-recurse-submodules", "--full-name", "--text", "-l", "-z", "-F", "-f", "-")
+# Like git, rlm takes a file for binary if it has a NUL byte this near its start.
+_SNIFFED_BYTES = 8000
+_LITERALS = (ast.JoinedStr, ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
+_CONTAINERS = ("dict", "list", "set", "frozenset", "tuple", "str", "bytes", "int", "float")
+_MOST_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,9 @@ class Names:
 
     @cached_property
     def _scripts(self) -> set[str]:
-        return set(python_scripts(self.side))
+        """The files that are Python by their first line, though their names do not end in `.py`."""
+        found = self.side.scan(_grep(self.side, "#!", paths=(":!*.py", ":!*.pyi")))
+        return {path for path, content in found if _SHEBANG.match(content)}
 
     def is_code(self, path: str) -> bool:
         return is_python(path) or path in self._scripts
@@ -220,3 +233,78 @@ def _other_names(spot: ScopedNode) -> Iterator[str]:
         yield spot.node.asname
     elif isinstance(spot.above, ast.Assign) and spot.above.value is spot.node:
         yield from (target.id for target in spot.above.targets if isinstance(target, ast.Name))
+
+
+def text_files_holding(side: Snapshot, word: str) -> list[str]:
+    """The text files of any type that hold a word. Those that do not are never loaded."""
+    found = side.scan(_grep(side, word, "-w"))
+    return [path for path, content in found if b"\0" not in content[:_SNIFFED_BYTES]]
+
+
+def _grep(side: Snapshot, text: str, *options: str, paths: tuple[str, ...] = ()) -> list[str]:
+    found = side.repository.search("grep", *_PLAINLY, *options, side.tree, "--", *paths, stdin=f"{text}\n".encode())
+    return [name.partition(":")[2] for name in split_names(found)]
+
+
+def holder_of(names: Names, value: ScopedNode, steps: int = _MOST_STEPS) -> Referent:
+    """Where the value's members are looked up: its class, or itself if it is a class or a module."""
+    node = value.node
+    if isinstance(node, _LITERALS) or (isinstance(node, ast.Constant) and node.value is not None):
+        return Foreign("object")
+    if isinstance(node, ast.Call):
+        if last_name(node.func) == "super":
+            return class_around(value)
+        if last_name(node.func) == "type" and len(node.args) == 1:
+            return holder_of(names, value.at(node.args[0]), steps)
+        called = names.referent(value.at(node.func))
+        return called if is_class(called) or (isinstance(called, Foreign) and called.name in _CONTAINERS) else None
+    if isinstance(node, ast.Attribute) and node.attr == "__class__":
+        return holder_of(names, value.at(node.value), steps)
+    meant = names.referent(value)
+    if isinstance(meant, OwnModule | Foreign) or is_class(meant):
+        return meant
+    if not (isinstance(node, ast.Name) and steps):
+        return None
+    binders = value.owner(node.id).binders.get(node.id, [])
+    found = {_of_binder(names, binder, steps - 1) for binder in binders}
+    return found.pop() if len(found) == 1 else None
+
+
+def is_class(referent: Referent) -> bool:
+    return isinstance(referent, ScopedNode) and isinstance(referent.node, ast.ClassDef)
+
+
+def class_around(spot: ScopedNode) -> ScopedNode | None:
+    return next((spot.at(frame.node) for frame in spot.frame.outwards() if frame.is_class), None)
+
+
+def decorators_of(function: ScopedNode) -> list[str]:
+    return [last_name(getattr(node, "func", node)) for node in getattr(function.node, "decorator_list", [])]
+
+
+def _of_binder(names: Names, binder: ScopedNode, steps: int) -> Referent:
+    if not isinstance(binder.node, ast.arg):
+        value = assigned_value(binder)
+        return holder_of(names, value, steps) if value and not isinstance(binder.above, ast.AnnAssign) else None
+    function = binder.at(binder.frame.node)
+    positional = [*function.node.args.posonlyargs, *function.node.args.args]
+    if function.frame.is_class and positional[:1] == [binder.node] and "staticmethod" not in decorators_of(function):
+        return class_around(function)
+    is_given_fixtures = getattr(function.node, "name", "").startswith("test") or "fixture" in decorators_of(function)
+    if is_given_fixtures and is_test_code(binder.file.path) and "parametrize" not in decorators_of(function):
+        return _of_fixture(names, binder, steps)
+    return None
+
+
+def _of_fixture(names: Names, parameter: ScopedNode, steps: int) -> Referent:
+    """The class of what the pytest fixture of this parameter's name returns or yields."""
+    name = parameter.node.arg
+    conftests = (join(folder, "conftest.py") for folder in ancestors(posixpath.dirname(parameter.file.path)))
+    frames = [*parameter.frame.outwards(), *(names.file(path).top for path in conftests if path in names.texts)]
+    for fixture in (binder for frame in frames for binder in frame.binders.get(name, [])):
+        if isinstance(fixture.node, FUNCTIONS) and "fixture" in decorators_of(fixture):
+            exits = (node for node in ast.walk(fixture.node) if isinstance(node, ast.Return | ast.Yield))
+            values = [fixture.at(n.value) for n in exits if n.value and fixture.at(n).frame is fixture.inner]
+            found = {holder_of(names, value, steps) for value in values}
+            return found.pop() if len(found) == 1 else None
+    return None

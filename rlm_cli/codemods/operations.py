@@ -1,4 +1,4 @@
-"""Lists the operations that need no model, each with the words that ask for it.
+"""Lists the operations that need no model, each with the words that ask for it, and what they hand back.
 
 To add one, derive from `Operation` and put the class in `OPERATIONS`. In a phrasing, a placeholder such as `{new}`
 fills the field of its name; `request.py` has their patterns. `plan` imports its work late, since every request is read.
@@ -8,9 +8,30 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+from rlm_cli.results import ConditionResult, Place
+
 if TYPE_CHECKING:
     from rlm_cli.codemods.draft import Draft
     from rlm_cli.codemods.targets import Target
+    from rlm_cli.git.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """A mention that was left alone, though it may mean the target. The place is in the result."""
+
+    place: Place
+    reason: str
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """The edited snapshot, with what was done, what was checked first, and what is left for the user."""
+
+    description: str
+    result: "Snapshot"
+    preconditions: tuple[ConditionResult, ...]
+    undecided: tuple[Undecided, ...]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from functools import cached_property
 from rlm_cli.analysis.scopes import defaults_of
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.inference import class_around, holder_of, is_class
-from rlm_cli.codemods.names import Foreign, Names, Referent
+from rlm_cli.codemods.names import Foreign, Names, Referent, class_around, holder_of, is_class
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.editing.source import UneditableError
 from rlm_cli.git.paths import is_python

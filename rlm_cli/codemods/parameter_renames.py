@@ -9,10 +9,9 @@ from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.found_by_name import is_wrapped
 from rlm_cli.codemods.global_renames import rename_variable
-from rlm_cli.codemods.inference import class_around, decorators_of, holder_of, is_class
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
-from rlm_cli.codemods.names import Foreign, assigned_value
+from rlm_cli.codemods.names import Foreign, assigned_value, class_around, decorators_of, holder_of, is_class
 from rlm_cli.codemods.overrides import Decision, OverrideFamily, declared_at
 from rlm_cli.codemods.parsed_file import ScopedNode, last_name
 from rlm_cli.editing.source import Span

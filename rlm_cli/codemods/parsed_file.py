@@ -12,14 +12,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rlm_cli.analysis.imports import Import, imports_of
-from rlm_cli.analysis.scopes import COMPREHENSIONS, bound_by, evaluated_outside
-from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name
+from rlm_cli.analysis.scopes import COMPREHENSIONS, SCOPES, bound_by, evaluated_outside
+from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods import embedded
 from rlm_cli.codemods.embedded import DoctestExample, FString, Locate, inside_quotes
 from rlm_cli.editing.source import SourceText, Span, UneditableError
 
-DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
-_SCOPES = (*DEFINITIONS, ast.Lambda, *COMPREHENSIONS)
 _ANNOTATION_FIELDS = ("annotation", "returns", "bound")
 _GENERICS = re.compile(r"Optional|Union|List|Dict|Set|Tuple|Type|Callable|Iterable|Iterator|Sequence|Mapping|Generic")
 
@@ -219,7 +217,7 @@ class ParsedFile:
     def _children(self, spot: ScopedNode) -> Iterator[ScopedNode]:
         node, frame, locate, fstring = spot.node, spot.frame, spot.locate, spot.fstring
         outside: list[ast.expr] = []
-        if isinstance(node, _SCOPES):
+        if isinstance(node, SCOPES):
             frame = self.frames[node] = Frame(node, spot.frame)
             outside = [*evaluated_outside(node), *vars(node).get("keywords", [])]
         elif isinstance(node, ast.JoinedStr) and not fstring:

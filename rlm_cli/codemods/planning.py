@@ -10,12 +10,10 @@ from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.definition_moves import DefinitionMove
 from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.found_by_name import check_module, check_outside_users
-from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.member_renames import rename_global, rename_member
 from rlm_cli.codemods.module_moves import relocate_module
-from rlm_cli.codemods.names import Names
-from rlm_cli.codemods.operations import Operation
-from rlm_cli.codemods.outcome import Rewrite
+from rlm_cli.codemods.names import Names, class_around
+from rlm_cli.codemods.operations import Operation, Rewrite
 from rlm_cli.codemods.parameter_renames import ParameterRename, parameter_of
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.codemods.placement import check_new_paths

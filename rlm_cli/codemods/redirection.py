@@ -4,11 +4,11 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rlm_cli.analysis.syntax import dotted_name
+from rlm_cli.analysis.syntax import DEFINITIONS, dotted_name
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.mentions import lookups, mentions
 from rlm_cli.codemods.names import Names, OwnModule
-from rlm_cli.codemods.parsed_file import DEFINITIONS, ParsedFile, ScopedNode
+from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.editing.imports import ImportedName
 
 

@@ -6,8 +6,7 @@ from difflib import get_close_matches
 
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.codemods.inference import class_around
-from rlm_cli.codemods.names import Names, OwnModule
+from rlm_cli.codemods.names import Names, OwnModule, class_around
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.errors import RlmError
 from rlm_cli.results import some_of

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from rlm_cli.analysis.code_change import CodeChange
@@ -12,18 +12,16 @@ from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, source_lines
 from rlm_cli.codemods.definition_moves import imports_relatively
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.inference import class_around
 from rlm_cli.codemods.leftovers import list_leftovers
-from rlm_cli.codemods.load_order import LoadOrder, is_only_for_types
 from rlm_cli.codemods.member_renames import rename_global, rename_member
 from rlm_cli.codemods.module_moves import relocate_module, root_of
-from rlm_cli.codemods.names import Names
-from rlm_cli.codemods.outcome import Rewrite, Undecided
+from rlm_cli.codemods.names import Names, class_around
+from rlm_cli.codemods.operations import Rewrite, Undecided
 from rlm_cli.codemods.parameter_renames import ParameterRename, parameter_of
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.codemods.planning import preconditions, with_parser
 from rlm_cli.codemods.redirection import Redirector, Relocation, imported_name
-from rlm_cli.codemods.required_imports import RequiredImport, add_required_imports
+from rlm_cli.codemods.required_imports import LoadOrder, RequiredImport, add_required_imports, is_only_for_types
 from rlm_cli.editing.imports import ImportedName
 from rlm_cli.errors import RlmError
 from rlm_cli.git.paths import join
@@ -31,26 +29,19 @@ from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.session.run import Run
 
 
-@dataclass(frozen=True)
-class _BegunEdit:
-    description: str
-    # Gives the edits to make, if the edit still applies to that side.
-    plan: Callable[[Names], Draft | None]
-
-
 def finish(change: CodeChange, run: Run) -> Rewrite | None:
     change = with_parser(change, run)
     names, done, undecided = Names(change, change.head), [], []
-    for edit in _BegunEdits(change, run).all():
+    for description, plan in _BegunEdits(change, run).all():
         try:
-            draft = edit.plan(names)
+            draft = plan(names)
             side, left = draft.finish() if draft else (names.side, [])
         except RlmError:  # The checks will report what stays broken.
             continue
         undecided += left
         if side != names.side:
             names = Names(change, side)
-            done.append(edit.description)
+            done.append(description)
     if not done:
         return None
     conditions = preconditions("the change itself shows what became what", "the change has taken it")
@@ -66,25 +57,24 @@ class _BegunEdits:
         self._pairs = [pair for pair in change.pairs.forward.items() if pair[1].path.endswith(".py")]
         self._base = Names(change, change.base)
 
-    def all(self) -> Iterator[_BegunEdit]:
-        """Modules come first, then globals, members and parameters, since each is found through those before it."""
+    def all(self) -> Iterator[tuple[str, Callable[[Names], Draft | None]]]:
+        """Each edit's description and planner. Outer kinds come first, since inner ones are found through them."""
         for old, new in self._modules().items():
-            yield _BegunEdit(f"rename {old} to {new}", partial(self._module, old, new))
+            yield f"rename {old} to {new}", partial(self._module, old, new)
         tops = [(old, new) for old, new in self._pairs if old.qualname and not old.owner and not new.owner]
         for old, new in tops:
             if self._change.new_path(old.path) != new.path:
-                yield _BegunEdit(f"move {old.name} to {new.module}", partial(self._move, old, new))
+                yield f"move {old.name} to {new.module}", partial(self._move, old, new)
             elif old.short_name != new.short_name:
-                yield _BegunEdit(f"rename {old.name} to {new.short_name}", partial(self._global, old, new))
+                yield f"rename {old.name} to {new.short_name}", partial(self._global, old, new)
         for old, new in self._pairs:
             if old.owner and new.owner and old.short_name != new.short_name:
-                yield _BegunEdit(f"rename {old.name} to {new.short_name}", partial(self._member, old, new))
+                yield f"rename {old.name} to {new.short_name}", partial(self._member, old, new)
         head = Program.after(self._change)
         for old, new in self._pairs:
             if old.is_function and (before := self._base.program.function(old)) and (after := head.function(new)):
                 for was, now in pair_parameters(before.args, after.args).renamed.items():
-                    description = f"rename parameter {was} of {new.name} to {now}"
-                    yield _BegunEdit(description, partial(self._parameter, new, was, now))
+                    yield f"rename parameter {was} of {new.name} to {now}", partial(self._parameter, new, was, now)
 
     def _modules(self) -> dict[str, str]:
         """The new name of each module that moved. A package that moved as a whole counts once."""

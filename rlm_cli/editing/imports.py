@@ -10,9 +10,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rlm_cli.analysis.bindings import is_for_type_checkers
+from rlm_cli.analysis.syntax import IMPORTS
 from rlm_cli.editing.source import Lines, Span, UneditableError, indent_of
 from rlm_cli.editing.splices import Splices
-from rlm_cli.editing.statements import IMPORTS, first_line, opening_of, whole_lines
+from rlm_cli.editing.statements import first_line, opening_of, whole_lines
 
 _LINE_LENGTH = 88
 _MODULE_OF_FROM = re.compile(r"from[\s\\]*(.*?)[\s\\]*\bimport\b", re.DOTALL)
@@ -32,11 +33,15 @@ class ImportedName:
     is_relative: bool = False
 
     @classmethod
-    def all_of(cls, node: ast.Import | ast.ImportFrom) -> list["ImportedName"]:
-        """The names of a statement, with its module as it is written."""
-        if isinstance(node, ast.Import):
-            return [cls(alias.name, None, alias.asname) for alias in node.names]
-        return [cls("." * node.level + (node.module or ""), alias.name, alias.asname) for alias in node.names]
+    def all_in(cls, statements: Iterable[ast.stmt]) -> list["ImportedName"]:
+        """The names that the imports among these statements take, with each module as it is written."""
+        found = []
+        for node in statements:
+            if isinstance(node, ast.Import):
+                found += [cls(alias.name, None, alias.asname) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                found += [cls("." * node.level + (node.module or ""), alias.name, alias.asname) for alias in node.names]
+        return found
 
     def written_in(self, package: str) -> "ImportedName":
         module = relative_name(package, self.module) if self.is_relative and self.name else self.module
@@ -252,7 +257,7 @@ def _statements(names: Iterable[ImportedName], may_wrap: bool = True) -> list[st
 
 
 def _module_of(node: ast.Import | ast.ImportFrom) -> str:
-    return ImportedName.all_of(node)[0].module
+    return ImportedName.all_in([node])[0].module
 
 
 def _sort_key(module: str) -> tuple[bool, str]:

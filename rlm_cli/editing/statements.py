@@ -5,10 +5,9 @@ import re
 from itertools import takewhile
 from typing import Any
 
+from rlm_cli.analysis.syntax import IMPORTS
 from rlm_cli.editing.source import Lines, Span
 from rlm_cli.editing.splices import Splices
-
-IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def first_line(statement: ast.stmt) -> int:

@@ -46,6 +46,7 @@ LISTED["rename shop.cart.fee to cost"] = """
      # The fee is due.
      SENT = b"shop.cart.fee"  # ?
      exec("from shop.cart import fee")  # ?
+     exec(f"from shop.cart import fee; n={basket.N}")  # ?
      def run(name, plugin):
          getattr(basket, name)  # ?
          getattr(basket, "other")
@@ -231,13 +232,9 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("request_text", REFUSED)
-def test_what_cannot_be_done_safely_is_refused(repo, request_text):
-    repo.write(GUARDED)
-    (repo.path / "shop/alias.py").symlink_to("linked.py")
-    (repo.path / "shop/sub/rates.json").symlink_to("../data/rates.json")
-    with pytest.raises(RlmError) as refusal:
-        rewritten(repo.commit(), request_text)
-    assert REFUSED[request_text] in str(refusal.value)
+def test_what_cannot_be_done_safely_is_refused(refusal, request_text):
+    links = {"shop/alias.py": "linked.py", "shop/sub/rates.json": "../data/rates.json"}
+    assert REFUSED[request_text] in refusal(GUARDED, request_text, links)
 
 
 def listed(done):
@@ -344,3 +341,8 @@ def test_for_a_function_only_english_is_summed_up(repo):
     talk = 'say("Here is the total")\n' * 12 + 'sort("total")  # By the sum.\nrender("the {{ total }}")\n'
     found = listed(rewritten(repo.commit({"a.py": "def total(): ...\ntotal()\n", "b.py": talk}), "rename total to due"))
     assert list(found) == [("b.py", 13), ("b.py", 14), ("b.py", 1)] and "11 more places" in found["b.py", 1]
+
+
+def test_a_module_in_a_plain_folder_can_be_loaded_by_its_bare_name(repo):
+    files = {"tests/order.py": "", "tests/conftest.py": 'pytest_plugins = ["order"]\n' + 'say("the order")\n' * 12}
+    assert listed(rewritten(repo.commit(files), "rename order to sale"))["tests/conftest.py", 1].startswith("this text")

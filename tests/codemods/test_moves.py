@@ -1,8 +1,6 @@
 import pytest
 from support.rewriting import assert_becomes, project, rewritten
 
-from rlm_cli.errors import RlmError
-
 MOVES = {}
 MOVES["move shop.cart.fee to shop.fees"] = '''
     == shop/cart.py
@@ -271,13 +269,29 @@ def test_a_move_takes_along_what_it_needs_and_repoints_its_users(repo, request_t
         ("move shop to shop.inner", "into itself"),
     ],
 )
-def test_an_unsafe_move_is_refused_with_the_reason(repo, request_text, message):
-    with pytest.raises(RlmError) as refusal:
-        rewritten(repo.commit(TANGLED), request_text)
-    assert message in str(refusal.value)
+def test_an_unsafe_move_is_refused_with_the_reason(refusal, request_text, message):
+    assert message in refusal(TANGLED, request_text)
 
 
 def test_moved_code_takes_the_line_endings_of_its_new_file(repo):
     repo.commit({"a.py": b"import os\n\n\ndef f():\n    return os.sep\n", "b.py": b"X = 1\r\n"})
     moved = rewritten(repo, "move f to b").result
     assert moved.read("b.py") == b"import os\r\n\r\n\r\nX = 1\r\n\r\n\r\ndef f():\r\n    return os.sep\r\n"
+
+
+def test_an_import_joins_one_from_the_same_module_and_stays_for_those_who_take_it_through_an_alias(repo):
+    before, after = project("""
+        == shop/cart.py
+         from math import pi
+        -def area(): return pi  # ?
+        == shop/shapes.py
+        -from math import e
+        +from math import e, pi
+        +
+        +
+        +def area(): return pi  # ?
+        == run.py
+         import shop.cart as c
+         c.pi
+    """)
+    assert_becomes(rewritten(repo.commit(before), "move area to shop.shapes"), after)

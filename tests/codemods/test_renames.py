@@ -1,12 +1,7 @@
-import subprocess
-import sys
-
 import pytest
 from support.rewriting import assert_becomes, contents, project, rewritten
 
-from rlm_cli.codemods import overrides, parse_request
-from rlm_cli.codemods.operations import Move, Rename, RenameParameter
-from rlm_cli.errors import RlmError
+from rlm_cli.codemods import overrides
 
 RENAMES = {}
 RENAMES["rename shop.cart.total to amount"] = '''
@@ -377,7 +372,7 @@ RENAMES["rename tests/helpers.py to support"] = """
 """
 
 CROWDED = {
-    "shop/__init__.py": "",
+    "shop/__init__.py": "from os import getcwd\n",
     "shop/cart.py": """
         import textwrap
         def total(prices, tax):
@@ -433,39 +428,12 @@ def test_a_rename_follows_what_means_the_target_and_nothing_else(repo, request_t
         ("rename parameter tax of total to RATE", "would hide another RATE"),
         ("rename parameter vat of total to rate", "It has: prices, tax."),
         ("rename shop.cart to tax", "shop.tax is taken"),
+        ("rename shop.cart to getcwd", "shop imports something of that name (shop/__init__.py:1)"),
         ("rename shop to json", "taken by the standard library"),
     ],
 )
-def test_an_unsafe_rename_is_refused_with_the_reason(repo, request_text, message):
-    with pytest.raises(RlmError) as refusal:
-        rewritten(repo.commit(CROWDED), request_text)
-    assert message in str(refusal.value)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Rename the function `shop.cart.total()` to 'amount'.", Rename("shop.cart.total", "amount", kind="function")),
-        ("rename total in shop/cart.py to amount", Rename("shop.cart.total", "amount")),
-        ("rename module to unit", Rename("module", "unit")),
-        ("RENAME PARAMETER tax OF total TO Rate", RenameParameter("total", "Rate", "tax")),
-        ("rename the tax argument of total to rate", RenameParameter("total", "rate", "tax")),
-        ("move total from shop.cart to a new module shop.sums", Move("shop.cart.total", "shop.sums")),
-        ("rename x to y and add a docstring", None),
-        ("rename variables to be clearer", None),
-        ("rename total to something", None),
-        ("move the validation into a helper", None),
-        ("", None),
-    ],
-)  # fmt: skip
-def test_only_one_plain_rename_or_move_is_mechanical(text, expected):
-    assert parse_request(text) == expected
-
-
-def test_parsing_a_request_loads_nothing_heavy():
-    code = "import sys, rlm_cli.codemods as c; c.parse_request('rename a to b'); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"libcst", "rlm_cli.analysis.code_change"}.isdisjoint(loaded)
+def test_an_unsafe_rename_is_refused_with_the_reason(refusal, request_text, message):
+    assert message in refusal(CROWDED, request_text)
 
 
 def test_a_member_that_nothing_else_has_is_followed_without_the_type_checker(repo, monkeypatch):

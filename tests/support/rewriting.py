@@ -24,8 +24,8 @@ def project(text):
 def rewritten(repo, request=None):
     """Without a request, what the working tree began is finished."""
     change = repo.change()
-    with contextlib.closing(Run(change, Settings())) as workspace:
-        return rewrite(parse_request(request), change, workspace) if request else finish_renames(change, workspace)
+    with contextlib.closing(Run(change, Settings())) as run:
+        return rewrite(parse_request(request), change, run) if request else finish_renames(change, run)
 
 
 def contents(side):

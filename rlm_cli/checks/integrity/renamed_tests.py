@@ -12,12 +12,11 @@ import re
 from rlm_cli.analysis.imports import imports_of
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.scopes import assigned_in, free_names
-from rlm_cli.analysis.syntax import parse
+from rlm_cli.analysis.syntax import IMPORTS, parse
 from rlm_cli.checks.integrity.renames import Renames
 from rlm_cli.editing.imports import ImportedName
 from rlm_cli.editing.source import SourceText, Span, indent_of
 from rlm_cli.editing.splices import Splices
-from rlm_cli.editing.statements import IMPORTS
 
 _NAME_OR_TEXT = re.compile(
     r"""(?P<text>(?P<quote>['"])(\\.|(?!(?P=quote)).)*(?P=quote))|(?P<name>\w+)(?P<equals>\s*=(?!=))?"""
@@ -97,7 +96,7 @@ class Carrier:
         source = SourceText(text, is_python=True)
         splices = Splices(source, path)
         for node, original in zip(self._imports_in(text), self._imports_in(old), strict=False):
-            names = (new for name in ImportedName.all_of(original) for new in self._followed(name, original, path))
+            names = (new for name in ImportedName.all_in([original]) for new in self._followed(name, original, path))
             splices.replace(source.span_of(node), "; ".join(map(str, names)))
             last = node.end_lineno or node.lineno
             splices.insert(source.start_of(last + 1), "\n" * (last - node.lineno))
@@ -109,10 +108,10 @@ class Carrier:
         if not (ours and theirs and (imports := [node for node in ours.body if isinstance(node, IMPORTS)])):
             return text
         missing = {name for node in ours.body for name in free_names(node)} - set(assigned_in(ours.body))
-        offered = (name for node in theirs.body if isinstance(node, IMPORTS) for name in ImportedName.all_of(node))
+        added = [name for name in ImportedName.all_in(theirs.body) if name.bound in missing]
         source = SourceText(text, is_python=True)
         splices = Splices(source, path)
-        splices.insert(source.span_of(imports[-1]).end, "".join(f"; {n}" for n in offered if n.bound in missing))
+        splices.insert(source.span_of(imports[-1]).end, "".join(f"; {name}" for name in added))
         return source.encoded(splices.result())
 
     def _imports_in(self, content: bytes) -> list[ast.Import | ast.ImportFrom]:

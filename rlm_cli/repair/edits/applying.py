@@ -6,11 +6,11 @@ import re
 import warnings
 from collections.abc import Sequence
 
+from rlm_cli.analysis.syntax import DEFINITIONS, IMPORTS
 from rlm_cli.editing.source import SourceText
-from rlm_cli.editing.statements import IMPORTS
 from rlm_cli.git.paths import ancestors, is_by_product, is_python, is_test_code, join
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.edits.code import DEFINITIONS, ParsedBlock, name_of
+from rlm_cli.repair.edits.code import ParsedBlock, name_of
 from rlm_cli.repair.edits.matching import NoMatchError, replaced
 from rlm_cli.repair.edits.merging import Merger
 from rlm_cli.repair.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement

@@ -7,13 +7,16 @@ its neighbours in the block. So a block with only `def grow(self): ...` replaces
 import ast
 import re
 from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.scopes import bound_by
-from rlm_cli.analysis.syntax import FUNCTIONS, ProjectPython
-from rlm_cli.editing.statements import IMPORTS, opening_of
+from rlm_cli.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, ProjectPython
+from rlm_cli.editing.imports import ImportEdits, ImportedName, ImportStatement
+from rlm_cli.editing.source import Lines
+from rlm_cli.editing.splices import Splices
+from rlm_cli.editing.statements import opening_of
 from rlm_cli.repair.edits.code import (
-    DEFINITIONS,
     ParsedBlock,
     is_docstring,
     line_range,
@@ -22,7 +25,6 @@ from rlm_cli.repair.edits.code import (
     statements_of,
     syntax_of,
 )
-from rlm_cli.repair.edits.imports import missing_imports, used_names, with_imports, without_imports
 from rlm_cli.repair.edits.matching import uses_tabs, width_of
 from rlm_cli.repair.edits.reply import EditError
 
@@ -45,17 +47,42 @@ class Merger:
         else:
             self._merge_into_broken_file()
         if module or parse_lines(self._lines, self._python):
-            self._merge_imports(used_names(module) if module else set(), is_own)
+            self._merge_imports(_used_names(module) if module else set(), is_own)
         return self._lines
 
     def _merge_imports(self, used_before: set[str], is_own: Callable[[str], bool]) -> None:
-        is_package = self._path.endswith("__init__.py")
-        added = missing_imports(self._module(), self._block, is_package)
+        """Add the block's imports that the module needs, and drop those that the merge made needless."""
+        module, is_package = self._module(), self._path.endswith("__init__.py")
+        have, used, defined = (
+            ImportedName.all_in(statements_of(module)),
+            _used_names(module),
+            set(map(name_of, module.body)),
+        )
+        offered = (
+            name for name in ImportedName.all_in(self._block.body) if name not in have and name.bound not in defined
+        )
+        # A package may hand its imports on, so there they all count as used.
+        added = [name for name in offered if is_package or name.bound in used or name.module == "__future__"]
         # `import a.b` and `import *` add to what other imports bind. Any other import takes its name over.
-        rebound = {name.bound for name in added if name.item != "*" and (name.alias or "." not in name.item)}
-        unused = set() if is_package else used_before - used_names(self._module())
-        self._lines = without_imports(self._lines, self._module(), rebound | unused)
-        self._lines = with_imports(self._lines, self._module(), added, is_own)
+        dropped = {name.bound for name in added if name.item != "*" and (name.alias or "." not in name.item)}
+        dropped |= set() if is_package else used_before - used
+        with self._editing_imports(is_own) as (edits, source, module):
+            for node in (node for node in module.body if isinstance(node, IMPORTS)):
+                # A comment there says that the import has a purpose.
+                is_kept = re.search("[#;]", "".join(self._lines[slice(*line_range(node))]))
+                for alias in (alias for alias in node.names if bound_by(alias)[0] in dropped and not is_kept):
+                    edits.replace(ImportStatement(node, source.span_of(node), module), alias)
+        with self._editing_imports(is_own) as (edits, _, _):
+            for name in added:
+                edits.add(name)
+
+    @contextmanager
+    def _editing_imports(self, is_own: Callable[[str], bool]) -> Iterator[tuple[ImportEdits, Lines, ast.Module]]:
+        source, module = Lines("".join(f"{line}\n" for line in self._lines)), self._module()
+        edits = ImportEdits(splices := Splices(source, self._path), module, is_own)
+        yield edits, source, module
+        edits.write()
+        self._lines = Lines(splices.result()).split()
 
     def _module(self) -> ast.Module:
         if module := parse_lines(self._lines, self._python):
@@ -170,7 +197,7 @@ class Merger:
         """Insert a new definition or variable. `before` and `after` are its neighbours in the block."""
         scope, name = self._scope(home), name_of(node) or ""
         is_definition = isinstance(node, DEFINITIONS)
-        used = used_names(self._module()).union(
+        used = _used_names(self._module()).union(
             *(names_in(other) for other in (*before, *after) if isinstance(other, DEFINITIONS))
         )
         if not (home or is_definition or name.isupper() or name.startswith("_") or name in used):
@@ -210,6 +237,13 @@ class Merger:
                 last = at + 1 if line.strip() else last
             text = self._block.text_of(node, width, self._tabs)
             self._lines[first:last] = text[node.lineno - 1 - line_range(node)[0] :]
+
+
+def _used_names(module: ast.Module) -> set[str]:
+    """The names that a module may use. Words in strings count, for `__all__`, annotations and doctests."""
+    parts = list(ast.walk(module))
+    texts = " ".join(part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str))
+    return {part.id for part in parts if isinstance(part, ast.Name)} | set(re.findall(r"\w+", texts))
 
 
 def _classes(scope: _Body, path: _ClassPath) -> Iterator[tuple[_ClassPath, ast.ClassDef]]:

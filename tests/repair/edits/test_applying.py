@@ -149,8 +149,12 @@ REFUSED = {
 
 
 def edited(repo, reply, shown=(M,)):
-    task = Task.refactor("edit", Repository.find(repo.path), {})
-    return task, apply_edits(task.start, read_reply(reply, task.start.entries).edits, VisibleCode(task.change), shown)
+    task = Task.refactor("edit", Repository.find(repo.path, os.environ), {})
+    return task, applied(task, reply, shown)
+
+
+def applied(task, reply, shown=(M,)):
+    return apply_edits(task.start, read_reply(reply, task.start.entries).edits, VisibleCode(task.change), shown)
 
 
 @pytest.fixture
@@ -159,26 +163,39 @@ def project(repo):
     return repo.write({M: SOURCE, ".gitignore": "*.cfg\n"})
 
 
+@pytest.fixture(scope="module")
+def tasks():
+    return []
+
+
+@pytest.fixture
+def task(tasks, request):
+    """One task on the untouched project, for all the tests that only read it."""
+    if not tasks:
+        tasks.append(Task.refactor("edit", Repository.find(request.getfixturevalue("project").path, os.environ), {}))
+    return tasks[0]
+
+
 @pytest.mark.parametrize("form", FORMS)
-def test_understood(project, form):
+def test_understood(task, form):
     reply, (old, new) = FORMS[form]
-    task, files = edited(project, reply)
-    assert files == task.start.with_files({M: files.read(M)})
+    files = applied(task, reply)
+    assert {path for path, _ in files.entries.items() ^ task.start.entries.items()} == {M}
     assert files.read(M).decode() == SOURCE.replace(old, new)
 
 
 @pytest.mark.parametrize("fault", REFUSED)
-def test_sent_back(project, fault):
+def test_sent_back(task, fault):
     with pytest.raises(EditError, match=REFUSED[fault][1]):
-        edited(project, REFUSED[fault][0])
+        applied(task, REFUSED[fault][0])
 
 
-def test_any_jumble_of_a_reply_is_applied_or_sent_back(project):
+def test_any_jumble_of_a_reply_is_applied_or_sent_back(task):
     lines, chance = (
         [line for reply, _ in (*FORMS.values(), *REFUSED.values()) for line in reply.split("\n")],
         random.Random(5),
     )
-    task, outcomes = Task.refactor("edit", Repository.find(project.path), {}), set()
+    outcomes = set()
     shelf = VisibleCode(task.change)
     for _ in range(400):
         start = chance.randrange(len(lines))
@@ -191,32 +208,6 @@ def test_any_jumble_of_a_reply_is_applied_or_sent_back(project):
             files = None
         outcomes.add(files and files == task.start)
     assert outcomes == {None, True, False}
-
-
-@pytest.mark.parametrize(
-    ("source", "code", "result"),
-    [
-        (
-            "rate = 5\ndef f():\n    return 1",
-            "def f():\n    return 2\nrate = 9\nprint(f())",
-            "rate = 5\ndef f():\n    return 2",
-        ),
-        (
-            "import a  # noqa\ndef f():\n    return a",
-            "def f():\n    return 2",
-            "import a  # noqa\ndef f():\n    return 2",
-        ),
-        (
-            "@f.register(int)\ndef _(x): pass",
-            "@f.register(str)\ndef _(x): pass",
-            "@f.register(int)\ndef _(x): pass\n\n\n@f.register(str)\ndef _(x): pass",
-        ),
-        ("class A:\n    @staticmethod\n    def f(): pass", "def f(self): pass", "class A:\n    def f(self): pass"),
-        ("def f(:\n    pass", "import re\ndef f():\n    return re", "import re\n\n\ndef f():\n    return re"),
-    ],
-)
-def test_a_code_block_changes_no_more_and_no_less_than_it_means(project, source, code, result):
-    assert edited(project.write({M: f"{source}\n"}), block(M, code))[1].read(M).decode() == f"{result}\n"
 
 
 def test_one_block_may_hold_the_functions_of_two_files(project):
@@ -271,6 +262,14 @@ def test_a_checkout_that_git_converts_keeps_its_line_endings(project):
     project.commit({".gitattributes": "* text=auto\n", M: SAVED["CRLF"](SOURCE)})
     apply.apply_patch(*edited(project, block(M, GROW)))
     assert (project.path / M).read_bytes() == SAVED["CRLF"](SOURCE.replace(*TWO))
+
+
+def test_a_binary_file_and_a_letter_that_the_encoding_lacks_are_sent_back(project):
+    task, _ = edited(project.write({M: SAVED["Latin-1"](SOURCE), "a.txt": b"\0 a"}), "")
+    with pytest.raises(EditError, match="not a text file"):
+        applied(task, swap("a.txt", "a", "b"))
+    with pytest.raises(EditError, match=r"iso-8859-1, which lacks '\\u20ac'"):
+        applied(task, swap(M, "size = 1", "size = '€'"))
 
 
 BOTH = block("a/new.py", "x = 1") + block(M, GROW)
