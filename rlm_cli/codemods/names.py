@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.meanings import Meaning, Origin
 from rlm_cli.analysis.module_names import module_name
-from rlm_cli.analysis.program import Meaning, Origin, Program
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS
 from rlm_cli.codemods.parsed_file import Frame, ParsedFile, ScopedNode, last_name, whole_word
