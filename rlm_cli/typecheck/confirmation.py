@@ -20,7 +20,7 @@ CheckFiles = Callable[[Snapshot, list[str]], list[Diagnostic]]
 class ComparedErrors:
     at_base: list[Diagnostic]
     at_head: list[Diagnostic]
-    # The errors of the head that no error of the base excuses.
+    # The errors after the change that no error before it excuses.
     new: list[Diagnostic]
 
 

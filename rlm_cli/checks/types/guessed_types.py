@@ -2,7 +2,8 @@
 
 import ast
 
-from rlm_cli.analysis.program import Origin, Program
+from rlm_cli.analysis.meanings import Origin
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.checks.protocol import Context
