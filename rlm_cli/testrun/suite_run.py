@@ -7,7 +7,6 @@ from rlm_cli.git.paths import is_within
 from rlm_cli.probes.recording.trace import Trace
 from rlm_cli.probes.suite_messages import Case, Configured, file_of
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.testrun.suite_layout import SuiteLayout
 
 __all__ = ["NOT_COLLECTED", "Case", "CaseOutcome", "Result", "SuiteRun", "file_of", "holds"]
 
@@ -53,9 +52,6 @@ class Result:
 
 
 NOT_COLLECTED = Result(CaseOutcome.SKIPPED, reason="it is not collected")
-
-
-PytestConfig = SuiteLayout
 
 
 @dataclass

@@ -32,7 +32,3 @@ def configured_layout(run: Run, side: Snapshot, options: str, ask: Callable[[], 
     patterns, path = answer or ((), None)
     is_shared = posixpath.basename(path or "") in DEFAULT_LAYOUT.config_sections
     return dataclasses.replace(DEFAULT_LAYOUT, test_patterns=tuple(patterns), config_path=None if is_shared else path)
-
-
-def ask_for_config(runner, run: Run, side: Snapshot) -> SuiteLayout:  # noqa: ANN001
-    return runner.layout(side)

@@ -42,8 +42,6 @@ class PytestRunner:
         servers: PytestServers | None = None,
         is_plain: bool = False,
     ) -> None:
-        if isinstance(run, PytestArgs):  # The old signature, until its last caller has gone.
-            change, run = run._change, change  # pyright: ignore
         self.arguments, self.is_plain = tuple(arguments), is_plain
         self._change, self._run = change, run
         self._args = PytestArgs(arguments, change, run.project.folder)
