@@ -1,27 +1,29 @@
-"""Whole inputs for one subject: those that were recorded or solved for, new ones, and variations on old ones."""
+"""Makes whole inputs for one subject: those that were recorded or solved for, new ones, and variations on old ones."""
 
 from __future__ import annotations
 
 import contextlib
 import random
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
-from .generation import Generator, laid_out
-from .mutation import Comparison, Mutator
-from .recipes import RECEIVER, Node, UnfitError, attribute, call, const, is_member_access, name, rewritten, steps, walk
-from .specs import Parameter
-from .type_guesses import Spec
+from . import recipes
+from .generation import ValueGenerator, laid_out
+from .messages import Inputs, Job
+from .mutation import Mutator, Operands
+from .recipes import RECEIVER, Argument, Recipe, UnfitError, attribute, bind, call, code, const, entry, name, steps
+from .side_messages import Subject
+from .specs import ANYTHING, NONE, UNKNOWN, Parameter, Spec
 
-_SELF: Node = ("ref", RECEIVER, ())
+_SELF = recipes.ref(RECEIVER)
+# Results that are called in their turn are bound to this number and those below it.
 _RESULT = -1
-# Recorded separately from the call's arguments, a constructor's need other numbers for what they share.
-_MAKER_OFFSET = 10_000
+# A constructor's arguments are recorded apart from the call's, so what they share needs other numbers.
+_CONSTRUCTOR_OFFSET = 10_000
 _PROTOCOL = (
     *("a == b", "a != b", "a < b", "a <= b", "a > b", "a >= b", "hash(a) == hash(b)", "bool(a)", "len(a)", "list(a)"),
     *("str(a)", "repr(a)", "callable(a)", "a == 0", "__import__('copy').copy(a) == a"),
 )
-# What shows that a class gained, lost or changed one of these.
+# Expressions that show whether a class gained, lost or changed each of these members.
 _USES = {
     "__slots__": ("setattr(a, 'anything', 1)", "__import__('weakref').ref(a)() is a"),
     **{f"__{name}__": (f"{name}(a)",) for name in ("bool", "len", "str", "repr")},
@@ -32,250 +34,210 @@ _USES = {
 
 
 class Cases:
-    def __init__(
-        self, job: dict[str, Any], subject: dict[str, Any], recorded: dict[str, list[dict[str, Node]]]
-    ) -> None:
-        self._job, self._subject, self._form = job, subject, subject["form"]
-        self._parameters: tuple[Parameter, ...] = subject["parameters"]
+    def __init__(self, job: Job, subject: Subject, recorded: Mapping[str, Sequence[Inputs]]) -> None:
+        self._job, self._subject, self._form, self._parameters = job, subject, subject.form, subject.parameters
         self._chance = random.Random(0)
-        self.generator = Generator(self._chance, subject["constants"])
-        self._making = subject.get("making", ())
-        self._mutator = Mutator(self.generator, {parameter[0] for parameter in self._making})
-        self._calls = recorded.get(job["target"], [])
-        self._made = (
-            [self._construction(inputs) for inputs in recorded.get(job["constructor"], [])] if self._making else []
-        )
-        self._seen: dict[str, list[Node]] = {}
+        self.generator = ValueGenerator(self._chance, subject.constants)
+        self._mutator = Mutator(self.generator, {parameter.name for parameter in subject.constructor})
+        self._calls = recorded.get(job.target, [])
+        constructions = recorded.get(job.constructor, []) if subject.constructor else []
+        self._instances = [self._construction(inputs) for inputs in constructions]
+        # For each parameter, its recorded values that do not refer to another argument.
+        self._seen: dict[str, list[Recipe]] = {}
         for inputs in self._calls:
             for parameter, value in inputs.items():
-                nodes = [node for _, node in walk(value)]
-                if {node[1] for node in nodes if node[0] == "ref"} <= {node[1] for node in nodes if node[0] == "bind"}:
+                parts = recipes.walk(value)
+                if {p.detail for p in parts if p.tag == "ref"} <= {p.detail for p in parts if p.tag == "bind"}:
                     self._seen.setdefault(parameter, []).append(value)
-        self.is_declared = _is_declared(("make", None, self._parameters)) and _is_declared(subject.get("receiver", ()))
-        specs = [parameter[2] for parameter in self._parameters]
-        self.has_few_inputs = self._form == "class" or all(
-            map(_has_few_values, [*specs, subject.get("receiver", ("bool",))])
+        whole = Spec("make", (subject.receiver,), parameters=subject.parameters)
+        self.is_declared = whole.is_declared
+        self.has_few_inputs = self._form == "class" or whole.has_few_values
+
+    def is_trusted(self, case: Recipe) -> bool:
+        """Whether something better than a guess says that the function takes arguments of these types."""
+        known = {parameter.name for parameter in self._parameters if parameter.is_declared} | self._seen.keys() | {""}
+        if not (self._instances or self._calls or self._subject.receiver.is_declared):
+            return False
+        return all(
+            each.parameter in known for part in recipes.walk(case) if part.tag == "entry" for each in part.arguments
         )
 
-    def is_trusted(self, case: Node) -> bool:
-        """Whether something better than a guess says that the function takes arguments of these types."""
-        known = {parameter[0] for parameter in self._parameters if parameter[4]} | self._seen.keys() | {""}
-        is_made_blindly = not (self._made or self._calls or _is_declared(self._subject.get("receiver", ())))
-        return not is_made_blindly and all(known.issuperset(node[1][1]) for _, node in walk(case) if node[0] == "entry")
-
-    def seeds(self) -> Iterator[Node]:
+    def seeds(self) -> Iterator[Recipe]:
+        """The inputs to try first: variables, the solver's hints, a few plain calls, and the recorded ones."""
+        job, subject = self._job, self._subject
         if self._form == "value":
-            yield steps(name(self._subject["label"]))
-        for variable in self._job.get("variables", ()):
-            yield steps(name(variable))
-        if (bound := self._job["bound"]) is not None:
-            made = f"{{k: v for k, v in globals().items() if k not in {bound} and not k.startswith('__')}}"
-            yield steps(("code", made, ()))
-        if self._form in ("value", "module"):
+            yield steps(name(subject.label))
+        yield from (steps(name(variable)) for variable in job.variables)
+        if (bound := job.bound_names) is not None:
+            yield steps(code(f"{{k: v for k, v in globals().items() if k not in {bound} and not k.startswith('__')}}"))
+        if job.is_read:
             return
-        for base in self._subject.get("lost_bases", ()):
-            yield steps(call(name("builtins:issubclass"), name(self._subject["owner"]), name(base)))
-        for hint in self._job["hints"] * 4:
+        for base in subject.lost_bases:
+            yield steps(call(name("builtins:issubclass"), name(subject.owner), name(base)))
+        for hint in [*job.hints] * 4:
             with contextlib.suppress(UnfitError):
                 yield self.new({parameter: const(value) for parameter, value in hint.items()})
-        for fullness in (0, 0, 0, 0):
+        for _ in range(4):
             with contextlib.suppress(UnfitError):
-                yield self.new(fullness=fullness)
-        for inputs in sorted(self._calls, key=lambda inputs: len(repr(inputs))):
-            yield from self._replays(inputs)
+                yield self.new(fullness=0)
+        yield from map(self._replay, sorted(self._calls, key=lambda inputs: len(repr(inputs))))
 
-    def new(self, given: dict[str, Node] | None = None, fullness: float | None = None) -> Node:
-        chance, generator = self._chance, self.generator
-        generator.begin()
+    def new(self, given: Inputs | None = None, fullness: float | None = None) -> Recipe:
+        chance, subject = self._chance, self._subject
+        self.generator.begin()
         if self._form == "class":
             return self._use_of_class()
         # Where the tests show what a parameter is given, that beats a guess.
         shown = {
-            parameter: self._mutator.mutate(chance.choice(self._seen[parameter]), ())
-            for parameter, _, spec, is_optional, is_declared in self._parameters
-            if parameter in self._seen
-            and (not is_declared or spec == ("unknown",))
-            and not (is_optional and chance.random() < 0.5)
+            parameter.name: self._mutator.mutate(chance.choice(self._seen[parameter.name]), ())
+            for parameter in self._parameters
+            if parameter.name in self._seen
+            and (not parameter.is_declared or parameter.spec == UNKNOWN)
+            and not (parameter.is_optional and chance.random() < 0.5)
         }
-        arguments = generator.arguments(self._parameters, {**shown, **(given or {})}, fullness)
+        arguments = self.generator.arguments(self._parameters, {**shown, **(given or {})}, fullness)
         if self._form == "function":
-            return steps(_entry(name(self._subject["label"]), arguments))
+            return steps(entry(name(subject.label), arguments))
         if self._form == "constructor":
-            made = ("bind", RECEIVER, (_entry(name(self._subject["owner"]), arguments),))
-            return steps(made, *self._follow_ups())
-        receiver: Node = ("bind", RECEIVER, (self._receiver(),))
-        preparing = [self._use_of(_SELF) for _ in range(chance.choice((0, 0, 0, 1, 2, 4))) if self._subject["methods"]]
-        calls = [*preparing, self._on(_SELF, arguments)]
-        calls[0] = rewritten(calls[0], lambda node: receiver if node is not receiver and node == _SELF else node)
-        return steps(*calls, *self._follow_ups())
+            return steps(bind(RECEIVER, entry(name(subject.owner), arguments)), *self._follow_ups())
+        receiver = bind(RECEIVER, self._receiver())
+        preparing = [self._use_of(_SELF) for _ in range(chance.choice((0, 0, 0, 1, 2, 4))) if subject.methods]
+        first, *others = [*preparing, self._entry_on(_SELF, arguments)]
+        return steps(recipes.substituted(first, _SELF, receiver), *others, *self._follow_ups())
 
-    def varied(self, case: Node, comparisons: Sequence[Comparison]) -> Node:
-        chance, calls = self._chance, list(case[2])
+    def varied(self, case: Recipe, compared: Sequence[Operands]) -> Recipe:
+        """An input near `case`, which may be aimed at one of the comparisons that `case` ran."""
+        chance, calls = self._chance, list(case.children)
         self.generator.begin()
         index = chance.randrange(len(calls))
-        is_bound = calls[index][0] == "bind"
-        step = calls[index][2][0] if is_bound else calls[index]
-        if step[0] == "entry" and chance.random() < 0.08 and len(calls) < 6:
-            return steps(*calls, _again(step))
+        step = calls[index].unbound
+        if step.tag == "entry" and chance.random() < 0.08 and len(calls) < 6:
+            again = recipes.rewritten(
+                step, lambda part: _SELF if (part.tag, part.detail) == ("bind", RECEIVER) else part
+            )
+            return steps(*calls, again)
         for _ in range(chance.choice((1, 1, 1, 2, 3))):
-            step = self._varied_call(step, comparisons)
-        calls[index] = ("bind", calls[index][1], (step,)) if is_bound else step
+            step = self._varied_call(step, compared)
+        calls[index] = bind(calls[index].detail, step) if calls[index].tag == "bind" else step
         return steps(*calls)
 
-    def calling_result(self, case: Node, parameters: Sequence[Parameter]) -> Node:
-        """A returned function shows what it does only when it is called."""
-        *earlier, last = case[2]
+    def calling_result(self, case: Recipe, parameters: Sequence[Parameter]) -> Recipe:
+        """The input followed by a call of the function that it returns, which shows what that function does."""
+        *earlier, last = case.children
         number = _RESULT - len(earlier)
-        labels, _, values = self.generator.arguments(parameters)
-        return steps(*earlier, ("bind", number, (last,)), ("call", labels, (("ref", number, ()), *values)))
-
-    def _varied_call(self, step: Node, comparisons: Sequence[Comparison]) -> Node:
-        chance = self._chance
-        tag, detail, children = step
-        if tag != "entry":
-            return step if self._form == "class" or is_member_access(step) else self._mutator.mutate(step, comparisons)
-        specs = {parameter[0]: parameter for parameter in self._parameters if parameter[1] not in ("star", "stars")}
-        roll, names = chance.random(), detail[1]
-        if roll < 0.2 and specs and all(name in specs or not name for name in names) and self._form != "property":
-            return self._with_one_replaced(step, specs[chance.choice(list(specs))])
-        # A literal's or a record's neighbours are not of its type.
-        free = [
-            index + 1
-            for index, name in enumerate(names)
-            if (name not in specs or _is_free(specs[name][2])) and not (index == 1 and is_member_access(step))
-        ]
-        free += [0] if children[0][0] == "attribute" and _is_free(self._subject.get("receiver", ())) else []
-        if not free:
-            return step
-        whole = self._mutator.mutate(("tuple", None, tuple(children[index] for index in free)), comparisons)
-        changed = dict(zip(free, whole[2]))
-        return tag, detail, tuple(changed.get(index, child) for index, child in enumerate(children))
-
-    def _with_one_replaced(self, step: Node, parameter: Parameter) -> Node:
-        names, children = step[1][1], step[2]
-        values = {name: value for name, value in zip(names, children[1:]) if name}
-        which, _, spec, is_optional, is_declared = parameter
-        if is_optional and which in values and self._chance.random() < 0.5:
-            del values[which]
-        elif which in self._seen and (not is_declared or self._chance.random() < 0.3):
-            takes_none = spec[0] == "union" and ("node", const(None)) in spec[1] and self._chance.random() < 0.3
-            values[which] = const(None) if takes_none else self._chance.choice(self._seen[which])
-        else:
-            values[which] = self.generator.value(spec)
-        unnamed = [value for name, value in zip(names, children[1:]) if not name]
-        return _entry(children[0], laid_out(self._parameters, values), *unnamed)
-
-    def _replays(self, inputs: dict[str, Node]) -> Iterator[Node]:
-        subject = self._subject
-        arguments = laid_out(self._parameters, inputs)
-        if self._form == "function":
-            yield steps(_entry(name(subject["label"]), arguments))
-            return
-        receiver = next(iter(inputs.values()), const(None))
-        is_exact = any(node == name(subject["owner"]) for path, node in walk(receiver) if len(path) <= 3)
-        if self._form == "constructor" and (is_exact or subject["member"] != "__init__"):
-            yield steps(_entry(name(subject["owner"]), arguments))
-        elif self._form == "property" or is_exact:
-            yield steps(self._on(("bind", RECEIVER, (receiver,)), arguments))
-        else:  # A subclass may override the method.
-            own = subject["own_parameters"][1:]
-            yield steps(_entry(attribute(name(subject["owner"]), subject["member"]), laid_out(own, inputs), receiver))
-
-    def _on(self, receiver: Node, arguments: tuple[tuple[str, ...], tuple[str, ...], list[Node]]) -> Node:
-        member = self._subject["member"]
-        if self._form != "property":
-            return _entry(attribute(receiver, member), arguments)
-        if arguments[2] and self._chance.random() < 0.6:
-            return _entry(name("builtins:setattr"), arguments, receiver, const(member))
-        return _entry(name("builtins:getattr"), ((), (), []), receiver, const(member))
-
-    def _construction(self, inputs: dict[str, Node]) -> Node:
-        labels, _, values = laid_out(self._making, inputs)
-        made: Node = ("call", labels, (name(self._subject["owner"]), *values))
-        return rewritten(
-            made, lambda node: (node[0], node[1] + _MAKER_OFFSET, node[2]) if node[0] in ("bind", "ref") else node
+        return steps(
+            *earlier, bind(number, last), recipes.call_with(recipes.ref(number), self.generator.arguments(parameters))
         )
 
-    def _receiver(self) -> Node:
-        if self._made and self._chance.random() < (0.5 if _is_declared(self._subject["receiver"]) else 0.9):
-            return self._chance.choice(self._made)
-        return self.generator.value(self._subject["receiver"])
+    def _varied_call(self, step: Recipe, compared: Sequence[Operands]) -> Recipe:
+        chance = self._chance
+        if step.tag != "entry":
+            return step if self._form == "class" or step.is_member_access else self._mutator.mutate(step, compared)
+        single = {parameter.name: parameter for parameter in self._parameters if not parameter.is_variadic}
+        roll, filled = chance.random(), [argument.parameter for argument in step.arguments]
+        if roll < 0.2 and single and all(each in single or not each for each in filled) and self._form != "property":
+            return self._with_one_replaced(step, chance.choice(list(single.values())))
+        free = [
+            index
+            for index, each in enumerate(filled, 1)
+            if (each not in single or single[each].spec.can_be_mutated) and not (index == 2 and step.is_member_access)
+        ]
+        if step.target.tag == "attribute" and self._subject.receiver.can_be_mutated:
+            free.append(0)
+        if not free:
+            return step
+        whole = self._mutator.mutate(Recipe("tuple", None, tuple(step.children[index] for index in free)), compared)
+        changed = dict(zip(free, whole.children))
+        return step.with_children(changed.get(index, child) for index, child in enumerate(step.children))
 
-    def _use_of(self, receiver: Node, members: Sequence[str] = ()) -> Node:
-        methods = self._subject["methods"]
-        member = self._chance.choice(members or [*methods, *self._subject["readable"]])
-        if member not in methods:
+    def _with_one_replaced(self, step: Recipe, parameter: Parameter) -> Recipe:
+        chance, which, spec = self._chance, parameter.name, parameter.spec
+        values = {argument.parameter: argument.value for argument in step.arguments if argument.parameter}
+        if parameter.is_optional and which in values and chance.random() < 0.5:
+            del values[which]
+        elif which in self._seen and (not parameter.is_declared or chance.random() < 0.3):
+            takes_none = spec.tag == "union" and NONE in spec.parts and chance.random() < 0.3
+            values[which] = const(None) if takes_none else chance.choice(self._seen[which])
+        else:
+            values[which] = self.generator.value(spec)
+        leading = [Argument(argument.value) for argument in step.arguments if not argument.parameter]
+        return step.with_arguments([*leading, *laid_out(self._parameters, values)])
+
+    def _replay(self, inputs: Inputs) -> Recipe:
+        subject, arguments = self._subject, laid_out(self._parameters, inputs)
+        if self._form == "function":
+            return steps(entry(name(subject.label), arguments))
+        owner, receiver = name(subject.owner), next(iter(inputs.values()), const(None))
+        # A recorded object names its own class near the top. Deeper down are the classes of what it holds.
+        is_exact = _holds(receiver, owner, depth=3)
+        if self._form == "constructor" and (is_exact or subject.member != "__init__"):
+            return steps(entry(owner, arguments))
+        if self._form == "property" or is_exact:
+            return steps(self._entry_on(bind(RECEIVER, receiver), arguments))
+        # The receiver is of a subclass, which may override the method.
+        arguments = [Argument(receiver), *laid_out(subject.own_parameters[1:], inputs)]
+        return steps(entry(attribute(owner, subject.member), arguments))
+
+    def _entry_on(self, receiver: Recipe, arguments: list[Argument]) -> Recipe:
+        if self._form != "property":
+            return entry(attribute(receiver, self._subject.member), arguments)
+        access = [Argument(receiver), Argument(const(self._subject.member))]
+        if arguments and self._chance.random() < 0.6:
+            return entry(name("builtins:setattr"), access + arguments)
+        return entry(name("builtins:getattr"), access)
+
+    def _construction(self, inputs: Inputs) -> Recipe:
+        def renumbered(part: Recipe) -> Recipe:
+            return part._replace(detail=part.detail + _CONSTRUCTOR_OFFSET) if part.tag in ("bind", "ref") else part
+
+        return recipes.rewritten(
+            recipes.call_with(name(self._subject.owner), laid_out(self._subject.constructor, inputs)), renumbered
+        )
+
+    def _receiver(self) -> Recipe:
+        if self._instances and self._chance.random() < (0.5 if self._subject.receiver.is_declared else 0.9):
+            return self._chance.choice(self._instances)
+        return self.generator.value(self._subject.receiver)
+
+    def _use_of(self, receiver: Recipe, members: Sequence[str] = ()) -> Recipe:
+        member = self._chance.choice(members or self._subject.usable_members)
+        if member not in self._subject.methods:
             return call(name("builtins:getattr"), receiver, const(member))
-        labels, _, values = self.generator.arguments(methods[member])
-        return "call", labels, (attribute(receiver, member), *values)
+        return recipes.call_with(attribute(receiver, member), self.generator.arguments(self._subject.methods[member]))
 
-    def _follow_ups(self) -> list[Node]:
-        """Where private state cannot be compared, what it holds shows in later calls."""
-        if not self._job["is_reshaped"] or not (self._subject["methods"] or self._subject["readable"]):
+    def _follow_ups(self) -> list[Recipe]:
+        """Later calls on the same object, which show what it holds where its private state cannot be compared."""
+        if not self._job.is_reshaped or not self._subject.usable_members:
             return []
         return [self._use_of(_SELF) for _ in range(self._chance.randint(0, 3))]
 
-    def _use_of_class(self) -> Node:
-        chance, made, members = self._chance, self._receiver(), self._subject["redirected"]
+    def _use_of_class(self) -> Recipe:
+        chance, subject, made = self._chance, self._subject, self._receiver()
         roll = chance.random()
         if roll < 0.15:  # An enum is made by name, but also looked up by value.
-            by_value = call(name(self._subject["owner"]), self.generator.value(("anything",)))
-            return steps(by_value if made[0] == "attribute" else made)
-        if roll < 0.5 and members:
-            return steps(self._use_of(made, members))
-        if roll < 0.55 and (fields := [parameter[0] for parameter in self._making if parameter[1] == "either"]):
+            by_value = call(name(subject.owner), self.generator.value(ANYTHING))
+            return steps(by_value if made.tag == "attribute" else made)
+        if roll < 0.5 and subject.redirected:
+            return steps(self._use_of(made, subject.redirected))
+        if roll < 0.55 and (fields := [each.name for each in subject.constructor if each.passing == "either"]):
             field = chance.choice(fields)
-            return steps(call(("code", f"lambda a: setattr(a, {field!r}, a.{field})", ()), made))
-        telling = [use for member in self._job["members"] for use in _USES.get(member, ())]
-        if roll > 0.8 and telling and self._subject["methods"]:
+            return steps(call(code(f"lambda a: setattr(a, {field!r}, a.{field})"), made))
+        telling = [use for member in self._job.changed_members for use in _USES.get(member, ())]
+        if roll > 0.8 and telling and subject.methods:
             return self._use_after_other_calls(made, chance.choice(telling))
         use = chance.choice([*_PROTOCOL, *telling])
         if not use.endswith((" b", "(b)")):
-            return steps(call(("code", f"lambda a: {use}", ()), made))
+            return steps(call(code(f"lambda a: {use}"), made))
         # Unequal things may have any hashes.
         other = made if "hash" in use or chance.random() < 0.5 else self._mutator.mutate(made, ())
-        return steps(call(("code", f"lambda a, b: {use}", ()), made, other))
+        return steps(call(code(f"lambda a, b: {use}"), made, other))
 
-    def _use_after_other_calls(self, made: Node, use: str) -> Node:
+    def _use_after_other_calls(self, made: Recipe, use: str) -> Recipe:
         first, *others = (self._use_of(_SELF) for _ in range(self._chance.randint(1, 4)))
-        first = rewritten(first, lambda node: ("bind", RECEIVER, (made,)) if node == _SELF else node)
-        # As the entry, so that a difference in the earlier calls is left to their own methods.
-        return steps(first, *others, _entry(("code", f"lambda a: {use}", ()), ((), (), []), _SELF))
+        # The use is the entry, so that a difference in the earlier calls is left to their own methods.
+        last = entry(code(f"lambda a: {use}"), [Argument(_SELF)])
+        return steps(recipes.substituted(first, _SELF, bind(RECEIVER, made)), *others, last)
 
 
-def _entry(callee: Node, arguments: tuple[tuple[str, ...], tuple[str, ...], list[Node]], *leading: Node) -> Node:
-    labels, names, values = arguments
-    blanks = ("",) * len(leading)
-    return "entry", (blanks + labels, blanks + names), (callee, *leading, *values)
-
-
-def _again(step: Node) -> Node:
-    """The same call, on the same receiver."""
-    return rewritten(step, lambda node: _SELF if node[:2] == ("bind", RECEIVER) else node)
-
-
-def _parts(spec: Spec) -> list[Spec]:
-    tag = spec[0] if spec else ""
-    if tag in ("union", "tuple"):
-        return list(spec[1])
-    if tag in ("record", "namespace"):
-        return [part for _, part in spec[1]]
-    if tag == "make":
-        return [parameter[2] for parameter in spec[2]]
-    return [] if tag in ("node", "between") else list(spec[1:])
-
-
-def _has_few_values(spec: Spec) -> bool:
-    is_built = spec[0] in ("union", "tuple", "make", "record", "namespace")
-    return spec[0] in ("bool", "node", "function") or (is_built and all(map(_has_few_values, _parts(spec))))
-
-
-def _is_free(spec: Spec) -> bool:
-    is_literal = spec[:1] == ("node",) and spec[1][0] == "const" and spec[1][1] is not None
-    return not is_literal and all(map(_is_free, _parts(spec)))
-
-
-def _is_declared(spec: Spec) -> bool:
-    return (spec[:1] != ("make",) or all(parameter[4] for parameter in spec[2])) and all(
-        map(_is_declared, _parts(spec))
-    )
+def _holds(recipe: Recipe, part: Recipe, depth: int) -> bool:
+    return recipe == part or (depth > 0 and any(_holds(child, part, depth - 1) for child in recipe.children))

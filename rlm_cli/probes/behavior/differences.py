@@ -1,14 +1,17 @@
-"""Where two shapes differ, if they do in a way that counts."""
+"""Finds where two shapes differ, allowing for what the change renamed or laid out anew."""
 
 from __future__ import annotations
 
 import re
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Optional
 
+from .messages import Allowances
 from .rendering import render
-from .shapes import Shape
+from .shapes import CONTENT, Shape
 
+# The children to compare next: how Python reaches them from their parent, if it can, and their two rows.
+_Pairs = list[tuple[Optional[str], int, int]]
 _COLLECTIONS = ("list", "tuple", "set", "iterator")
 
 
@@ -20,17 +23,14 @@ class Mismatch(NamedTuple):
 
 
 class ShapeComparer:
-    def __init__(self, rules: dict[str, Any]) -> None:
-        """`rules` says what the change renamed, and which attributes it reshaped or introduced."""
-        self._names: dict[str, str] = rules["names"]
-        self._words: dict[str, str] = rules["words"]
-        self._ignored = set(rules["ignored_attributes"])
-        self._one_sided = set(rules["one_sided_attributes"])
+    def __init__(self, allowances: Allowances) -> None:
+        self._names, self._words = allowances.names, allowances.words
+        self._ignored, self._one_sided = allowances.ignored_attributes, allowances.one_sided_attributes
         longest_first = sorted(self._words, key=len, reverse=True)
         self._word = re.compile(rf"\b({'|'.join(map(re.escape, longest_first))})\b") if self._words else None
 
     def new_name(self, label: str) -> str:
-        """The head's `module:qualname` for one of the base."""
+        """The label that something from the old version has in the new one."""
         module, _, qualname = label.partition(":")
         parts = qualname.split(".")
         for end in range(len(parts), 0, -1):
@@ -39,10 +39,15 @@ class ShapeComparer:
         return self._names.get(f"{module}:", f"{module}:") + qualname
 
     def same_text(self, old: str, new: str) -> bool:
-        return old == new or bool(self._word and self._word.sub(lambda found: self._words[found[0]], old) == new)
+        return old == new or self._reworded(old) == new
+
+    def _reworded(self, text: str) -> str:
+        return self._word.sub(lambda found: self._words[found[0]], text) if self._word else text
 
     def mismatch(self, old: Shape, new: Shape, is_private: bool = False) -> Mismatch | None:
-        """The nearest difference. In what is private, one kind of collection is as good as another."""
+        """The difference nearest the top. In what is private, one kind of collection is as good as another."""
+        if old == new:
+            return None
         pending = deque([(0, 0, "", is_private, True)])
         seen = {(0, 0)}
         while pending:
@@ -58,20 +63,15 @@ class ShapeComparer:
                     pending.append((x, y, path + step if goes_on and step else path, hides, goes_on))
         return None
 
-    def _pair(
-        self, old: Shape, a: int, new: Shape, b: int, is_private: bool
-    ) -> list[tuple[str | None, int, int]] | None:
+    def _pair(self, old: Shape, a: int, new: Shape, b: int, is_private: bool) -> _Pairs | None:
         """The children to compare next, or None if these rows differ."""
         (tag, label, keys, children), (new_tag, new_label, new_keys, new_children) = old[a], new[b]
         if "cut" in (tag, new_tag) or (is_private and tag == new_tag and tag in ("pattern", "function")):
             return []
-        if tag == "tuple" and new_keys == ("(content)",):  # A named tuple does all that the plain one did.
+        if tag == "tuple" and new_keys == (CONTENT,):  # A named tuple does all that the plain one did.
             return [("", a, new_children[0])]
-        if (
-            is_private
-            and tag != new_tag
-            and (label if tag == "iterator" else new_label if new_tag == "iterator" else "")
-        ):
+        is_unfinished = (tag == "iterator" and label) or (new_tag == "iterator" and new_label)
+        if is_private and tag != new_tag and is_unfinished:
             return []
         if is_private and tag in _COLLECTIONS and new_tag in _COLLECTIONS and "maxlen" not in label + new_label:
             if "set" in (tag, new_tag):
@@ -90,12 +90,12 @@ class ShapeComparer:
         steps = keys or range(len(children))
         return [(f"[{step}]", x, y) for step, x, y in zip(steps, children, new_children)]
 
-    def _pair_attributes(self, old: dict[str, int], new: dict[str, int]) -> list[tuple[str | None, int, int]] | None:
+    def _pair_attributes(self, old: dict[str, int], new: dict[str, int]) -> _Pairs | None:
         old = {name if name in new else self._words.get(name, name): row for name, row in old.items()}
         if (old.keys() ^ new.keys()) - self._ignored - self._one_sided:
             return None
         shared = [name for name in old if name in new and name not in self._ignored]
-        return [("" if name == "(content)" else f".{name}", old[name], new[name]) for name in shared]
+        return [("" if name == CONTENT else f".{name}", old[name], new[name]) for name in shared]
 
     def _same_label(self, tag: str, old: Any, new: Any) -> bool:
         if old == new:
@@ -110,7 +110,7 @@ class ShapeComparer:
     def _same_keys(self, old: tuple[str, ...], new: tuple[str, ...]) -> bool:
         if old == new or not self._word:
             return old == new
-        renamed = [self._word.sub(lambda found: self._words[found[0]], key) for key in old]
+        renamed = list(map(self._reworded, old))
         return list(new) in (renamed, sorted(renamed))
 
 

@@ -1,4 +1,4 @@
-"""A clock that stands still unless the code sleeps, and chance that repeats. Installed before the project loads."""
+"""Makes runs repeatable, with a clock that stands still unless the code sleeps and with seeded randomness."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ from typing import Any
 _START = 1_700_000_000.25
 
 
-class Steady:
+class FakeClock:
+    """Making one patches the whole process, which must happen before the project loads."""
+
     def __init__(self, really_sleeps: bool = False) -> None:
         self._now = _START
         self._bytes = random.Random(0)
@@ -51,10 +53,10 @@ class Steady:
             "strftime": lambda form, *at: strftime(form, *at or [time.localtime()]),
         }
         for name in ("time", "monotonic", "perf_counter", "process_time", "thread_time"):
-            changes[name] = _Function(lambda: self._now)
-            changes[f"{name}_ns"] = _Function(lambda: int(self._now * 1e9))
+            changes[name] = _BuiltinStandIn(lambda: self._now)
+            changes[f"{name}_ns"] = _BuiltinStandIn(lambda: int(self._now * 1e9))
         for name in ("localtime", "gmtime", "ctime"):
-            changes[name] = _Function(functools.partial(at_this_time, getattr(time, name)))
+            changes[name] = _BuiltinStandIn(functools.partial(at_this_time, getattr(time, name)))
         time.__dict__.update(changes)
         selectors.DefaultSelector.select = wait_for_events  # pyright: ignore[reportAttributeAccessIssue]
         utc = datetime.timezone.utc
@@ -72,11 +74,11 @@ class Steady:
             seed(generator, self._bytes.getrandbits(32) if a is None else a, version)
 
         random.Random.seed = seeded  # pyright: ignore[reportAttributeAccessIssue]
-        random.__dict__["seed"] = _Function(lambda a=None, version=2: seeded(vars(random)["_inst"], a, version))
-        os.__dict__["urandom"] = random.__dict__["_urandom"] = _Function(self._bytes.randbytes)
+        random.__dict__["seed"] = _BuiltinStandIn(lambda a=None, version=2: seeded(vars(random)["_inst"], a, version))
+        os.__dict__["urandom"] = random.__dict__["_urandom"] = _BuiltinStandIn(self._bytes.randbytes)
 
 
-class _Function:
+class _BuiltinStandIn:
     """Like the builtin that it replaces, it does not become a method when a class holds it."""
 
     def __init__(self, function: Any) -> None:
@@ -93,7 +95,7 @@ def seed_chance() -> None:
 
 
 def _patch_type(kind: type, **methods: Any) -> None:
-    """In place: a subclass would change what isinstance, repr and pickle say."""
+    """Replace class methods of a built-in type in place. A subclass would change what isinstance and repr say."""
     try:
         import ctypes
 

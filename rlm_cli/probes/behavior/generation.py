@@ -1,4 +1,4 @@
-"""New values for a spec, leaning towards the constants of the code and their neighbours."""
+"""Generates new values for a spec, leaning towards the constants of the code and their neighbors."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .recipes import Node, UnfitError, call, const, name
-from .specs import Parameter
-from .type_guesses import INT, STR, Spec
+from .messages import Inputs
+from .recipes import Argument, Recipe, Tag, UnfitError, call, call_with, code, const, name
+from .specs import INT, STR, Parameter, Spec, spec_of
 
 # What the scratch folder holds when each call starts.
 SAMPLE_FILES = ("a.txt", "b.py", "sub/c.txt", "sub/deep/d.txt")
@@ -20,11 +20,23 @@ _PATHS = (*SAMPLE_FILES, ".", "sub", "sub/deep", "new.txt", "sub/../a.txt", ".hi
 _WORDS = ("", "a", "b", "ab", "A", "Ab", "a b", " ", "0", "1", "5", "12", "-1", "x", "é", "ß", "two", "Hello World")
 _CHARACTERS = "aabbcsxyzABZ0019  \t\n_-.,:;=/'\"\\()<&%#é"
 _FLOATS = (0.0, 1.0, -1.0, 0.5, 1.5, 2.5, 0.1, 0.2, 0.3, 100.0, 1e-9, 1e16, 2.675)
+_CLASSES = {"CATEGORY_DIGIT": "019٣", "CATEGORY_SPACE": " \t\n", "CATEGORY_WORD": "aZ_1é"}
+_FUNCTION_BODIES = {
+    "anything": ("a and a[0]", "a and a[0]", "None", "1 // 0"),
+    "bool": ("True", "False", "bool(a and a[0])"),
+}
+_SCALARS = {"int": int, "float": float, "str": str}
+# The specs that stand for any number of their parts, and the recipe that each is made as.
+_REPEATED: dict[str, Tag] = {
+    "items": "tuple",
+    "iterator": "list",
+    **{t: t for t in ("list", "set", "frozenset", "dict")},
+}
 _MOST_POOLED = 300
 _TAME = 60
 
 
-class Generator:
+class ValueGenerator:
     def __init__(self, chance: random.Random, constants: Iterable[Any]) -> None:
         self.chance = chance
         self.pools: dict[type, list[Any]] = {int: [], float: [], str: [], bytes: []}
@@ -42,76 +54,69 @@ class Generator:
             pool.append(value)
 
     def begin(self) -> None:
+        """Start on another input, in which every value that may be anything has the same type."""
         self._anything = STR if self.chance.random() < 0.3 else INT
         self._recent = {kind: [] for kind in self._recent}
 
-    def value(self, spec: Spec) -> Node:
-        tag, chance = spec[0], self.chance
-        if tag in ("int", "float", "str"):
-            return const(self.scalar({"int": int, "float": float, "str": str}[tag]))
-        if tag in ("list", "set", "frozenset", "items", "iterator"):
-            items = tuple(self.value(spec[1]) for _ in range(self._length()))
-            return (
-                call(name("builtins:iter"), ("list", None, items))
-                if tag == "iterator"
-                else (tag.replace("items", "tuple"), None, items)
+    def value(self, spec: Spec) -> Recipe:
+        """Raises UnfitError if no value can be made."""
+        tag, parts = spec.tag, spec.parts
+        if tag in _SCALARS:
+            return const(self.scalar(_SCALARS[tag]))
+        if tag in _REPEATED:
+            whole = Recipe(
+                _REPEATED[tag], None, tuple(self.value(part) for _ in range(self._length()) for part in parts)
             )
-        if tag == "dict":
-            return "dict", None, tuple(self.value(part) for _ in range(self._length()) for part in spec[1:])
+            return call(name("builtins:iter"), whole) if tag == "iterator" else whole
         if tag == "tuple":
-            return "tuple", None, tuple(map(self.value, spec[1]))
-        if tag == "record":
-            return "dict", None, tuple(node for key, part in spec[1] for node in (const(key), self.value(part)))
-        if tag == "namespace":
-            return call(name("types:SimpleNamespace"), **{key: self.value(part) for key, part in spec[1]})
+            return Recipe("tuple", None, tuple(map(self.value, parts)))
+        if tag in ("record", "namespace"):
+            fields = dict(zip(spec.names, map(self.value, parts)))
+            if tag == "namespace":
+                return call(name("types:SimpleNamespace"), **fields)
+            return Recipe("dict", None, tuple(part for key, value in fields.items() for part in (const(key), value)))
         if tag == "union":
-            for part in chance.sample(spec[1], len(spec[1])):
+            for part in self.chance.sample(parts, len(parts)):
                 with contextlib.suppress(UnfitError):
                     return self.value(part)
         if tag == "make":
-            labels, _, values = self.arguments(spec[2])
-            return "call", labels, (spec[1], *values)
+            return call_with(spec.recipe, self.arguments(spec.parameters))
         if tag == "function":
-            return self._function(spec[1])
-        return self._simple(spec)
+            return self._function(parts[0])
+        if tag == "anything":
+            return self.value(self._anything)
+        return spec.recipe if tag == "exactly" else const(self._other_scalar(spec))
 
-    def _simple(self, spec: Spec) -> Node:
-        tag, chance = spec[0], self.chance
-        if tag in ("node", "anything"):
-            return spec[1] if tag == "node" else self.value(self._anything)
-        makers = {
-            "bool": lambda: chance.random() < 0.5,
-            "bytes": lambda: chance.choice(
-                [*self.pools[bytes], b"\xff", *[self.scalar(str).encode(errors="replace")] * 9]
-            ),
-            "path": lambda: chance.choice(_PATHS) if chance.random() < 0.7 else self.scalar(str),
-            "between": lambda: chance.choice([spec[1], spec[2], chance.randint(*spec[1:]), chance.randint(*spec[1:])]),
-            "numeral": lambda: f"{self.scalar(int)}{chance.choice(['', '.5', '.25', '.005', '.99', '.10'])}",
-            "ordinary-float": lambda: round(self.scalar(int) + chance.random(), 2),
-        }
-        if tag not in makers:
-            raise UnfitError
-        return const(makers[tag]())
+    def _other_scalar(self, spec: Spec) -> Any:
+        tag, chance = spec.tag, self.chance
+        if tag == "bool":
+            return chance.random() < 0.5
+        if tag == "bytes":
+            return chance.choice([*self.pools[bytes], b"\xff", *[self.scalar(str).encode(errors="replace")] * 9])
+        if tag == "path":
+            return chance.choice(_PATHS) if chance.random() < 0.7 else self.scalar(str)
+        if tag == "between":
+            return chance.choice([*spec.bounds, chance.randint(*spec.bounds), chance.randint(*spec.bounds)])
+        if tag == "numeral":
+            return f"{self.scalar(int)}{chance.choice(['', '.5', '.25', '.005', '.99', '.10'])}"
+        if tag == "ordinary-float":
+            return round(self.scalar(int) + chance.random(), 2)
+        raise UnfitError
 
     def arguments(
-        self, parameters: Sequence[Parameter], given: dict[str, Node] | None = None, fullness: float | None = None
-    ) -> tuple[tuple[str, ...], tuple[str, ...], list[Node]]:
-        """Labels, parameter names and values. `fullness` is how likely an optional one is to be passed."""
-        chance, given = self.chance, given or {}
+        self, parameters: Sequence[Parameter], given: Inputs | None = None, fullness: float | None = None
+    ) -> list[Argument]:
+        """Arguments for a call, apart from those `given`. `fullness` is how likely an optional one is to be passed."""
+        chance, chosen = self.chance, dict(given or {})
         fullness = chance.choice([0.1, 0.3, 0.6, 0.9]) if fullness is None else fullness
-        chosen: dict[str, Node] = {}
-        for parameter, how, spec, is_optional, _ in parameters:
-            is_variable = how in ("star", "stars")
-            try:
-                if parameter in given:
-                    chosen[parameter] = given[parameter]
-                elif is_variable and chance.random() < fullness * (1 if how == "star" else 0.3):
-                    chosen[parameter] = self.value(("items", spec) if how == "star" else ("dict", STR, spec))
-                elif not is_variable and (not is_optional or chance.random() < fullness):
-                    chosen[parameter] = self.value(spec)
-            except UnfitError:
-                if not (is_optional or is_variable):
-                    raise
+        for which, passing, spec, is_optional, _ in (each for each in parameters if each.name not in chosen):
+            if passing in ("star", "stars"):
+                spec, is_optional = spec_of("items", spec) if passing == "star" else spec_of("dict", STR, spec), True
+            if not is_optional:
+                chosen[which] = self.value(spec)
+            elif chance.random() < fullness * (0.3 if passing == "stars" else 1):
+                with contextlib.suppress(UnfitError):
+                    chosen[which] = self.value(spec)
         return laid_out(parameters, chosen, by_position=bool(fullness) and chance.random() < 0.2)
 
     def scalar(self, kind: type) -> Any:
@@ -131,9 +136,8 @@ class Generator:
             value = chance.choice((0, 0, 1, 1, -1, 2, 3, chance.randint(-5, 12), chance.randint(-5, 30)))
         elif roll < 0.75:
             a, b = chance.choice(pool), chance.choice(pool)
-            value = chance.choice((a, a, a, a, -a, a + b, a - b, a * b, a * chance.randint(2, 9))) + chance.choice(
-                (-1, 0, 0, 1)
-            )
+            value = chance.choice((a, a, a, a, -a, a + b, a - b, a * b, a * chance.randint(2, 9)))
+            value += chance.choice((-1, 0, 0, 1))
         elif roll < 0.985:
             value = chance.randint(-(10 ** chance.randint(1, 3)), 10 ** chance.randint(2, 4))
         else:
@@ -147,16 +151,8 @@ class Generator:
             return chance.choice((math.nan, math.nan, math.inf, -math.inf, 1e308))
         if roll < 0.35 and pool:
             value = chance.choice(pool)
-            return chance.choice(
-                (
-                    value,
-                    value,
-                    value + 0.5,
-                    value - 0.5,
-                    math.nextafter(value, math.inf),
-                    math.nextafter(value, -math.inf),
-                )
-            )
+            above, below = math.nextafter(value, math.inf), math.nextafter(value, -math.inf)
+            return chance.choice((value, value, value + 0.5, value - 0.5, above, below))
         if roll < 0.55:
             return chance.choice(_FLOATS)
         return round(chance.uniform(-0.2, 1) * 10 ** chance.randint(0, 3), chance.randint(1, 3))
@@ -168,6 +164,7 @@ class Generator:
         return "".join(self.piece() for _ in range(chance.choice((1, 2, 2, 3, 3, 4, 5, 7, self._length()))))
 
     def piece(self) -> str:
+        """A short piece of text, often taken from one of the code's own strings."""
         chance, roll = self.chance, self.chance.random()
         if roll < 0.5 and self.pools[str]:
             word = chance.choice(self.pools[str])
@@ -178,31 +175,23 @@ class Generator:
 
     def _matching(self, pattern: str) -> str:
         """Text that a regular expression matches, or nearly."""
-        parser = getattr(re, "_parser", None) or vars(re)["sre_parse"]
-        classes = {"CATEGORY_DIGIT": "019٣", "CATEGORY_SPACE": " \t\n", "CATEGORY_WORD": "aZ_1é"}
+        chance, parser = self.chance, getattr(re, "_parser", None) or vars(re)["sre_parse"]
 
         def sample(items: Any) -> str:
             return "".join(one(str(op), detail) for op, detail in items)
 
         def one(op: str, detail: Any) -> str:
             if op in ("LITERAL", "RANGE"):
-                return chr(detail if op == "LITERAL" else self.chance.choice((*detail, self.chance.randint(*detail))))
-            if op in ("IN", "BRANCH", "SUBPATTERN"):
-                return sample(
-                    [self.chance.choice(detail)]
-                    if op == "IN"
-                    else self.chance.choice(detail[1])
-                    if op == "BRANCH"
-                    else detail[-1]
-                )
+                return chr(detail if op == "LITERAL" else chance.choice((*detail, chance.randint(*detail))))
+            if op == "IN":
+                return sample([chance.choice(detail)])
+            if op in ("BRANCH", "SUBPATTERN"):
+                return sample(chance.choice(detail[-1]) if op == "BRANCH" else detail[-1])
             if op.endswith("REPEAT"):
-                times = self.chance.choice((detail[0], detail[0] + 1, min(detail[1], detail[0] + 3)))
-                return "".join(sample(detail[2]) for _ in range(min(times, 40)))
-            return (
-                ""
-                if op in ("AT", "ASSERT", "ASSERT_NOT")
-                else self.chance.choice(classes.get(str(detail), _CHARACTERS))
-            )
+                least, most, repeated = detail
+                times = chance.choice((least, least + 1, min(most, least + 3)))
+                return "".join(sample(repeated) for _ in range(min(times, 40)))
+            return "" if op in ("AT", "ASSERT", "ASSERT_NOT") else chance.choice(_CLASSES.get(str(detail), _CHARACTERS))
 
         try:
             with warnings.catch_warnings():
@@ -211,45 +200,30 @@ class Generator:
         except (re.error, OverflowError, RecursionError):
             return pattern
 
-    def _function(self, result: Spec) -> Node:
-        if result == ("anything",) or result[0] == "bool":
-            bodies = (
-                ("a and a[0]", "a and a[0]", "None", "1 // 0")
-                if result[0] != "bool"
-                else ("True", "False", "bool(a and a[0])")
-            )
-            return "code", f"lambda *a, **k: {self.chance.choice(bodies)}", ()
-        return call(("code", "lambda value: lambda *a, **k: value", ()), self.value(result))
+    def _function(self, result: Spec) -> Recipe:
+        if result.tag in _FUNCTION_BODIES:
+            return code(f"lambda *a, **k: {self.chance.choice(_FUNCTION_BODIES[result.tag])}")
+        return call(code("lambda value: lambda *a, **k: value"), self.value(result))
 
 
-def laid_out(
-    parameters: Sequence[Parameter], values: dict[str, Node], by_position: bool = False
-) -> tuple[tuple[str, ...], tuple[str, ...], list[Node]]:
-    """Required arguments by position and optional ones by keyword, as far as the signature allows."""
-    spread = any(how == "star" and values.get(parameter, const(0))[2] for parameter, how, *_ in parameters)
-    arguments: list[tuple[str, str, Node]] = []
-    has_gap = False
-    for parameter, how, _, is_optional, _ in parameters:
-        value = values.get(parameter)
-        if value is None:
-            has_gap |= how in ("position", "either")
-        elif how in ("star", "stars"):
-            items = _content(value)
-            if how == "stars":
-                arguments += [(key[1], parameter, item) for key, item in zip(items[::2], items[1::2]) if key[1]]
-            elif not has_gap:
-                arguments += [("", parameter, item) for item in items]
-        elif how == "keyword" or (how == "either" and (has_gap or (is_optional and not (spread or by_position)))):
-            has_gap |= how == "either"
-            arguments.append((parameter, parameter, value))
-        elif not has_gap:
-            arguments.append(("", parameter, value))
-    return (
-        tuple(entry[0] for entry in arguments),
-        tuple(entry[1] for entry in arguments),
-        [entry[2] for entry in arguments],
+def laid_out(parameters: Sequence[Parameter], values: Inputs, by_position: bool = False) -> list[Argument]:
+    """Pass required arguments by position and optional ones by keyword, as far as the signature allows."""
+    by_position |= any(
+        each.passing == "star" and each.name in values and bool(values[each.name].children) for each in parameters
     )
-
-
-def _content(node: Node) -> tuple[Node, ...]:
-    return node[2][0][2] if node[0] == "bind" else node[2]
+    arguments: list[Argument] = []
+    has_gap = False
+    for which, passing, _, is_optional, _ in parameters:
+        value = values.get(which)
+        if value is None:
+            has_gap |= passing in ("position", "either")
+        elif passing == "stars":
+            keys, items = value.unbound.children[::2], value.unbound.children[1::2]
+            arguments += [Argument(item, key.detail, which) for key, item in zip(keys, items) if key.detail]
+        elif passing == "keyword" or (passing == "either" and (has_gap or (is_optional and not by_position))):
+            has_gap |= passing == "either"
+            arguments.append(Argument(value, which, which))
+        elif not has_gap:
+            items = value.unbound.children if passing == "star" else [value]
+            arguments += [Argument(item, "", which) for item in items]
+    return arguments

@@ -1,4 +1,4 @@
-"""Loading the changed functions with calls added that tell what they run and what they compare."""
+"""Loads the changed functions with calls added that tell a `Tracker` what they run and what they compare."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import os
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from typing import Any
+
+from .marks import boundary_mark, is_marked, mark_of, outcome_mark, site_of
+from .messages import WatchedCopy
 
 _TRACKER = "__rlm__"
 _MOST_OPERANDS = 300
@@ -21,15 +24,22 @@ class Overrun(BaseException):
 
 
 class Tracker:
+    """What instrumented code calls. Each method that is given a value hands it back."""
+
     def __init__(self) -> None:
-        # For each statement that ran, the step at which it last did.
-        self.hits: dict[str, int] = {}
         self.steps = 0
         self.most_steps = float("inf")
-        self.operands: list[tuple[str, Any]] = []
-        self.reverses_sets = False
-        self._latest: dict[str, Any] = {}
         self.on_call: Callable[[str, dict[str, Any]], None] | None = None
+        self._latest: dict[str, Any] = {}
+        self.begin()
+
+    def begin(self, reverses_sets: bool = False) -> None:
+        # For each mark that was reached, the step at which it last was.
+        self.hits: dict[str, int] = {}
+        self.comparisons: list[tuple[str, Any, Any]] = []
+        self._latest_plain: dict[str, Any] = {}
+        self._operands = 0
+        self._reverses_sets = reverses_sets
 
     def at(self, mark: str) -> None:
         self.steps = self.hits[mark] = self.steps + 1
@@ -37,27 +47,31 @@ class Tracker:
             raise Overrun
 
     def see(self, site: str, link: int, value: Any) -> Any:
-        """One operand of a comparison. The first has link 0."""
+        """Note one operand of a comparison. The first has link 0."""
         if link and _are_equal(self._latest.get(site), value):
             self.hits[boundary_mark(site, link)] = self.steps
         self._latest[site] = value if type(value).__module__ in _ORDERED else None
-        if len(self.operands) < _MOST_OPERANDS:
+        if self._operands < _MOST_OPERANDS:
+            self._operands += 1
             is_plain = type(value) in _PLAIN and (type(value) is not int or value.bit_length() < 200)
             plain = (value[:80] if isinstance(value, (str, bytes)) else value) if is_plain else None
-            self.operands.append((site + "+" * bool(link), plain))
+            earlier, self._latest_plain[site] = self._latest_plain.get(site), plain
+            if link and is_plain and (type(earlier) is type(plain) or {type(earlier), type(plain)} == {int, float}):
+                self.comparisons.append((site, earlier, plain))
         return value
 
     def compared(self, site: str, result: Any) -> Any:
-        """A result that is no truth value, such as a mask or a query, has no two ways to go."""
+        """Note which way a comparison went. A result such as a mask or a query counts as both."""
         for way in [bool(result)] if type(result).__name__ in ("bool", "bool_") else (True, False):
             self.hits[outcome_mark(site, way)] = self.steps
         return result
 
     def order(self, value: Any) -> Any:
-        """To find out whether an outcome depends on the order of a set."""
-        return list(value)[::-1] if self.reverses_sets and type(value) in (set, frozenset) else value
+        """Reverse a set that is about to be iterated, if asked, to see whether the outcome depends on its order."""
+        return list(value)[::-1] if self._reverses_sets and type(value) in (set, frozenset) else value
 
     def watch(self, target: str, arguments: dict[str, Any]) -> Any:
+        """Note the start of a call, and give the context manager that its body runs in."""
         if self.on_call:
             self.on_call(target, arguments)
         return self
@@ -72,26 +86,6 @@ class Tracker:
         pass
 
 
-def mark_of(path: str, statement: ast.stmt | ast.expr) -> str:
-    return f"{path}:{statement.lineno}:{statement.col_offset}"
-
-
-def site_of(path: str, comparison: ast.Compare) -> str:
-    return f"{path}:{comparison.lineno}:{comparison.col_offset}-{comparison.end_col_offset}"
-
-
-def outcome_mark(site: str, holds: bool) -> str:
-    return f"{site} {'holds' if holds else 'fails'}"
-
-
-def boundary_mark(site: str, link: int) -> str:
-    return f"{site} meets{link}"
-
-
-def is_of_a_statement(mark: str) -> bool:
-    return mark.rpartition(":")[2].isdigit()
-
-
 def _are_equal(left: Any, right: Any) -> bool:
     if isinstance(left, (tuple, list, set, frozenset)) and type(left) is type(right):
         return all(type(item) in _PLAIN for item in (*left, *right)) and left == right
@@ -102,13 +96,9 @@ def _are_equal(left: Any, right: Any) -> bool:
         return False
 
 
-def is_marked(statement: ast.stmt) -> bool:
-    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return not is_text and not isinstance(statement, (ast.Global, ast.Nonlocal))
-
-
-def install(tracker: Tracker, root: str, targets: dict[str, dict[str, str]]) -> None:
-    """`targets` names, for each file, the function whose `def` is on each line."""
+def install(tracker: Tracker, copy: WatchedCopy) -> None:
+    """From now on, instrument the copy's targets as their modules are imported."""
+    root, targets = copy.root, copy.targets
     setattr(builtins, _TRACKER, tracker)
     files = {os.path.realpath(os.path.join(root, path)): path for path in targets}
     names = {os.path.basename(file) for file in files}
@@ -120,8 +110,8 @@ def install(tracker: Tracker, root: str, targets: dict[str, dict[str, str]]) -> 
             return get_code(loader, fullname)
         tree = ast.parse(loader.get_data(loader.path), loader.path)
         for node in list(ast.walk(tree)):
-            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and str(node.lineno) in targets[path]:
-                _rewrite(node, path, targets[path][str(node.lineno)])
+            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.lineno in targets[path]:
+                _rewrite(node, path, targets[path][node.lineno])
         return compile(ast.fix_missing_locations(tree), loader.path, "exec", dont_inherit=True)
 
     SourceFileLoader.get_code = load  # pyright: ignore[reportAttributeAccessIssue]
@@ -129,7 +119,7 @@ def install(tracker: Tracker, root: str, targets: dict[str, dict[str, str]]) -> 
 
 def _rewrite(function: ast.FunctionDef | ast.AsyncFunctionDef, path: str, target: str) -> None:
     docstring = function.body[:1] if ast.get_docstring(function) is not None else []
-    body = _Marker(path).block(function.body[len(docstring) :]) or [ast.copy_location(ast.Pass(), function)]
+    body = _Instrumenter(path).block(function.body[len(docstring) :]) or [ast.copy_location(ast.Pass(), function)]
     args = function.args
     every = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
     names = [parameter.arg for parameter in every if parameter]
@@ -143,7 +133,7 @@ def _tell(what: str, place: ast.AST, *args: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(method, list(args), []), place)
 
 
-class _Marker(ast.NodeTransformer):
+class _Instrumenter(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self._path = path
         self._depth = 0

@@ -1,125 +1,131 @@
-"""Whether two observations of one input differ."""
+"""Decides whether two observations of one input differ, and whether one observation breaks a contract."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, Union
 
 from .differences import ShapeComparer
-from .rendering import render, render_apart, short_name, texts_apart
-from .shapes import Shape, is_whole
-
-Observation = dict[str, Any]
-Step = dict[str, Any]
-_WRONG_TYPE = ("builtins:TypeError", "builtins:AttributeError")
-_STREAMS = ("prints", "writes to stderr", "warns")
+from .messages import Facet, Job
+from .rendering import SHORT, render, render_apart, short_name, texts_apart
+from .shapes import Shape, is_whole, row_of
+from .side_messages import Observation, StepOutcome
 
 
 class Difference(NamedTuple):
-    step: int
-    # outcome, value, exception, arguments, shares, output, state, files or promise.
-    facet: str
+    facet: Facet
     before: str
     after: str
+    # Where in the facet's value it is, such as `.lines[0]`.
     path: str = ""
-    # How each side's call ended.
-    hows: tuple[str, ...] = ()
+    # The index of the step that shows it. The endings are empty unless it is that step's own doing.
+    step: int = 0
+    old_ending: str = ""
+    new_ending: str = ""
+
+    @property
+    def kind(self) -> tuple[str, str, str]:
+        """What two inputs have in common if they show the same difference."""
+        return self.facet, self.old_ending, self.new_ending
 
 
-class Judgement(NamedTuple):
-    # agreed, differs, or why the input says nothing: unfit, blocked, slow, or too large.
-    status: str
-    difference: Difference | None = None
+# The strings other than "agreed" say why an input shows nothing.
+InputVerdict = Union[Difference, Literal["agreed", "unfit", "blocked", "slow", "too large"]]
 
 
-def is_wrong_type(step: Step) -> bool:
-    return step["how"] == "raises" and step["error"] in _WRONG_TYPE and step["blame"] != "choice"
+def outcome_of(step: StepOutcome) -> str:
+    if step.ending == "returns":
+        return render(step.value)
+    if step.ending == "blocked":
+        return f"tries to {step.attempt}"
+    if step.ending in ("raises", "exhausts"):
+        return f"raises {short_name(step.error)}{step.exit_status}"
+    return "does not finish" if step.ending == "hangs" else "kills its process"
 
 
-def outcome_of(step: Step) -> str:
-    how = step["how"]
-    if how == "returns":
-        return render(step["value"])
-    if how == "blocked":
-        return f"tries to {' '.join(step['attempt'])}".rstrip()
-    if how in ("raises", "exhausts"):
-        return f"raises {short_name(step['error'])}{step.get('code', '')}"
-    return "does not finish" if how == "hangs" else "kills its process"
+def judge_contract(seen: Observation, is_declared: bool) -> InputVerdict:
+    for index, step in enumerate(seen.steps):
+        if step.is_wrong_type:
+            break
+        if step.breach and (is_declared or step.breach not in ("raises TypeError", "raises AttributeError")):
+            return Difference("contract", step.breach, outcome_of(step), step=index)
+    ending = seen.last.ending
+    if ending in ("raises", "unfit"):  # A contract is only about calls that return.
+        return "unfit"
+    return "agreed" if ending == "returns" else "blocked" if ending == "blocked" else "slow"
 
 
-class Judge:
-    def __init__(self, comparer: ShapeComparer, job: dict[str, Any]) -> None:
-        self._comparer = comparer
-        self._job = job
+class ObservationComparer:
+    def __init__(self, shapes: ShapeComparer, job: Job) -> None:
+        self._shapes, self._job = shapes, job
 
-    def judge(self, old: Observation, new: Observation, is_declared: bool = True) -> Judgement:
-        """Without declared types, an input on which the base trips over a type is taken to be of the wrong one."""
-        first, last = old["steps"][-1], new["steps"][-1]
-        if "unfit" in (first["how"], last["how"]):
-            return Judgement("unfit")
-        if first["how"] in ("hangs", "exhausts", "dies"):
-            return Judgement("slow")
-        if last["how"] in ("hangs", "dies"):
-            index = len(old["steps"]) - 1
-            return Judgement(
-                "differs",
-                Difference(index, "outcome", outcome_of(first), outcome_of(last), "", (first["how"], last["how"])),
+    def judge(self, old: Observation, new: Observation, is_declared: bool = True) -> InputVerdict:
+        """Unless the types are declared, an input is unfit if the old version fails as if its type were wrong."""
+        if "unfit" in (old.last.ending, new.last.ending):
+            return "unfit"
+        if old.last.ending in ("hangs", "exhausts", "dies"):
+            return "slow"
+        last = len(old.steps) - 1
+        if new.last.ending in ("hangs", "dies"):
+            return Difference(
+                "outcome", *map(outcome_of, (old.last, new.last)), "", last, old.last.ending, new.last.ending
             )
-        has_entry = any(step.get("is_entry") for step in old["steps"])
-        is_preparing = has_entry
-        for index, (a, b) in enumerate(zip(old["steps"], new["steps"])):
-            if a.get("blame") == "signature" or (is_wrong_type(a) and not is_declared and has_entry):
-                return Judgement("unfit")
-            # What differs before the function is called is another function's doing.
-            if a["is_entry"] and is_preparing and a["before"] and self._arguments(a, b, "before"):
-                return Judgement("unfit")
-            is_preparing &= not a["is_entry"]
-            if a["how"] == "blocked" == b["how"] and (is_preparing or not self._attempts_differ(a, b)):
-                return Judgement("blocked")
-            if found := self._step(a, b):
-                difference = Difference(index, *found, (a["how"], b["how"]))
-                return Judgement("unfit") if is_preparing else Judgement("differs", difference)
-        for facet in ("state", "files"):
-            if found := self._shapes(facet, old[facet], new[facet]):
-                return Judgement("differs", Difference(len(old["steps"]) - 1, *found))
-        results = (step["value"] for seen in (old, new) for step in seen["steps"] if step["how"] == "returns")
-        return Judgement("agreed" if all(map(is_whole, results)) else "too large")
+        # What differs before the function under test is called is another function's doing.
+        is_preparing = has_entry = any(step.is_entry for step in old.steps)
+        for index, (a, b) in enumerate(zip(old.steps, new.steps)):
+            if a.blame == "signature" or (a.is_wrong_type and not is_declared and has_entry):
+                return "unfit"
+            if a.is_entry and is_preparing and a.before and self._in_arguments(a.before, b.before):
+                return "unfit"
+            is_preparing &= not a.is_entry
+            if a.ending == "blocked" == b.ending and (is_preparing or not self._attempts_differ(a, b)):
+                return "blocked"
+            if found := self._in_result(a, b) or self._in_arguments(a.after, b.after) or self._in_output(a, b):
+                return "unfit" if is_preparing else found._replace(step=index, old_ending=a.ending, new_ending=b.ending)
+        if found := self._in_shapes("state", old.state, new.state) or self._in_shapes("files", old.files, new.files):
+            return found._replace(step=last)
+        results = (step.value for step in (*old.steps, *new.steps) if step.ending == "returns")
+        return "agreed" if all(map(is_whole, results)) else "too large"
 
-    def _step(self, old: Step, new: Step) -> tuple[str, str, str, str] | None:
-        is_same_ending = old["how"] == new["how"] != "blocked" and old.get("code") == new.get("code")
-        if not is_same_ending or (old["how"] == "raises" and self._comparer.new_name(old["error"]) != new["error"]):
-            return "outcome", outcome_of(old), outcome_of(new), ""
-        if old["how"] == "raises" and (found := self._shapes("exception", old["carries"], new["carries"])):
+    def _in_result(self, old: StepOutcome, new: StepOutcome) -> Difference | None:
+        is_same_ending = old.ending == new.ending != "blocked" and old.exit_status == new.exit_status
+        if not is_same_ending or (old.ending == "raises" and self._shapes.new_name(old.error) != new.error):
+            return Difference("outcome", outcome_of(old), outcome_of(new))
+        if old.ending != "returns":
+            return self._in_shapes("exception", old.carries, new.carries)
+        if old.use != new.use:
+            before, after = (f"{outcome_of(step)} when {step.use or 'called'}" for step in (old, new))
+            return Difference("outcome", before, after)
+        # A hash may be any number, as long as equal things share it.
+        is_hash = old.is_entry and self._job.new.qualname.endswith(".__hash__")
+        is_private = self._job.is_private or old.is_private
+        if not is_hash and (found := self._in_shapes("value", old.value, new.value, is_private)):
             return found
-        if old["how"] == "returns":
-            if old["use"] != new["use"]:
-                before, after = (f"{outcome_of(step)} when {step['use'] or 'called'}" for step in (old, new))
-                return "outcome", before, after, ""
-            # A hash may be any number, as long as equal things share it.
-            is_hash = self._job["head"]["qualname"].endswith(".__hash__") and old["is_entry"]
-            is_private = self._job["is_private"] or old.get("is_private", False)
-            if not is_hash and (found := self._shapes("value", old["value"], new["value"], is_private)):
-                return found
-            if new["shares"] and not old["shares"]:
-                return "shares", "False", "True", new["shares"]
-        if found := self._arguments(old, new, "after"):
-            return found
-        for verb, before, after in zip(_STREAMS, old["output"], new["output"]):
-            if not self._comparer.same_text(before, after):
-                shown = texts_apart(before, after) if max(len(before), len(after)) > 60 else (repr(before), repr(after))
+        is_newly_shared = new.shared_with and not old.shared_with
+        return Difference("shares", "False", "True", new.shared_with) if is_newly_shared else None
+
+    def _in_arguments(self, old: Shape, new: Shape) -> Difference | None:
+        # The new version may take fewer.
+        is_comparable = old != new and len(row_of(old).children) == len(row_of(new).children)
+        return self._in_shapes("arguments", old, new) if is_comparable else None
+
+    def _in_output(self, old: StepOutcome, new: StepOutcome) -> Difference | None:
+        for verb, before, after in (
+            ("prints", old.stdout, new.stdout),
+            ("writes to stderr", old.stderr, new.stderr),
+            ("warns", old.warnings, new.warnings),
+        ):
+            if not self._shapes.same_text(before, after):
+                is_long = max(len(before), len(after)) > SHORT
+                shown = texts_apart(before, after) if is_long else (repr(before), repr(after))
                 said = [f"{verb} {text if printed else 'nothing'}" for text, printed in zip(shown, (before, after))]
-                return "output", said[0], said[1], ""
+                return Difference("output", said[0], said[1])
         return None
 
-    def _arguments(self, old: Step, new: Step, when: str) -> tuple[str, str, str, str] | None:
-        # The head may take fewer.
-        is_alike = len(old[when][0][3]) == len(new[when][0][3])
-        return self._shapes("arguments", old[when], new[when]) if is_alike else None
+    def _in_shapes(self, facet: Facet, old: Shape, new: Shape, is_private: bool = False) -> Difference | None:
+        found = self._shapes.mismatch(old, new, is_private)
+        return found and Difference(facet, *render_apart(old, found.old_row, new, found.new_row), found.path)
 
-    def _shapes(self, facet: str, old: Shape, new: Shape, is_private: bool = False) -> tuple[str, str, str, str] | None:
-        mismatch = self._comparer.mismatch(old, new, is_private) if old != new else None
-        return mismatch and (facet, *render_apart(old, mismatch.old_row, new, mismatch.new_row), mismatch.path)
-
-    def _attempts_differ(self, old: Step, new: Step) -> bool:
+    def _attempts_differ(self, old: StepOutcome, new: StepOutcome) -> bool:
         """Two ways of doing one thing may look different here, so only the same action on another target counts."""
-        (action, target), (new_action, new_target) = old["attempt"], new["attempt"]
-        return action == new_action and not self._comparer.same_text(target, new_target)
+        a, b = old.attempt, new.attempt
+        return bool(a and b and a.action == b.action and not self._shapes.same_text(a.target, b.target))

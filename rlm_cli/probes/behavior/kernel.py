@@ -1,4 +1,4 @@
-"""The operating system's sandbox, which also holds for native code: Landlock and seccomp, or macOS's Seatbelt."""
+"""Turns on the operating system's sandbox, which also holds for native code: Landlock and seccomp, or Seatbelt."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _ALLOW, _ERROR = 0x7FFF0000, 0x00050000
 
 
 def confine(writable: str) -> list[str]:
-    """Allow writing only below one folder, and no programs, sockets or signals. Names what took effect."""
+    """Allow writing only below one folder, and no programs, sockets or signals. Returns the layers that took effect."""
     if sys.platform == "darwin":
         return ["Seatbelt"] if _seatbelt(writable) else []
     if sys.platform != "linux" or _call(_libc.prctl, _NO_NEW_PRIVILEGES, 1, 0, 0, 0):

@@ -1,15 +1,15 @@
-"""What a child may use up."""
+"""Limits the memory that this process may use, and the size of the files that it may write."""
 
 import contextlib
 import resource
 
-MOST_MEMORY = 2**30
+_MOST_MEMORY = 2**30
 _MOST_FILE_BYTES = 2**26
 
 
 def limit_memory() -> None:
     # Address space would also count libraries and reservations that use no memory.
-    _lower(resource.RLIMIT_DATA, MOST_MEMORY)
+    _lower(resource.RLIMIT_DATA, _MOST_MEMORY)
     _lower(resource.RLIMIT_CORE, 0)
 
 

@@ -1,4 +1,4 @@
-"""Inputs near a given one. Every change keeps the type, and leaves an object's private state alone."""
+"""Makes inputs near a given one. Every change keeps the type, and leaves an object's private state alone."""
 
 from __future__ import annotations
 
@@ -6,101 +6,99 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from .generation import Generator
-from .recipes import Node, Path, at, const, replaced
+from .generation import ValueGenerator
+from .recipes import Path, Recipe, at, const, replaced
 
-Comparison = tuple[Any, Any]
+# Two numbers, strings or byte strings that the code compared.
+Operands = tuple[Any, Any]
 _MOST_LENGTH = 300
 _SHORT = 24
 
 
 class Mutator:
-    def __init__(self, generator: Generator, settable: Collection[str]) -> None:
+    def __init__(self, generator: ValueGenerator, settable: Collection[str]) -> None:
         """`settable` are the attributes that a constructor takes as they are, so that any value is a valid state."""
-        self._generator = generator
-        self._chance = generator.chance
-        self._settable = settable
+        self._generator, self._chance, self._settable = generator, generator.chance, settable
 
-    def mutate(self, node: Node, comparisons: Sequence[Comparison]) -> Node:
-        sites = list(self._sites(node, ()))
+    def mutate(self, recipe: Recipe, compared: Sequence[Operands]) -> Recipe:
+        sites = list(self._sites(recipe, ()))
         if not sites:
-            return node
+            return recipe
         path = self._chance.choice(sites)
-        if comparisons and self._chance.random() < 0.45:
-            return self._aim(node, sites, self._chance.choice(comparisons))
-        return replaced(node, path, self._changed(at(node, path)))
+        if compared and self._chance.random() < 0.45:
+            return self._aim(recipe, sites, self._chance.choice(compared))
+        return replaced(recipe, path, self._changed(at(recipe, path)))
 
-    def _sites(self, node: Node, path: Path) -> Iterator[Path]:
-        tag, _, children = node
-        if tag in ("list", "set", "frozenset") or _is_scalar(node):
+    def _sites(self, recipe: Recipe, path: Path) -> Iterator[Path]:
+        tag = recipe.tag
+        if tag in ("list", "set", "frozenset") or _is_scalar(recipe):
             yield path
-        for index, child in enumerate(children):
-            if tag == "then" and child[0] == "fill":
-                members = enumerate(zip(child[1], child[2][1:]), 1)
-                yield from (
-                    (*path, index, n)
-                    for n, (member, value) in members
-                    if member in self._settable and _is_scalar(value)
-                )
+        for index, child in enumerate(recipe.children):
+            if tag == "then" and child.tag == "fill":
+                for number, (member, value) in enumerate(child.members.items(), 1):
+                    if member in self._settable and _is_scalar(value):
+                        yield (*path, index, number)
             elif tag != "then" and not (tag == "dict" and index % 2 == 0):
                 yield from self._sites(child, (*path, index))
 
-    def _aim(self, node: Node, sites: list[Path], comparison: Comparison) -> Node:
-        """Move some part of the input by as much as the two sides of a comparison were apart."""
+    def _aim(self, recipe: Recipe, sites: list[Path], operands: Operands) -> Recipe:
+        """Move some part of the input by as much as the two operands of a comparison were apart.
+
+        If `f("abc")` compared 3 with 37, a number would grow by 34, and so would the length of a string or a list.
+        """
         chance = self._chance
-        seen, wanted = chance.sample(comparison, 2)
-        values = {path: found[1] for path in sites if (found := at(node, path))[0] == "const"}
+        seen, wanted = chance.sample(operands, 2)
+        parts = {path: at(recipe, path) for path in sites}
+        alike = {path: part.detail for path, part in parts.items() if type(part.detail) is type(seen)}
         if type(seen) in (str, bytes):
-            holders = [path for path, value in values.items() if type(value) is type(seen) and seen in value]
-            if not holders:
-                return node
-            path = chance.choice(holders)
-            value = values[path]
-            start = chance.choice((value.find(seen), value.rfind(seen)))
-            return replaced(node, path, const(value[:start] + wanted + value[start + len(seen) :]))
-        exact = [path for path, value in values.items() if type(value) is type(seen) and value == seen]
+            if not (holders := [path for path, value in alike.items() if seen in value]):
+                return recipe
+            text = alike[path := chance.choice(holders)]
+            start = chance.choice((text.find(seen), text.rfind(seen)))
+            return replaced(recipe, path, const(text[:start] + wanted + text[start + len(seen) :]))
+        exact = [path for path, value in alike.items() if value == seen]
         path = chance.choice(exact if exact and chance.random() < 0.6 else sites)
         gap = (wanted - seen) * (1 if path in exact else chance.choice((1, -1)))
-        tag, value, items = at(node, path)
-        if type(value) is float or not math.isfinite(gap):
-            return replaced(node, path, const(value + gap)) if type(value) is float else node
-        gap = round(gap) + chance.choice((0, 0, 0, 1, -1))
+        return replaced(recipe, path, self._moved(parts[path], gap, seen))
+
+    def _moved(self, part: Recipe, gap: Any, seen: float) -> Recipe:
+        tag, value, items = part
+        if type(value) is float:
+            return const(value + gap)
+        if not math.isfinite(gap):
+            return part
+        gap = round(gap) + self._chance.choice((0, 0, 0, 1, -1))
         if type(value) is int:
-            return replaced(node, path, const(value + gap))
+            return const(value + gap)
         whole = value if tag == "const" else items
         if type(value) is bool or not whole:
-            return node
-        if not 0 <= len(whole) + gap <= (_MOST_LENGTH if tag == "const" or len(whole) == seen else _SHORT):
-            return node
-        resized = (
-            (whole * _MOST_LENGTH)[: len(whole) + gap]
-            if chance.random() < 0.5
-            else (whole + whole[-1:] * gap)[: len(whole) + gap]
-        )
-        return replaced(node, path, const(resized) if tag == "const" else (tag, None, resized))
+            return part
+        length = len(whole) + gap
+        if not 0 <= length <= (_MOST_LENGTH if tag == "const" or len(whole) == seen else _SHORT):
+            return part
+        longer = whole * _MOST_LENGTH if self._chance.random() < 0.5 else whole + whole[-1:] * gap
+        return const(longer[:length]) if tag == "const" else part.with_children(longer[:length])
 
-    def _changed(self, node: Node) -> Node:
-        tag, value, items = node
-        chance, generator = self._chance, self._generator
-        if tag != "const":
-            return tag, None, self._rearranged(list(items))
+    def _changed(self, part: Recipe) -> Recipe:
+        value, chance = part.detail, self._chance
+        if part.tag != "const":
+            return part.with_children(self._rearranged(list(part.children)))
         if type(value) is bool:
             return const(not value)
         if type(value) is bytes:
             return const(self._edited(value.decode("latin-1")).encode("latin-1", errors="replace"))
         if chance.random() < 0.35:
-            return const(generator.scalar(type(value)))
+            return const(self._generator.scalar(type(value)))
         if type(value) is str:
             return const(self._edited(value))
-        nearby = chance.choice(
-            (value + 1, value - 1, value + 1, value - 1, value + 10, -value, value * 2, type(value)(0))
-        )
+        zero = type(value)(0)
+        nearby = chance.choice((value + 1, value - 1, value + 1, value - 1, value + 10, -value, value * 2, zero))
         return const(nearby if abs(nearby) < 2**200 else value)
 
-    def _rearranged(self, items: list[Node]) -> tuple[Node, ...]:
+    def _rearranged(self, items: list[Recipe]) -> list[Recipe]:
         chance, roll = self._chance, self._chance.random()
         if not items:
-            return ()
+            return items
         index = chance.randrange(len(items))
         if roll < 0.3:
             del items[index]
@@ -109,8 +107,8 @@ class Mutator:
         elif roll < 0.95:
             chance.shuffle(items)
         else:
-            items = items[:index]
-        return tuple(items)
+            del items[index:]
+        return items
 
     def _edited(self, text: str) -> str:
         chance, piece = self._chance, self._generator.piece()
@@ -129,5 +127,5 @@ class Mutator:
         return chance.choice(edits)[: max(len(text), _MOST_LENGTH)]
 
 
-def _is_scalar(node: Node) -> bool:
-    return node[0] == "const" and type(node[1]) in (bool, int, float, str, bytes)
+def _is_scalar(recipe: Recipe) -> bool:
+    return recipe.tag == "const" and type(recipe.detail) in (bool, int, float, str, bytes)

@@ -1,4 +1,4 @@
-"""Inputs as recipes: trees of plain data that either side can build, and that can be mutated, shrunk and printed.
+"""Describes inputs as recipes: trees of plain data that either side can build, and that can be varied and printed.
 
 | tag | detail | children |
 |---|---|---|
@@ -8,115 +8,179 @@
 | name | `module:qualname` | |
 | code | an expression | |
 | attribute | its name | the object |
-| call | a keyword or "" for each argument | the callee, then the arguments |
-| entry | the same, and the parameter that each fills | the same; this is the call under test |
+| call, entry | see `arguments` | the callee, then the arguments; an entry is a call of the function under test |
 | bind, ref | a number | for bind, the value that later refs stand for |
 | fill | attribute names | the object, then their values |
 | then | | the value, then what is done to it |
-| steps | | calls whose outcomes are observed one by one |
+| steps | | calls whose outcomes are observed one by one; a whole input, or "case", is one of these |
 | last | | the same, as one expression; only for printing |
 """
 
 from __future__ import annotations
 
-import importlib
-import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Union
 
-Node = tuple[str, Any, tuple[Any, ...]]
+from .reflection import is_slot, look_up
+
+Tag = Union[
+    Literal["const", "list", "tuple", "set", "frozenset", "dict", "name", "code", "attribute"],
+    Literal["call", "entry", "bind", "ref", "fill", "then", "steps", "last"],
+]
+# The index of the child to take at each level.
 Path = tuple[int, ...]
-COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+# The number that is bound to the object whose method is under test.
 RECEIVER = 0
+_COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 class UnfitError(Exception):
     """The recipe does not describe an input on this side."""
 
 
-def const(value: Any) -> Node:
-    return "const", value, ()
+class Argument(NamedTuple):
+    value: Recipe
+    # Empty if it is passed by position.
+    keyword: str = ""
+    # The parameter that it fills. Only an entry keeps this.
+    parameter: str = ""
 
 
-def name(label: str) -> Node:
-    return "name", label, ()
+class Recipe(NamedTuple):
+    tag: Tag
+    detail: Any = None
+    children: tuple[Recipe, ...] = ()
+
+    # The length of the repr serves as a recipe's size, which the names of the fields would distort.
+    __repr__ = tuple.__repr__
+
+    @property
+    def is_call(self) -> bool:
+        return self.tag in ("call", "entry")
+
+    @property
+    def target(self) -> Recipe:
+        """The callee of a call, the value of a bind, or the object of an attribute, a fill or a then."""
+        return self.children[0]
+
+    @property
+    def unbound(self) -> Recipe:
+        return self.target if self.tag == "bind" else self
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """For each argument of a call, its keyword or an empty string."""
+        return self.detail[0] if self.tag == "entry" else self.detail
+
+    @property
+    def arguments(self) -> list[Argument]:
+        names = self.detail if self.tag == "entry" else (self.detail,)
+        return list(map(Argument, self.children[1:], *names))
+
+    @property
+    def members(self) -> dict[str, Recipe]:
+        """The attributes that a fill sets."""
+        return dict(zip(self.detail, self.children[1:]))
+
+    @property
+    def is_member_access(self) -> bool:
+        """Whether it calls getattr or setattr, whose second argument is no input but the member's name."""
+        return (
+            self.is_call and self.target.detail in ("builtins:getattr", "builtins:setattr") and len(self.children) > 2
+        )
+
+    def with_children(self, children: Iterable[Recipe]) -> Recipe:
+        return Recipe(self.tag, self.detail, tuple(children))
+
+    def with_arguments(self, arguments: Sequence[Argument]) -> Recipe:
+        return (entry if self.tag == "entry" else call_with)(self.target, arguments)
 
 
-def attribute(holder: Node, member: str) -> Node:
-    return "attribute", member, (holder,)
+def const(value: Any) -> Recipe:
+    return Recipe("const", value)
 
 
-def call(callee: Node, *args: Node, **keywords: Node) -> Node:
-    return "call", ("",) * len(args) + tuple(keywords), (callee, *args, *keywords.values())
+def name(label: str) -> Recipe:
+    return Recipe("name", label)
 
 
-def steps(*calls: Node) -> Node:
-    return "steps", None, calls
+def code(expression: str) -> Recipe:
+    return Recipe("code", expression)
 
 
-def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
-    pending = [(path, node)]
+def attribute(holder: Recipe, member: str) -> Recipe:
+    return Recipe("attribute", member, (holder,))
+
+
+def bind(number: int, value: Recipe) -> Recipe:
+    return Recipe("bind", number, (value,))
+
+
+def ref(number: int) -> Recipe:
+    return Recipe("ref", number)
+
+
+def call(callee: Recipe, /, *args: Recipe, **keywords: Recipe) -> Recipe:
+    return Recipe("call", ("",) * len(args) + tuple(keywords), (callee, *args, *keywords.values()))
+
+
+def call_with(callee: Recipe, arguments: Sequence[Argument]) -> Recipe:
+    values, keywords, _ = zip(*arguments) if arguments else ((), (), ())
+    return Recipe("call", keywords, (callee, *values))
+
+
+def entry(callee: Recipe, arguments: Sequence[Argument]) -> Recipe:
+    values, keywords, parameters = zip(*arguments) if arguments else ((), (), ())
+    return Recipe("entry", (keywords, parameters), (callee, *values))
+
+
+def steps(*calls: Recipe) -> Recipe:
+    return Recipe("steps", None, calls)
+
+
+def walk(recipe: Recipe) -> list[Recipe]:
+    """The recipe and all its parts, each before its own parts."""
+    found, pending = [], [recipe]
     while pending:
-        path, node = pending.pop()
-        yield path, node
-        pending += [((*path, index), child) for index, child in reversed(list(enumerate(node[2])))]
-
-
-def at(node: Node, path: Path) -> Node:
-    for index in path:
-        node = node[2][index]
-    return node
-
-
-def replaced(node: Node, path: Path, new: Node) -> Node:
-    if not path:
-        return new
-    tag, detail, children = node
-    index = path[0]
-    return tag, detail, (*children[:index], replaced(children[index], path[1:], new), *children[index + 1 :])
-
-
-def rewritten(node: Node, rewrite: Callable[[Node], Node]) -> Node:
-    return rewrite((node[0], node[1], tuple(rewritten(child, rewrite) for child in node[2])))
-
-
-def keeping(node: Node, kept: Iterable[int]) -> Node:
-    """A call with only some of its arguments."""
-    tag, detail, children = node
-    kept = list(kept)
-    pick = lambda items: tuple(items[index] for index in kept)  # noqa: E731
-    detail = (pick(detail[0]), pick(detail[1])) if tag == "entry" else pick(detail)
-    return tag, detail, (children[0], *pick(children[1:]))
-
-
-def labels_of(node: Node) -> tuple[str, ...]:
-    return node[1][0] if node[0] == "entry" else node[1]
-
-
-def is_member_access(node: Node) -> bool:
-    """A call of getattr or setattr, whose second argument is no input but the member's name."""
-    return (
-        node[0] in ("call", "entry") and node[2][0][1] in ("builtins:getattr", "builtins:setattr") and len(node[2]) > 2
-    )
-
-
-def look_up(label: str) -> Any:
-    module, _, qualname = label.partition(":")
-    found: Any = importlib.import_module(module)
-    for part in filter(None, qualname.split(".")):
-        found = getattr(found, part)
+        found.append(part := pending.pop())
+        pending += reversed(part.children)
     return found
 
 
+def at(recipe: Recipe, path: Path) -> Recipe:
+    for index in path:
+        recipe = recipe.children[index]
+    return recipe
+
+
+def replaced(recipe: Recipe, path: Path, new: Recipe) -> Recipe:
+    if not path:
+        return new
+    children = list(recipe.children)
+    children[path[0]] = replaced(children[path[0]], path[1:], new)
+    return recipe.with_children(children)
+
+
+def rewritten(recipe: Recipe, rewrite: Callable[[Recipe], Recipe]) -> Recipe:
+    """Apply `rewrite` to every part, from the leaves up."""
+    return rewrite(recipe.with_children(rewritten(c, rewrite) for c in recipe.children) if recipe.children else recipe)
+
+
+def substituted(recipe: Recipe, old: Recipe, new: Recipe) -> Recipe:
+    return rewritten(recipe, lambda part: new if part == old else part)
+
+
 class Builder:
-    def __init__(self, namespace: Mapping[str, Any], reshaped: Iterable[str]) -> None:
-        """The state of a `reshaped` class's instances on one side means nothing on the other."""
+    """Makes the values that recipes describe, in a module's namespace."""
+
+    def __init__(self, namespace: Mapping[str, Any], reshaped: Iterable[str] = ()) -> None:
+        """It refuses to fill in a `reshaped` class, whose recorded state from one side means nothing on the other."""
         self.namespace = namespace
         self._reshaped = set(reshaped)
         self.bound: dict[int, Any] = {}
 
-    def build(self, node: Node) -> Any:
-        tag, detail, children = node
+    def build(self, recipe: Recipe) -> Any:
+        tag, detail, children = recipe
         if tag == "const":
             return detail
         if tag == "name":
@@ -126,14 +190,14 @@ class Builder:
         if tag == "ref":
             return self.bound[detail]
         values = [self.build(child) for child in children]
-        if tag in COLLECTIONS:
-            return COLLECTIONS[tag](values)
+        if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](values)
         if tag == "dict":
             return dict(zip(values[::2], values[1::2]))
         if tag == "attribute":
             return getattr(values[0], detail)
-        if tag in ("call", "entry"):
-            return apply(node, values)
+        if recipe.is_call:
+            return apply(values[0], recipe.keywords, values[1:])
         if tag == "bind":
             self.bound[detail] = values[0]
         elif tag == "fill":
@@ -150,12 +214,6 @@ class Builder:
                 object.__getattribute__(instance, "__dict__")[member] = value
 
 
-def apply(node: Node, values: list[Any]) -> Any:
-    pairs = list(zip(labels_of(node), values[1:]))
-    return values[0](
-        *[value for label, value in pairs if not label], **{label: value for label, value in pairs if label}
-    )
-
-
-def is_slot(kind: type, member: str) -> bool:
-    return any(isinstance(vars(base).get(member), types.MemberDescriptorType) for base in kind.__mro__)
+def apply(function: Any, keywords: Sequence[str], values: Sequence[Any]) -> Any:
+    pairs = list(zip(keywords, values))
+    return function(*[value for word, value in pairs if not word], **{word: value for word, value in pairs if word})

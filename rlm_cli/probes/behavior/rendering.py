@@ -1,18 +1,16 @@
-"""Shapes as text for people."""
+"""Writes shapes as text for people."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
-if TYPE_CHECKING:
-    from .shapes import Shape
+from .shapes import CONTENT, SCALARS, Shape, row_of
 
+# A value that is no longer than this is shown whole.
+SHORT = 60
 _MOST_DEPTH = 6
-_SHORT = 60
-_SCALARS = ("str", "int", "bool", "float", "bytes")
-_COLLECTIONS = ("list", "tuple", "dict", "set", "frozenset")
+_BRACKETS = {"list": "[]", "tuple": "()", "dict": "{}", "set": "{}"}
 
 
 def render(shape: Shape, row: int = 0, width: int = 200) -> str:
@@ -25,45 +23,42 @@ def render(shape: Shape, row: int = 0, width: int = 200) -> str:
 
 
 def render_apart(old: Shape, a: int, new: Shape, b: int) -> tuple[str, str]:
-    """Two values that differ. Of long ones, what they have in common is left out."""
+    """Write row `a` of `old` and row `b` of `new`. If they are long, what they have in common is left out."""
     whole = render(old, a), render(new, b)
-    tag = old[a][0]
-    if max(map(len, whole)) <= _SHORT or tag != new[b][0]:
+    old_row, new_row = row_of(old, a), row_of(new, b)
+    tag = old_row.tag
+    if max(map(len, whole)) <= SHORT or tag != new_row.tag:
         return whole
     if tag == "str":
-        return texts_apart(old[a][1], new[b][1])
-    if tag not in ("list", "tuple", "dict", "set"):
+        return texts_apart(old_row.label, new_row.label)
+    if tag not in _BRACKETS:
         return whole
     parts = _items(old, a), _items(new, b)
     own = [[item for item in mine if item not in others] for mine, others in zip(parts, map(set, parts[::-1]))]
     if not any(own):
         return whole
-    start, end = {"list": "[]", "tuple": "()"}.get(tag, "{}")
+    start, end = _BRACKETS[tag]
     before, after = (start + ", ".join([*items[:3], "..."]) + end for items in own)
     return before, after
 
 
 def _items(shape: Shape, row: int) -> list[str]:
     tag, _, keys, children = shape[row]
-    texts = [render(shape, child, _SHORT) for child in children]
+    texts = [render(shape, child, SHORT) for child in children]
     return [f"{key}: {text}" for key, text in zip(keys or (), texts)] if tag == "dict" else list(keys or texts)
 
 
 def texts_apart(old: str, new: str) -> tuple[str, str]:
-    first = next((index for index, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new)))
-    start = max(0, first - _SHORT // 4)
+    """Quote two texts from shortly before the place where they first differ."""
+    start = max(0, first_difference(old, new) - SHORT // 4)
     before, after = (
-        f"{'...' * bool(start)}{text[start:][:_SHORT]!r}{'...' * (len(text) > start + _SHORT)}" for text in (old, new)
+        f"{'...' * bool(start)}{text[start:][:SHORT]!r}{'...' * (len(text) > start + SHORT)}" for text in (old, new)
     )
     return before, after
 
 
-def is_plain(shape: Shape) -> bool:
-    """Whether it is made of nothing but what literals can write."""
-    return all(
-        tag in _SCALARS or (tag in _COLLECTIONS and label in _COLLECTIONS) or (tag, label) == ("repr", "None")
-        for tag, label, _, _ in shape
-    )
+def first_difference(old: Sequence[str], new: Sequence[str]) -> int:
+    return next((index for index, (a, b) in enumerate(zip(old, new)) if a != b), min(len(old), len(new)))
 
 
 def short_name(label: str) -> str:
@@ -79,7 +74,7 @@ def _pieces(shape: Shape, row: int, depth: int) -> Iterator[str]:
         yield f"float('{label}')"
     elif tag == "int" and label.bit_length() > 2000:
         yield hex(label)
-    elif tag in _SCALARS:
+    elif tag in SCALARS:
         yield repr(label)
     elif tag in ("repr", "pattern"):
         yield label
@@ -92,8 +87,8 @@ def _pieces(shape: Shape, row: int, depth: int) -> Iterator[str]:
         start, end = _brackets(tag, label, len(children))
         yield start
         for index, child in enumerate(children):
-            key = keys[index] if keys else "(content)"
-            yield (", " if index else "") + ("" if key == "(content)" else key + (": " if tag == "dict" else "="))
+            key = keys[index] if keys else CONTENT
+            yield (", " if index else "") + ("" if key == CONTENT else key + (": " if tag == "dict" else "="))
             yield from _pieces(shape, child, depth + 1)
         yield end
 
@@ -104,7 +99,7 @@ def _brackets(tag: str, label: str, size: int) -> tuple[str, str]:
     if tag == "iterator":
         end = f"raises {short_name(label)}" if label.startswith("raises") else label
         return "<iterator: ", (f"{', ' if size else ''}{end}>" if end else ">" if size else "empty>")
-    start, end = {"list": "[]", "tuple": "()", "dict": "{}"}[tag]
+    start, end = _BRACKETS[tag]
     if tag == "tuple" and size == 1:
         end = ",)"
     return (start, end) if label == tag else (f"{label}({start}", f"{end})")

@@ -1,4 +1,4 @@
-"""Keeping generated inputs from doing harm. An audit hook stops each attempt and notes it; the kernel backs it up."""
+"""Keeps generated inputs from doing harm. An audit hook stops each attempt and notes it; the kernel backs it up."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from .limits import limit_files, limit_memory
+from .side_messages import BlockedAttempt
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # What each event would do, and which of its arguments says to what.
@@ -35,30 +36,35 @@ _CHANGES_FILES = {
 
 
 class Blocked(BaseException):
-    """Not an OSError, so that the function stops here instead of handling a failure that only the sandbox caused."""
+    """The sandbox stopped an attempt. It is no OSError, so that the function does not handle it and go on."""
 
 
 class Sandbox:
     def __init__(self, home: str) -> None:
         self.home = os.path.realpath(home)
         # Modules try things when they are imported, and cope with being refused.
-        self.is_importing = True
+        self._is_importing = True
         self.may_fork = False
-        self.attempts: list[tuple[str, str]] = []
+        self.attempts: list[BlockedAttempt] = []
         self.has_written = False
         limit_memory()
         limit_files()
         try:
             from . import kernel
 
-            self.kernel = kernel.confine(self.home)
-            self.forbid_forks = kernel.forbid_forks
-        except (ImportError, OSError, AttributeError):  # A Python without ctypes.
-            self.kernel = []
-            self.forbid_forks = lambda: None
+            self._kernel_layers = kernel.confine(self.home)
+            self._forbid_forks = kernel.forbid_forks
+        except (ImportError, OSError, AttributeError):  # This Python has no ctypes.
+            self._kernel_layers = []
+            self._forbid_forks = lambda: None
         # multiprocessing goes straight to this, which raises no audit event.
         _posixsubprocess.fork_exec = lambda *_: self._block("start a process", "")
         sys.addaudithook(self._audit)
+
+    def finish_importing(self) -> None:
+        """From now on, an attempt stops the call instead of failing, and nothing may fork."""
+        self.may_fork = self._is_importing = False
+        self._forbid_forks()
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event in _CHANGES_FILES:
@@ -68,7 +74,7 @@ class Sandbox:
             self._block(action, "" if index is None else _words(args[index]))
         elif event == "socket.__new__" and not _is_for_a_pair():
             self._block("open a socket", "")
-        elif event == "ctypes.dlsym" and not self.kernel and not self.is_importing:
+        elif event == "ctypes.dlsym" and not self._kernel_layers and not self._is_importing:
             self._block("call native code", "")
 
     def _check_files(self, event: str, args: tuple[Any, ...]) -> None:
@@ -87,14 +93,14 @@ class Sandbox:
                 self._block(action, real)
 
     def _block(self, action: str, target: str) -> None:
-        if self.is_importing:
+        if self._is_importing:
             raise PermissionError(f"rlm does not let it {action} {target}".rstrip())
-        self.attempts.append((action, target))
+        self.attempts.append(BlockedAttempt(action, target))
         raise Blocked
 
 
 def _is_harmless(event: str, action: str, path: str) -> bool:
-    """It would fail or change nothing, and the function should see that as it is."""
+    """Whether the action would fail or change nothing, so that the function can be left to see that."""
     if event == "os.mkdir":
         return os.path.lexists(path)
     return not os.path.lexists(path) if action == "delete" else event == "open" and path == os.devnull
@@ -107,7 +113,7 @@ def _place(path: Any, folder: int | None) -> str:
 
 
 def _is_for_a_pair() -> bool:
-    """Every event loop wakes itself through a pair of sockets that leads nowhere else."""
+    """Whether the socket is one of a pair, which leads nowhere else and which every event loop needs."""
     caller = sys._getframe(2).f_back
     return caller is not None and caller.f_code.co_name == "socketpair"
 

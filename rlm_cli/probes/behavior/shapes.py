@@ -1,254 +1,68 @@
-"""A value as a table of plain data, so that two processes can compare it by structure.
+"""A shape is a value as a table of plain data, so that two processes can compare it by structure.
 
-A row is (tag, label, keys, children); children are row numbers. The table is filled breadth first, so when it is
-full what is missing is the far end.
+Row 0 is the whole value, and children are row numbers. So `{"a": [1]}` is:
+
+    0  ("dict", "dict", ("'a'",), (1,))
+    1  ("list", "list", None, (2,))
+    2  ("int", 1, None, ())
+
+Thousands of rows cross a pipe for each input, so they are stored as plain tuples. `row_of` gives their fields names.
 """
 
 from __future__ import annotations
 
-import contextlib
-import enum
-import io
-import re
-import sys
-import types
-import typing
-import zlib
-from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Optional
+import pickle
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Optional
 
-from .rendering import render
-
-Row = tuple[str, Any, Optional[tuple[Any, ...]], tuple[int, ...]]
-Shape = list[Row]
-CUT: Row = ("cut", "", None, ())
+PlainRow = tuple[str, Any, Optional[tuple[str, ...]], tuple[int, ...]]
+Shape = Sequence[PlainRow]
+# Stands for what did not fit in the table.
+CUT: PlainRow = ("cut", "", None, ())
+# How many items of an iterator are read.
 MOST_ITEMS = 60
-
-_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}|(?<=id=')\d{9,}")
-_TRACEBACK = re.compile(r'(File "<[^"]*", line )\d+')
-_SEQUENCES = {list: "list", tuple: "tuple", deque: "list", bytearray: "list"}
-_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
-# Their repr says all about them, and making it changes nothing.
-_TOLD_BY_REPR = ("datetime", "decimal", "fractions", "uuid", "pathlib", "ipaddress", "array", "time", "zoneinfo")
-_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType)
-_MOST_TEXT = 100_000
+# The key of the list, dict or other built-in value that an instance of a subclass also is.
+CONTENT = "(content)"
+SCALARS = ("str", "int", "bool", "float", "bytes")
+_LITERAL_COLLECTIONS = ("list", "tuple", "dict", "set", "frozenset")
 
 
-class Shaper:
-    def __init__(self, root: str, masks: Sequence[Sequence[str]], most_rows: int) -> None:
-        """`masks` are paths that differ between the sides, each with what to write instead."""
-        self._root = root
-        self._masks = masks
-        self._most_rows = most_rows
-        self._keys_deep = 0
-        self.keeps_order = False
-        # Set when a value holds what a shape does not show: a closure, or a library's private state.
-        self.has_left_out = False
-        self._own: dict[type, bool] = {}
-
-    def text(self, text: str) -> str:
-        for path, instead in self._masks:
-            text = text.replace(path, instead)
-        return _TRACEBACK.sub(r"\1?", _ADDRESS.sub("0x...", text)) if "0x" in text or "<" in text else text
-
-    def shape(self, value: Any, runs_code: bool = False, most_rows: int = 0) -> Shape:
-        """Only with `runs_code` are iterators consumed and foreign objects asked about themselves."""
-        values, numbers = [value], {id(value): 0}
-        rows: Shape = []
-        most, is_cut = most_rows or self._most_rows, False
-
-        def number(child: Any) -> int:
-            if id(child) not in numbers:
-                numbers[id(child)] = len(values)
-                values.append(child)
-            return numbers[id(child)]
-
-        for current in values:
-            if type(current) is str:
-                rows.append(("str", _bounded(self.text(current)), None, ()))
-            elif leaf := _leaf(current):
-                rows.append(leaf)
-            elif len(values) > most:
-                rows.append(CUT)
-            else:
-                try:
-                    tag, label, keys, children = self._open(current, runs_code)
-                    rows.append((tag, label, keys and tuple(keys[:most]), tuple(map(number, children[:most]))))
-                    is_cut |= len(children) > most or len(keys or ()) > most
-                except Exception:
-                    rows.append(("opaque", name_of(type(current)), None, ()))
-        return [*rows, CUT] if is_cut else rows
-
-    def _open(self, value: Any, runs_code: bool) -> tuple[str, Any, Any, Sequence[Any]]:
-        kind = type(value)
-        if kind in _SEQUENCES or kind in _VIEWS:
-            limit = f"[maxlen={value.maxlen}]" if kind is deque and value.maxlen is not None else ""
-            return _SEQUENCES.get(kind, "list"), kind.__name__ + limit, None, list(value)
-        if kind in (dict, types.MappingProxyType):
-            return ("dict", kind.__name__, *self._by_key(value))
-        if kind in (set, frozenset):
-            return "set", kind.__name__, sorted(map(self._key, value)), []
-        if kind.__name__ in ("GenericAlias", "UnionType", "Union") or (
-            kind.__module__ == "typing" and "Alias" in kind.__name__
-        ):
-            return "repr", _alias(value), None, []
-        if issubclass(kind, (type, types.ModuleType)):
-            return "name", name_of(value), None, []
-        if issubclass(kind, _FUNCTIONS):
-            self.has_left_out |= "<" in value.__qualname__
-            return "function", name_of(value) if "<" not in value.__qualname__ else "", None, []
-        if issubclass(kind, enum.Enum):
-            return "name", f"{name_of(kind)}.{value._name_ or value._value_}", None, []
-        if kind is re.Pattern:
-            return "pattern", f"re.compile({value.pattern!r}, {value.flags})", None, []
-        if kind is re.Match:
-            return "object", "re:Match", ("span()", "groups()"), [value.span(), value.groups()]
-        if issubclass(kind, io.IOBase):
-            return "object", "io:stream", ("getvalue()",), [_written(value)]
-        if kind.__module__.partition(".")[0] in _TOLD_BY_REPR or kind in (range, slice):
-            return "repr", self.text(repr(value)), None, []
-        if kind.__module__ == "numpy" and hasattr(kind, "tolist"):
-            return "object", name_of(kind), ("dtype.name", "tolist()"), [value.dtype.name, value.tolist()]
-        if issubclass(kind, Iterator) and not self._is_own(kind):
-            return _drained(value) if runs_code else ("iterator", "unread", None, [])
-        return self._object(value, runs_code)
-
-    def _object(self, value: Any, runs_code: bool) -> tuple[str, Any, Any, Sequence[Any]]:
-        kind = type(value)
-        parts = attributes_of(value)
-        if any(base.__module__ == "logging" for base in kind.__mro__) and "name" in parts:
-            parts = {"name": parts["name"]}
-        base = next(
-            (base for base in (dict, *_SEQUENCES, set, frozenset, str, bytes, int, float) if issubclass(kind, base)),
-            None,
-        )
-        if self._keys_deep or not (self._is_own(kind) or kind.__module__.startswith("unittest.mock")):
-            # What a library keeps to itself is often a cache.
-            self.has_left_out |= not self._keys_deep and any(name.startswith("_") for name in parts)
-            parts = {name: part for name, part in parts.items() if not name.startswith("_")}
-            is_told = kind.__repr__ is not object.__repr__ and not issubclass(kind, BaseException)
-            if runs_code and is_told and base is None and kind is not types.SimpleNamespace:
-                parts["__repr__()"] = repr(value)
-        if isinstance(value, defaultdict):
-            parts["default_factory"] = value.default_factory
-        if base:
-            parts["(content)"] = _content(value, base)
-        names = sorted(name for name in parts if name != "__orig_class__")
-        return "object", name_of(kind), names, [parts[name] for name in names]
-
-    def _by_key(self, mapping: Mapping[Any, Any]) -> tuple[list[str], list[Any]]:
-        pairs = [(self._key(key), value) for key, value in list(mapping.items())]
-        pairs = pairs if self.keeps_order else sorted(pairs, key=lambda pair: pair[0])
-        return [key for key, _ in pairs], [value for _, value in pairs]
-
-    def _key(self, value: Any) -> str:
-        """Keys are compared as text, so they leave out what may be laid out differently: private state."""
-        if type(value) in (str, int):
-            return self.text(repr(value))
-        if self._keys_deep > 1:
-            return type(value).__name__
-        self._keys_deep += 1
-        try:
-            return render(self.shape(value, most_rows=20), width=300)
-        finally:
-            self._keys_deep -= 1
-
-    def _is_own(self, kind: type) -> bool:
-        """Whether the class or one of its bases is the project's."""
-        if kind not in self._own:
-            files = (getattr(sys.modules.get(base.__module__), "__file__", None) for base in kind.__mro__)
-            self._own[kind] = any(file and file.startswith(self._root) for file in files)
-        return self._own[kind]
+class Row(NamedTuple):
+    # A scalar's type, or list, tuple, dict, set, iterator, object, repr, pattern, name, function, opaque or cut.
+    tag: str
+    # A scalar's value, the text of a repr or pattern, how an iterator ended, or else the name of the type or thing.
+    label: Any
+    # As text: a dict's keys, a set's members or an object's attributes.
+    keys: tuple[str, ...] | None
+    children: tuple[int, ...]
 
 
-def name_of(thing: Any) -> str:
-    if isinstance(thing, types.ModuleType):
-        return f"{thing.__name__}:"
-    return f"{getattr(thing, '__module__', None) or 'builtins'}:{thing.__qualname__}"
-
-
-def attributes_of(value: Any) -> dict[str, Any]:
-    """Read without running any of the class's code."""
-    found = {}
-    with contextlib.suppress(AttributeError, TypeError):
-        found.update(object.__getattribute__(value, "__dict__"))
-    for base in type(value).__mro__:
-        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
-            with contextlib.suppress(AttributeError):
-                if isinstance(slot, types.MemberDescriptorType):
-                    found[name] = slot.__get__(value)
-    return {name: part for name, part in found.items() if isinstance(name, str)}
+def row_of(shape: Shape, number: int = 0) -> Row:
+    return Row(*(shape[number] if shape else CUT))
 
 
 def is_whole(shape: Shape) -> bool:
-    return not any(row[0] == "cut" or row[:2] == ("iterator", "...") for row in shape)
+    return not any(tag == "cut" or (tag == "iterator" and label == "...") for tag, label, _, _ in shape)
 
 
 def is_immutable(shape: Shape) -> bool:
-    """Whether no code can tell it from another value of the same shape."""
-    scalars = ("str", "int", "bool", "float", "bytes", "repr", "pattern", "name", "tuple")
-    return all(row[0] in scalars for row in shape)
+    """Whether no code can tell the value from another one of the same shape."""
+    return all(tag in (*SCALARS, "repr", "pattern", "name", "tuple") for tag, _, _, _ in shape)
 
 
-def _bounded(text: Any) -> Any:
-    """Of a very long str or bytes, the start and a checksum of the whole."""
-    if len(text) <= _MOST_TEXT:
-        return text
-    if isinstance(text, bytes):
-        return b"%s... %08x" % (text[:_MOST_TEXT], zlib.crc32(text))
-    return f"{text[:_MOST_TEXT]}... {zlib.crc32(text.encode(errors='replace')):08x}"
+def is_literal(shape: Shape) -> bool:
+    """Whether the value is made of nothing but what literals can write."""
+    return all(
+        tag in SCALARS
+        or (tag, label) == ("repr", "None")
+        or (tag in _LITERAL_COLLECTIONS and label in _LITERAL_COLLECTIONS)
+        for tag, label, _, _ in shape
+    )
 
 
-def _leaf(value: Any) -> Row | None:
-    kind = type(value)
-    if kind is float:
-        return "float", value + 0.0 if value == value else "nan", None, ()
-    if kind is int or kind is bool or kind is bytes:
-        return kind.__name__, _bounded(value) if kind is bytes else value, None, ()
-    if value is None or value is Ellipsis or value is NotImplemented or kind is complex:
-        return "repr", repr(value), None, ()
-    return None
+def packed(shape: Shape) -> bytes:
+    return pickle.dumps(shape, 4)
 
 
-def _alias(hint: Any) -> str:
-    """The same for `Optional[List[int]]` as for `list[int] | None`."""
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin is None:
-        return (
-            f"[{', '.join(map(_alias, hint))}]"
-            if isinstance(hint, list)
-            else getattr(hint, "__name__", repr(hint)).replace("NoneType", "None")
-        )
-    label = getattr(origin, "_name", None) or origin.__name__
-    return " | ".join(sorted(map(_alias, parts))) if "Union" in label else f"{label}[{', '.join(map(_alias, parts))}]"
-
-
-def _content(value: Any, base: type[Any]) -> Any:
-    if base is dict:
-        return list(OrderedDict.items(value)) if isinstance(value, OrderedDict) else dict(dict.items(value))
-    if base in (str, bytes, int, float):
-        return base.__getnewargs__(value)[0]
-    return base(base.__iter__(value))
-
-
-def _written(stream: Any) -> Any:
-    inner = stream.buffer if isinstance(stream, io.TextIOWrapper) else stream
-    for kind in (io.StringIO, io.BytesIO):
-        if isinstance(inner, kind):
-            return kind.getvalue(inner)  # pyright: ignore[reportArgumentType]
-    return None
-
-
-def _drained(iterator: Iterator[Any]) -> tuple[str, str, None, list[Any]]:
-    items: list[Any] = []
-    try:
-        while len(items) < MOST_ITEMS:
-            items.append(next(iterator))
-    except StopIteration:
-        return "iterator", "", None, items
-    except (MemoryError, RecursionError):
-        raise
-    except Exception as error:
-        return "iterator", f"raises {name_of(type(error))}", None, items
-    return "iterator", "...", None, items
+def unpacked(data: bytes) -> Shape:
+    return pickle.loads(data)

@@ -1,4 +1,16 @@
-"""Making a witness as small as it will go."""
+"""Makes an input that shows a difference as small as it will go.
+
+The parts of the input are visited from the outside in. Each is offered smaller versions of itself, boldest first, and
+the first one with which the difference still shows is kept. This repeats until a whole pass keeps nothing.
+
+Say that the versions differ whenever an item is above 9, and the search found `f([3, 40, 7], verbose=True)`:
+
+    f([3, 40, 7])    the argument `verbose` is dropped
+    f([40, 7])       dropping all three items shows nothing, but dropping the first does
+    f([40])
+    f([20])          0, 1, 2 and -1 show nothing, but half the value does
+    f([10])          5, 8 and 9 show nothing, so this is the witness
+"""
 
 from __future__ import annotations
 
@@ -7,19 +19,20 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from .recipes import Node, Path, call, const, is_member_access, keeping, labels_of, replaced, walk
+from .recipes import Path, Recipe, bind, call, const, replaced, walk
+
+# Gives the names of the parameters of the class with a label.
+ParametersOf = Callable[[str], Collection[str]]
 
 
-def shrink(
-    case: Node, still_shows: Callable[[Node], bool], parameters_of: Callable[[str], Collection[str]], seconds: float
-) -> Node:
+def shrink(case: Recipe, still_shows: Callable[[Recipe], bool], parameters_of: ParametersOf, seconds: float) -> Recipe:
     deadline, tried = time.monotonic() + seconds, {repr(case)}
     has_shrunk = True
     while has_shrunk:
         has_shrunk, index = False, 0
         while index < len(sites := list(_sites(case, ()))):
-            path, node = sites[index]
-            for smaller in _constructed(node, parameters_of) if node[0] == "then" else _smaller(node):
+            path, part = sites[index]
+            for smaller in _constructed(part, parameters_of) if part.tag == "then" else _smaller(part):
                 candidate = replaced(case, path, smaller)
                 if time.monotonic() > deadline:
                     return case
@@ -31,47 +44,51 @@ def shrink(
     return case
 
 
-def _sites(node: Node, path: Path) -> Iterator[tuple[Path, Node]]:
-    """An object's recorded state stays whole: a smaller one might be a state that it cannot be in."""
-    yield path, node
-    for index, child in enumerate(node[2] if node[0] != "then" else ()):
-        if not (index == 2 and is_member_access(node)):
+def _sites(recipe: Recipe, path: Path) -> Iterator[tuple[Path, Recipe]]:
+    """The parts that may shrink. An object's recorded state stays whole, since a smaller one may be impossible."""
+    yield path, recipe
+    for index, child in enumerate(recipe.children if recipe.tag != "then" else ()):
+        if not (index == 2 and recipe.is_member_access):
             yield from _sites(child, (*path, index))
 
 
-def _constructed(node: Node, parameters_of: Callable[[str], Collection[str]]) -> Iterator[Node]:
-    """In place of an object's recorded state, a call of its class with the parts that the constructor takes."""
-    (tag, number, made), fill = node[2][0], node[2][1]
-    if tag != "bind" or made[0][0] != "call" or fill[0] != "fill" or made[0][2][-1][0] != "name":
+def _constructed(recorded: Recipe, parameters_of: ParametersOf) -> Iterator[Recipe]:
+    """In place of `object.__new__(C)` and its recorded state, calls of C with the parts that its constructor takes."""
+    bound, fill = recorded.children[:2]
+    if bound.tag != "bind" or bound.target.tag != "call" or fill.tag != "fill":
         return
-    kind = made[0][2][-1]
-    taken = parameters_of(kind[1])
-    parts = {member.lstrip("_"): value for member, value in zip(fill[1], fill[2][1:]) if member.lstrip("_") in taken}
-    unshared = {member: value for member, value in parts.items() if all(part[0] != "ref" for _, part in walk(value))}
-    plain = {member: value for member, value in parts.items() if value[0] == "const"}
-    yield from (("bind", number, (call(kind, **keywords),)) for keywords in ({}, plain, unshared, parts))
+    kind = bound.target.children[-1]
+    if kind.tag != "name":
+        return
+    taken = parameters_of(kind.detail)
+    parts = {member.lstrip("_"): value for member, value in fill.members.items() if member.lstrip("_") in taken}
+    unshared = {member: value for member, value in parts.items() if all(part.tag != "ref" for part in walk(value))}
+    plain = {member: value for member, value in parts.items() if value.tag == "const"}
+    yield from (bind(bound.detail, call(kind, **keywords)) for keywords in ({}, plain, unshared, parts))
 
 
-def _smaller(node: Node) -> Iterator[Node]:
-    tag, detail, children = node
+def _smaller(recipe: Recipe) -> Iterator[Recipe]:
+    tag, detail, children = recipe
     if tag == "const":
         yield from map(const, _simpler(detail))
     elif tag in ("list", "set", "frozenset", "steps"):
-        yield from ((tag, detail, rest) for rest in _shorter(children) if rest or tag != "steps")
+        yield from (recipe.with_children(rest) for rest in _shorter(children) if rest or tag != "steps")
     elif tag == "dict":
         pairs = tuple(zip(children[::2], children[1::2]))
-        yield from ((tag, detail, tuple(part for pair in rest for part in pair)) for rest in _shorter(pairs))
-    elif tag in ("call", "entry") and children[0][1] != "types:SimpleNamespace":
-        labels = labels_of(node)
-        if sum(map(bool, labels)) > 2:
-            yield keeping(node, (index for index, label in enumerate(labels) if not label))
-        for index, label in enumerate(labels):
-            # Without one in the middle, the others would fill the wrong parameters.
-            if label or "" not in labels[index + 1 :]:
-                yield keeping(node, (other for other in range(len(labels)) if other != index))
+        yield from (recipe.with_children(part for pair in rest for part in pair) for rest in _shorter(pairs))
+    elif recipe.is_call and recipe.target.detail != "types:SimpleNamespace":
+        arguments = recipe.arguments
+        positional = [argument for argument in arguments if not argument.keyword]
+        if len(arguments) - len(positional) > 2:
+            yield recipe.with_arguments(positional)
+        for index, argument in enumerate(arguments):
+            # Without a positional argument in the middle, the later ones would fill the wrong parameters.
+            if argument.keyword or all(later.keyword for later in arguments[index + 1 :]):
+                yield recipe.with_arguments(arguments[:index] + arguments[index + 1 :])
 
 
 def _shorter(whole: Any) -> Iterator[Any]:
+    """The sequence without all of its items, then without each half, each quarter and so on."""
     size = len(whole)
     while size:
         yield from (whole[:start] + whole[start + size :] for start in range(0, len(whole), size))
@@ -79,8 +96,8 @@ def _shorter(whole: Any) -> Iterator[Any]:
 
 
 def _simpler(value: Any) -> Iterator[Any]:
-    if type(value) is bool:
-        yield from [False] if value else []
+    if value is True:
+        yield False
     elif type(value) is int:
         yield from (small for small in (0, 1, 2, -1, -value) if (abs(small), small < 0) < (abs(value), value < 0))
         step = abs(value) // 2
@@ -89,9 +106,8 @@ def _simpler(value: Any) -> Iterator[Any]:
             step //= 2
     elif type(value) is float:
         rounded = [round(value, digits) for digits in range(3)] if math.isfinite(value) else []
-        yield from (
-            plain for plain in (0.0, 1.0, *rounded) if (len(repr(plain)), abs(plain)) < (len(repr(value)), abs(value))
-        )
+        size = len(repr(value)), abs(value)
+        yield from (plain for plain in (0.0, 1.0, *rounded) if (len(repr(plain)), abs(plain)) < size)
     elif type(value) in (str, bytes):
         yield from _shorter(value)
         if type(value) is str and len(value) < 12:

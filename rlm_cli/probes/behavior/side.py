@@ -1,81 +1,73 @@
-"""One side's server. It loads the project once, inside the sandbox, and forks a runner whenever one is wanted.
+"""A side is the process that runs one version. It loads the project once, in the sandbox, and forks runners.
 
-A runner that hangs, crashes or spoils its state is simply replaced.
+A runner answers the explorer's requests about one job. One that hangs, crashes or spoils its state is simply replaced.
 """
 
 from __future__ import annotations
 
+import functools
 import gc
 import inspect
 import os
 import sys
 import types
-from collections.abc import Callable
-from typing import Any
 
 from ..channel import Channel
 from ..forking import Fork
 from . import instrument, subjects
-from .fake_clock import Steady
-from .observation import Observer
-from .recipes import look_up
+from . import side_messages as messages
+from .fake_clock import FakeClock
+from .observer import Observer
+from .reflection import look_up
 from .sandbox import Sandbox
-from .spelling import Speller
+from .spelling import spell
 
 
-def main() -> None:
-    channel = Channel.take_over_standard_streams()
-    plan = channel.receive()
-    tracker = instrument.Tracker()
-    instrument.install(tracker, plan["root"], plan["targets"])
-    steady = Steady()
-    sys.dont_write_bytecode = True
-    sandbox = Sandbox(plan["home"])
-    while True:
-        job, place = channel.receive()
-        try:
-            steady.reset()
-            module = subjects.load(place, plan["root"])
-        except BaseException as error:
-            channel.send(("refused", f"{type(error).__name__}: {error}".replace(plan["root"] + os.sep, "")[:200]))
-            continue
+class SideServer:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._plan: messages.SidePlan = channel.receive()
+        self._root = self._plan.copy.root
+        self._tracker = instrument.Tracker()
+        instrument.install(self._tracker, self._plan.copy)
+        self._clock = FakeClock()
+        sys.dont_write_bytecode = True
+        self._sandbox = Sandbox(self._plan.home)
 
-        def be_the_runner(module: types.ModuleType = module, job: Any = job, place: Any = place) -> None:
-            sandbox.may_fork = sandbox.is_importing = False
-            sandbox.forbid_forks()
-            observer = Observer(plan, sandbox, steady, tracker)
-            channel.send(("running", os.getpid()))
-            _answer(channel, observer, module, job, place, plan["root"])
+    def serve(self) -> None:
+        while True:
+            start: messages.StartRunner = self._channel.receive()
+            try:
+                self._clock.reset()
+                module = subjects.load(start.location, self._root)
+            except BaseException as error:
+                reason = f"{type(error).__name__}: {error}".replace(self._root + os.sep, "")
+                self._channel.send(messages.RequestFailed(reason[:200]))
+                continue
+            gc.freeze()
+            self._sandbox.may_fork = True
+            runner = Fork(functools.partial(self._be_the_runner, start, module))
+            self._sandbox.may_fork = False
+            self._channel.send(messages.RunnerEnded(runner.wait().exit_code))
 
-        gc.freeze()
-        sandbox.may_fork = True
-        runner = Fork(be_the_runner)
-        sandbox.may_fork = False
-        channel.send(("ended", runner.wait().exit_code))
-
-
-def _answer(
-    channel: Channel,
-    observer: Observer,
-    module: types.ModuleType,
-    job: dict[str, Any],
-    place: dict[str, Any],
-    root: str,
-) -> None:
-    handlers: dict[str, Callable[[Any, Any], Any]] = {
-        "observe": lambda case, options: observer.observe(module, job, case, options),
-        "describe": lambda *_: subjects.describe(job, place, root),
-        "doctests": lambda *_: observer.doctest_inputs(module, place["qualname"]),
-        "parameters": lambda label, _: list(inspect.signature(look_up(label)).parameters),
-        "spell": lambda case, _: Speller(vars(module), case).spell(case),
-    }
-    while True:
-        verb, subject, options = channel.receive()
-        try:
-            channel.send(("answer", handlers[verb](subject, options)))
-        except Exception as error:
-            channel.send(("failed", repr(error)[:200]))
+    def _be_the_runner(self, start: messages.StartRunner, module: types.ModuleType) -> None:
+        self._sandbox.finish_importing()
+        observer = Observer(self._plan, start.job, module, self._sandbox, self._clock, self._tracker)
+        handlers = {
+            messages.ObserveCase: observer.observe,
+            messages.DescribeSubject: lambda _: subjects.describe(start.job, start.location, self._root),
+            messages.RunDoctests: lambda _: observer.doctest_inputs(start.location.qualname),
+            messages.ListParameters: lambda request: list(inspect.signature(look_up(request.label)).parameters),
+            messages.SpellRecipe: lambda request: spell(request.recipe, vars(module)),
+        }
+        self._channel.send(messages.RunnerStarted(os.getpid()))
+        while True:
+            request = self._channel.receive()
+            try:
+                self._channel.send(handlers[type(request)](request))
+            except Exception as error:
+                self._channel.send(messages.RequestFailed(repr(error)[:200]))
 
 
 if __name__ == "__main__":
-    main()
+    SideServer(Channel.take_over_standard_streams()).serve()

@@ -1,4 +1,4 @@
-"""The explorer's end of a side's server."""
+"""The explorer's end of the conversation with a side. It starts the side and its runners as they are needed."""
 
 from __future__ import annotations
 
@@ -8,13 +8,17 @@ import signal
 import subprocess
 from typing import Any
 
-from ..channel import Channel
-from .recipes import Node
+from ..channel import Channel, MessageError
+from . import side_messages as messages
+from .messages import Inputs, Job, SearchPlan, SideSetup
+from .recipes import Recipe
+from .side_messages import Observation, ObserveCase, RequestFailed, RunnerEnded, StepOutcome
 
 _IMPORT_SECONDS = 20
-_DESCRIBE_SECONDS = 10
+_ANSWER_SECONDS = 10
 # A runner stops itself when its time is up, unless it is stuck in native code.
 _GRACE_SECONDS = 0.5
+_SILENCE = RequestFailed("it does not answer")
 
 
 class CannotRunError(Exception):
@@ -22,142 +26,136 @@ class CannotRunError(Exception):
 
 
 class ImportFailedError(CannotRunError):
-    def __init__(self, side: str, reason: str) -> None:
-        super().__init__(f"its module does not import in the sandbox at the {side}: {reason}")
+    def __init__(self, when: str, reason: str) -> None:
+        super().__init__(f"its module does not import in the sandbox {when}: {reason}")
         self.reason = reason
 
 
-class Link:
-    def __init__(self, plan: dict[str, Any], side: str, is_instrumented: bool, hash_seed: int = 0) -> None:
-        own = plan["sides"][side]
-        self.side = side
+class SideClient:
+    def __init__(self, plan: SearchPlan, own: SideSetup, is_instrumented: bool, hash_seed: int = 0) -> None:
+        self._is_old = own is plan.old
+        self._when = "before the change" if self._is_old else "after the change"
         # Replays take turns in one home, so that not even its name differs.
-        home = own["home"] if is_instrumented else next(iter(plan["sides"].values()))["home"]
-        self._command = [own["python"], "-m", f"{__package__}.side"]
-        self._env = {**own["env"], "HOME": home, "TMPDIR": home, "PWD": home, "PYTHONHASHSEED": str(hash_seed)}
-        self._plan = {
-            **own,
-            "targets": own["targets"] if is_instrumented else {},
-            "home": home,
-            "masks": [mask for each in plan["sides"].values() for mask in (*each["masks"], [each["home"], "<home>"])],
-            "reshaped": plan["reshaped"],
-        }
-        self._server: tuple[subprocess.Popen[bytes], Channel] | None = None
-        self._runner: int | None = None
-        self._job: dict[str, Any] = {}
-        self._refusals: dict[str, str] = {}
+        home = own.home if is_instrumented else (plan.old or own).home
+        self._command = [own.python, "-m", f"{__package__}.side"]
+        self._env = {**own.environment, "HOME": home, "TMPDIR": home, "PWD": home, "PYTHONHASHSEED": str(hash_seed)}
+        masks: dict[str, str] = {}
+        for side in filter(None, (plan.old, plan.new)):
+            masks.update({**side.copy.masks, side.home: "<home>"})
+        copy = own.copy._replace(masks=masks, targets=own.copy.targets if is_instrumented else {})
+        self._plan = messages.SidePlan(copy, home, plan.allowances.reshaped)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._runner_pid: int | None = None
+        self._import_errors: dict[str, str] = {}
 
-    def start(self) -> Channel:
-        """Without waiting, so that the sides start at the same time."""
-        if self._server is None:
+    def start(self) -> None:
+        """Start the side without waiting for it, so that both sides can start at the same time."""
+        if self._process is None:
             pipe = subprocess.PIPE
-            process = subprocess.Popen(self._command, cwd=self._plan["home"], env=self._env, stdin=pipe, stdout=pipe)
-            assert process.stdin and process.stdout
-            self._server = process, Channel(process.stdout.fileno(), process.stdin.fileno())
-            self._server[1].send(self._plan)
-        return self._server[1]
+            self._process = subprocess.Popen(self._command, cwd=self._plan.home, env=self._env, stdin=pipe, stdout=pipe)
+            assert self._process.stdin and self._process.stdout
+            self._channel = Channel(self._process.stdout.fileno(), self._process.stdin.fileno())
+            self._channel.send(self._plan)
 
-    def begin(self, job: dict[str, Any]) -> None:
+    def begin(self, job: Job) -> None:
         self.refresh()
-        self._job = job
+        self._start_runner = messages.StartRunner(job, job.old if self._is_old else job.new)
 
-    def describe(self) -> dict[str, Any]:
-        kind, answer = self._ask(("describe", None, None), _DESCRIBE_SECONDS)
-        if kind != "answer":
-            raise CannotRunError(f"it cannot be found or inspected in its loaded module at the {self.side} ({answer})")
-        return answer
+    def describe(self) -> messages.Subject:
+        reply = self._ask(messages.DescribeSubject())
+        if not isinstance(reply, messages.Subject):
+            reason = reply.reason if isinstance(reply, RequestFailed) else "it ends the process"
+            raise CannotRunError(f"it cannot be found or inspected in its loaded module {self._when} ({reason})")
+        return reply
 
-    def doctest_inputs(self) -> dict[str, list[dict[str, Node]]]:
-        kind, answer = self._ask(("doctests", None, None), _DESCRIBE_SECONDS)
-        if kind != "answer" or answer:
+    def doctest_inputs(self) -> dict[str, list[Inputs]]:
+        reply = self._ask(messages.RunDoctests())
+        if reply != {}:  # The examples may have left state behind.
             self.refresh()
-        return answer if kind == "answer" else {}
+        return reply if isinstance(reply, dict) else {}
 
     def parameters_of(self, label: str) -> list[str]:
-        kind, answer = self._ask(("parameters", label, None), _DESCRIBE_SECONDS)
-        return answer if kind == "answer" else []
+        reply = self._ask(messages.ListParameters(label))
+        return reply if isinstance(reply, list) else []
 
-    def spell(self, case: Node) -> str | None:
-        kind, answer = self._ask(("spell", case, None), _DESCRIBE_SECONDS)
-        return answer if kind == "answer" else None
+    def spell(self, recipe: Recipe) -> str:
+        """The recipe as Python source, or an empty string if it cannot be written."""
+        reply = self._ask(messages.SpellRecipe(recipe))
+        return reply if isinstance(reply, str) else ""
 
-    def observe(self, case: Node, **options: Any) -> dict[str, Any]:
-        self.submit(case, options)
-        return self.collect(options["seconds"])
+    def observe(self, request: ObserveCase) -> Observation:
+        self.submit(request)
+        return self.collect(request.seconds)
 
-    def submit(self, case: Node, options: dict[str, Any]) -> None:
+    def submit(self, request: ObserveCase) -> None:
         with contextlib.suppress(OSError):  # Collecting will say so.
-            self._running().send(("observe", case, options))
+            self._runner().send(request)
 
-    def collect(self, seconds: float) -> dict[str, Any]:
-        kind, answer = self._ask(None, seconds + _GRACE_SECONDS)
-        if kind == "answer":
-            if answer["steps"][-1]["how"] in ("hangs", "exhausts"):
-                self.refresh()
-            return answer
-        how = {"ended": "dies", "silent": "hangs"}.get(kind, "unfit")
-        return {"steps": [{"how": how, "exit": answer}], "hits": [], "operands": []}
+    def collect(self, seconds: float) -> Observation:
+        reply = self._ask(None, seconds + _GRACE_SECONDS)
+        if not isinstance(reply, Observation):
+            ending = "dies" if isinstance(reply, RunnerEnded) else "hangs" if reply is _SILENCE else "unfit"
+            return Observation([StepOutcome(ending)])
+        if reply.last.ending in ("hangs", "exhausts"):
+            self.refresh()
+        return reply
 
     def refresh(self) -> None:
-        """The next input runs in a process that has run no other."""
-        if self._runner and self._server:
-            with contextlib.suppress(OSError):
-                os.kill(self._runner, signal.SIGKILL)
+        """End the runner, so that the next input runs in a process that has run no other."""
+        if self._kill_runner():
             try:
-                while self._server[1].receive(_DESCRIBE_SECONDS)[0] != "ended":
+                while not isinstance(self._channel.receive(_ANSWER_SECONDS), RunnerEnded):
                     pass
-            except (OSError, EOFError, ValueError, TypeError):
+            except (OSError, EOFError, MessageError):
                 self.close()
-        self._runner = None
 
     def close(self) -> None:
-        if self._runner:
-            with contextlib.suppress(OSError):
-                os.kill(self._runner, signal.SIGKILL)
-        if self._server:
-            self._server[0].kill()
-            self._server[0].wait()
-        self._server = self._runner = None
+        self._kill_runner()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        self._process = None
 
-    def _ask(self, request: Any, seconds: float) -> tuple[str, Any]:
-        channel = self._running()
+    def _kill_runner(self) -> bool:
+        pid, self._runner_pid = self._runner_pid, None
+        if pid:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        return bool(pid)
+
+    def _ask(self, request: object | None, seconds: float = _ANSWER_SECONDS) -> Any:
+        """The runner's answer, or else a `RequestFailed` or a `RunnerEnded`."""
+        channel = self._runner()
         try:
-            if request:
+            if request is not None:
                 channel.send(request)
-            kind, answer = channel.receive(seconds)
+            reply = channel.receive(seconds)
         except TimeoutError:
             self.refresh()
-            return "silent", None
-        except (OSError, EOFError, ValueError, TypeError):
+            return _SILENCE
+        except (OSError, EOFError, MessageError):
             self.close()
-            return "failed", "its server stopped"
-        if kind == "ended":
-            self._runner = None
-        return kind, answer
+            return RequestFailed("its server stopped")
+        if isinstance(reply, RunnerEnded):
+            self._runner_pid = None
+        return reply
 
-    def _running(self) -> Channel:
-        place = self._job[self.side]
-        if place["path"] not in self._refusals:
+    def _runner(self) -> Channel:
+        """The channel to a runner for the current job. A file that failed to import is not tried again."""
+        path = self._start_runner.location.path
+        if self._runner_pid is None and path not in self._import_errors:
             try:
-                return self._fork(place)
-            except CannotRunError as error:
-                reason = str(error)
+                self.start()
+                self._channel.send(self._start_runner)
+                reply = self._channel.receive(_IMPORT_SECONDS)
             except (OSError, EOFError) as error:
                 self.close()
-                reason = (
-                    f"it takes more than {_IMPORT_SECONDS} s"
-                    if isinstance(error, TimeoutError)
-                    else "it ends the process"
-                )
-            self._refusals[place["path"]] = reason
-        raise ImportFailedError(self.side, self._refusals[place["path"]])
-
-    def _fork(self, place: dict[str, Any]) -> Channel:
-        channel = self.start()
-        if self._runner is None:
-            channel.send((self._job, place))
-            kind, answer = channel.receive(_IMPORT_SECONDS)
-            if kind != "running":
-                raise CannotRunError(str(answer))
-            self._runner = answer
-        return channel
+                is_slow = isinstance(error, TimeoutError)
+                reply = RequestFailed(f"it takes more than {_IMPORT_SECONDS} s") if is_slow else None
+            if isinstance(reply, messages.RunnerStarted):
+                self._runner_pid = reply.pid
+            else:
+                self._import_errors[path] = reply.reason if isinstance(reply, RequestFailed) else "it ends the process"
+        if path in self._import_errors:
+            raise ImportFailedError(self._when, self._import_errors[path])
+        return self._channel

@@ -1,4 +1,4 @@
-"""A recipe as a Python expression that runs in the function's module."""
+"""Writes a recipe as a Python expression that runs in the module of the function under test."""
 
 from __future__ import annotations
 
@@ -9,54 +9,54 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from .recipes import Node, is_slot, labels_of, look_up, walk
+from .recipes import Recipe, name, walk
+from .reflection import is_slot, look_up
 
 
-class Speller:
-    def __init__(self, namespace: Mapping[str, Any], whole: Node) -> None:
+def spell(recipe: Recipe, namespace: Mapping[str, Any]) -> str:
+    return _Speller(namespace, recipe).spell(recipe)
+
+
+class _Speller:
+    def __init__(self, namespace: Mapping[str, Any], whole: Recipe) -> None:
         self._namespace = namespace
-        used = dict.fromkeys(node[1] for _, node in walk(whole) if node[0] == "ref")
-        free = (name for number in range(len(used) + 1) for letter in "abcdeghk" if (name := f"{letter}{number or ''}"))
-        self._variables = dict(zip(used, (name for name in free if name not in namespace)))
+        used = dict.fromkeys(part.detail for part in walk(whole) if part.tag == "ref")
+        words = (f"{letter}{number or ''}" for number in range(len(used) + 1) for letter in "abcdeghk")
+        self._variables = dict(zip(used, (word for word in words if word not in namespace)))
+        # The class of each bound object, which says how its attributes can be set.
         self._classes: dict[int, Any] = {}
 
-    def spell(self, node: Node) -> str:
-        tag, detail, children = node
+    def spell(self, recipe: Recipe) -> str:
+        tag, detail, children = recipe
         if tag == "const":
-            return _literal(detail)
+            return f"float('{detail}')" if isinstance(detail, float) and not math.isfinite(detail) else repr(detail)
         if tag == "name":
             return self._name(detail)
         if tag in ("code", "ref"):
             return detail if tag == "code" else self._variables[detail]
-        if tag == "bind":
-            self._note_class(detail, children[0])
+        if tag == "bind" and recipe.target.tag == "call":  # It is `C(...)` or `object.__new__(C)`.
+            labels = [child.detail for child in recipe.target.children[:2] if child.tag == "name"]
+            self._classes[detail] = look_up(labels[-1]) if labels else None
         parts = [self.spell(child) for child in children]
         if tag == "bind":
             return f"({self._variables[detail]} := {parts[0]})" if detail in self._variables else parts[0]
         if tag == "attribute":
-            return f"{_operand(children[0], parts[0])}.{detail}"
-        if tag in ("call", "entry"):
-            return _call(node, parts)
+            return f"{_operand(recipe.target, parts[0])}.{detail}"
+        if recipe.is_call:
+            return _call(recipe, parts[0], parts[1:])
         if tag == "fill":
-            return self._fill(node, parts)
+            return self._fill(recipe, parts[0], parts[1:])
         if tag == "last":
             return f"[{', '.join(parts)}][-1]"
         if tag == "then":
             return f"({', '.join(parts)},)[0]"
         return _collection(tag, parts)
 
-    def _note_class(self, number: int, made: Node) -> None:
-        if made[0] == "call":
-            names = [child[1] for child in made[2][:2] if child[0] == "name"]
-            self._classes[number] = look_up(names[-1]) if names else None
-
-    def _fill(self, node: Node, parts: list[str]) -> str:
-        kind, target = self._classes.get(node[2][0][1]), parts[0]
-        pairs = list(zip(node[1], parts[1:]))
+    def _fill(self, fill: Recipe, target: str, values: list[str]) -> str:
+        kind, pairs = self._classes.get(fill.target.detail), list(zip(fill.members, values))
         if isinstance(kind, type) and any(is_slot(kind, member) for member, _ in pairs):
-            return (
-                "[" + ", ".join(f"object.__setattr__({target}, {member!r}, {value})" for member, value in pairs) + "]"
-            )
+            settings = (f"object.__setattr__({target}, {member!r}, {value})" for member, value in pairs)
+            return f"[{', '.join(settings)}]"
         return f"vars({target}).update({', '.join(_keyword(member, value) for member, value in pairs)})"
 
     def _name(self, label: str) -> str:
@@ -74,14 +74,10 @@ class Speller:
         return f"{imported}.{qualname}".rstrip(".")
 
 
-def _literal(value: Any) -> str:
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    return "..." if value is Ellipsis else repr(value)
-
-
-def _operand(node: Node, text: str) -> str:
-    return f"({text})" if node[0] == "code" or (node[0] == "const" and not isinstance(node[1], (str, bytes))) else text
+def _operand(recipe: Recipe, text: str) -> str:
+    """The text, in parentheses if a dot or a call could not follow it otherwise."""
+    is_loose = recipe.tag == "code" or (recipe.tag == "const" and not isinstance(recipe.detail, (str, bytes)))
+    return f"({text})" if is_loose else text
 
 
 def _keyword(label: str, value: str) -> str:
@@ -89,15 +85,16 @@ def _keyword(label: str, value: str) -> str:
     return f"{label}={value}" if is_name else f"**{{{label!r}: {value}}}"
 
 
-def _call(node: Node, parts: list[str]) -> str:
-    children = node[2]
-    if children[0] == ("name", "builtins:getattr", ()) and len(children) == 3 and children[2][0] == "const":
-        return f"{_operand(children[1], parts[1])}.{children[2][1]}"
+def _call(call: Recipe, callee: str, texts: list[str]) -> str:
+    values = call.children[1:]
+    if call.target == name("builtins:getattr") and len(values) == 2 and values[1].tag == "const":
+        return f"{_operand(values[0], texts[0])}.{values[1].detail}"
     args = []
-    for label, child, text in zip(labels_of(node), children[1:], parts[1:]):
-        is_bare = not label and child[0] == "bind" and text.startswith("(") and " := " in text[:8]
+    for label, value, text in zip(call.keywords, values, texts):
+        # As a positional argument, `a := x` needs no parentheses of its own.
+        is_bare = not label and value.tag == "bind" and text.startswith("(") and " := " in text[:8]
         args.append(_keyword(label, text) if label else text[1:-1] if is_bare else text)
-    return f"{_operand(children[0], parts[0])}({', '.join(args)})"
+    return f"{_operand(call.target, callee)}({', '.join(args)})"
 
 
 def _collection(tag: str, parts: list[str]) -> str:

@@ -1,102 +1,97 @@
-"""Finding a job's function, value or class in the loaded project, and saying how it can be called."""
+"""Finds a job's function, value or class in the loaded project, and says how it can be called."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import importlib
-import importlib.util
 import inspect
 import os
 import sys
 import types
 from collections.abc import Collection
-from typing import Any
 
-from .recipes import look_up
-from .shapes import name_of
-from .specs import Describer, constants_of
-from .type_guesses import UNKNOWN
+from .signatures import SignatureReader
+from .constants import constants_of
+from .messages import Job, Location
+from .recipes import name
+from .reflection import label_of, look_up
+from .side_messages import Subject
+from .specs import ANYTHING, UNKNOWN, Parameter, Spec
 
 _MOST_METHODS = 25
 _OPEN_SPECIALS = ("__len__", "__iter__", "__getitem__", "__setitem__", "__contains__", "__call__")
 
 
-def load(place: dict[str, Any], root: str) -> types.ModuleType:
-    if place["folder"] is not None and (folder := os.path.join(root, place["folder"])) not in sys.path:
+def load(location: Location, root: str) -> types.ModuleType:
+    if location.folder is not None and (folder := os.path.join(root, location.folder)) not in sys.path:
         sys.path.append(folder)
-    module = importlib.import_module(place["module"])
-    if os.path.realpath(module.__file__ or "") != os.path.realpath(os.path.join(root, place["path"])):
-        raise ImportError(f"the name {place['module']} leads to another file")
+    module = importlib.import_module(location.module)
+    if os.path.realpath(module.__file__ or "") != os.path.realpath(os.path.join(root, location.path)):
+        raise ImportError(f"the name {location.module} leads to another file")
     return module
 
 
-def describe(job: dict[str, Any], place: dict[str, Any], root: str) -> dict[str, Any]:
-    label = f"{place['module']}:{place['qualname']}"
-    holder_name, _, member = place["qualname"].rpartition(".")
-    holder = look_up(f"{place['module']}:{holder_name}")
-    subject = {"form": job["kind"], "label": label, "member": member, "constants": [], "parameters": ()}
-    if job["kind"] in ("value", "module"):
+def describe(job: Job, location: Location, root: str) -> Subject:
+    owner_name, _, member = location.qualname.rpartition(".")
+    holder = look_up(f"{location.module}:{owner_name}")
+    if job.is_read:
+        return Subject(job.role, location.label, member)
+    if member.startswith("__") and not member.endswith("__") and owner_name:
+        member = f"_{holder.__name__.lstrip('_')}{member}"
+    subject, reader, found = Subject(job.role, location.label, member), SignatureReader(root), vars(holder)[member]
+    if job.role == "class":
+        _describe_class(subject, reader, found, wanted=job.changed_members)
         return subject
-    if member.startswith("__") and not member.endswith("__") and holder_name:
-        subject["member"] = member = f"_{holder.__name__.lstrip('_')}{member}"
-    describer, found = Describer(root), vars(holder)[member]
-    if job["kind"] == "class":
-        return {
-            **subject,
-            **_of_class(describer, found, "", job["members"]),
-            "bases": [name_of(base) for base in found.__mro__[1:]],
-        }
-    subject["constants"] = constants_of(getattr(found, "func", found))
-    if not holder_name or (isinstance(found, (staticmethod, classmethod)) and member != "__new__"):
-        function = getattr(holder, member)
-        return {
-            **subject,
-            "form": "function",
-            "parameters": describer.parameters(function, holder if holder_name else None),
-        }
-    subject.update(_of_class(describer, holder, member, ()))
+    subject.constants = constants_of(getattr(found, "func", found))
+    is_property = isinstance(found, (property, functools.cached_property))
+    function = found if is_property else getattr(holder, member)
+    if not owner_name or (isinstance(found, (staticmethod, classmethod)) and member != "__new__"):
+        subject.parameters = reader.parameters(function, holder if owner_name else None)
+        return subject
+    _describe_class(subject, reader, holder, keeping=member)
     if member in ("__init__", "__new__", "__post_init__"):
-        own = describer.parameters(getattr(holder, member), holder)
-        return {**subject, "form": "constructor", "parameters": describer.parameters(holder), "own_parameters": own}
-    if isinstance(found, (property, functools.cached_property)) or not callable(getattr(holder, member)):
+        subject.form, subject.own_parameters = "constructor", reader.parameters(function, holder)
+        subject.parameters = reader.parameters(holder)
+    elif is_property or not callable(function):
         setter = getattr(found, "fset", None)
-        subject["constants"] += constants_of(setter)
-        return {**subject, "form": "property", "parameters": describer.parameters(setter, holder)[1:] if setter else ()}
-    own = describer.parameters(getattr(holder, member), holder)
-    return {**subject, "form": "method", "parameters": own[1:], "own_parameters": own}
+        subject.constants += constants_of(setter)
+        subject.form, subject.parameters = "property", reader.parameters(setter, holder)[1:] if setter else ()
+    else:
+        subject.form, subject.own_parameters = "method", reader.parameters(function, holder)
+        subject.parameters = subject.own_parameters[1:]
+    return subject
 
 
-def _of_class(describer: Describer, kind: type, member: str, wanted: Collection[str]) -> dict[str, Any]:
-    """`wanted` are members to use even if they are private."""
-    methods, readable, homes = {}, [], {}
+def _describe_class(
+    subject: Subject, reader: SignatureReader, kind: type, keeping: str = "", wanted: Collection[str] = ()
+) -> None:
+    """A receiver must not override the method `keeping`. The `wanted` members are used even if they are private."""
+    subject.owner, subject.bases = label_of(kind), [label_of(base) for base in kind.__mro__[1:]]
     for base in kind.__mro__[:-1]:
-        for name, value in vars(base).items():
-            if name in homes:
+        for member, value in vars(base).items():
+            if member in subject.homes:
                 continue
-            homes[name] = name_of(base)
-            is_wanted = name in wanted and not name.endswith("__")
-            is_open = not name.startswith("_") or name in _OPEN_SPECIALS or is_wanted
-            if is_open and isinstance(value, types.FunctionType) and (len(methods) < _MOST_METHODS or is_wanted):
+            subject.homes[member] = label_of(base)
+            is_wanted = member in wanted and not member.endswith("__")
+            is_open = not member.startswith("_") or member in _OPEN_SPECIALS or is_wanted
+            is_static = isinstance(value, (staticmethod, classmethod))
+            if (
+                is_open
+                and isinstance(value, types.FunctionType)
+                and (len(subject.methods) < _MOST_METHODS or is_wanted)
+            ):
                 with contextlib.suppress(Exception):
-                    methods[name] = describer.parameters(value, kind, depth=2)[1:]
-            elif is_wanted and isinstance(value, (staticmethod, classmethod)):
+                    subject.methods[member] = reader.parameters(value, kind, depth=2)[1:]
+            elif is_wanted and is_static:
                 with contextlib.suppress(Exception):
-                    methods[name] = describer.parameters(getattr(kind, name), kind, depth=2)
-            elif is_open and not callable(value) and not isinstance(value, (staticmethod, classmethod)):
-                readable.append(name)
+                    subject.methods[member] = reader.parameters(getattr(kind, member), kind, depth=2)
+            elif is_open and not callable(value) and not is_static:
+                subject.readable.append(member)
     try:
-        making = describer.parameters(kind)
-    except (ValueError, TypeError):  # A builtin base that does not tell its signature.
-        making = (("args", "star", ("anything",), True, False),)
-    receiver = describer.instances(kind, keeping=member)
-    if receiver == UNKNOWN and not inspect.isabstract(kind):
-        receiver = ("make", ("name", name_of(kind), ()), making)
-    return {
-        "owner": name_of(kind),
-        "receiver": receiver,
-        "making": making,
-        "methods": methods,
-        "readable": readable,
-        "homes": homes,
-    }
+        subject.constructor = reader.parameters(kind)
+    except (ValueError, TypeError):  # It has a builtin base that does not tell its signature.
+        subject.constructor = (Parameter("args", "star", ANYTHING, is_optional=True, is_declared=False),)
+    subject.receiver = reader.instances(kind, keeping=keeping)
+    if subject.receiver == UNKNOWN and not inspect.isabstract(kind):
+        subject.receiver = Spec("make", recipe=name(subject.owner), parameters=subject.constructor)

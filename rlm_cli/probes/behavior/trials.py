@@ -1,90 +1,79 @@
-"""Trying one input: on both sides, or against a contract."""
+"""Tries one input, either on both versions or on the new version against a contract."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .differences import ShapeComparer
-from .judging import Difference, Judge, Judgement, Observation, is_wrong_type, outcome_of
-from .recipes import Node, const, is_member_access, keeping, replaced, rewritten
-from .side_client import Link
+from .judging import Difference, InputVerdict, ObservationComparer, judge_contract
+from .messages import Allowances, Job
+from .recipes import Recipe, const, name, replaced, rewritten
+from .side_client import SideClient
+from .side_messages import Observation, ObserveCase
 
 
-class Trial(NamedTuple):
-    judgement: Judgement
+class TriedInput(NamedTuple):
+    verdict: InputVerdict
     old: Observation
     new: Observation
 
+    @property
+    def difference(self) -> Difference | None:
+        return self.verdict if isinstance(self.verdict, Difference) else None
+
 
 class Trials:
-    """Base against head."""
+    """Runs a job's inputs on the old version and the new one."""
 
-    def __init__(self, job: dict[str, Any], rules: dict[str, Any], old: Link, new: Link) -> None:
+    def __init__(self, job: Job, allowances: Allowances, old: SideClient, new: SideClient) -> None:
         self.job, self.old, self.new = job, old, new
+        # False if the type of some argument is only a guess.
         self.is_declared = True
-        self._comparer = ShapeComparer(rules)
-        self._rules = rules
-        self.judge = Judge(self._comparer, job)
-        for link in (old, new):
-            link.begin(job)
+        self._allowances, self._shapes = allowances, ShapeComparer(allowances)
+        self._comparer = ObservationComparer(self._shapes, job)
+        for side in (old, new):
+            side.begin(job)
 
     def refresh(self) -> None:
         self.old.refresh()
         self.new.refresh()
 
-    def run(self, case: Node, seconds: float, at_head: Node | None = None, **options: Any) -> Trial:
-        at_head, options = at_head or self.for_head(case), {**options, "seconds": seconds}
-        if options.get("is_quick"):  # Both at once, and without looking at the arguments beforehand.
-            self.old.submit(case, options)
-            self.new.submit(at_head, options)
-            old, new = self.old.collect(seconds), self.new.collect(seconds)
+    def run(self, request: ObserveCase, new_case: Recipe | None = None) -> TriedInput:
+        new_request = ObserveCase(new_case or self.translated(request.case), *request[1:])
+        if request.is_quick:  # Both sides work at once.
+            self.old.submit(request)
+            self.new.submit(new_request)
+            old, new = self.old.collect(request.seconds), self.new.collect(request.seconds)
         else:
-            old, new = self.old.observe(case, **options), self.new.observe(at_head, **options)
-        return Trial(self.judge.judge(old, new, self.is_declared), old, new)
+            old, new = self.old.observe(request), self.new.observe(new_request)
+        return TriedInput(self._comparer.judge(old, new, self.is_declared), old, new)
 
-    def for_head(self, case: Node) -> Node:
-        """The same input in the head's words."""
-        job, rules = self.job, self._rules
-        is_changed = (
-            rules["names"] or rules["keywords"] or job["renamed"] or job["dropped"] or job["base"] != job["head"]
-        )
-        return rewritten(case, self._translated) if is_changed else case
+    def translated(self, case: Recipe) -> Recipe:
+        """The same input under the names that the new version uses."""
+        job, allowances = self.job, self._allowances
+        is_changed = allowances.names or allowances.keywords or job.renamed_parameters or job.dropped_parameters
+        return rewritten(case, self._translated_part) if is_changed or job.old != job.new else case
 
-    def _translated(self, node: Node) -> Node:
-        tag, detail, children = node
-        rules, old, new = self._rules, self.job["base"], self.job["head"]
-        if tag == "name":
-            is_subject = detail == f"{old['module']}:{old['qualname']}"
-            return tag, f"{new['module']}:{new['qualname']}" if is_subject else self._comparer.new_name(detail), ()
-        if tag == "attribute":
-            return tag, rules["members"].get(detail, detail), children
-        if is_member_access(node):
-            member = children[2][1]
-            return replaced(node, (2,), const(rules["members"].get(member, member)))
-        if tag == "call":
-            renamed = rules["keywords"].get(children[0][1], {})
-            return tag, tuple(renamed.get(label, label) for label in detail), children
-        if tag == "entry":
-            node = tag, (tuple(self.job["renamed"].get(label, label) for label in detail[0]), detail[1]), children
-            return keeping(node, (index for index, name in enumerate(detail[1]) if name not in self.job["dropped"]))
-        return node
+    def _translated_part(self, part: Recipe) -> Recipe:
+        job, members = self.job, self._allowances.members
+        if part.tag == "name":
+            return name(job.new.label if part.detail == job.old.label else self._shapes.new_name(part.detail))
+        if part.tag == "attribute":
+            return part._replace(detail=members.get(part.detail, part.detail))
+        if part.is_member_access:
+            member = part.arguments[1].value.detail
+            return replaced(part, (2,), const(members.get(member, member)))
+        if not part.is_call:
+            return part
+        is_entry = part.tag == "entry"
+        renamed = job.renamed_parameters if is_entry else self._allowances.keywords.get(part.target.detail, {})
+        kept = (argument for argument in part.arguments if argument.parameter not in job.dropped_parameters)
+        return part.with_arguments([each._replace(keyword=renamed.get(each.keyword, each.keyword)) for each in kept])
 
 
 class ContractTrials(Trials):
-    """The head against what it promises."""
+    """Runs a job's inputs on the new version alone, and holds it to the contract."""
 
-    def run(self, case: Node, seconds: float, at_head: Node | None = None, **options: Any) -> Trial:
-        seen = self.new.observe(case, seconds=seconds, **options)
-        last = seen["steps"][-1]
-        judgement = Judgement(
-            {"returns": "agreed", "raises": "unfit", "unfit": "unfit", "blocked": "blocked"}.get(last["how"], "slow")
-        )
-        for index, step in enumerate(seen["steps"]):
-            if is_wrong_type(step):
-                break
-            promise = step.get("promise", "kept")
-            is_about_types = promise in ("raises TypeError", "raises AttributeError")
-            if promise != "kept" and (self.is_declared or not is_about_types):
-                judgement = Judgement("differs", Difference(index, "promise", promise, outcome_of(step)))
-                break
-        return Trial(judgement, seen, seen)
+    def run(self, request: ObserveCase, new_case: Recipe | None = None) -> TriedInput:
+        seen = self.new.observe(request)
+        return TriedInput(judge_contract(seen, self.is_declared), seen, seen)

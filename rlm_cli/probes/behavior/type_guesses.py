@@ -1,4 +1,4 @@
-"""What an unannotated parameter probably is, from how the function uses it, its default and its name."""
+"""Guesses the type of an unannotated parameter from how the function uses it, from its default and from its name."""
 
 from __future__ import annotations
 
@@ -8,102 +8,80 @@ import re
 import textwrap
 from typing import Any
 
-Spec = tuple[Any, ...]
-INT: Spec = ("int",)
-STR: Spec = ("str",)
-BOOL: Spec = ("bool",)
-UNKNOWN: Spec = ("unknown",)
-_ANYTHING: Spec = ("anything",)
-_NONE: Spec = ("node", ("const", None, ()))
+from .specs import ANYTHING, BOOL, INT, NONE, OTHER, PATH, STR, Spec, made_by, spec_of, with_fields
+
+# Each place where a value is used, with the syntax node around it.
+_UsesInContext = list[tuple[ast.AST, Any]]
 _MOST_DEPTH = 3
-_ARITHMETIC = (ast.Sub, ast.Div, ast.FloorDiv, ast.Pow, ast.LShift, ast.RShift)
-_ITERATING = (
-    "list",
-    "tuple",
-    "set",
-    "sorted",
-    "sum",
-    "min",
-    "max",
-    "any",
-    "all",
-    "enumerate",
-    "reversed",
-    "zip",
-    "iter",
-)
+_NUMERIC_OPERATORS = (ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Pow, ast.LShift, ast.RShift)
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_TAKES_NUMBERS = ("range", "abs", "round", "divmod", "min", "max")
+_TAKES_SEQUENCES = ("enumerate", "zip")
+_TAKES_ONE_SEQUENCE = ("list", "tuple", "set", "sorted", "sum", "min", "max", "any", "all", "reversed", "iter")
+_BY_TYPE: dict[str, Spec] = {
+    **{name: Spec(name) for name in ("int", "float", "str", "bytes", "bool")},
+    **{name: spec_of(name, ANYTHING) for name in ("list", "set", "frozenset")},
+    "tuple": spec_of("items", ANYTHING),
+    "dict": spec_of("dict", STR, ANYTHING),
+}
 _BY_NAME = (
-    (r"(^|_)(path|file|filename|dir|directory|folder|root)$", ("path",)),
+    (r"(^|_)(path|file|filename|dir|directory|folder|root)$", PATH),
     (r"^(is|has|use|allow|should|can)_|^(flag|enabled|verbose|strict|force|reverse)$", BOOL),
-    (r"(^|_)(func|function|fn|callback|predicate|hook)$", ("function", _ANYTHING)),
+    (r"(^|_)(func|function|fn|callback|predicate|hook)$", spec_of("function", ANYTHING)),
     (r"(^|_)(name|text|string|s|word|line|msg|message|prefix|suffix|sep|url|label|title|key|email|token|char)$", STR),
     (r"(^|_)(n|i|j|k|x|y|count|size|length|index|idx|num|number|width|offset|limit|depth|total|age|amount|qty)$", INT),
     (r"(^|_)(price|cost|cents|seconds|minutes|hours|days|years|percent|points|quantity|score|weight|rate)$", INT),
-    (r"(^|_)(options|config|mapping|settings|attrs|kwargs|counts)$", ("dict", STR, _ANYTHING)),
-    (r"(^|_)(names|words|lines|tags|keys|labels|strings|parts|paths)$", ("list", STR)),
-    (r"[a-z]{2}[^su]s$|(^|_)(seq|sequence|iterable|list|xs)$", ("list", _ANYTHING)),
+    (r"(^|_)(options|config|mapping|settings|attrs|kwargs|counts)$", _BY_TYPE["dict"]),
+    (r"(^|_)(names|words|lines|tags|keys|labels|strings|parts|paths)$", spec_of("list", STR)),
+    (r"[a-z]{2}[^su]s$|(^|_)(seq|sequence|iterable|list|xs)$", _BY_TYPE["list"]),
 )
-_BY_TYPE: dict[str, Spec] = {
-    **{name: (name,) for name in ("int", "float", "str", "bytes", "bool")},
-    **{name: (name, _ANYTHING) for name in ("list", "set", "frozenset")},
-    "tuple": ("items", _ANYTHING),
-    "dict": ("dict", STR, _ANYTHING),
-}
 
 
-class Guesser:
+class TypeGuesser:
     def __init__(self, function: Any, owner: type | None) -> None:
         """With an `owner`, what the function stores on self is followed into the class's other methods."""
-        self._function = _tree(function)
+        self._function = _tree(function) or ast.Pass()
         self._class = _tree(owner) if owner else None
-        self._parents = {
-            child: node
-            for tree in (self._function, self._class)
-            if tree
-            for node in ast.walk(tree)
-            for child in ast.iter_child_nodes(node)
-        }
-        self._has_floats = any(
-            isinstance(node, ast.Constant) and type(node.value) is float
-            for node in ast.walk(self._function or ast.Pass())
-        )
+        nodes = (node for tree in (self._function, self._class) if tree for node in ast.walk(tree))
+        self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+        has_floats = any(type(getattr(node, "value", None)) is float for node in ast.walk(self._function))
+        self._number = spec_of("union", INT, Spec("ordinary-float")) if has_floats else INT
 
     def knows(self, name: str) -> bool:
+        """Whether the way in which the parameter is used says anything about its type."""
         return self._from_use(self._uses(name), name, 0) is not None
 
-    def guess(self, name: str, default: Any, is_variable: bool) -> Spec:
+    def guess(self, name: str, default: Any, is_variadic: bool) -> Spec:
+        """For `*args` or `**options`, the guess is of one argument."""
         if name == "other" and self._class:
-            return ("other",)
+            return OTHER
         uses = self._uses(name)
         used = self._from_use(uses, name, 0)
-        if is_variable:
-            return used[-1] if used and used[0] in ("list", "dict") else _ANYTHING
+        if is_variadic:
+            return used.parts[-1] if used and used.tag in ("list", "dict") else ANYTHING
         spec = _BY_TYPE.get(type(default).__name__)
-        spec = (used if used and (not spec or used[0] == spec[0]) else spec) or _from_name(name)
-        is_tested_for_none = any(self._is_compared_with_none(use) for use in uses)
-        return ("union", (spec, spec, spec, _NONE)) if is_tested_for_none else spec
+        spec = (used if used and (not spec or used.tag == spec.tag) else spec) or _from_name(name)
+        return spec_of("union", spec, spec, spec, NONE) if any(map(self._is_compared_with_none, uses)) else spec
 
-    def _uses(self, name: str, tree: ast.AST | None = None) -> list[ast.AST]:
-        nodes = ast.walk(tree or self._function or ast.Pass())
-        uses: list[ast.AST] = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
-        for use in list(uses):
-            use = self._through(use)
+    def _uses(self, name: str) -> list[ast.AST]:
+        """Where a variable is named, and where the variable or attribute that it is assigned to is."""
+        names = [node for node in ast.walk(self._function) if isinstance(node, ast.Name)]
+        uses: list[ast.AST] = [node for node in names if node.id == name]
+        for use in [self._through(use) for use in uses]:
             parent = self._parents.get(use)
             target = parent.targets[0] if isinstance(parent, ast.Assign) and parent.value is use else None
             if isinstance(target, ast.Attribute) and self._class:
                 uses += [n for n in ast.walk(self._class) if isinstance(n, ast.Attribute) and n.attr == target.attr]
             elif isinstance(target, ast.Name) and target.id != name:
-                uses += [n for n in ast.walk(self._function or target) if isinstance(n, ast.Name) and n.id == target.id]
+                uses += [node for node in names if node.id == target.id]
         return uses
 
     def _through(self, use: ast.AST) -> ast.AST:
-        """`items or ()` is used as items would be."""
+        """The expression that stands for the value: `items or ()` is used as `items` would be."""
         parent = self._parents.get(use)
-        return (
-            parent
-            if isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.Or) and not self._is_tested(parent)
-            else use
-        )
+        if isinstance(parent, ast.BoolOp) and isinstance(parent.op, ast.Or) and not self._is_tested(parent):
+            return parent
+        return use
 
     def _part(self, uses: list[ast.AST], name: str, depth: int) -> Spec:
         return self._from_use(uses, name, depth + 1) or _from_name(name)
@@ -116,7 +94,7 @@ class Guesser:
         is_read = [use for use, _ in pairs if not isinstance(getattr(use, "ctx", None), ast.Store)]
         return found or (BOOL if is_read and all(map(self._is_tested, is_read)) else None)
 
-    def _from_structure(self, pairs: list[tuple[ast.AST, ast.AST | None]], name: str, depth: int) -> Spec | None:
+    def _from_structure(self, pairs: _UsesInContext, name: str, depth: int) -> Spec | None:
         members: dict[str, list[ast.AST]] = {}
         keys: dict[str, list[ast.AST]] = {}
         items: list[ast.AST] = []
@@ -126,100 +104,91 @@ class Guesser:
         for use, parent in pairs:
             if isinstance(parent, ast.Attribute):
                 members.setdefault(parent.attr, []).append(parent)
-                caller = self._parents.get(parent)
-                if (
-                    parent.attr == "get"
-                    and isinstance(caller, ast.Call)
-                    and caller.args
-                    and (key := _text(caller.args[0]))
-                ):
-                    keys.setdefault(key, []).append(caller)
+                call = self._parents.get(parent)
+                if parent.attr == "get" and isinstance(call, ast.Call) and call.args and (key := _text(call.args[0])):
+                    keys.setdefault(key, []).append(call)
             elif isinstance(parent, ast.Subscript) and parent.value is use:
                 is_sized = True
                 is_keyed |= isinstance(parent.slice, ast.Name) and _from_name(parent.slice.id) != INT
-                (keys.setdefault(key, []) if (key := _text(parent.slice)) else items).extend(
-                    [] if isinstance(parent.slice, ast.Slice) else [parent]
-                )
+                if key := _text(parent.slice):
+                    keys.setdefault(key, []).append(parent)
+                elif not isinstance(parent.slice, ast.Slice):
+                    items.append(parent)
             elif isinstance(parent, (ast.For, ast.comprehension)) and parent.iter is use:
                 is_sequence = True
                 targets.append(parent.target)
             elif isinstance(parent, ast.Call) and parent.func is use:
-                return "function", self._part([parent], "", depth)
+                return spec_of("function", self._part([parent], "", depth))
             elif isinstance(parent, ast.Call):
                 callee = getattr(parent.func, "id", getattr(parent.func, "attr", ""))
                 is_sized |= callee == "len"
-                is_sequence |= callee in _ITERATING and (len(parent.args) == 1 or callee in ("zip", "enumerate"))
+                is_sequence |= callee in _TAKES_SEQUENCES or (callee in _TAKES_ONE_SEQUENCE and len(parent.args) == 1)
                 if callee == "join" and _text(getattr(parent.func, "value", parent)) is not None:
-                    return "list", STR
+                    return spec_of("list", STR)
                 if callee == "isinstance" and len(parent.args) == 2:
                     named = [getattr(node, "id", "") for node in ast.walk(parent.args[1])]
                     types += [_BY_TYPE[kind] for kind in named if kind in _BY_TYPE]
+        by_name = _from_name(name)
         if keys:
-            return "record", tuple((key, self._part(used, key, depth)) for key, used in keys.items())
+            return with_fields("record", {key: self._part(used, key, depth) for key, used in keys.items()})
         if types:
-            return "union", (*types, _from_name(name))
-        if members and (found := self._from_members(members, items, name, depth)):
-            return found
-        if is_keyed and _from_name(name)[0] != "list":
-            return "dict", STR, self._part(items, "", depth)
-        if is_sequence or is_sized:
-            if _from_name(name) in (STR, ("path",)):
-                return STR
-            whole = ("list", self._item(targets, items, name, depth))
-            return whole if _from_name(name)[0] == "list" or not is_sized else ("union", (whole, whole, STR))
-        return None
+            return spec_of("union", *types, by_name)
+        if members:
+            return self._from_members(members, items, name, depth)
+        if is_keyed and by_name.tag != "list":
+            return spec_of("dict", STR, self._part(items, "", depth))
+        if not (is_sequence or is_sized):
+            return None
+        if by_name in (STR, PATH):
+            return STR
+        whole = spec_of("list", self._item(targets, items, name, depth))
+        return whole if by_name.tag == "list" or not is_sized else spec_of("union", whole, whole, STR)
 
-    def _from_members(
-        self, members: dict[str, list[ast.AST]], items: list[ast.AST], name: str, depth: int
-    ) -> Spec | None:
+    def _from_members(self, members: dict[str, list[ast.AST]], items: list[ast.AST], name: str, depth: int) -> Spec:
         fits = [kind for kind in (str, list, dict, set, int, float) if all(hasattr(kind, member) for member in members)]
         if fits and fits[0] is dict:
-            return "dict", STR, self._from_use(items, "", depth + 1) or INT
+            return spec_of("dict", STR, self._from_use(items, "", depth + 1) or INT)
         if fits:
-            return ("list", self._item([], items, name, depth)) if fits[0] is list else _BY_TYPE[fits[0].__name__]
+            return (
+                spec_of("list", self._item([], items, name, depth)) if fits[0] is list else _BY_TYPE[fits[0].__name__]
+            )
         if not {"read", "write", "readline"}.isdisjoint(members):
-            return "make", ("name", "io:StringIO", ()), (("text", "position", STR, False, True),)
-        return "namespace", tuple((member, self._part(used, member, depth)) for member, used in members.items())
+            return made_by("io:StringIO", STR)
+        return with_fields("namespace", {member: self._part(used, member, depth) for member, used in members.items()})
 
     def _item(self, targets: list[ast.AST], items: list[ast.AST], name: str, depth: int) -> Spec:
+        """Guess a sequence's items from the `targets` of loops over it, and from the `items` taken by index."""
         for target in targets:
             if isinstance(target, ast.Tuple):
                 names = [getattr(part, "id", "") for part in target.elts]
-                return "tuple", tuple(self._part(self._uses(part), part, depth) for part in names)
+                return spec_of("tuple", *(self._part(self._uses(part), part, depth) for part in names))
             items = items + self._uses(getattr(target, "id", ""))
         whole = _from_name(name)
-        return self._from_use(items, name.rstrip("s"), depth + 1) or (whole[1] if whole[0] == "list" else _ANYTHING)
+        return self._from_use(items, name.rstrip("s"), depth + 1) or (
+            whole.parts[0] if whole.tag == "list" else ANYTHING
+        )
 
-    def _from_operators(self, pairs: list[tuple[ast.AST, ast.AST | None]], name: str) -> Spec | None:
-        number = ("union", (INT, ("ordinary-float",))) if self._has_floats else INT
-        is_added = False
+    def _from_operators(self, pairs: _UsesInContext, name: str) -> Spec | None:
+        by_name, is_added = _from_name(name), False
         for use, parent in pairs:
-            if (
-                isinstance(parent, ast.Compare)
-                and isinstance(parent.ops[0], (ast.In, ast.NotIn))
-                and parent.left is not use
-            ):
-                by_name = _from_name(name)
-                return by_name if by_name[0] in ("list", "dict") else STR if _text(parent.left) else ("list", _ANYTHING)
             if isinstance(parent, (ast.BinOp, ast.AugAssign, ast.Compare)):
+                op = parent.ops[0] if isinstance(parent, ast.Compare) else parent.op
+                if isinstance(parent, ast.Compare) and isinstance(op, (ast.In, ast.NotIn)) and parent.left is not use:
+                    return (
+                        by_name if by_name.tag in ("list", "dict") else STR if _text(parent.left) else _BY_TYPE["list"]
+                    )
                 operands = [n for child in ast.iter_child_nodes(parent) for n in getattr(child, "elts", [child])]
                 kinds = {type(n.value) for n in operands if isinstance(n, ast.Constant)}
-                op = parent.ops[0] if isinstance(parent, ast.Compare) else parent.op
                 if str in kinds and not isinstance(op, (ast.Mult, ast.Mod)):
                     return STR
-                if kinds & {int, float} or isinstance(op, (*_ARITHMETIC, ast.Mult, ast.Lt, ast.LtE, ast.Gt, ast.GtE)):
-                    return number
+                if kinds & {int, float} or isinstance(op, _NUMERIC_OPERATORS + _ORDERINGS):
+                    return self._number
                 is_added |= isinstance(op, ast.Add)
-            elif isinstance(parent, ast.Call) and getattr(parent.func, "id", "") in (
-                "range",
-                "abs",
-                "round",
-                "divmod",
-                "min",
-                "max",
-            ):
-                return number
-        return number if is_added and _from_name(name) == _ANYTHING else _from_name(name) if is_added else None
+            elif isinstance(parent, ast.Call) and getattr(parent.func, "id", "") in _TAKES_NUMBERS:
+                return self._number
+        if not is_added:
+            return None
+        return self._number if by_name == ANYTHING else by_name
 
     def _is_tested(self, use: ast.AST) -> bool:
         parent = self._parents.get(use)
@@ -235,7 +204,7 @@ class Guesser:
 
 
 def _from_name(name: str) -> Spec:
-    return next((spec for pattern, spec in _BY_NAME if re.search(pattern, name.lower())), _ANYTHING)
+    return next((spec for pattern, spec in _BY_NAME if re.search(pattern, name.lower())), ANYTHING)
 
 
 def _text(node: ast.AST) -> str | None:

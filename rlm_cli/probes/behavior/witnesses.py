@@ -1,197 +1,179 @@
-"""From an input that showed a difference to a witness: replayed on the untouched code, and written as Python."""
+"""Turns an input that showed a difference into a witness: replayed on the plain code, and written as Python."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from .judging import Difference, Observation, outcome_of
-from .recipes import Node, attribute, call, name, rewritten, steps, walk
-from .rendering import is_plain, render, short_name
-from .shapes import MOST_ITEMS
-from .side_client import Link
-from .trials import Trial, Trials
+from . import recipes
+from .judging import Difference, outcome_of
+from .messages import ReplayedWitness
+from .recipes import Argument, Recipe, attribute, bind, call, code, const, name, ref, steps, substituted, walk
+from .rendering import SHORT, first_difference, render, short_name
+from .shapes import MOST_ITEMS, Shape, is_literal, row_of
+from .side_client import SideClient
+from .side_messages import Observation, ObserveCase, StepOutcome
+from .trials import Trials, TriedInput
 
-# Long enough that a call which took a moment at the base is not merely slower.
-REPLAY_SECONDS = 2.0
+# Long enough that a call which took a moment before the change is not merely slower.
+_REPLAY_SECONDS = 2.0
+# The number bound to the argument that a witness is about.
 _ARGUMENT = -100
-_SHORT = 60
+# A path into the list of the receiver and the arguments: the index, and the rest.
+_INTO_ARGUMENTS = re.compile(r"\[(\d+)\](.*)")
 
 
 class Replays:
-    def __init__(self, instrumented: Trials, plain: Trials, other_seed: Link) -> None:
+    def __init__(self, instrumented: Trials, plain: Trials, other_seed: SideClient) -> None:
         self._instrumented, self._plain, self._other_seed = instrumented, plain, other_seed
         other_seed.begin(plain.job)
 
-    def witness(self, case: Node) -> dict[str, Any] | None:
-        """None unless the base does the same every time, and the head something else both times."""
-        trials = []
-        for junk in (0, 997):
-            self._plain.refresh()
-            trials.append(self._plain.run(case, REPLAY_SECONDS, junk=junk))
-            if not trials[-1].judgement.difference:
-                return None
-        trial, difference = trials[0], trials[0].judgement.difference
-        assert difference
-        if difference.facet != "promise" and not self._is_base_steady(case, trial.old, trials[1].old):
+    def witness(self, case: Recipe) -> ReplayedWitness | None:
+        """The witness, if the old version does the same every time and the new one something else both times."""
+        request = ObserveCase(case, _REPLAY_SECONDS)
+        first = self._afresh(request)
+        if not first.difference or not (second := self._afresh(request._replace(junk_objects=997))).difference:
             return None
-        return self._written(steps(*case[2][: difference.step + 1]), trial, difference)
+        if first.difference.facet != "contract" and not self._is_old_version_steady(request, first.old, second.old):
+            return None
+        return self._written(steps(*case.children[: first.difference.step + 1]), first, first.difference)
 
-    def _is_base_steady(self, case: Node, first: Observation, second: Observation) -> bool:
-        """Whatever the addresses, the seed of hashing and the order of sets."""
+    def _afresh(self, request: ObserveCase, new_case: Recipe | None = None) -> TriedInput:
+        self._plain.refresh()
+        return self._plain.run(request, new_case)
+
+    def _is_old_version_steady(self, request: ObserveCase, first: Observation, second: Observation) -> bool:
+        """Whether it does the same whatever the addresses, the hash seed and the order of sets."""
         self._other_seed.refresh()
         self._instrumented.refresh()
-        others = (
-            second,
-            self._other_seed.observe(case, seconds=REPLAY_SECONDS),
-            self._instrumented.old.observe(case, seconds=REPLAY_SECONDS, reverses_sets=True),
-        )
-        return all(_essence(other) == _essence(first) for other in others)
+        reseeded = self._other_seed.observe(request)
+        reordered = self._instrumented.old.observe(request._replace(reverses_sets=True))
+        return all(_essence(other) == _essence(first) for other in (second, reseeded, reordered))
 
-    def _written(self, case: Node, trial: Trial, difference: Difference) -> dict[str, Any]:
-        plain = self._plain
-        old = trial.old["steps"][difference.step]
-        new = trial.new["steps"][min(difference.step, len(trial.new["steps"]) - 1)]
+    def _written(self, case: Recipe, tried: TriedInput, difference: Difference) -> ReplayedWitness:
+        plain, facet = self._plain, difference.facet
+        old, new = tried.old.steps[difference.step], tried.new.steps[: difference.step + 1][-1]
         view, suffix = _view(case, difference, old, new)
-        old_source, new_source = plain.old.spell(view), plain.new.spell(plain.for_head(view))
-        witness = {"before": difference.before, "after": difference.after, "expected": None}
-        if difference.facet == "promise":
-            return {**witness, "call": new_source or "", "expected": self._kept_promise(case)}
+        old_source, new_source = plain.old.spell(view), plain.new.spell(plain.translated(view))
+        if facet == "contract":
+            return ReplayedWitness(new_source, difference.before, difference.after, facet, self._contract_test(case))
         if old_source and new_source:
-            plain.refresh()
-            old_code, new_code = (steps(("code", source + suffix, ())) for source in (old_source, new_source))
-            again = plain.run(old_code, REPLAY_SECONDS, at_head=new_code)
-            if shown := again.judgement.difference:
-                old, new = again.old["steps"][0], again.new["steps"][0]
-                if shown.facet == "value" and all(len(outcome_of(step)) <= _SHORT for step in (old, new)):
+            # The source is run too, so that the witness says what a user who pastes it will see.
+            old_case, new_case = steps(code(old_source + suffix)), steps(code(new_source + suffix))
+            again = self._afresh(ObserveCase(old_case, _REPLAY_SECONDS), new_case)
+            if shown := again.difference:
+                old, new = again.old.last, again.new.last
+                if shown.facet == "value" and all(len(outcome_of(step)) <= SHORT for step in (old, new)):
                     shown = shown._replace(before=outcome_of(old), after=outcome_of(new), path="")
-                before, after = _located(shown)
-                return {
-                    "call": new_source + suffix,
-                    "before": before,
-                    "after": after,
-                    "expected": _expected(shown, old, new),
-                }
-        before, after = _located(difference)
-        return {
-            **witness,
-            "before": before,
-            "after": after,
-            "call": plain.new.spell(plain.for_head(_joined(case))) or "",
-        }
+                return ReplayedWitness(new_source + suffix, *_located(shown), facet, _expected(shown, old, new))
+        return ReplayedWitness(plain.new.spell(plain.translated(_joined(*case.children))), *_located(difference), facet)
 
-    def _kept_promise(self, case: Node) -> list[str] | None:
-        """For a test of the contract: the callee and its arguments, apart."""
-        *earlier, last = case[2]
-        if last[0] != "entry":
-            return None
-        gather: Node = ("code", "lambda function, /, *args, **keywords: (function, args, keywords)", ())
-        parts = self._plain.new.spell(_joined(steps(*earlier, ("call", ("", *last[1][0]), (gather, *last[2])))))
-        return ["keeps", parts] if parts else None
+    def _contract_test(self, case: Recipe) -> tuple[str, ...]:
+        """What a test of the contract needs: an expression that gives the callee and its arguments apart."""
+        *earlier, last = case.children
+        if last.tag != "entry":
+            return ()
+        gather = code("lambda function, /, *args, **keywords: (function, args, keywords)")
+        parts = self._plain.new.spell(
+            _joined(*earlier, recipes.call_with(gather, [Argument(last.target), *last.arguments]))
+        )
+        return ("keeps", parts) if parts else ()
 
 
 def _essence(seen: Observation) -> Any:
-    told = ("how", "value", "error", "code", "attempt", "after", "output")
-    return [[step.get(key) for key in told] for step in seen["steps"]], seen.get("state"), seen.get("files")
+    outcomes = [
+        (s.ending, s.value, s.error, s.exit_status, s.attempt, s.after, s.stdout, s.stderr, s.warnings)
+        for s in seen.steps
+    ]
+    return outcomes, seen.state, seen.files
 
 
 def _located(difference: Difference) -> tuple[str, str]:
+    """What was seen before and after the change, each with where it is unless it is the whole outcome."""
     path, facet = difference.path, difference.facet
-    if facet == "arguments" and (found := re.match(r"\[(\d+)\](.*)", path)):
-        path = ("self" if found[1] == "0" else f"argument {found[1]}") + found[2]
-    elif facet in ("state", "files"):
-        path = ("files" if facet == "files" else "globals") + path
-    elif facet == "exception":
-        path = f"the exception{path}"
-    elif facet == "value" and path:
-        path = f"result{path}"
+    if facet == "arguments" and (found := _INTO_ARGUMENTS.match(path)):
+        where = ("self" if found[1] == "0" else f"argument {found[1]}") + found[2]
+    elif facet in ("state", "files", "exception") or (facet == "value" and path):
+        where = {"state": "globals", "files": "files", "exception": "the exception", "value": "result"}[facet] + path
     else:
         return difference.before, difference.after
-    return f"{path} is {difference.before}", f"{path} is {difference.after}"
+    return f"{where} is {difference.before}", f"{where} is {difference.after}"
 
 
-def _expected(difference: Difference, old: dict[str, Any], new: dict[str, Any]) -> list[str] | None:
-    """What a test can assert of the base's behavior. The head must be safe to run outside the sandbox."""
-    if not {old["how"], new["how"]} <= {"returns", "raises"} or old.get("use"):
-        return None
-    if difference.facet == "output":
-        return ["output", *old["output"][:2]] if old["output"][:2] != new["output"][:2] else None
+def _expected(difference: Difference, old: StepOutcome, new: StepOutcome) -> tuple[str, ...]:
+    """What a test can assert of the old behavior. The new version must be safe to run outside the sandbox."""
+    if not {old.ending, new.ending} <= {"returns", "raises"} or old.use:
+        return ()
+    if difference.facet == "output" and (old.stdout, old.stderr) != (new.stdout, new.stderr):
+        return "output", old.stdout, old.stderr
     if difference.facet not in ("outcome", "value"):
-        return None
-    if old["how"] == "raises":
-        return ["raises", short_name(old["error"]).rpartition(".")[2]]
-    text, (tag, label, _, _) = render(old["value"], width=10**5), old["value"][0]
-    if is_plain(old["value"]) and ("..." not in text or tag == "str"):
-        return ["equals", text]
-    if new["how"] == "raises":
-        return ["returns"]
-    if tag == "repr":
-        return ["repr", label]
-    is_another_type = tag in ("object", "list", "dict", "tuple", "set") and label != new["value"][0][1]
-    return ["type", short_name(label).rpartition(".")[2]] if is_another_type else None
+        return ()
+    if old.ending == "raises":
+        return "raises", short_name(old.error).rpartition(".")[2]
+    text, top = render(old.value, width=10**5), row_of(old.value)
+    if is_literal(old.value) and ("..." not in text or top.tag == "str"):
+        return "equals", text
+    if new.ending == "raises":
+        return ("returns",)
+    if top.tag == "repr":
+        return "repr", top.label
+    is_another_type = top.tag in ("object", "list", "dict", "tuple", "set") and top.label != row_of(new.value).label
+    return ("type", short_name(top.label).rpartition(".")[2]) if is_another_type else ()
 
 
-def _view(case: Node, difference: Difference, old: dict[str, Any], new: dict[str, Any]) -> tuple[Node, str]:
-    """An expression whose value shows the difference, and the text to put after it."""
-    *earlier, last = case[2]
-    last = last[2][0] if last[0] == "bind" else last
-    facet, path = difference.facet, difference.path
-    about = re.match(r"\[(\d+)\](.*)", path) if facet in ("arguments", "shares") else None
-    if facet == "shares" and not about:
-        return _joined(
-            steps(*earlier[:-1], call(("code", "lambda first, second: first is second", ()), earlier[-1], last))
-        ), ""
-    if about:
-        last = _binding(last, int(about[1]))
-    if old.get("use") == new.get("use") == "awaited":
+def _view(case: Recipe, difference: Difference, old: StepOutcome, new: StepOutcome) -> tuple[Recipe, str]:
+    """An expression whose value shows the difference, and the text to put after it.
+
+    For a call that now sorts its argument, that is `[f(a := [1, 0]), a]` and `[-1][0]`.
+    """
+    *earlier, last = case.children
+    last, facet, path = last.unbound, difference.facet, difference.path
+    argument = _INTO_ARGUMENTS.match(path) if facet in ("arguments", "shares") else None
+    if facet == "shares" and not argument:
+        return _joined(*earlier[:-1], call(code("lambda first, second: first is second"), earlier[-1], last)), ""
+    if argument:
+        last = _with_argument_bound(last, int(argument[1]))
+    if old.use == new.use == "awaited":
         last = call(name("asyncio:run"), last)
-    elif old.get("use") == new.get("use") == "entered":
+    elif old.use == new.use == "entered":
         last = call(attribute(last, "__enter__"))
-    elif facet != "promise" and all(step.get("value", [[""]])[0][0] == "iterator" for step in (old, new)):
-        last = _consumed(last, old["value"], new["value"])
-    argument: Node = ("ref", _ARGUMENT, ())
-    if about and facet == "shares":
-        return _joined(
-            steps(*earlier, call(("code", f"lambda result, given: result is given{about[2]}", ()), last, argument))
-        ), ""
-    if about:
-        return steps(*earlier, last, argument), f"[-1]{about[2]}"
-    if facet == "state" and (found := re.match(r"\['(\w+)'\](.*)", path)):
-        return steps(*earlier, last, ("code", found[1], ())), f"[-1]{found[2]}"
-    is_brief = facet != "value" or all(
-        is_plain(step["value"]) and len(outcome_of(step)) <= _SHORT for step in (old, new)
-    )
-    return _joined(steps(*earlier, last)), "" if is_brief else path
+    elif facet != "contract" and row_of(old.value).tag == row_of(new.value).tag == "iterator":
+        last = _consumed(last, old.value, new.value)
+    if argument and facet == "shares":
+        is_shared = code(f"lambda result, given: result is given{argument[2]}")
+        return _joined(*earlier, call(is_shared, last, ref(_ARGUMENT))), ""
+    if argument:
+        return steps(*earlier, last, ref(_ARGUMENT)), f"[-1]{argument[2]}"
+    if facet == "state" and (variable := re.match(r"\['(\w+)'\](.*)", path)):
+        return steps(*earlier, last, code(variable[1])), f"[-1]{variable[2]}"
+    is_brief = facet != "value" or all(is_literal(s.value) and len(outcome_of(s)) <= SHORT for s in (old, new))
+    return _joined(*earlier, last), "" if is_brief else path
 
 
-def _joined(case: Node) -> Node:
-    """One expression for all the steps, with the value of the last."""
-    calls = list(case[2])
-    while len(calls) > 1 and calls[-2][0] == "bind":
-        reference: Node = ("ref", calls[-2][1], ())
-        if sum(node == reference for _, node in walk(calls[-1])) != 1:
-            break
-        made, last = calls[-2][2][0], calls[-1]
-        calls[-2:] = [rewritten(last, lambda node, made=made, reference=reference: made if node == reference else node)]
-    return calls[0] if len(calls) == 1 else ("last", None, tuple(calls))
+def _joined(*calls: Recipe) -> Recipe:
+    """One expression for all the calls, with the value of the last. A result that is used once is written in place."""
+    *earlier, last = calls
+    while earlier and earlier[-1].tag == "bind" and walk(last).count(reference := ref(earlier[-1].detail)) == 1:
+        last = substituted(last, reference, earlier.pop().target)
+    return Recipe("last", None, (*earlier, last)) if earlier else last
 
 
-def _binding(step: Node, index: int) -> Node:
-    """Give a name to an argument, or with index 0 to the receiver."""
-    children = list(step[2])
-    if index == 0 and children and children[0][0] == "attribute":
-        children[0] = attribute(("bind", _ARGUMENT, children[0][2]), children[0][1])
+def _with_argument_bound(step: Recipe, index: int) -> Recipe:
+    """The call with a name given to one argument, or with index 0 to the receiver."""
+    children = list(step.children)
+    if index == 0 and children and step.target.tag == "attribute":
+        children[0] = attribute(bind(_ARGUMENT, step.target.target), step.target.detail)
     elif index < len(children):
-        children[index] = ("bind", _ARGUMENT, (children[index],))
-    return step[0], step[1], tuple(children)
+        children[index] = bind(_ARGUMENT, children[index])
+    return step.with_children(children)
 
 
-def _consumed(step: Node, old: Any, new: Any) -> Node:
-    """No further than the first item that differs: what comes later may raise on both sides."""
-    items = [[render(shape, child) for child in shape[0][3]] for shape in (old, new)]
-    first = next((index for index, pair in enumerate(zip(*items)) if pair[0] != pair[1]), min(map(len, items)))
-    if not old[0][1] and not new[0][1]:
+def _consumed(step: Recipe, old: Shape, new: Shape) -> Recipe:
+    """Read the iterator no further than the first item that differs, since what comes later may raise on both sides."""
+    if not row_of(old).label and not row_of(new).label:  # Both come to an ordinary end.
         return call(name("builtins:list"), step)
+    before, after = ([render(shape, child) for child in row_of(shape).children] for shape in (old, new))
+    first = first_difference(before, after)
     if first == 0:
         return call(name("builtins:next"), step)
-    return call(name("builtins:list"), call(name("itertools:islice"), step, ("const", min(first + 1, MOST_ITEMS), ())))
+    return call(name("builtins:list"), call(name("itertools:islice"), step, const(min(first + 1, MOST_ITEMS))))

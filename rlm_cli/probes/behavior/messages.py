@@ -1,0 +1,208 @@
+"""The messages between rlm and its two behavior probes: the explorer, and the recorder that runs inside the tests."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Optional
+
+from .marks import Marks
+from .recipes import Recipe
+
+# Names the file that holds the `RecorderPlan`.
+RECORDER_PLAN_VARIABLE = "_RLM_RECORDER_PLAN"
+# The arguments of one call, by parameter.
+Inputs = dict[str, Recipe]
+# Arguments on which the solver thinks that the versions differ.
+Hint = Mapping[str, Optional[int]]
+# The part of an observation in which a difference shows.
+Facet = Literal["outcome", "value", "exception", "arguments", "shares", "output", "state", "files", "contract"]
+
+
+class WatchedCopy(NamedTuple):
+    """A scratch copy of one version, and the functions in it that are instrumented."""
+
+    root: str
+    # The folder of everything that this run of rlm makes.
+    scratch: str
+    # Paths that differ between the copies, each with what to write instead.
+    masks: Mapping[str, str]
+    # By file and by the line of its `def`, each function's target: a name that is the same for both versions.
+    targets: Mapping[str, Mapping[int, str]]
+
+
+class SideSetup(NamedTuple):
+    """How to start the process that runs one version."""
+
+    copy: WatchedCopy
+    python: str
+    environment: Mapping[str, str]
+    # The only folder that it may write to.
+    home: str
+
+
+class Location(NamedTuple):
+    """Where the project's interpreter finds a symbol."""
+
+    path: str
+    module: str
+    qualname: str
+    # What has to go on sys.path, for a file that no install makes importable.
+    folder: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.module}:{self.qualname}"
+
+
+@dataclass(frozen=True)
+class Allowances:
+    """What the change renamed or laid out anew, which must not be mistaken for a difference."""
+
+    # From old to new: labels of symbols, words in text, and names of members.
+    names: Mapping[str, str] = field(default_factory=dict)
+    words: Mapping[str, str] = field(default_factory=dict)
+    members: Mapping[str, str] = field(default_factory=dict)
+    # Renamed parameters, by a class's label for a constructor and by name for any other method.
+    keywords: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    ignored_attributes: frozenset[str] = frozenset()
+    # Attributes that are compared only if both objects have them.
+    one_sided_attributes: frozenset[str] = frozenset()
+    # The classes whose private state is laid out differently.
+    reshaped: frozenset[str] = frozenset()
+
+
+class ContractTerms(NamedTuple):
+    ensure: str
+    assume: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One function, value, class or module to search for a difference."""
+
+    role: str
+    old: Location
+    new: Location
+    seconds: float
+    # The targets under which its calls, and those of its class's constructor, were recorded.
+    target: str = ""
+    constructor: str = ""
+    goals: Marks = field(default_factory=Marks)
+    hints: Sequence[Hint] = ()
+    # Values that are worth trying, besides those in its code.
+    constants: Sequence[str] = ()
+    renamed_parameters: Mapping[str, str] = field(default_factory=dict)
+    dropped_parameters: Sequence[str] = ()
+    # For a function, the variables of its module that are compared after each input.
+    shared_variables: Sequence[str] = ()
+    # For a class, the members that it gained or lost, and whether it only inherits a change.
+    changed_members: Sequence[str] = ()
+    is_heir: bool = False
+    # For a module, the labels of the variables to compare. With `bound_names`, all its other globals are compared too.
+    variables: Sequence[str] = ()
+    bound_names: Sequence[str] | None = None
+    # What other modules did on import can be seen only by a process that has loaded nothing else.
+    needs_a_first_import: bool = False
+    is_private: bool = False
+    is_reshaped: bool = False
+    is_proved: bool = False
+    # With a contract, the new version is held against that, and the old version is not run.
+    contract: ContractTerms | None = None
+
+    @property
+    def is_read(self) -> bool:
+        """Whether the subject is compared by reading variables rather than by calling it."""
+        return self.role in ("value", "module")
+
+
+class SearchPlan(NamedTuple):
+    """The explorer's work. It appends one `SearchResult` to the log for each job, in order."""
+
+    # There is no old side for contracts.
+    old: SideSetup | None
+    new: SideSetup
+    jobs: Sequence[Job]
+    allowances: Allowances
+    # The calls that the tests made, by target.
+    recorded: Mapping[str, Sequence[Inputs]]
+    log: str
+
+
+class ReplayedWitness(NamedTuple):
+    """A `rlm_cli.results.Witness` as the explorer knows it."""
+
+    call: str
+    before: str
+    after: str
+    facet: Facet
+    expected: tuple[str, ...] = ()
+
+
+@dataclass
+class SearchResult:
+    # The search stops at its first witness, so there is at most one.
+    witnesses: list[ReplayedWitness] = field(default_factory=list)
+    # Why it could not be run at all, and the error with which only the new version fails to import.
+    obstacle: str = ""
+    import_error: str = ""
+    # How many inputs agreed, and what those reached.
+    agreed: int = 0
+    reached: Marks = field(default_factory=Marks)
+    # How many inputs exhausted the old version, or gave a result that could not be compared whole.
+    slow: int = 0
+    too_large: int = 0
+    # How many differences were not confirmed, because the new version was only slower or the outcome varied.
+    slower: int = 0
+    unsteady: int = 0
+    # The number of different inputs that agreed, if that is too few to be a search.
+    too_few: int = 0
+    is_cut_off: bool = False
+    # Something that the sandbox stopped.
+    stopped_attempt: str = ""
+    # For a value, whether nothing can tell it from an equal one, and whether it holds parts that cannot be compared.
+    is_immutable: bool = False
+    is_opaque: bool = False
+
+
+class RecorderPlan(NamedTuple):
+    """The recorder's work. It appends a `RecordedTest` to the log for each test that reaches a target."""
+
+    copy: WatchedCopy
+    log: str
+    # The targets whose outcomes are noted, and the source of each target's constant defaults.
+    observed: Sequence[str]
+    defaults: Mapping[str, Mapping[str, str]]
+    # A replay fixes the clock and looks closely at a few tests. A survey captures inputs from many.
+    is_replay: bool
+    # The time for all the tests, and the time that may go on shaping values or on capturing one target's inputs.
+    seconds: float
+    spare_seconds: float
+    # The test files to run first. A survey stops once enough tests have reached a mark of each wanted set.
+    first_files: Sequence[str] = ()
+    wanted: Sequence[frozenset[str]] = ()
+
+
+class RecordedCall(NamedTuple):
+    """One call that a test made. Its shapes stay packed, since most are never looked at."""
+
+    target: str
+    # Counted from 1 in each test.
+    number: int
+    parameters: list[str]
+    # The list of the arguments, before and after the call.
+    before: bytes
+    after: bytes
+    # The label of the exception, if any, and what was returned or yielded.
+    raised: str
+    given: list[bytes]
+    statements_run: int
+
+
+class RecordedTest(NamedTuple):
+    # Empty for what ran during collection.
+    id: str
+    passed: bool
+    marks: frozenset[str]
+    inputs: Mapping[str, list[Inputs]]
+    calls: list[RecordedCall]
