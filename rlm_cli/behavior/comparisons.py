@@ -1,11 +1,15 @@
-"""The outcomes that a search has to see of each comparison that a change wrote, altered or deleted."""
+"""Finds the outcomes that a search has to see of each comparison that a change wrote, altered or deleted.
+
+If `n > 10` became `n >= 10`, it has to hold, fail, and be run with `n` at exactly 10. If it became `not n <= 10`, the
+boundary is the old one, so it only has to hold and fail.
+"""
 
 import ast
 from collections import Counter
 from collections.abc import Iterator
 
 from rlm_cli.analysis.syntax import Function, tokens
-from rlm_cli.probes.behavior.instrument import boundary_mark, mark_of, outcome_mark, site_of
+from rlm_cli.probes.behavior.marks import boundary_mark, mark_of, outcome_mark, site_of
 
 # `a < b` and `a >= b` divide the numbers at the same place, and so do `b > a` and `b <= a`.
 _IS_MIRRORED = {ast.Lt: False, ast.GtE: False, ast.Gt: True, ast.LtE: True}
@@ -13,12 +17,9 @@ Spellings = set[tuple[str, ...]]
 
 
 def comparison_goals(path: str, own: list[Function], other: list[Function]) -> frozenset[str]:
-    """For one side: each of its own comparisons must hold and fail, and a new boundary must be met exactly.
-
-    A lambda of its own has no statement to reach, so it must be called.
-    """
+    """The marks for the comparisons that are in `own` and not in `other`. Each such lambda must be called too."""
     shared = set(tokens(own)) & set(tokens(other))
-    mine, theirs = _Version(own, shared), _Version(other, shared)
+    mine, theirs = _Comparisons(own, shared), _Comparisons(other, shared)
     known: Spellings = {text for node in (*theirs.comparisons, *theirs.lambdas) for text in theirs.spellings(node)}
     known |= {text for node in theirs.comparisons for _, pair in _boundaries(node) for text in theirs.spellings(*pair)}
     goals = {mark_of(path, node.body) for node in mine.lambdas if known.isdisjoint(mine.spellings(node))}
@@ -30,7 +31,7 @@ def comparison_goals(path: str, own: list[Function], other: list[Function]) -> f
     return frozenset(goals)
 
 
-class _Version:
+class _Comparisons:
     def __init__(self, functions: list[Function], shared_words: set[str]) -> None:
         parts = [part for function in functions for statement in function.body for part in ast.walk(statement)]
         self.comparisons = [part for part in parts if isinstance(part, ast.Compare)]
@@ -46,7 +47,7 @@ class _Version:
         }
 
     def spellings(self, *nodes: ast.AST) -> Spellings:
-        """A name that only this version has may have been renamed, and a variable may stand for what it is given."""
+        """The nodes' tokens with and without temporaries inlined. A name that only one version has is left blank."""
         written = list(tokens(list(nodes)))
         inlined: list[str] = []
         for word in written:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.session.run import Run
-from rlm_cli.testrun.pytest.runner import PytestRunner
+from rlm_cli.testrun.protocol import TestRunner
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,6 @@ class EngineOptions:
     is_refactor: bool = False
     # How many searches may run at once. None means one for each core.
     jobs: int | None = None
-    pytest_args: tuple[str, ...] = ()
     # Whether records of earlier test runs may say which tests call a function.
     uses_test_records: bool = True
 
@@ -23,5 +22,5 @@ class EngineOptions:
 class EngineContext:
     change: CodeChange
     run: Run
-    test_runner: PytestRunner
+    test_runner: TestRunner
     options: EngineOptions

@@ -2,9 +2,8 @@
 
 import ast
 import builtins
-import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.module_names import module_name
@@ -13,20 +12,22 @@ from rlm_cli.analysis.scopes import free_names, parameters_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entries, Entry
+from rlm_cli.behavior.proof.machine import ProofMode
 from rlm_cli.behavior.proof.obligations import Obligation, obligation
 from rlm_cli.behavior.proof.prover import DEEP, SEARCH
-from rlm_cli.behavior.proof.queries import Solution, SolverReply
+from rlm_cli.behavior.proof.queries import SolverReply
 from rlm_cli.behavior.proof.solver import solve_all
 from rlm_cli.behavior.proof.terms import NoProofError
 from rlm_cli.behavior.proofs import integer_range
-from rlm_cli.behavior.runs.allowances import NO_RULES
-from rlm_cli.behavior.runs.exploring import Explored, explore
-from rlm_cli.behavior.runs.import_targets import Places
+from rlm_cli.behavior.runs.exploring import explore, first_witness
 from rlm_cli.behavior.runs.jobs import constructor_of, job_for
-from rlm_cli.behavior.runs.recording import Recorder
-from rlm_cli.behavior.statements import Marks, all_statements
-from rlm_cli.config.settings import nearest, split_contract
+from rlm_cli.behavior.runs.recording import SuiteRecorder
+from rlm_cli.behavior.statements import all_statements
+from rlm_cli.config.read import nearest
+from rlm_cli.config.settings import split_contract
 from rlm_cli.errors import RlmError
+from rlm_cli.probes.behavior.marks import Marks
+from rlm_cli.probes.behavior.messages import Allowances, ContractTerms, Job, SearchResult
 from rlm_cli.results import Witness, count, some_of
 
 
@@ -55,8 +56,8 @@ class ContractResult:
 
 
 def read_contracts(change: CodeChange, ensure: Sequence[str], assume: Sequence[str]) -> list[Contract]:
-    """Raises RlmError for one that names no function, or uses a name that the function cannot see."""
-    base, head = Program(change, change.base, True), Program(change, change.head, False)
+    """Pair each `ensure` with its function and assumptions. A name that is not defined raises RlmError."""
+    base, head = Program.before(change), Program.after(change)
     ensures, assumes = ([split_contract(text) for text in texts] for texts in (ensure, assume))
     symbols = {name: _function_named(name, base, head) for name, _ in (*ensures, *assumes)}
     for texts, extra in ((ensures, {"result"}), (assumes, set())):
@@ -76,72 +77,65 @@ def decide_contracts(context: EngineContext, contracts: Sequence[Contract]) -> l
     """Decide those whose function exists in the new version."""
     live = {contract: contract.symbol for contract in contracts if contract.symbol}
     entries, seconds = Entries(context.change), context.options.seconds_per_function
-    questions = {contract: _obligations(entries.head, symbol, contract, seconds) for contract, symbol in live.items()}
-    batches = [[q for one in found[:1] if one for q in (one.returns, one.is_broken)] for found in questions.values()]
-    searches = [[one.is_broken for one in found[1:] if one] for found in questions.values()]
-    solved = solve_all(context.run, [*batches, *searches], seconds)
-    hints = [
-        [s.values for s in (*a[::-1], *b) if s.reply is SolverReply.POSSIBLE]
-        for a, b in zip(solved, solved[len(live) :], strict=False)
+    # The deep encoding can prove a contract. The other one unrolls loops, so it can only suggest inputs.
+    deep, bounded = (
+        [_obligation(entries.head, symbol, contract, mode, seconds / 2) for contract, symbol in live.items()]
+        for mode in (DEEP, SEARCH)
+    )
+    batches = [[each.returns, each.is_broken] if each else [] for each in deep]
+    solved = solve_all(context.run, batches + [[each.is_broken] if each else [] for each in bounded], seconds)
+    jobs = [
+        replace(
+            job_for(context.run, entries, Entry(None, symbol), seconds),
+            goals=Marks(head=all_statements(entries.head, symbol)),
+            hints=[each.values for each in (*proving[::-1], *searching) if each.reply is SolverReply.POSSIBLE],
+            contract=ContractTerms(contract.ensure, contract.assume),
+        )
+        for (contract, symbol), proving, searching in zip(live.items(), solved, solved[len(live) :], strict=False)
     ]
-    results = []
-    for (contract, symbol), solutions, explored in zip(
-        live.items(), solved, _run(context, entries, live, hints), strict=False
-    ):
-        first = questions[contract][0]
-        if explored.witness:
-            results.append(ContractResult(contract, symbol, explored.witness))
-        elif first and [solution.reply for solution in solutions] == [SolverReply.POSSIBLE, SolverReply.IMPOSSIBLE]:
-            assumptions = (*contract.assume, *sorted(first.assumptions), *integer_range(first.is_broken))
+    searches, results = _search(context, entries, [Entry(None, symbol) for symbol in live.values()], jobs), []
+    for number, (contract, symbol) in enumerate(live.items()):
+        replies = [solution.reply for solution in solved[number]]
+        if witness := first_witness(jobs[number], searches[number]):
+            results.append(ContractResult(contract, symbol, witness))
+        elif (proof := deep[number]) and replies == [SolverReply.POSSIBLE, SolverReply.IMPOSSIBLE]:
+            assumptions = (*contract.assume, *sorted(proof.assumptions), *integer_range(proof.is_broken))
             results.append(ContractResult(contract, symbol, assumptions=assumptions))
         else:
-            results.append(ContractResult(contract, symbol, why_undecided=_why_undecided(solutions, explored)))
+            results.append(ContractResult(contract, symbol, why_undecided=_why_undecided(replies, searches[number])))
     return results
 
 
-def _obligations(head: Program, symbol: Symbol, contract: Contract, seconds: float) -> list[Obligation | None]:
-    """The one that can prove it, then the one that only searches."""
-    found: list[Obligation | None] = [None, None]
-    for index, method in enumerate((DEEP, SEARCH)):
-        with contextlib.suppress(NoProofError):
-            found[index] = obligation(head, symbol, contract.ensure, contract.assume, method, seconds / 2)
-    return found
+def _obligation(head: Program, symbol: Symbol, terms: Contract, mode: ProofMode, seconds: float) -> Obligation | None:
+    try:
+        return obligation(head, symbol, terms.ensure, terms.assume, mode, seconds)
+    except NoProofError:
+        return None
 
 
-def _run(
-    context: EngineContext, entries: Entries, live: dict[Contract, Symbol], hints: list[list[dict]]
-) -> list[Explored]:
-    seconds, places = context.options.seconds_per_function, Places(context.run)
-    subjects = [Entry(None, symbol) for symbol in live.values()]
+def _search(context: EngineContext, entries: Entries, subjects: list[Entry], jobs: list[Job]) -> list[SearchResult]:
+    if not jobs:
+        return []
     watched = list(dict.fromkeys([*subjects, *filter(None, (constructor_of(entries, entry) for entry in subjects))]))
-    recorder = Recorder(context, watched, ())
-    recorded = recorder.survey(entries.head, 2 * seconds).inputs if live and recorder.has_tests(entries.head) else {}
-    jobs = [
-        job_for(
-            entries, places, entry, Marks(head=all_statements(entries.head, entry.symbol)), found, NO_RULES, seconds
-        )
-        | {"ensure": contract.ensure, "assume": list(contract.assume)}
-        for contract, entry, found in zip(live, subjects, hints, strict=True)
-    ]
-    return explore(context, {"head": entries.head}, watched, jobs, NO_RULES, recorded)
+    recording = SuiteRecorder(context, watched, ()).survey(entries.head, 2 * context.options.seconds_per_function)
+    return explore(context, [entries.head], watched, jobs, Allowances(), recording.inputs)
 
 
-def _why_undecided(solutions: list[Solution], explored: Explored) -> str:
-    if solutions and solutions[0].reply is SolverReply.IMPOSSIBLE:
+def _why_undecided(replies: list[SolverReply], search: SearchResult) -> str:
+    if replies[:1] == [SolverReply.IMPOSSIBLE]:
         return "it never returns on an input that meets the assumptions"
-    if held := explored.tally.get("agreed"):
-        return f"it held on {count(held, 'input')}, but there is no proof"
-    return explored.obstacle or "there is no proof, and no input that it returns on could be made"
+    if search.agreed:
+        return f"it held on {count(search.agreed, 'input')}, but there is no proof"
+    return search.obstacle or "there is no proof, and no input that it returns on could be made"
 
 
 def _function_named(name: str, base: Program, head: Program) -> Symbol | None:
     if found := _find(name, head):
         return found
     if found := _find(name, base):
-        return base.change.new_self(found)
-    paths = list(head.mentioning(name.rpartition(".")[2])) or [
-        p for p in head.texts if name.startswith(module_name(p, head.side) + ".")
-    ]
+        return base.counterpart(found)
+    modules = (path for path in head.texts if name.startswith(module_name(path, head.side) + "."))
+    paths = head.mentioning(name.rpartition(".")[2]) or modules
     known = [symbol.name for path in paths for symbol in head.symbols(path).values() if symbol.is_function]
     cure = f"Did you mean {nearest(name, known)}?" if known else "Write its full name, such as shop.cart.total."
     raise RlmError(f"The contract names {name}, which is not a function of this repository", cure)

@@ -1,34 +1,32 @@
-"""Gathering the evidence on each entry: a proof, or else runs of both versions."""
+"""Gathers the evidence on each entry: first proofs, then the readers that have to be compared too, then runs."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rlm_cli import limits
+from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.references import uses_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entries, Entry, Role
-from rlm_cli.behavior.proofs import Proofs
-from rlm_cli.behavior.runs.allowances import comparison_rules
-from rlm_cli.behavior.runs.exploring import Explored, explore
-from rlm_cli.behavior.runs.import_targets import Places
-from rlm_cli.behavior.runs.in_tests import InTests, Seen
-from rlm_cli.behavior.runs.jobs import constructor_of, job_for, obstacle_to_running
-from rlm_cli.behavior.runs.recording import Recorder, Recording
+from rlm_cli.behavior.proofs import Proof, Proofs
+from rlm_cli.behavior.runs.allowances import allowances_for
+from rlm_cli.behavior.runs.exploring import explore, first_witness
+from rlm_cli.behavior.runs.in_tests import CallComparer, SuspectTests
+from rlm_cli.behavior.runs.jobs import constructor_of, job_for, obstacle_to_running, other_variables
+from rlm_cli.behavior.runs.recording import Recording, SuiteRecorder
 from rlm_cli.behavior.statements import (
-    Marks,
     all_statements,
     changed_comparisons,
     changed_statements,
-    lines_of,
     reading_statements,
+    symbol_in,
 )
-from rlm_cli.probes.behavior.differences import ShapeComparer
+from rlm_cli.probes.behavior.marks import Marks, lines_of
+from rlm_cli.probes.behavior.messages import Allowances, Job, SearchResult
 from rlm_cli.results import Witness
 
-# A class keeps its registries in these.
-_COLLECTIONS = {"<List", "<Dict", "<Set"}
-# Readers that the change did not touch. A refactoring needs them all, and an ordinary change needs to be quick.
+# How many untouched readers are compared. A refactoring needs them all, and an ordinary change needs to be quick.
 _MOST_READERS = 8
 _MOST_READERS_OF_A_REFACTORING = 100
 _MOST_LEVELS = 4
@@ -46,28 +44,28 @@ class Evidence:
     causes: list[Entry] = field(default_factory=list)
     readers: list[Entry] = field(default_factory=list)
     readers_left_out: int = 0
-    explored: Explored = field(default_factory=Explored)
-    seen: Seen = field(default_factory=Seen)
+    search: SearchResult = field(default_factory=SearchResult)
+    tests: SuspectTests = field(default_factory=SuspectTests)
     witness: Witness | None = None
 
 
 class Investigation:
+    """Holds the evidence on one change. A reader of an entry is any code that uses it, such as a caller."""
+
     def __init__(self, context: EngineContext) -> None:
         self._context = context
         self._seconds = context.options.seconds_per_function
         self.entries = Entries(context.change)
         self.proofs = Proofs(self.entries, context.run, self._seconds)
         self.evidence: dict[Entry, Evidence] = defaultdict(Evidence)
-        # The statements of the head that a passing test ran.
-        self.tested: set[str] = set()
+        # The statements of the new version that a passing test ran.
+        self._tested: set[str] = set()
         self._helpers: dict[Entry, None] = {}
-        self._broken: set[str] = set()
 
     def gather(self) -> None:
         level = list(self.entries.edited)
         for entry in level:
-            self.evidence[entry].goals = self._own_goals(entry)
-            self.evidence[entry].comparisons = self._own_comparisons(entry)
+            self._set_goals(entry)
         for depth in range(_MOST_LEVELS + 1):
             self.proofs.prove(level)
             standing = self.proofs.standing()
@@ -81,23 +79,24 @@ class Investigation:
 
     @property
     def refuted(self) -> list[Entry]:
-        """A witness beats a proof, and so does a module that no longer imports."""
-        return [entry for entry, found in self.evidence.items() if found.witness or entry.symbol.path in self._broken]
+        """The entries whose proofs cannot stand, because they have a witness or their module no longer imports."""
+        broken = {entry.symbol.path for entry, found in self.evidence.items() if found.search.import_error}
+        return [entry for entry, found in self.evidence.items() if found.witness or entry.symbol.path in broken]
 
     def is_judged_by_readers(self, entry: Entry) -> bool:
         return bool(self.evidence[entry].readers) and self.entries.is_private(entry)
 
     def is_tested(self, entry: Entry) -> bool:
-        """A passing test is no comfort beside one that the change fails."""
+        """Whether a passing test runs the change, and no test that runs it has begun to fail."""
         # Where statements were only deleted, there is nothing new to reach but the function.
-        goals = self.evidence[entry].goals.head or self.own_statements(entry)
-        return not self.tested.isdisjoint(goals) and not self.evidence[entry].seen.failing
+        goals = self.evidence[entry].goals.head or self._own_statements(entry)
+        return not self._tested.isdisjoint(goals) and not self.evidence[entry].tests.failing
 
-    def own_statements(self, entry: Entry) -> frozenset[str]:
+    def _own_statements(self, entry: Entry) -> frozenset[str]:
         return all_statements(self.entries.head, entry.new) if entry.new else frozenset()
 
     def first_changed_line(self, entry: Entry) -> int | None:
-        return next(iter(lines_of(self.evidence[entry].goals.head & self.own_statements(entry))), None)
+        return next(iter(lines_of(self.evidence[entry].goals.head & self._own_statements(entry))), None)
 
     def changes_behind(self, entry: Entry) -> list[Entry]:
         """For an entry that only reads what changed, the changes that it reads."""
@@ -106,28 +105,25 @@ class Investigation:
             return [other for other in edited if other.symbol.path == entry.symbol.path]
         return [] if entry in edited else [cause for cause in self._causes(entry) if cause in edited]
 
-    def _own_goals(self, entry: Entry) -> Marks:
-        goals = changed_statements(self.entries, entry)
-        for helper in self._new_helpers(entry.new) if entry.new and entry.role is Role.FUNCTION else ():
-            self._helpers[Entry(None, helper)] = None
-            goals |= Marks(head=all_statements(self.entries.head, helper))
-        return goals
-
-    def _own_comparisons(self, entry: Entry) -> Marks:
+    def _set_goals(self, entry: Entry) -> None:
+        evidence = self.evidence[entry]
         helpers = self._new_helpers(entry.new) if entry.new and entry.role is Role.FUNCTION else []
-        return changed_comparisons(self.entries, entry, helpers)
+        evidence.goals = changed_statements(self.entries, entry)
+        evidence.comparisons = changed_comparisons(self.entries, entry, helpers)
+        for helper in helpers:
+            self._helpers[Entry(None, helper)] = None
+            evidence.goals |= Marks(head=all_statements(self.entries.head, helper))
 
     def _new_helpers(self, symbol: Symbol) -> list[Symbol]:
+        """The new functions that a function uses, directly or through one another."""
         added = [other for other in self.entries.account.added if other.is_function]
         found = [symbol]
         for current in found:
             uses = uses_of(self.entries.head, current)
-            found += [
-                other
-                for other in added
-                if other not in found
-                and (other in uses.symbols or (other.owner and other.short_name in uses.attributes))
-            ]
+            used = (
+                each for each in added if each in uses.symbols or (each.owner and each.short_name in uses.attributes)
+            )
+            found += [each for each in used if each not in found]
         return found[1:]
 
     def _needs_readers(self, entry: Entry, is_proved: bool) -> bool:
@@ -140,7 +136,7 @@ class Investigation:
         return not is_proved and (entry.role is Role.VALUE or self.entries.is_private(entry))
 
     def _add_readers(self, entry: Entry, most: int) -> list[Entry]:
-        """Gives those that were not entries yet. No more than `most` of them are added."""
+        """Add the entry's readers, and return those that were not entries yet, of which there are at most `most`."""
         own = self.evidence[entry]
         # One that it is itself compared for would make a circle.
         readers = [reader for reader in self.entries.readers(entry) if reader not in self._causes(entry)]
@@ -155,6 +151,7 @@ class Investigation:
         return fresh
 
     def _causes(self, entry: Entry) -> list[Entry]:
+        """The entry itself, and all those that it is compared for, however indirectly."""
         found = [entry]
         for current in found:
             found += [cause for cause in self.evidence[current].causes if cause not in found]
@@ -166,82 +163,77 @@ class Investigation:
             goals |= self.evidence[cause].goals | self.evidence[cause].comparisons
         return goals
 
-    def _is_run_itself(self, entry: Entry) -> bool:
-        if obstacle := obstacle_to_running(self.entries, entry):
-            self.evidence[entry].explored = Explored(obstacle=obstacle)
-            return False
-        # An untouched private function only passes a change on to its own callers.
-        return entry in self.entries.edited or entry.role is Role.VALUE or not self.is_judged_by_readers(entry)
+    def _choose_to_run(self, known: list[Entry]) -> list[Entry]:
+        chosen, standing, unproved = [], self.proofs.standing(), 0
+        for entry in known:
+            obstacle = obstacle_to_running(self.entries, entry)
+            # An untouched private function only passes a change on to its own callers.
+            is_needed = entry in self.entries.edited or entry.role is Role.VALUE or not self.is_judged_by_readers(entry)
+            if (
+                is_needed
+                and not obstacle
+                and entry not in standing
+                and (unproved := unproved + 1) > limits.FUNCTIONS_RUN
+            ):
+                obstacle = f"a change has at most {limits.FUNCTIONS_RUN:,} of its functions run; verify it in parts"
+            if obstacle:
+                self.evidence[entry].search = SearchResult(obstacle=obstacle)
+            elif is_needed:
+                chosen.append(entry)
+        return chosen
 
     def _run(self, known: list[Entry]) -> None:
-        entries, places, standing = self.entries, Places(self._context.run), self.proofs.standing()
-        chosen = [entry for entry in known if self._is_run_itself(entry)]
-        for entry in [entry for entry in chosen if entry not in standing][limits.FUNCTIONS_RUN :]:
-            obstacle = f"a change has at most {limits.FUNCTIONS_RUN:,} of its functions run; verify it in parts"
-            self.evidence[entry].explored = Explored(obstacle=obstacle)
-            chosen.remove(entry)
+        """Record the tests, search for witnesses in the sandbox, and then look inside the tests for what is left."""
+        entries, standing, chosen = self.entries, self.proofs.standing(), self._choose_to_run(known)
         # The tests are not run for the sake of a plain proof.
         searched = [entry for entry in known if not (entry in standing and standing[entry].is_plain)]
         functions = [entry for entry in searched if entry.role is Role.FUNCTION]
         constructors = filter(None, (constructor_of(entries, entry) for entry in searched if entry in chosen))
         watched = list(dict.fromkeys([*functions, *self._helpers, *constructors])) if searched else []
-        rules = comparison_rules(entries, places, (entry for entry in searched if entry in entries.edited))
         observed = [entry for entry in functions if entry in chosen]
-        recorder = Recorder(self._context, watched, observed)
+        recorder = SuiteRecorder(self._context, watched, observed)
         base, head = self._record(recorder, functions) if watched else (Recording(), Recording())
-        self.tested = head.tested
-        jobs = [
-            job_for(entries, places, entry, self._all_goals(entry), self.proofs.hints(entry), rules, self._seconds)
-            | {"is_proved": entry in standing, "variables": self._other_variables(entry, places)}
-            | ({} if entry in searched else {"seconds": min(self._seconds, _SECONDS_AFTER_A_PLAIN_PROOF)})
-            for entry in chosen
-        ]
-        # New tests show new inputs, but the head's objects and keywords may mean nothing at the base.
+        self._tested = head.tested
+
+        allowances = allowances_for(
+            self._context.run, entries, (entry for entry in searched if entry in entries.edited)
+        )
+        jobs = [self._job(entry, allowances, standing.get(entry)) for entry in chosen]
+        # New tests show new inputs, but the new version's objects and keywords may mean nothing to the old one.
         recorded = {**head.inputs, **base.inputs}
-        sides = {"base": entries.base, "head": entries.head}
-        results = explore(self._context, sides, [*watched, *chosen], jobs, rules, recorded)
-        in_tests = InTests(entries, ShapeComparer(rules), base, head)
-        for entry, explored in zip(chosen, results, strict=True):
-            evidence = self.evidence[entry]
-            evidence.explored, evidence.witness = explored, explored.witness
-            if explored.is_unimportable:
-                self._broken.add(entry.symbol.path)
-            if entry in observed:
-                evidence.seen = in_tests.survey(entry, self._all_goals(entry))
-        standing = self.proofs.standing(self.refuted)
-        open_ones = {e: self.evidence[e].seen for e in observed if e not in standing and not self.evidence[e].witness}
-        for entry, witness in in_tests.witnesses(recorder, open_ones).items():
+        results = explore(self._context, entries.sides, [*watched, *chosen], jobs, allowances, recorded)
+        for entry, job, result in zip(chosen, jobs, results, strict=True):
+            self.evidence[entry].search, self.evidence[entry].witness = result, first_witness(job, result)
+
+        comparer, standing, suspects = CallComparer(entries, allowances), self.proofs.standing(self.refuted), {}
+        for entry in observed:
+            self.evidence[entry].tests = comparer.suspects(entry, self._all_goals(entry), base, head)
+            if entry not in standing and not self.evidence[entry].witness:
+                suspects[entry] = self.evidence[entry].tests
+        for entry, witness in comparer.witnesses(recorder, suspects, base.cases).items():
             self.evidence[entry].witness = witness
 
-    def _other_variables(self, entry: Entry, places: Places) -> list[str]:
-        """For a module, the variables that are no entries of their own and should be as they were."""
-        if entry.role is not Role.MODULE:
-            return []
-        base, head, change = self.entries.base, self.entries.head, self.entries.change
-        others = [path for path in self.entries.account.imported[entry] if path in head.product]
-        symbols = (
-            symbol for path in dict.fromkeys([entry.symbol.path, *others]) for symbol in head.symbols(path).values()
+    def _job(self, entry: Entry, allowances: Allowances, proof: Proof | None) -> Job:
+        run, entries, owner = self._context.run, self.entries, self.entries.head.owner(entry.symbol)
+        seconds = min(self._seconds, _SECONDS_AFTER_A_PLAIN_PROOF) if proof and proof.is_plain else self._seconds
+        return replace(
+            job_for(run, entries, entry, seconds),
+            goals=self._all_goals(entry),
+            hints=self.proofs.hints(entry),
+            variables=other_variables(run, entries, entry, self.evidence) if entry.role is Role.MODULE else (),
+            is_reshaped=bool(owner and owner.short_name in allowances.reshaped),
+            is_proved=bool(proof),
         )
-        variables = (
-            symbol
-            for symbol in symbols
-            if symbol.kind is SymbolKind.VARIABLE and not symbol.qualname.endswith("__")
-            if not symbol.owner or _COLLECTIONS & set(symbol.content)
-        )
-        return [
-            places.label(base, old)
-            for symbol in variables
-            if (old := change.old_self(symbol)) and Entry(old, symbol) not in self.evidence
-        ]
 
-    def _record(self, recorder: Recorder, functions: list[Entry]) -> tuple[Recording, Recording]:
+    def _record(self, recorder: SuiteRecorder, functions: list[Entry]) -> tuple[Recording, Recording]:
         seconds = min(self._seconds * max(2, len(functions)), _MOST_RECORDING_SECONDS)
-        recordings: list[Recording] = []
-        for side, program in enumerate(self.entries.sides):
-            wanted = [[mark] for entry in functions for mark in self.evidence[entry].goals[side]]
-            symbols = filter(None, ((entry.old, entry.new)[side] for entry in functions))
-            wanted += [sorted(all_statements(program, symbol)) for symbol in symbols]
-            reaching = {test.partition("::")[0] for test in recordings[0].marks if test} if recordings else None
-            has_tests = recorder.has_tests(program)
-            recordings.append(recorder.survey(program, seconds, wanted, reaching) if has_tests else Recording())
-        return recordings[0], recordings[1]
+
+        def survey(program: Program, base: Recording | None = None) -> Recording:
+            """Enough tests should reach each changed statement, and each function as a whole."""
+            goals = (self.evidence[entry].goals for entry in functions)
+            wanted = [frozenset([mark]) for each in goals for mark in (each.base if program.is_base else each.head)]
+            wanted += [all_statements(program, symbol) for each in functions if (symbol := symbol_in(program, each))]
+            return recorder.survey(program, seconds, wanted, base)
+
+        base = survey(self.entries.base)
+        return base, survey(self.entries.head, base)

@@ -263,7 +263,7 @@ UNCHECKED = {
         -    return n
         +    return -n
         """,
-        "does not import in the sandbox at the base: KeyError",
+        "does not import in the sandbox before the change: KeyError",
     ),
     "always_hangs": (
         """

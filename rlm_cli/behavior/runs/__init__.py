@@ -1,1 +1,1 @@
-"""Running both versions: on inputs recorded from the tests and generated ones, and inside the tests themselves."""
+"""Runs both versions, on recorded and generated inputs in the sandbox, and inside the project's own tests."""

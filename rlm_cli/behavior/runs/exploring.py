@@ -1,134 +1,70 @@
-"""Starting the explorers, which run both versions in the sandbox on recorded and generated inputs."""
+"""Starts the explorers, which run both versions in the sandbox on recorded and generated inputs."""
 
-import json
 import os
-import pickle
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any
 
 from rlm_cli.analysis.program import Program
 from rlm_cli.behavior.context import EngineContext
 from rlm_cli.behavior.entries import Entry
-from rlm_cli.behavior.runs.import_targets import masks_of, targets_in
-from rlm_cli.behavior.statements import Marks
+from rlm_cli.behavior.runs.locations import watched_copy
 from rlm_cli.errors import CannotCheckError
+from rlm_cli.probes.behavior.messages import Allowances, Inputs, Job, SearchPlan, SearchResult, SideSetup
+from rlm_cli.probes.channel import LogReader, encode
 from rlm_cli.results import Witness
 from rlm_cli.session.overlay import BEHAVIOR_PACKAGE
 
-Job = dict[str, Any]
 _MOST_EXPLORERS = 4
-# For imports, and for shrinking and replaying what the search finds.
+# Each job gets this on top, for imports and for shrinking and replaying what its search finds.
 _EXTRA_SECONDS = 90
 # What an interpreter needs in order to start at all.
 _KEPT_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "DJANGO_SETTINGS_MODULE")
-
-
-@dataclass(frozen=True)
-class Explored:
-    witness: Witness | None = None
-    # How many inputs agreed, and how many said nothing and why.
-    tally: Mapping[str, int] = field(default_factory=dict)
-    reached: Marks = field(default_factory=Marks)
-    # Why it could not be run at all.
-    obstacle: str = ""
-    # Something that the sandbox stopped.
-    attempt: str = ""
-    is_unimportable: bool = False
+_FIXED_VARIABLES = {"PATH": os.defpath, "LANG": "C.UTF-8", "TZ": "UTC", "PYTHONHASHSEED": "0"}
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def explore(
     context: EngineContext,
-    sides: Mapping[str, Program],
+    programs: Sequence[Program],
     watched: Collection[Entry],
     jobs: Sequence[Job],
-    rules: Mapping[str, Any],
-    recorded: Mapping[str, list[Any]],
-) -> list[Explored]:
+    allowances: Allowances,
+    recorded: Mapping[str, Sequence[Inputs]],
+) -> list[SearchResult]:
+    """Give a result for each job. `programs` are the old and the new version or, for contracts, only the new."""
     if not jobs:
         return []
-    workspace = context.run
-    numbered = [{**job, "id": number} for number, job in enumerate(jobs)]
+    run = context.run
     count = min(len(jobs), context.options.jobs or os.cpu_count() or 1, _MOST_EXPLORERS)
-    copies = {name: workspace.copy(program.side, "behavior") for name, program in sides.items()}
+    copies = [run.copy(program.side, "behavior") for program in programs]
 
-    def run(share: list[Job]) -> dict[int, Explored]:
-        folder = workspace.new_folder()
-        for name in sides:
-            (folder / name / "home").mkdir(parents=True)
-        plan = {
-            "sides": {
-                name: {
-                    "python": str(copy.overlay.python),
-                    "env": _bare(copy.environment()),
-                    "home": str(folder / name / "home"),
-                    "root": str(copy.root),
-                    "scratch": str(workspace.scratch),
-                    "masks": masks_of(copy),
-                    "targets": targets_in(sides[name], watched),
-                }
-                for name, copy in copies.items()
-            },
-            "answers": str(folder / "answers"),
-            "jobs": share,
-            "rules": dict(rules),
-            "reshaped": rules["reshaped"],
-            "recorded": dict(recorded),
-        }
-        done = workspace.children.run(
-            [copies["head"].overlay.python, "-m", BEHAVIOR_PACKAGE],
-            cwd=folder,
-            env=plan["sides"]["head"]["env"],
-            limit=sum(job["seconds"] + _EXTRA_SECONDS for job in share),
-            stdin=pickle.dumps(plan, 4),
-        )
-        lines = (folder / "answers").read_text().splitlines() if (folder / "answers").exists() else []
-        if done.exit_code and not lines:
+    def run_explorer(share: Sequence[Job]) -> list[SearchResult]:
+        folder, setups = run.new_folder(), []
+        for program, copy in zip(programs, copies, strict=True):
+            home = folder / ("base" if program.is_base else "head") / "home"
+            home.mkdir(parents=True)
+            kept = {name: value for name, value in copy.environment().items() if name in _KEPT_VARIABLES}
+            python, environment = str(copy.overlay.python), kept | _FIXED_VARIABLES | _ONE_THREAD
+            setups.append(SideSetup(watched_copy(run, copy, program, watched), python, environment, str(home)))
+        old, new = setups[0] if len(setups) > 1 else None, setups[-1]
+        plan = SearchPlan(old, new, share, allowances, recorded, log=str(folder / "results"))
+        limit = sum(job.seconds + _EXTRA_SECONDS for job in share)
+        command = [new.python, "-m", BEHAVIOR_PACKAGE]
+        done = run.children.run(command, cwd=folder, env=new.environment, limit=limit, stdin=encode(plan))
+        results = LogReader(plan.log).read_new()
+        if done.exit_code and not results:
             raise CannotCheckError(f"rlm's explorer failed ({done.last_words}); please report this")
-        answers = {answer["id"]: _explored(answer, numbered[answer["id"]]) for answer in map(json.loads, lines)}
-        return {
-            job["id"]: answers.get(job["id"], Explored(obstacle=f"its run stopped: {done.last_words}")) for job in share
-        }
+        return results + [SearchResult(obstacle=f"its run stopped: {done.last_words}") for _ in share[len(results) :]]
 
     with ThreadPoolExecutor(count) as pool:
-        shares = list(pool.map(run, [numbered[start::count] for start in range(count)]))
-    return [shares[number % count][number] for number in range(len(jobs))]
+        shares = list(pool.map(run_explorer, [jobs[start::count] for start in range(count)]))
+    return [shares[number % count][number // count] for number in range(len(jobs))]
 
 
-def _bare(env: Mapping[str, str]) -> dict[str, str]:
-    return {
-        **{name: env[name] for name in _KEPT_VARIABLES if name in env},
-        **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1"),
-        "PATH": os.defpath,
-        "LANG": "C.UTF-8",
-        "TZ": "UTC",
-        "PYTHONHASHSEED": "0",
-    }
-
-
-def _explored(answer: dict[str, Any], job: Job) -> Explored:
-    if "fault" in answer:
-        return Explored(obstacle=f"rlm itself failed ({answer['fault']}); please report this")
-    if "obstacle" in answer:
-        return Explored(obstacle=answer["obstacle"])
-    if "unimportable" in answer:
-        call = f"__import__({job['head']['module']!r})"
-        witness = Witness(
-            call=call,
-            before="imports",
-            after=f"raises {answer['unimportable']}",
-            module="builtins",
-            expected=("returns",),
-        )
-        return Explored(witness, is_unimportable=True)
-    found = answer["witness"]
-    witness = found and Witness(
-        call=found["call"],
-        before=found["before"],
-        after=found["after"],
-        module=job["head"]["module"],
-        expected=tuple(found["expected"] or ()),
-    )
-    reached = Marks(*(frozenset(answer["reached"][side]) for side in ("base", "head")))
-    return Explored(witness, answer["tally"], reached, attempt=answer["attempt"])
+def first_witness(job: Job, result: SearchResult) -> Witness | None:
+    if result.import_error:
+        call, after = f"__import__({job.new.module!r})", f"raises {result.import_error}"
+        return Witness(call=call, before="imports", after=after, module="builtins", expected=("returns",))
+    for call, before, after, _, expected in result.witnesses:
+        return Witness(call=call, before=before, after=after, module=job.new.module, expected=expected)
+    return None

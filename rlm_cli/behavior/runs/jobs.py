@@ -1,18 +1,21 @@
-"""What an explorer is told about an entry."""
+"""Works out what an explorer is told about an entry, and whether the entry can be run at all."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection
 
 from rlm_cli.analysis.references import uses_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.behavior.entries import Entries, Entry, Role
-from rlm_cli.behavior.runs.exploring import Job
-from rlm_cli.behavior.runs.import_targets import Places, target_of
-from rlm_cli.behavior.statements import Marks
+from rlm_cli.behavior.runs.locations import location_of, target_of
+from rlm_cli.probes.behavior.messages import Job
+from rlm_cli.session.run import Run
+
+# The tokens of the collections in which a class keeps its registries.
+_COLLECTIONS = {"<List", "<Dict", "<Set"}
 
 
 def obstacle_to_running(entries: Entries, entry: Entry) -> str:
+    """Why the two versions cannot be run on the same inputs, or an empty string if they can."""
     if not entry.old or not entry.new or (entry.role is Role.MODULE and entry not in entries.account.imported):
         return entries.account.doubts.get(entry, "it is on one side only")
     if (pairing := entries.pairing(entry)) and pairing.required:
@@ -25,7 +28,7 @@ def obstacle_to_running(entries: Entries, entry: Entry) -> str:
 
 
 def constructor_of(entries: Entries, entry: Entry) -> Entry | None:
-    """Watching it shows how the tests make the objects that the entry is called on."""
+    """The `__init__` of the entry's class. Watching it shows how the tests make the objects that the entry needs."""
     owner = entry.new and (entry.new if entry.role is Role.CLASS else entries.head.owner(entry.new))
     for ancestor in entries.head.lineage(owner)[0] if owner and entry.role is not Role.VALUE else ():
         if found := entries.head.symbols(ancestor.path).get(f"{ancestor.qualname}.__init__"):
@@ -33,58 +36,58 @@ def constructor_of(entries: Entries, entry: Entry) -> Entry | None:
     return None
 
 
-def job_for(
-    entries: Entries,
-    places: Places,
-    entry: Entry,
-    goals: Marks,
-    hints: Sequence[Any],
-    rules: dict[str, Any],
-    seconds: float,
-) -> Job:
-    old, new = entry.old or entry.symbol, entry.symbol
-    pairing, constructor, owner = entries.pairing(entry), constructor_of(entries, entry), entries.head.owner(new)
-    return {
-        "kind": str(entry.role),
-        "base": places.of(entries.base if entry.old else entries.head, old),
-        "head": places.of(entries.head, new),
-        "target": target_of(entry),
-        "constructor": constructor and target_of(constructor),
-        "goals": {"base": sorted(goals.base), "head": sorted(goals.head)},
-        "hints": list(hints),
-        "renamed": pairing.renamed if pairing else {},
-        "dropped": list(pairing.dropped) if pairing else [],
-        "globals": _shared_variables(entries, entry.old, new) if entry.old and entry.role is Role.FUNCTION else [],
-        "is_private": entries.is_private(entry),
-        "is_heir": entry in entries.account.heirs,
-        "bound": _bound_names(entries, entry)
-        if entry in entries.account.looked_up and entry.role is Role.MODULE
-        else None,
-        "members": sorted(entries.account.members.get(entry, ())),
-        # What other modules did on import can be seen only by a process that has loaded nothing else.
-        "needs_a_first_import": bool(entries.account.imported.get(entry)),
-        "constants": _looked_up_names(entries, entry),
-        "is_reshaped": bool(owner and owner.short_name in rules["reshaped"]),
-        "is_proved": False,
-        "seconds": seconds,
-    }
+def job_for(run: Run, entries: Entries, entry: Entry, seconds: float) -> Job:
+    """The parts of a job that follow from the entry alone. The caller adds its goals and hints."""
+    account, pairing, constructor = entries.account, entries.pairing(entry), constructor_of(entries, entry)
+    new, is_function = location_of(run, entries.head, entry.symbol), entry.role is Role.FUNCTION
+    return Job(
+        entry.role.value,
+        location_of(run, entries.base, entry.old) if entry.old else new,
+        new,
+        seconds,
+        target=target_of(entry),
+        constructor=target_of(constructor) if constructor else "",
+        constants=_looked_up_names(entries, entry),
+        renamed_parameters=pairing.renamed if pairing else {},
+        dropped_parameters=list(pairing.dropped) if pairing else [],
+        shared_variables=_shared_variables(entries, entry.old, entry.symbol) if entry.old and is_function else [],
+        changed_members=sorted(account.members.get(entry, ())),
+        is_heir=entry in account.heirs,
+        bound_names=_bound_names(entries, entry) if entry in account.looked_up and entry.role is Role.MODULE else None,
+        needs_a_first_import=bool(account.imported.get(entry)),
+        is_private=entries.is_private(entry),
+    )
+
+
+def other_variables(run: Run, entries: Entries, module: Entry, compared: Collection[Entry]) -> list[str]:
+    """The labels of the variables that importing a module may touch, apart from those that are `compared` anyway."""
+    head = entries.head
+    paths = [module.symbol.path, *(path for path in entries.account.imported[module] if path in head.product)]
+    return [
+        location_of(run, entries.base, old).label
+        for path in dict.fromkeys(paths)
+        for symbol in head.symbols(path).values()
+        if symbol.kind is SymbolKind.VARIABLE and not symbol.qualname.endswith("__")
+        if not symbol.owner or _COLLECTIONS & set(symbol.content)
+        if (old := head.counterpart(symbol)) and Entry(old, symbol) not in compared
+    ]
 
 
 def _bound_names(entries: Entries, module: Entry) -> list[str]:
-    """Whatever else the module holds after its import, it made by a computed name."""
+    """The names that either version's source binds. Any other global was made under a computed name."""
     sides = zip(entries.sides, module.pair or (), strict=False)
     return sorted({name for program, symbol in sides for name in program.module(symbol.path).bindings})
 
 
 def _looked_up_names(entries: Entries, entry: Entry) -> list[str]:
-    """Where a name is put together from parts, each part is an input worth trying. No caller passes a private name."""
+    """The public names that the entry may compute, and their parts, each of which is an input worth trying."""
     names = entries.account.looked_up.get(entry, set())
     rests = {name.lstrip("_").partition("_")[2] for name in names} | {name.rpartition("_")[0] for name in names}
     return sorted(part for part in names | rests if not part.startswith("_"))[:20]
 
 
 def _shared_variables(entries: Entries, old: Symbol, new: Symbol) -> list[str]:
-    """The module's variables that either version names and might write to. A cache may fill differently."""
+    """The module's variables that either version names and might write to, apart from caches."""
     named = uses_of(entries.base, old).meanings.keys() | uses_of(entries.head, new).meanings.keys()
     edited = {entry.symbol.qualname for entry in entries.edited if entry.symbol.path == new.path}
     before, after = entries.base.symbols(old.path), entries.head.symbols(new.path)

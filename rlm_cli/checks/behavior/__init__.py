@@ -29,7 +29,6 @@ def _engine_context(context: Context) -> EngineContext:
         settings.seconds_per_function,
         is_refactor=settings.refactor,
         jobs=settings.jobs,
-        pytest_args=settings.pytest_args,
         uses_test_records=not settings.why_everything_is_checked,
     )
     return EngineContext(context.change, context.run, context.test_runner, options)

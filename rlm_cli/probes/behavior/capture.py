@@ -107,13 +107,14 @@ class _CallCapture:
 
     def _made(self, value: Any, itself: Recipe) -> list[Recipe]:
         """The recipe that makes the value, followed by those that complete it."""
-        kind: Any = type(value)
+        kind = type(value)
         if kind in (list, set, dict):
             items = [part for pair in value.items() for part in pair] if kind is dict else value
-            whole = Recipe(kind.__name__, None, tuple(map(self.recipe, items)))
+            tag: Any = kind.__name__
+            whole = Recipe(tag, None, tuple(map(self.recipe, items)))
             if id(value) not in self._cyclic:
                 return [whole]
-            return [Recipe(kind.__name__), call(attribute(itself, "extend" if kind is list else "update"), whole)]
+            return [Recipe(tag), call(attribute(itself, "extend" if kind is list else "update"), whole)]
         if kind is re.Pattern:
             return [call(name("re:compile"), const(value.pattern), const(value.flags))]
         if kind in (io.StringIO, io.BytesIO):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Literal, NamedTuple, Union
 
 from .differences import ShapeComparer
@@ -27,6 +28,9 @@ class Difference(NamedTuple):
         """What two inputs have in common if they show the same difference."""
         return self.facet, self.old_ending, self.new_ending
 
+    def located(self, where: str) -> tuple[str, str]:
+        return f"{where} is {self.before}", f"{where} is {self.after}"
+
 
 # The strings other than "agreed" say why an input shows nothing.
 InputVerdict = Union[Difference, Literal["agreed", "unfit", "blocked", "slow", "too large"]]
@@ -40,6 +44,13 @@ def outcome_of(step: StepOutcome) -> str:
     if step.ending in ("raises", "exhausts"):
         return f"raises {short_name(step.error)}{step.exit_status}"
     return "does not finish" if step.ending == "hangs" else "kills its process"
+
+
+def shape_difference(
+    comparer: ShapeComparer, facet: Facet, old: Shape, new: Shape, is_private: bool = False
+) -> Difference | None:
+    found = comparer.mismatch(old, new, is_private)
+    return found and Difference(facet, *render_apart(old, found.old_row, new, found.new_row), found.path)
 
 
 def judge_contract(seen: Observation, is_declared: bool) -> InputVerdict:
@@ -57,6 +68,7 @@ def judge_contract(seen: Observation, is_declared: bool) -> InputVerdict:
 class ObservationComparer:
     def __init__(self, shapes: ShapeComparer, job: Job) -> None:
         self._shapes, self._job = shapes, job
+        self._in_shapes = functools.partial(shape_difference, shapes)
 
     def judge(self, old: Observation, new: Observation, is_declared: bool = True) -> InputVerdict:
         """Unless the types are declared, an input is unfit if the old version fails as if its type were wrong."""
@@ -66,9 +78,8 @@ class ObservationComparer:
             return "slow"
         last = len(old.steps) - 1
         if new.last.ending in ("hangs", "dies"):
-            return Difference(
-                "outcome", *map(outcome_of, (old.last, new.last)), "", last, old.last.ending, new.last.ending
-            )
+            before, after = outcome_of(old.last), outcome_of(new.last)
+            return Difference("outcome", before, after, "", last, old.last.ending, new.last.ending)
         # What differs before the function under test is called is another function's doing.
         is_preparing = has_entry = any(step.is_entry for step in old.steps)
         for index, (a, b) in enumerate(zip(old.steps, new.steps)):
@@ -120,10 +131,6 @@ class ObservationComparer:
                 said = [f"{verb} {text if printed else 'nothing'}" for text, printed in zip(shown, (before, after))]
                 return Difference("output", said[0], said[1])
         return None
-
-    def _in_shapes(self, facet: Facet, old: Shape, new: Shape, is_private: bool = False) -> Difference | None:
-        found = self._shapes.mismatch(old, new, is_private)
-        return found and Difference(facet, *render_apart(old, found.old_row, new, found.new_row), found.path)
 
     def _attempts_differ(self, old: StepOutcome, new: StepOutcome) -> bool:
         """Two ways of doing one thing may look different here, so only the same action on another target counts."""

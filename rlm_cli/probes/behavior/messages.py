@@ -173,11 +173,11 @@ class RecorderPlan(NamedTuple):
     # The targets whose outcomes are noted, and the source of each target's constant defaults.
     observed: Sequence[str]
     defaults: Mapping[str, Mapping[str, str]]
-    # A replay fixes the clock and looks closely at a few tests. A survey captures inputs from many.
-    is_replay: bool
     # The time for all the tests, and the time that may go on shaping values or on capturing one target's inputs.
     seconds: float
     spare_seconds: float
+    # A replay fixes the clock and looks closely at a few tests. A survey captures inputs from many.
+    is_replay: bool = False
     # The test files to run first. A survey stops once enough tests have reached a mark of each wanted set.
     first_files: Sequence[str] = ()
     wanted: Sequence[frozenset[str]] = ()

@@ -13,7 +13,6 @@ import warnings
 from collections.abc import Callable, Generator
 from typing import Any
 
-from .signatures import SignatureReader
 from .capture import Capturer
 from .fake_clock import FakeClock
 from .home import Home
@@ -25,6 +24,7 @@ from .sandbox import Blocked, Sandbox
 from .shaper import Shaper
 from .shapes import MOST_ITEMS
 from .side_messages import Blame, Observation, ObserveCase, SidePlan, StepOutcome
+from .signatures import SignatureReader
 
 _MOST_EXAMPLES = 40
 _EXAMPLE_SECONDS = 0.3

@@ -11,12 +11,12 @@ import sys
 import types
 from collections.abc import Collection
 
-from .signatures import SignatureReader
 from .constants import constants_of
 from .messages import Job, Location
 from .recipes import name
 from .reflection import label_of, look_up
 from .side_messages import Subject
+from .signatures import SignatureReader
 from .specs import ANYTHING, UNKNOWN, Parameter, Spec
 
 _MOST_METHODS = 25

@@ -21,6 +21,7 @@ _REPLAY_SECONDS = 2.0
 _ARGUMENT = -100
 # A path into the list of the receiver and the arguments: the index, and the rest.
 _INTO_ARGUMENTS = re.compile(r"\[(\d+)\](.*)")
+_PLACES = {"state": "globals", "files": "files", "exception": "the exception", "value": "result"}
 
 
 class Replays:
@@ -92,12 +93,10 @@ def _located(difference: Difference) -> tuple[str, str]:
     """What was seen before and after the change, each with where it is unless it is the whole outcome."""
     path, facet = difference.path, difference.facet
     if facet == "arguments" and (found := _INTO_ARGUMENTS.match(path)):
-        where = ("self" if found[1] == "0" else f"argument {found[1]}") + found[2]
-    elif facet in ("state", "files", "exception") or (facet == "value" and path):
-        where = {"state": "globals", "files": "files", "exception": "the exception", "value": "result"}[facet] + path
-    else:
-        return difference.before, difference.after
-    return f"{where} is {difference.before}", f"{where} is {difference.after}"
+        return difference.located(("self" if found[1] == "0" else f"argument {found[1]}") + found[2])
+    if facet in _PLACES and (path or facet != "value"):
+        return difference.located(_PLACES[facet] + path)
+    return difference.before, difference.after
 
 
 def _expected(difference: Difference, old: StepOutcome, new: StepOutcome) -> tuple[str, ...]:
