@@ -1,4 +1,4 @@
-"""Many small edits, each in a module of its own, verified in one run."""
+"""Verifies many small edits in one run, each in a module of its own."""
 
 import os
 from textwrap import dedent

@@ -19,14 +19,14 @@ def slipped(shop):
 
 
 def test_an_ordinary_change_reads_as_a_diff_of_behavior_and_passes(slipped):
-    done = slipped.rlm("verify", "--only", "behavior")
+    done = slipped.run("verify", "--only", "behavior")
     assert done.returncode == 0
     assert "note behavior-differs\n  shop/fees.py:2  fee(5000): 0 -> 499\n" in done.stdout
     assert "--    Behavior is preserved  1 differs; required only with --refactor" in done.stdout
 
 
 def test_a_refactor_fails_with_the_witness_in_json(slipped):
-    report = slipped.report("--refactor")
+    report = slipped.report("--refactor", "--only", "behavior")
     (entry,), (finding,) = report["behavior"], report["findings"]
     assert (report["verdict"], entry["symbol"], entry["result"]) == ("failed", "shop.fees.fee", "differs")
     assert entry["witness"] == {"call": "fee(5000)", "before": "0", "after": "499", "module": "shop.fees"}
@@ -107,12 +107,12 @@ def test_a_lost_test_is_an_error_in_a_refactor(shop):
     assert [shop.verify(["tests"], refactor=flag).verdict for flag in (False, True)] == ["passed", "failed"]
 
 
-def test_emitted_tests_pass_at_the_base_and_fail_at_the_head(shop, plain_python):
+def test_emitted_tests_pass_before_the_change_and_fail_after_it(shop, plain_python):
     source = "def a(n: int):\n    return [n]\n\n\ndef b(n: int):\n    raise KeyError\n\n\ndef c(n: int):\n    print(n)\n\n\ndef d(n: int):\n    return n > 0\n"
     shop.commit({"shop/many.py": source})
     for old, new in (("[n]", "[-n]"), ("KeyError", "IndexError"), ("print(n)", "print()"), ("n > 0", "int(n > 0)")):
         shop.edit("shop/many.py", old, new)
-    assert shop.rlm("verify", "--only", "behavior", "--emit-tests", "test_found.py").returncode == 0
+    assert shop.run("verify", "--only", "behavior", "--emit-tests", "test_found.py").returncode == 0
 
     def run():
         command = [plain_python, "-B", "-m", "pytest", "-q", "test_found.py"]
@@ -125,7 +125,7 @@ def test_emitted_tests_pass_at_the_base_and_fail_at_the_head(shop, plain_python)
 
 def test_emitting_does_not_overwrite_the_users_file(slipped):
     before = slipped.everything()
-    done = slipped.rlm("verify", "--emit-tests", "tests/test_cart.py")
+    done = slipped.run("verify", "--emit-tests", "tests/test_cart.py")
     assert (done.returncode, "rlm did not write it" in done.stderr, slipped.everything() == before) == (2, True, True)
 
 

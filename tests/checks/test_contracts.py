@@ -1,3 +1,6 @@
+"""Contracts are proved, violated with a witness, or undecided, and a bad one is refused with its cure."""
+
+import re
 import subprocess
 
 import pytest
@@ -35,19 +38,17 @@ def prices(shop):
     return shop.commit({"shop/prices.py": PRICES})
 
 
-@pytest.mark.parametrize(
-    ("name", "ensure", "assume"),
-    [
-        ("discounted", "0 <= result <= cents", "cents >= 0 and 0 <= percent <= 100"),
-        ("Account.take", "self.balance >= 0", "self.balance >= 0"),
-        ("double", "result % 2 == 0", "isinstance(n, int)"),
-    ],
-)
-def test_a_contract_is_proved_under_its_assumptions(prices, name, ensure, assume):
-    name = f"shop.prices.{name}"
-    result, _ = prices.behavior(ensure=[f"{name}: {ensure}"], assume=[f"{name}: {assume}"], behavior_seconds=4)
+def test_contracts_are_proved_under_their_assumptions(prices):
+    contracts = [
+        ("shop.prices.discounted", "0 <= result <= cents", "cents >= 0 and 0 <= percent <= 100"),
+        ("shop.prices.Account.take", "self.balance >= 0", "self.balance >= 0"),
+        ("shop.prices.double", "result % 2 == 0", "isinstance(n, int)"),
+    ]
+    ensures, assumes = ([f"{row[0]}: {row[column]}" for row in contracts] for column in (1, 2))
+    result, _ = prices.behavior(ensure=ensures, assume=assumes, behavior_seconds=4)
     assert outcome(result) == ["passed"]
-    assert detail(result, "contracts-hold").startswith(f"proved {name}: {ensure} (whenever it returns, if {assume}")
+    for (name, ensure, assume), said in zip(contracts, detail(result, "contracts-hold").split("; "), strict=True):
+        assert said.startswith(f"proved {name}: {ensure} (whenever it returns, if {assume}")
 
 
 def test_a_violation_has_a_witness_that_meets_the_assumptions_and_becomes_a_test(prices, plain_python):
@@ -61,16 +62,13 @@ def test_a_violation_has_a_witness_that_meets_the_assumptions_and_becomes_a_test
     assert "assert False" in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("options", "reason"),
-    [
-        ({"ensure": ["shop.prices.slug: ' ' not in result"]}, "but there is no proof"),
-        ({"ensure": [DISCOUNTED + "False"], "assume": [DISCOUNTED + "cents > cents"]}, "it never returns"),
-    ],
-)
-def test_an_undecided_contract_is_inconclusive(prices, options, reason):
-    result, _ = prices.behavior(**options)
-    assert (outcome(result), reason in detail(result, "contracts-hold")) == (["inconclusive"], True)
+def test_undecided_contracts_are_inconclusive(prices):
+    ensure = ["shop.prices.slug: ' ' not in result", DISCOUNTED + "False"]
+    result, _ = prices.behavior(ensure=ensure, assume=[DISCOUNTED + "cents > cents"])
+    assert outcome(result) == ["inconclusive"]
+    assert re.search(
+        "slug: .* but there is no proof.*discounted: .* it never returns", detail(result, "contracts-hold")
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,7 +82,7 @@ def test_an_undecided_contract_is_inconclusive(prices, options, reason):
     ],
 )
 def test_a_bad_contract_names_the_cure(prices, flag, text, cure):
-    done = prices.rlm("verify", flag, text)
+    done = prices.run("verify", flag, text)
     assert (done.returncode, cure in done.stderr) == (2, True), done.stderr
 
 
