@@ -35,6 +35,8 @@ class Home:
             after = self._files()
             self._restore()
         os.chdir(self._folder)
+        if after == before:
+            return {}
         return {path: after.get(path) for path in {*before, *after} if before.get(path) != after.get(path)}
 
     def _files(self) -> dict[str, bytes]:

@@ -18,11 +18,11 @@ from .fake_clock import FakeClock
 from .home import Home
 from .instrument import Overrun, Tracker
 from .messages import ContractTerms, Inputs, Job
-from .recipes import Builder, Recipe, apply
+from .recipes import Builder, Recipe, apply, is_data
 from .reflection import attributes_of, label_of
 from .sandbox import Blocked, Sandbox
 from .shaper import Shaper
-from .shapes import MOST_ITEMS
+from .shapes import MOST_ITEMS, Shape
 from .side_messages import Blame, Observation, ObserveCase, SidePlan, StepOutcome
 from .signatures import SignatureReader
 
@@ -43,6 +43,7 @@ class Observer:
         self._sandbox, self._clock, self._tracker = sandbox, clock, tracker
         # The order in which imports fill a registry is often the order in which it is searched.
         self._shaper = Shaper(plan.copy, _MOST_ROWS, keeps_order=job.needs_a_first_import)
+        self._empty = self._shaper.shape({})
         self._home = Home(sandbox)
         self._junk: list[object] = []
         self._last_result: object = None
@@ -63,13 +64,16 @@ class Observer:
                 if steps[-1].ending not in ("returns", "raises"):
                     break
             variables = {name: namespace.get(name) for name in self._job.shared_variables}
-            state = self._shaper.shape({**variables, **self._home.undo_variables()})
+            state = self._shape_of({**variables, **self._home.undo_variables()})
         except Overrun:
             steps, state = [StepOutcome("hangs")], []
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        files = self._shaper.shape(self._home.undo_files())
+        files = self._shape_of(self._home.undo_files())
         return Observation(steps, state, files, frozenset(self._tracker.hits), tuple(self._tracker.comparisons))
+
+    def _shape_of(self, table: dict[str, Any]) -> Shape:
+        return self._shaper.shape(table) if table else self._empty
 
     def doctest_inputs(self, qualname: str) -> dict[str, list[Inputs]]:
         """How the examples in the docstrings of a function, its class and its module call each target."""
@@ -107,7 +111,9 @@ class Observer:
         step = StepOutcome("unfit", recipe.tag == "entry", is_private=recipe.tag == "name" and ":_" in recipe.detail)
         self._sandbox.attempts.clear()
         try:
-            with _captured_output():
+            # Capturing output is a fair part of a quick call's time, and plain data needs none.
+            is_quiet = recipe.is_call and recipe.target.tag == "name" and all(map(is_data, recipe.children[1:]))
+            with contextlib.nullcontext() if is_quiet else _captured_output():
                 callee, given = _callee_and_given(builder, recipe) if recipe.is_call else (None, [])
                 if self._job.contract and step.is_entry:
                     contract = _BoundContract(self._job.contract, builder, callee, recipe, given[1:])

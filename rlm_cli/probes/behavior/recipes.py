@@ -32,6 +32,7 @@ Path = tuple[int, ...]
 # The number that is bound to the object whose method is under test.
 RECEIVER = 0
 _COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_DATA = {*_COLLECTIONS, "dict"}
 
 
 class UnfitError(Exception):
@@ -168,6 +169,22 @@ def rewritten(recipe: Recipe, rewrite: Callable[[Recipe], Recipe]) -> Recipe:
 
 def substituted(recipe: Recipe, old: Recipe, new: Recipe) -> Recipe:
     return rewritten(recipe, lambda part: new if part == old else part)
+
+
+def as_tuples(recipe: Recipe) -> tuple[Any, ...]:
+    """The recipe without its class, in which form it crosses the channel several times faster."""
+    tag, detail, children = recipe
+    return tag, detail, children and tuple(map(as_tuples, children))
+
+
+def from_tuples(plain: tuple[Any, ...]) -> Recipe:
+    tag, detail, children = plain
+    return tuple.__new__(Recipe, (tag, detail, children and tuple(map(from_tuples, children))))
+
+
+def is_data(recipe: Recipe) -> bool:
+    """Whether it is made of constants and built-in collections, so that building it runs none of the project's code."""
+    return recipe.tag == "const" or (recipe.tag in _DATA and all(map(is_data, recipe.children)))
 
 
 class Builder:

@@ -7,6 +7,8 @@ import importlib
 import types
 from typing import Any
 
+_WITHOUT_ATTRIBUTES = (type(None), int, float, str, list, tuple, dict, set)
+
 
 def label_of(thing: Any) -> str:
     if isinstance(thing, types.ModuleType):
@@ -24,6 +26,8 @@ def look_up(label: str) -> Any:
 
 def attributes_of(value: Any) -> dict[str, Any]:
     """An object's own attributes and slots, read without running any of its class's code."""
+    if type(value) in _WITHOUT_ATTRIBUTES:
+        return {}
     found = {}
     with contextlib.suppress(AttributeError, TypeError):
         found.update(object.__getattribute__(value, "__dict__"))

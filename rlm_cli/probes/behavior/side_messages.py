@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from .messages import Job, Location, WatchedCopy
-from .recipes import Recipe
+from .recipes import Recipe, as_tuples, from_tuples
 from .shapes import Shape
 from .specs import NONE, Parameter, Spec
 
@@ -64,7 +64,8 @@ class SpellRecipe(NamedTuple):
     recipe: Recipe
 
 
-class ObserveCase(NamedTuple):
+@dataclass(frozen=True)
+class ObserveCase:
     """Asks for the `Observation` of one input."""
 
     case: Recipe
@@ -76,6 +77,12 @@ class ObserveCase(NamedTuple):
     # These expose an outcome that depends on addresses, or on the order of a set.
     junk_objects: int = 0
     reverses_sets: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "case": as_tuples(self.case)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, case=from_tuples(state["case"]))
 
 
 @dataclass
@@ -147,6 +154,10 @@ class StepOutcome:
     exit_status: str = ""
     carries: Shape = ()
     blame: Blame | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send the fields without their names, which would take longer than the values."""
+        return StepOutcome, tuple(vars(self).values())
 
     @property
     def is_wrong_type(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from .differences import ShapeComparer
@@ -39,7 +40,8 @@ class Trials:
         self.new.refresh()
 
     def run(self, request: ObserveCase, new_case: Recipe | None = None) -> TriedInput:
-        new_request = ObserveCase(new_case or self.translated(request.case), *request[1:])
+        new_case = new_case or self.translated(request.case)
+        new_request = request if new_case is request.case else replace(request, case=new_case)
         if request.is_quick:  # Both sides work at once.
             self.old.submit(request)
             self.new.submit(new_request)

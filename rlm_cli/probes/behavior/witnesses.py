@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from . import recipes
@@ -33,7 +34,7 @@ class Replays:
         """The witness, if the old version does the same every time and the new one something else both times."""
         request = ObserveCase(case, _REPLAY_SECONDS)
         first = self._afresh(request)
-        if not first.difference or not (second := self._afresh(request._replace(junk_objects=997))).difference:
+        if not first.difference or not (second := self._afresh(replace(request, junk_objects=997))).difference:
             return None
         if first.difference.facet != "contract" and not self._is_old_version_steady(request, first.old, second.old):
             return None
@@ -48,7 +49,7 @@ class Replays:
         self._other_seed.refresh()
         self._instrumented.refresh()
         reseeded = self._other_seed.observe(request)
-        reordered = self._instrumented.old.observe(request._replace(reverses_sets=True))
+        reordered = self._instrumented.old.observe(replace(request, reverses_sets=True))
         return all(_essence(other) == _essence(first) for other in (second, reseeded, reordered))
 
     def _written(self, case: Recipe, tried: TriedInput, difference: Difference) -> ReplayedWitness:

@@ -74,7 +74,7 @@ def test_no_value_is_made_for_a_type_that_cannot_be_imported():
         values_for("OnlyForTypeCheckers")
 
 
-def unannotated(a, b, c, d, e, f, g, names, h=1.5):
+def unannotated(a, b, c, d, e, f, g, names, h=b''):
     if g and f is None:
         return None
     return a - 1, b.upper(), c["size"] < 3, d.owner.strip(), ", ".join(e), f * 2
@@ -85,7 +85,7 @@ def test_types_are_guessed_from_use_then_default_then_name():
     assert guessed[:3] == [INT, STR, with_fields("record", {"size": INT})]
     assert guessed[3:5] == [with_fields("namespace", {"owner": STR}), spec_of("list", STR)]
     assert guessed[5:8] == [spec_of("union", INT, INT, INT, NONE), BOOL, spec_of("list", STR)]
-    assert (guessed[8].tag, ANYTHING in guessed) == ("float", False)
+    assert (guessed[8].tag, ANYTHING in guessed) == ("bytes", False)
 
 
 @pytest.mark.parametrize(
