@@ -178,9 +178,6 @@ class Program:
                     classes.append(meaning.own_class)
         return Ancestry(classes, other_bases)
 
-    def lineage(self, owner: Symbol) -> tuple[list[Symbol], bool]:
-        return (ancestry := self.ancestry(owner)).classes, ancestry.has_foreign_base
-
     def are_related(self, first: Symbol, second: Symbol) -> bool:
         """Whether one of two classes is the other or derives from it."""
         return first in self.ancestry(second).classes or second in self.ancestry(first).classes

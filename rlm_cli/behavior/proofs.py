@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rlm_cli.analysis.references import uses_of
 from rlm_cli.analysis.scopes import scope_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.entries import Entries, Entry
 from rlm_cli.behavior.proof.machine import ProofMode, Reliance
 from rlm_cli.behavior.proof.prover import DEEP, PLAIN, SEARCH, ProofAttempt, attempt
@@ -168,7 +168,7 @@ class Proofs:
             names = set()
             for is_base, symbol in pending:
                 needs |= (changed := self._changed.get((is_base, symbol), set()))
-                if others and (not changed or symbol.kind is SymbolKind.CLASS):
+                if others and (not changed or symbol.is_class):
                     symbols, attributes = self._used_by(is_base, symbol)
                     reached |= {(is_base, used) for used in symbols}
                     names |= attributes
@@ -182,8 +182,8 @@ class Proofs:
         program = self._entries.base if is_base else self._entries.head
         uses = uses_of(program, symbol)
         # Making or using an instance runs its special methods without naming them.
-        members = program.members(symbol) if symbol.kind is SymbolKind.CLASS else []
-        implicit = {m for m in members if m.short_name.startswith("__") or m.kind is SymbolKind.VARIABLE}
+        members = program.members(symbol) if symbol.is_class else []
+        implicit = {m for m in members if m.short_name.startswith("__") or m.is_variable}
         return uses.symbols | implicit, set(uses.attributes)
 
 

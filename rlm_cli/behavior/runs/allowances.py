@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from rlm_cli.analysis.program import Program
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.entries import Entries, Entry, Role
 from rlm_cli.behavior.runs.locations import location_of
 from rlm_cli.behavior.statements import changed_words
@@ -77,7 +77,7 @@ def _filled_on_demand(program: Program) -> set[str]:
 
 def _classes(program: Program) -> list[Symbol]:
     symbols = (symbol for path, _ in _changed_trees(program) for symbol in program.symbols(path).values())
-    return [symbol for symbol in symbols if symbol.kind is SymbolKind.CLASS]
+    return [symbol for symbol in symbols if symbol.is_class]
 
 
 def _classes_using(entries: Entries, attributes: set[str]) -> frozenset[str]:

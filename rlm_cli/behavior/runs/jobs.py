@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from rlm_cli.analysis.references import uses_of
-from rlm_cli.analysis.symbols import Symbol, SymbolKind
+from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.entries import Entries, Entry, Role
 from rlm_cli.behavior.runs.locations import location_of, target_of
 from rlm_cli.probes.behavior.messages import Job
@@ -22,7 +22,7 @@ def obstacle_to_running(entries: Entries, entry: Entry) -> str:
         return f"no call fits both versions: it now requires {pairing.required[0]}"
     owner, home = entries.base.owner(entry.old), entries.head.owner(entry.new)
     heir = owner and entries.change.new_self(owner)
-    if entry.role is Role.FUNCTION and (owner or home) and not (heir and home in entries.head.lineage(heir)[0]):
+    if entry.role is Role.FUNCTION and (owner or home) and not (heir and home in entries.head.ancestry(heir).classes):
         return "no call fits both versions: it moved into or out of a class"
     return ""
 
@@ -30,10 +30,8 @@ def obstacle_to_running(entries: Entries, entry: Entry) -> str:
 def constructor_of(entries: Entries, entry: Entry) -> Entry | None:
     """The `__init__` of the entry's class. Watching it shows how the tests make the objects that the entry needs."""
     owner = entry.new and (entry.new if entry.role is Role.CLASS else entries.head.owner(entry.new))
-    for ancestor in entries.head.lineage(owner)[0] if owner and entry.role is not Role.VALUE else ():
-        if found := entries.head.symbols(ancestor.path).get(f"{ancestor.qualname}.__init__"):
-            return Entry(entries.change.old_self(found), found)
-    return None
+    found = owner and entry.role is not Role.VALUE and entries.head.inherited_member(owner, "__init__")
+    return Entry.of(entries.head, found) if found else None
 
 
 def job_for(run: Run, entries: Entries, entry: Entry, seconds: float) -> Job:
@@ -67,7 +65,7 @@ def other_variables(run: Run, entries: Entries, module: Entry, compared: Collect
         location_of(run, entries.base, old).label
         for path in dict.fromkeys(paths)
         for symbol in head.symbols(path).values()
-        if symbol.kind is SymbolKind.VARIABLE and not symbol.qualname.endswith("__")
+        if symbol.is_variable and not symbol.qualname.endswith("__")
         if not symbol.owner or _COLLECTIONS & set(symbol.content)
         if (old := head.counterpart(symbol)) and Entry(old, symbol) not in compared
     ]
@@ -94,5 +92,5 @@ def _shared_variables(entries: Entries, old: Symbol, new: Symbol) -> list[str]:
     return sorted(
         name
         for name in named & before.keys() & after.keys() - edited
-        if after[name].kind is SymbolKind.VARIABLE and not re.search("cache|memo", name, re.IGNORECASE)
+        if after[name].is_variable and not re.search("cache|memo", name, re.IGNORECASE)
     )

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from rlm_cli.analysis.module_names import module_stem
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import defaults_of
 from rlm_cli.behavior.context import EngineContext
@@ -131,7 +132,7 @@ class SuiteRecorder:
         words = {word for symbol in symbols for word in symbol.qualname.split(".") if not word.startswith("__")}
         mentions = Counter(path for word in words for path in program.change.index(program.side).holding(word))
         paths = {symbol.path for symbol in symbols}
-        stems = {posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py").strip("_") for path in paths}
+        stems = {module_stem(path).strip("_") for path in paths}
         folders = set(map(posixpath.dirname, paths)) - {""}
 
         def score(path: str) -> int:

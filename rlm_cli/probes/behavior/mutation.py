@@ -53,7 +53,8 @@ class Mutator:
         if type(seen) in (str, bytes):
             if not (holders := [path for path, value in alike.items() if seen in value]):
                 return recipe
-            text = alike[path := chance.choice(holders)]
+            path = chance.choice(holders)
+            text = alike[path]
             start = chance.choice((text.find(seen), text.rfind(seen)))
             return replaced(recipe, path, const(text[:start] + wanted + text[start + len(seen) :]))
         exact = [path for path, value in alike.items() if value == seen]
