@@ -23,7 +23,7 @@ class EntryResult:
 
 
 @dataclass(frozen=True)
-class VersionComparison:
+class BehaviorComparison:
     # In the order of files and lines.
     results: tuple[EntryResult, ...]
     # Symbols that only one version has, so that there is nothing to compare them with.
@@ -31,7 +31,7 @@ class VersionComparison:
     removed: tuple[Symbol, ...]
 
 
-def compare_versions(context: EngineContext) -> VersionComparison:
+def compare_versions(context: EngineContext) -> BehaviorComparison:
     investigation = Investigation(context)
     investigation.gather()
     entries, conclusions = investigation.entries, Conclusions(investigation)
@@ -56,4 +56,4 @@ def compare_versions(context: EngineContext) -> VersionComparison:
         )
         for entry in sorted(filter(is_worth_listing, found), key=lambda entry: (entry.symbol.path, entry.symbol.line))
     )
-    return VersionComparison(tuple(results), tuple(entries.account.added), tuple(entries.account.removed))
+    return BehaviorComparison(tuple(results), tuple(entries.account.added), tuple(entries.account.removed))

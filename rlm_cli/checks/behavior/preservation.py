@@ -3,7 +3,7 @@
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.behavior.accounting.survey import product_files
 from rlm_cli.behavior.context import EngineContext
-from rlm_cli.behavior.engine import EntryResult, VersionComparison, compare_versions
+from rlm_cli.behavior.engine import BehaviorComparison, EntryResult, compare_versions
 from rlm_cli.behavior.entries import Entry
 from rlm_cli.checks.protocol import Answer
 from rlm_cli.results import Behavior, BehaviorResult, Finding, Place, Severity, Status, Witness, count, some_of
@@ -35,7 +35,7 @@ def is_behavior_preserved(context: EngineContext) -> Answer:
     return Answer(summary, tuple(findings), status=status, behavior=tuple(listed))
 
 
-def _summary(comparison: VersionComparison) -> str:
+def _summary(comparison: BehaviorComparison) -> str:
     parts = []
     for kind in Behavior:
         symbols = [result.entry.symbol for result in comparison.results if result.conclusion.result is kind]

@@ -10,7 +10,7 @@ from . import recipes
 from .generation import ValueGenerator, laid_out
 from .messages import Inputs, Job
 from .mutation import Mutator, Operands
-from .recipes import RECEIVER, Argument, Recipe, UnfitError, attribute, bind, call, code, const, entry, name, steps
+from .recipes import RECEIVER, CallArgument, Recipe, UnfitError, attribute, bind, call, code, const, entry, name, steps
 from .side_messages import Subject
 from .specs import ANYTHING, NONE, UNKNOWN, Parameter, Spec
 
@@ -160,7 +160,7 @@ class Cases:
             values[which] = const(None) if takes_none else chance.choice(self._seen[which])
         else:
             values[which] = self.generator.value(spec)
-        leading = [Argument(argument.value) for argument in step.arguments if not argument.parameter]
+        leading = [CallArgument(argument.value) for argument in step.arguments if not argument.parameter]
         return step.with_arguments([*leading, *laid_out(self._parameters, values)])
 
     def _replay(self, inputs: Inputs) -> Recipe:
@@ -175,13 +175,13 @@ class Cases:
         if self._form == "property" or is_exact:
             return steps(self._entry_on(bind(RECEIVER, receiver), arguments))
         # The receiver is of a subclass, which may override the method.
-        arguments = [Argument(receiver), *laid_out(subject.own_parameters[1:], inputs)]
+        arguments = [CallArgument(receiver), *laid_out(subject.own_parameters[1:], inputs)]
         return steps(entry(attribute(owner, subject.member), arguments))
 
-    def _entry_on(self, receiver: Recipe, arguments: list[Argument]) -> Recipe:
+    def _entry_on(self, receiver: Recipe, arguments: list[CallArgument]) -> Recipe:
         if self._form != "property":
             return entry(attribute(receiver, self._subject.member), arguments)
-        access = [Argument(receiver), Argument(const(self._subject.member))]
+        access = [CallArgument(receiver), CallArgument(const(self._subject.member))]
         if arguments and self._chance.random() < 0.6:
             return entry(name("builtins:setattr"), access + arguments)
         return entry(name("builtins:getattr"), access)
@@ -235,7 +235,7 @@ class Cases:
     def _use_after_other_calls(self, made: Recipe, use: str) -> Recipe:
         first, *others = (self._use_of(_SELF) for _ in range(self._chance.randint(1, 4)))
         # The use is the entry, so that a difference in the earlier calls is left to their own methods.
-        last = entry(code(f"lambda a: {use}"), [Argument(_SELF)])
+        last = entry(code(f"lambda a: {use}"), [CallArgument(_SELF)])
         return steps(recipes.substituted(first, _SELF, bind(RECEIVER, made)), *others, last)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .messages import Inputs
-from .recipes import Argument, Recipe, Tag, UnfitError, call, call_with, code, const, name
+from .recipes import CallArgument, Recipe, Tag, UnfitError, call, call_with, code, const, name
 from .specs import INT, STR, Parameter, Spec, spec_of
 
 # What the scratch folder holds when each call starts.
@@ -105,7 +105,7 @@ class ValueGenerator:
 
     def arguments(
         self, parameters: Sequence[Parameter], given: Inputs | None = None, fullness: float | None = None
-    ) -> list[Argument]:
+    ) -> list[CallArgument]:
         """Arguments for a call, apart from those `given`. `fullness` is how likely an optional one is to be passed."""
         chance, chosen = self.chance, dict(given or {})
         fullness = chance.choice([0.1, 0.3, 0.6, 0.9]) if fullness is None else fullness
@@ -206,12 +206,12 @@ class ValueGenerator:
         return call(code("lambda value: lambda *a, **k: value"), self.value(result))
 
 
-def laid_out(parameters: Sequence[Parameter], values: Inputs, by_position: bool = False) -> list[Argument]:
+def laid_out(parameters: Sequence[Parameter], values: Inputs, by_position: bool = False) -> list[CallArgument]:
     """Pass required arguments by position and optional ones by keyword, as far as the signature allows."""
     by_position |= any(
         each.passing == "star" and each.name in values and bool(values[each.name].children) for each in parameters
     )
-    arguments: list[Argument] = []
+    arguments: list[CallArgument] = []
     has_gap = False
     for which, passing, _, is_optional, _ in parameters:
         value = values.get(which)
@@ -219,11 +219,11 @@ def laid_out(parameters: Sequence[Parameter], values: Inputs, by_position: bool 
             has_gap |= passing in ("position", "either")
         elif passing == "stars":
             keys, items = value.unbound.children[::2], value.unbound.children[1::2]
-            arguments += [Argument(item, key.detail, which) for key, item in zip(keys, items) if key.detail]
+            arguments += [CallArgument(item, key.detail, which) for key, item in zip(keys, items) if key.detail]
         elif passing == "keyword" or (passing == "either" and (has_gap or (is_optional and not by_position))):
             has_gap |= passing == "either"
-            arguments.append(Argument(value, which, which))
+            arguments.append(CallArgument(value, which, which))
         elif not has_gap:
             items = value.unbound.children if passing == "star" else [value]
-            arguments += [Argument(item, "", which) for item in items]
+            arguments += [CallArgument(item, "", which) for item in items]
     return arguments

@@ -39,7 +39,7 @@ class UnfitError(Exception):
     """The recipe does not describe an input on this side."""
 
 
-class Argument(NamedTuple):
+class CallArgument(NamedTuple):
     value: Recipe
     # Empty if it is passed by position.
     keyword: str = ""
@@ -74,9 +74,9 @@ class Recipe(NamedTuple):
         return self.detail[0] if self.tag == "entry" else self.detail
 
     @property
-    def arguments(self) -> list[Argument]:
+    def arguments(self) -> list[CallArgument]:
         names = self.detail if self.tag == "entry" else (self.detail,)
-        return list(map(Argument, self.children[1:], *names))
+        return list(map(CallArgument, self.children[1:], *names))
 
     @property
     def members(self) -> dict[str, Recipe]:
@@ -93,7 +93,7 @@ class Recipe(NamedTuple):
     def with_children(self, children: Iterable[Recipe]) -> Recipe:
         return Recipe(self.tag, self.detail, tuple(children))
 
-    def with_arguments(self, arguments: Sequence[Argument]) -> Recipe:
+    def with_arguments(self, arguments: Sequence[CallArgument]) -> Recipe:
         return (entry if self.tag == "entry" else call_with)(self.target, arguments)
 
 
@@ -125,12 +125,12 @@ def call(callee: Recipe, /, *args: Recipe, **keywords: Recipe) -> Recipe:
     return Recipe("call", ("",) * len(args) + tuple(keywords), (callee, *args, *keywords.values()))
 
 
-def call_with(callee: Recipe, arguments: Sequence[Argument]) -> Recipe:
+def call_with(callee: Recipe, arguments: Sequence[CallArgument]) -> Recipe:
     values, keywords, _ = zip(*arguments) if arguments else ((), (), ())
     return Recipe("call", keywords, (callee, *values))
 
 
-def entry(callee: Recipe, arguments: Sequence[Argument]) -> Recipe:
+def entry(callee: Recipe, arguments: Sequence[CallArgument]) -> Recipe:
     values, keywords, parameters = zip(*arguments) if arguments else ((), (), ())
     return Recipe("entry", (keywords, parameters), (callee, *values))
 

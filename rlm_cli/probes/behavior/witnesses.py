@@ -9,7 +9,7 @@ from typing import Any
 from . import recipes
 from .judging import Difference, outcome_of
 from .messages import ReplayedWitness
-from .recipes import Argument, Recipe, attribute, bind, call, code, const, name, ref, steps, substituted, walk
+from .recipes import CallArgument, Recipe, attribute, bind, call, code, const, name, ref, steps, substituted, walk
 from .rendering import SHORT, first_difference, render, short_name
 from .shapes import MOST_ITEMS, Shape, is_literal, row_of
 from .side_client import SideClient
@@ -77,7 +77,7 @@ class Replays:
             return ()
         gather = code("lambda function, /, *args, **keywords: (function, args, keywords)")
         parts = self._plain.new.spell(
-            _joined(*earlier, recipes.call_with(gather, [Argument(last.target), *last.arguments]))
+            _joined(*earlier, recipes.call_with(gather, [CallArgument(last.target), *last.arguments]))
         )
         return ("keeps", parts) if parts else ()
 

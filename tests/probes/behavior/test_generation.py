@@ -74,7 +74,7 @@ def test_no_value_is_made_for_a_type_that_cannot_be_imported():
         values_for("OnlyForTypeCheckers")
 
 
-def unannotated(a, b, c, d, e, f, g, names, h=b''):
+def unannotated(a, b, c, d, e, f, g, names, h=b""):
     if g and f is None:
         return None
     return a - 1, b.upper(), c["size"] < 3, d.owner.strip(), ", ".join(e), f * 2

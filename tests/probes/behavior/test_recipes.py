@@ -16,7 +16,7 @@ import pytest
 from rlm_cli.probes.behavior import recipes
 from rlm_cli.probes.behavior.capture import Capturer
 from rlm_cli.probes.behavior.messages import WatchedCopy
-from rlm_cli.probes.behavior.recipes import Argument, Builder, Recipe, attribute, bind, call, code, const, name, ref
+from rlm_cli.probes.behavior.recipes import Builder, CallArgument, Recipe, attribute, bind, call, code, const, name, ref
 from rlm_cli.probes.behavior.shaper import Shaper
 from rlm_cli.probes.behavior.spelling import spell
 from rlm_cli.probes.channel import Channel, LogReader
@@ -96,7 +96,7 @@ def test_the_recorded_state_of_a_reshaped_class_is_unfit():
 
 
 def test_only_an_entry_keeps_the_parameters_that_its_arguments_fill():
-    arguments = [Argument(const(1), "", "n"), Argument(const(2), "base", "base")]
+    arguments = [CallArgument(const(1), "", "n"), CallArgument(const(2), "base", "base")]
     assert recipes.entry(code("f"), arguments).arguments == arguments
     assert recipes.call_with(code("f"), arguments) == call(code("f"), const(1), base=const(2))
     assert recipes.entry(code("f"), arguments).with_arguments([]) == recipes.entry(code("f"), [])
