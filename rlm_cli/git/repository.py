@@ -127,7 +127,7 @@ class Repository:
         self._env["GIT_OBJECT_DIRECTORY"] = str(self.objects)
 
     @classmethod
-    def find(cls, folder: Path, environment: Mapping[str, str] = os.environ) -> "Repository":
+    def find(cls, folder: Path, environment: Mapping[str, str]) -> "Repository":
         """Open the repository around a folder. The rest of rlm gets its environment variables from here."""
         folder = folder.resolve()
         if not folder.is_dir():

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.git import snapshot
-from rlm_cli.git.diffs import patch_as_text
+from rlm_cli.git.patch import patch_as_text
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.attempt import Attempt
 from rlm_cli.repair.edits.applying import apply_edits

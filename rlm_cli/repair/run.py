@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from rlm_cli import codemods
 from rlm_cli.config.loading import load_repair_settings
 from rlm_cli.errors import CannotCheckError, RlmError
-from rlm_cli.git.diffs import patch_as_text, patch_between
+from rlm_cli.git.patch import patch_as_text, patch_between
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import FATES, WASTED, Assessment, Attempt, Fate, Standing, value_of
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier

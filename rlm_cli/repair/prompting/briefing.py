@@ -6,7 +6,7 @@ from functools import cached_property
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.renames import SymbolStatus
 from rlm_cli.analysis.symbols import SymbolKind
-from rlm_cli.git.diffs import readable_diff
+from rlm_cli.git.patch import readable_diff
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.attempt import Assessment, Attempt, Standing

@@ -9,7 +9,7 @@ import pytest
 from support.scripted import block, swap
 
 from rlm_cli.errors import RlmError
-from rlm_cli.git.diffs import patch_as_text
+from rlm_cli.git.patch import patch_as_text
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair import apply
 from rlm_cli.repair.edits.applying import apply_edits
