@@ -81,9 +81,6 @@ class PytestRunner:
         with TURN:
             return self._run_once(side, plan, None, observer, environment)[0]
 
-    def run_with(self, plugin: str, env: Mapping[str, str], side: Snapshot, plan: RunPlan) -> SuiteRun:
-        return self.run_observed(side, plan, plugin, env)
-
     def plain(self) -> "PytestRunner":
         return self._memo.once(
             "plain", lambda: PytestRunner(self._change, self._run, self.arguments, self._servers, is_plain=True)

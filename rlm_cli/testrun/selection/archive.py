@@ -11,7 +11,6 @@ from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import native_variables, variable_digests
 from rlm_cli.session.run import Run
 from rlm_cli.testrun.protocol import TestRunner
-from rlm_cli.testrun.runners import runner_for
 from rlm_cli.testrun.selection.record import SuiteRecord, record_of
 from rlm_cli.testrun.suite_run import SuiteRun
 
@@ -20,8 +19,6 @@ _MOST_RECORDS = 16
 
 class Archive:
     def __init__(self, change: CodeChange, run: Run, runner: TestRunner) -> None:
-        if isinstance(runner, tuple):  # The old signature, until its last caller has gone.
-            runner = runner_for(change, run, runner)
         self.layout = runner.default_layout
         self.change, self.run, self._cache = change, run, run.cache
         self.variables = variable_digests(run.children.environment)
