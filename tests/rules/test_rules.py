@@ -248,6 +248,7 @@ def test_a_base_whose_rules_give_no_answer_is_not_taken_to_have_none(shop):
 def test_a_change_cannot_drop_the_assertions_of_a_base_whose_rules_do_not_load(shop, base):
     result = shop.commit(base).write({**PRINTS, "rlm.toml": ""}).verify(["rules"])
     assert (result.verdict, "--config-from head" in detail(result, "assertions-hold")) == ("inconclusive", True)
+    assert shop.verify(["integrity"]).verdict == "inconclusive"
     assert shop.write({"rlm.toml": NO_PRINT}).verify(["rules"]).verdict == "failed"
 
 

@@ -19,7 +19,9 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 def _not_silenced(context: Context) -> Answer:
     findings = (*loosened_gate(context), *silenced_errors(context))
-    return Answer(f"{len(findings):,} silenced" if findings else "", findings, status=status_with(findings))
+    # Without the base's rules there is no telling whether the change loosened them.
+    gaps = (context.rules.base_fault,) if context.rules.base_fault else ()
+    return Answer(f"{len(findings):,} silenced" if findings else "", findings, gaps, status_with(findings))
 
 
 DECIDERS: dict[str, Decide] = {"tests-not-weakened": weakened_tests, "checks-not-silenced": _not_silenced}
