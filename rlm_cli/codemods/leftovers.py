@@ -81,10 +81,10 @@ def _open_strings(
     draft: Draft, file: ParsedFile, word: str, resolved: set[tuple[ParsedFile, int]]
 ) -> Iterator[ScopedNode]:
     """The strings that hold the word, and were neither edited nor shown to mean something else."""
-    pattern, exports = whole_word(word), file.export_entries(word)
+    pattern, settled = whole_word(word), {*file.export_entries(word), *draft.respelled[word]}
     for spot in (spot for spot in file.strings if pattern.search(spot.node.value)):
         is_resolved = not spot.fstring and any(other is file and spot.span.holds(at) for other, at in resolved)
-        if not (is_resolved or spot.is_docstring or spot in exports or (not spot.fstring and draft.touches(spot))):
+        if not (is_resolved or spot.is_docstring or spot in settled or (not spot.fstring and draft.touches(spot))):
             yield spot
 
 

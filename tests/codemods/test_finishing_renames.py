@@ -58,6 +58,16 @@ HALF_DONE["module", "shop/cart.py shop/basket.py"] = """
     +from .basket import total
     +print(basket.total)
 """
+HALF_DONE["package", "shop/a/__init__.py shop/a/cart.py shop/b/__init__.py shop/b/cart.py"] = """
+    == shop/a/__init__.py -> shop/b/__init__.py
+     VERSION = 1
+    == shop/a/cart.py -> shop/b/cart.py
+     def total(prices):
+         return sum(prices)
+    == shop/users.py
+    -from .a.cart import total
+    +from .b.cart import total
+"""
 HALF_DONE["move", "shop/cart.py shop/fees.py"] = """
     == shop/cart.py
      def total(prices):

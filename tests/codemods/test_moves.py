@@ -222,6 +222,53 @@ MOVES["move shop.cart to shop.sales"] = """
     +from .sales.cart import total
     +print(shop.sales.cart.total, cart.total, "shop.sales.cart.total")
 """
+MOVES["move fee to shop.sales.fees.fee"] = """
+    == shop/sales/__init__.py
+    == shop/sales/fees.py
+    +import math
+    +
+    +
+    +def fee():
+    +    from ..tax import RATE
+    +    return math.ceil(RATE)
+    == shop/tax.py
+     RATE = 1
+    == shop/cart.py
+     import math
+     LEAST = math.pi
+    -def fee():
+    -    from .tax import RATE
+    -    return math.ceil(RATE)
+    == starred.py
+     from shop.cart import *
+    +from shop.sales.fees import fee
+     fee()
+    == tests/test_cart.py
+    -from shop import cart
+    -patch.object(cart, "fee")
+    +from shop.sales import fees
+    +patch.object(fees, "fee")
+     patch("shop.cart.math")  # ?
+"""
+MOVES["rename shop.cart.fee to shop.tax.fee"] = """
+    == shop/cart.py
+     from typing import overload
+    -@overload
+    -def fee(n: int): ...
+    -def fee(n): ...
+     overload
+    == shop/tax.py
+    -from shop import cart
+    -def due(): return cart.fee(1)
+    +from typing import overload
+    +
+    +@overload
+    +def fee(n: int): ...
+    +def fee(n): ...
+    +
+    +
+    +def due(): return fee(1)
+"""
 
 TANGLED = {
     "shop/__init__.py": "",
@@ -244,6 +291,10 @@ TANGLED = {
     "shop/tax.py": "class Decimal: ...\ndef fee(): ...\n",
     "shop/users.py": "from shop.cart import zero\nNONE = zero()\n",
     "shop/views.py": "import shop.users\n",
+    "shop/broken.py": "def (",
+    "shop/typed.py": "",
+    "shop/typed.pyi": "",
+    "shop/aliased.py": "from shop.cart import zero as nothing\n",
 }
 
 
@@ -266,6 +317,10 @@ def test_a_move_takes_along_what_it_needs_and_repoints_its_users(repo, request_t
         ("move count to shop.counts", "which `global` reassigns"),
         ("move maybe to shop.tax", "bound conditionally"),
         ("move Item.price to shop.tax", "member of a class"),
+        ("move zero to shop.broken", "shop/broken.py does not parse"),
+        ("move zero to shop.typed", "A stub file describes"),
+        ("move zero to shop.aliased", "shop.aliased imports zero as nothing"),
+        ("rename zero to shop.tax.nothing", "both another place and another name"),
         ("move shop to shop.inner", "into itself"),
     ],
 )

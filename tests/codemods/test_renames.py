@@ -2,6 +2,7 @@ import pytest
 from support.rewriting import assert_becomes, contents, project, rewritten
 
 from rlm_cli.codemods import overrides
+from rlm_cli.errors import RlmError
 
 RENAMES = {}
 RENAMES["rename shop.cart.total to amount"] = '''
@@ -309,6 +310,38 @@ RENAMES["rename parameter sum of Method.charge to cents"] = """
     -    return card.charge(sum=1), held(sum=1), battery.charge(sum=1)
     +    return card.charge(cents=1), held(cents=1), battery.charge(sum=1)
 """
+RENAMES["rename Point.x to left"] = """
+    == shop/points.py
+     class Point:
+    -    __match_args__ = ("x",)
+    -    x: int
+    +    __match_args__ = ("left",)
+    +    left: int
+     class Size:
+         x = 1
+    == tests/conftest.py
+     from shop.points import Point
+     @fixture
+     def point():
+         yield Point()
+    == tests/test_points.py
+     from shop.points import Point
+     def test(point):
+    -    assert point.x == type(point).x == point.__class__.x
+    +    assert point.left == type(point).left == point.__class__.left
+         replace(point, x=1)  # ?
+         match point:
+    -        case Point(x=1): ...
+    +        case Point(left=1): ...
+"""
+RENAMES["rename shop.T to Item"] = """
+    == shop/__init__.py
+    -from .kinds import T
+    +from .kinds import Item
+    == shop/kinds.py
+    -T = TypeVar("T")
+    +Item = TypeVar("Item")
+"""
 RENAMES["rename shop.cart to basket"] = """
     == shop/__init__.py
     -from .cart import total
@@ -429,6 +462,8 @@ def test_a_rename_follows_what_means_the_target_and_nothing_else(repo, request_t
         ("rename parameter vat of total to rate", "It has: prices, tax."),
         ("rename shop.cart to tax", "shop.tax is taken"),
         ("rename shop.cart to getcwd", "shop imports something of that name (shop/__init__.py:1)"),
+        ("rename parameter a of RATE to b", "has no parameters of its own"),
+        ("rename parameter tax of total to tax", "has that name already"),
         ("rename shop to json", "taken by the standard library"),
     ],
 )
@@ -467,3 +502,9 @@ def test_a_file_that_does_not_parse_is_listed_and_the_rest_is_renamed(repo):
     assert [(item.place.path, item.place.line, item.reason) for item in done.undecided] == [
         ("old.py", 2, "this file does not parse")
     ]
+
+
+def test_a_name_that_a_files_encoding_cannot_spell_is_refused(repo):
+    repo.commit({"cart.py": b"# coding: latin-1\ntotal = 1\n"})
+    with pytest.raises(RlmError, match="iso-8859-1, which cannot spell 'Σ'"):
+        rewritten(repo, "rename total to Σ")

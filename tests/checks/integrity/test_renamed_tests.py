@@ -36,3 +36,8 @@ def test_a_name_that_only_the_author_imports_is_imported_too():
         carried(b"import os\ntotal([])\n", b"from cart import due\ndue([])\n")
         == b"import os; from cart import due\ndue([])\n"
     )
+
+
+def test_fields_of_f_strings_and_names_to_patch_follow():
+    old = b'patch("cart.total"), f"total {total([])}"\n'
+    assert carried(old) == b'patch("cart.due"), f"total {due([])}"\n'

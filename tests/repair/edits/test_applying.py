@@ -144,6 +144,9 @@ REFUSED = {
     "in .GIT": (swap("pkg/.GIT/config", "", "x"), r"under \.git"),
     "through a link": (swap("link/x.py", "", "x = 1"), "ordinary file"),
     "ignored": (swap("local.cfg", "", "x"), "ignored"),
+    "a block for a file that is not Python": (block(".gitignore", "x"), "not Python"),
+    "under a new file": (swap("pkg/a", "", "x") + swap("pkg/a/b.py", "", "x"), "also made a file"),
+    "too long a name": (swap(f"pkg/{'x' * 256}.py", "", "x"), "cannot be the name"),
     "missing": (swap("pkg/other.py", "a", "b"), "no file"),
 }
 
