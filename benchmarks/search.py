@@ -25,12 +25,11 @@ from rlm_cli.config.option import Values
 from rlm_cli.git.patch import apply_patch
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import Attempt, Fate
+from rlm_cli.repair.budget import model_tiers
 from rlm_cli.repair.budget.ledger import LimitReachedError
-from rlm_cli.repair.llm import connection
 from rlm_cli.repair.llm.endpoint import Endpoint
 from rlm_cli.repair.llm.protocol import Model, ModelReply, Prompt
-from rlm_cli.repair.optimizer.samples import WrittenSample, read_dataset
-from rlm_cli.repair.optimizer.trials import passes_acceptance
+from rlm_cli.repair.optimizer.samples import WrittenSample, passes_acceptance, read_dataset
 from rlm_cli.repair.outcome import Outcome, Record
 from rlm_cli.repair.prompting.author import Revision
 from rlm_cli.repair.prompting.prompts import JUDGE
@@ -140,7 +139,7 @@ class Contest:
 
 def contest(sample: WrittenSample, asked: Values, options: argparse.Namespace) -> list[Row]:
     scratch, replies = Scratch(None, os.environ), SharedReplies(options.tokens, options.transcript)
-    connect, assess, verify_start, done = connection.connect, Assessor._assess, Assessor.verify_start, {}
+    connect, assess, verify_start, done = model_tiers.client_for, Assessor._assess, Assessor.verify_start, {}
 
     def shared(endpoint: Endpoint) -> object:
         model = connect(endpoint)
@@ -150,7 +149,7 @@ def contest(sample: WrittenSample, asked: Values, options: argparse.Namespace) -
         return done[key] if key in done else done.setdefault(key, work(*arguments))
 
     with (
-        mock.patch.object(connection, "connect", shared),
+        mock.patch.object(model_tiers, "client_for", shared),
         mock.patch.object(Assessor, "_assess", lambda self, files, *rest: once(files.tree, assess, self, files, *rest)),
         mock.patch.object(Assessor, "verify_start", lambda *arguments: once("start", verify_start, *arguments)),
     ):

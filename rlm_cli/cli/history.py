@@ -35,8 +35,7 @@ def history(
     from rlm_cli.git.repository import Repository
     from rlm_cli.repair.history import History
     from rlm_cli.report.json import SCHEMA, as_text
-    from rlm_cli.report.repair_json import record_as_json
-    from rlm_cli.report.repair_text import render_record, render_runs
+    from rlm_cli.report.repair import record_as_json, render_record, render_runs
 
     check_format(format, ("text", "json"))
     past = History(Repository.find(context.obj / directory, os.environ), remark)

@@ -57,7 +57,7 @@ def repair_listener() -> Iterator[Listener]:
     from rich.live import Live
     from rich.spinner import Spinner
 
-    from rlm_cli.report.repair_text import render_tree
+    from rlm_cli.report.repair import render_tree
 
     live, spinner = Live(console=Console(stderr=True), transient=True, redirect_stdout=False), Spinner("dots")
 

@@ -11,8 +11,7 @@ from rlm_cli.config.loading import load_settings
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.outcome import Outcome
 from rlm_cli.report.json import as_text
-from rlm_cli.report.repair_json import repair_as_json
-from rlm_cli.report.repair_text import render_patch, render_repair
+from rlm_cli.report.repair import render_patch, render_repair, repair_as_json
 from rlm_cli.results import VerificationResult
 from rlm_cli.service.repairing import RepairProposal, apply, fix, refactor
 

@@ -110,9 +110,8 @@ class Assessor:
 
     def _rejection(self, repair_checks: RepairChecks, is_mechanical: bool) -> Assessment | None:
         """Reject a passing repair for what reruns show. Raise CannotCheckError if one is inconclusive."""
-        if dodged := self._unaccepted(
-            repair_checks.dodged_tests(self._memo.once("suite", self._suite_layout), is_mechanical)
-        ):
+        layout = self._memo.once("suite", self._suite_layout)
+        if dodged := self._unaccepted(repair_checks.dodged_tests(layout, is_mechanical)):
             return Assessment(Standing.REJECTED, repair_checks.result, dodged)
         if not is_mechanical and (needless := tuple(repair_checks.needless_behavior_changes())):
             reason = "It changes behavior that the repair does not need to."

@@ -1,12 +1,15 @@
-"""This module defines an attempt at a patch, which is the state of a search node, and what it is worth."""
+"""This module defines an attempt at a patch, which is the state of a search node, and how it is valued and shown."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
 from rlm_cli.git.snapshot import Snapshot
+from rlm_cli.repair.budget.metered import CostTally
 from rlm_cli.repair.llm.protocol import Message
-from rlm_cli.repair.outcome import Critique
-from rlm_cli.repair.search.tree import ThoughtNode
+from rlm_cli.repair.outcome import Critique, SearchStep
+from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
 from rlm_cli.results import Finding, Severity, Status, Verdict, VerificationResult
 
 # Values fall in bands, so that no suggestion outranks a check and no check outranks the request.
@@ -117,3 +120,37 @@ def value_of(node: ThoughtNode) -> float:
     passing = len(result.tests.passed) / max(1, result.tests.collected) * collects
     progress = 0.25 / (1 + attempt.errors / 4) + 0.14 * passing
     return (0 if is_worsening else _FAILING) + progress * (0.5 if is_worsening else 1) + _TIE_BREAK * suggestion_score
+
+
+def steps_of(tree: ThoughtTree, costs: Mapping[ThoughtNode, CostTally]) -> SearchStep:
+    """Convert the live search tree into the steps that reports show and history stores."""
+
+    def step(node: ThoughtNode) -> SearchStep:
+        attempt: Attempt = node.state
+        # A node holds its parent's state until work on it begins.
+        is_begun = not node.parent or attempt is not node.parent.state
+        fate = attempt.fate if is_begun else Fate.UNFINISHED
+        is_judged = fate not in (Fate.UNFINISHED, Fate.INCONCLUSIVE, Fate.VERIFIED)
+        is_pruned = is_judged and tree.max_branches > 1 and tree.is_pruned(node) and not node.is_terminal
+        return SearchStep(
+            node.thought,
+            "pruned" if is_pruned else str(fate),
+            round(node.value_estimate, 4),
+            costs[node].dollars if node in costs else 0.0,
+            "" if fate is Fate.UNFINISHED else _detail(attempt),
+            attempt.model if is_begun else "",
+            tuple(map(step, list(node.children))),
+        )
+
+    return step(tree.root)
+
+
+def _detail(attempt: Attempt) -> str:
+    if attempt.fate in WASTED or attempt.complaint:
+        return " ".join(attempt.complaint.replace("\n- ", " ").split())[:300]
+    if attempt.critique and not attempt.critique.passed:
+        return "; ".join(attempt.critique.issues)[:300]
+    if not attempt.assessment:
+        return ""
+    codes = Counter(finding.code for finding in attempt.assessment.errors)
+    return "; ".join([*attempt.assessment.reasons, *(f"{number:,} {code}" for code, number in codes.items())])[:300]

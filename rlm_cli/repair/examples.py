@@ -30,10 +30,8 @@ def example_of(briefing: Briefing, start: Attempt, files: Snapshot) -> Example |
     task = prompts.paragraphs(f"The code as it is now:\n\n{code}", feedback, instruction)
     for reply in (_as_definitions(briefing, files, written), _as_replacements(patch)):
         with contextlib.suppress(EditError):
-            gives_the_patch = (
-                apply_edits(start.files, read_reply(reply, start.files.entries).edits, visible, []) == files
-            )
-            if gives_the_patch and estimate_tokens(task + reply) <= _MOST_TOKENS:
+            edited = apply_edits(start.files, read_reply(reply, start.files.entries).edits, visible, [])
+            if edited == files and estimate_tokens(task + reply) <= _MOST_TOKENS:
                 return Example(task, reply)
     return None
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import fcntl
+import functools
 import json
 import os
 import sqlite3
@@ -35,8 +36,7 @@ class History:
     def __init__(self, repository: Repository, warn: Callable[[str], None]) -> None:
         self.path = stored_in("state", repository.environment) / "history.sqlite3"
         self._key = os.fsencode(repository.common_dir)
-        self._warn = warn
-        self._warned: set[str] = set()
+        self._warn_once = functools.cache(warn)  # A message that was given before is not passed on.
 
     def save(self, record: Record) -> int | None:
         """Add a record, or replace the one that has its id. Return the id, or None if it was not saved."""
@@ -97,9 +97,8 @@ class History:
                     self._set_aside()
                     return self._transaction(work, otherwise)
         except (OSError, sqlite3.Error) as error:
-            self._warn_once(
-                f"History is not kept: {self.path}: {error}. Set RLM_CACHE_DIR to a writable folder with room."
-            )
+            cure = "Set RLM_CACHE_DIR to a writable folder with room."
+            self._warn_once(f"History is not kept: {self.path}: {error}. {cure}")
             return otherwise
 
     def _transaction(self, work: Callable[[sqlite3.Connection], T], otherwise: T) -> T:
@@ -123,11 +122,6 @@ class History:
         with contextlib.suppress(FileNotFoundError):
             os.rename(f"{self.path}-journal", f"{aside}-journal")
         self._warn_once(f"The history file was damaged. It is set aside as {aside}, and a new one is begun.")
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            self._warn(message)
 
 
 def _record(data: dict[str, Any]) -> Record:

@@ -18,7 +18,6 @@ from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.author import Author, Revision
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.prompting.judge import PatchJudge
-from rlm_cli.repair.prompting.planner import plans
 from rlm_cli.repair.search.tree import ThoughtNode
 
 T = TypeVar("T")
@@ -51,13 +50,13 @@ class PatchSearch:
         attempt: Attempt = node.state
         self._first_with.setdefault(attempt.files.tree, node)
         level = self.escalation.next_level(node.depth, self.ledger.left)
-        self._tier = level.model_tier
+        self._tier, width = level.model_tier, level.parallel_calls
         if attempt.fate is Fate.VERIFIED:
             return [_POLISH]
-        if level.parallel_calls == 1:
+        if width == 1:
             return [_CORRECTION if node.parent else _FIRST]
         self._tier, found = self._ask_with_fallback(
-            self._tier, lambda model: plans(self.briefing, model, attempt, level.parallel_calls, self.costs[node])
+            self._tier, lambda model: Author(self.briefing, model, (), self.costs[node]).plans(attempt, width)
         )
         return found
 
@@ -93,9 +92,8 @@ class PatchSearch:
 
     def judge(self, node: ThoughtNode, tier: ModelTier) -> None:
         """Ask a model whether a patch that passes the checks does what was asked, and set its fate."""
-        tally = self.costs[node]
         tier, critique = self._ask_with_fallback(
-            tier, lambda model: PatchJudge(self.briefing, model, tally).critique(node.state)
+            tier, lambda model: PatchJudge(self.briefing, model, self.costs[node]).critique(node.state)
         )
         if critique:
             fate = Fate.VERIFIED if critique.passed else Fate.NOT_AS_ASKED
@@ -106,8 +104,9 @@ class PatchSearch:
 
     def _ask_with_fallback(self, tier: ModelTier, ask: Callable[[MeteredModel], T]) -> tuple[ModelTier, T]:
         """Ask a tier's model, or another if it is unavailable. Also return the tier that answered."""
+        model = self.models[tier]
         try:
-            return tier, ask(self.models[tier])
+            return tier, model.refitting(lambda: ask(model))
         except ModelUnavailableError as error:
             if not (other := self.escalation.fall_back(tier, str(error))):
                 raise

@@ -12,7 +12,7 @@ from rlm_cli.config.loading import load_repair_settings
 from rlm_cli.errors import CannotCheckError, RlmError
 from rlm_cli.git.patch import patch_as_text, patch_between
 from rlm_cli.repair.assessor import Assessor
-from rlm_cli.repair.attempt import FATES, WASTED, Assessment, Attempt, Fate, Standing, value_of
+from rlm_cli.repair.attempt import FATES, WASTED, Assessment, Attempt, Fate, Standing, steps_of, value_of
 from rlm_cli.repair.budget.allocation import ComputeAllocation, Experience, ModelTier
 from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
@@ -25,7 +25,6 @@ from rlm_cli.repair.patch_search import PatchSearch, UndecidedError
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.search.strategies import Ending, Strategy, search
 from rlm_cli.repair.search.tree import ThoughtNode, ThoughtTree
-from rlm_cli.repair.search_steps import steps_of
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Constraint, Phase, count
 from rlm_cli.session.session import Session

@@ -29,18 +29,14 @@ def _without_keys(value: object) -> object:
 
 
 def result_as_json(result: VerificationResult) -> dict[str, object]:
-    change = result.change
+    change, tests = result.change, result.tests
     return {
         "schema": SCHEMA,
         "verdict": result.verdict,
         "change": {"base": change.base_commit, "files": change.files, "from": change.base, "to": change.head},
         "conditions": [condition_as_json(condition) for condition in result.conditions],
         "findings": [_finding(finding) for finding in result.findings],
-        "tests": {
-            "collected": result.tests.collected,
-            "run": result.tests.run,
-            "failing_at_base": result.tests.failing_at_base,
-        },
+        "tests": {"collected": tests.collected, "run": tests.run, "failing_at_base": tests.failing_at_base},
         "behavior": [_behavior(entry) for entry in result.behavior],
         "suggestions": result.suggestions.to_optimization_metric(),
         "notices": result.notices,

@@ -85,10 +85,10 @@ def add_conditions(page: Page, conditions: tuple[ConditionResult, ...]) -> None:
 
 def add_findings(page: Page, findings: tuple[Finding, ...], with_commands: bool = True) -> None:
     codes: dict[tuple[Severity, str], dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    unmet = []
+    unmet: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.check == "rules" and finding.severity is Severity.NOTE:
-            unmet.append(finding)
+            unmet[finding.code].append(finding)
         else:
             codes[finding.severity, finding.code][finding.cause or finding.message].append(finding)
     for (_, code), causes in codes.items():
@@ -105,16 +105,8 @@ def add_findings(page: Page, findings: tuple[Finding, ...], with_commands: bool 
             more = f"... and {len(rest):,} more {code}: {_where(rest)}. --format json lists them all."
             page.paragraph(more, 0, "dim")
     if unmet:
-        _add_suggestions(page, unmet)
-
-
-def _add_suggestions(page: Page, findings: list[Finding]) -> None:
-    """Add one entry for each unmet suggestion, however many places it is unmet in."""
-    by_rule = defaultdict(list)
-    for finding in findings:
-        by_rule[finding.code].append(finding)
-    page.line()
-    for group in by_rule.values():
+        page.line()
+    for group in unmet.values():  # An unmet suggestion gets one entry, however many places it is unmet in.
         where = f" {_where(group)}" if group[0].place else ""
         entry = f"{label(group[0])}{where}  {group[0].message}"
         page.paragraph(entry, 5, most=2, lead=("note", _SEVERITY_STYLES[Severity.NOTE]))

@@ -1,16 +1,14 @@
 """The pure parts of writing prompts and reading replies."""
 
-from types import SimpleNamespace
-
 import pytest
 from support.reports import finding
 from support.snapshots import change_of
 
 from rlm_cli.repair import excerpts
+from rlm_cli.repair.budget.metered import MeteredModel
 from rlm_cli.repair.excerpts import Excerpt, VisibleCode, fenced
 from rlm_cli.repair.llm.protocol import PromptTooLongError, ProviderError
 from rlm_cli.repair.prompting import judge, prompts
-from rlm_cli.repair.prompting.context_window import refitting
 from rlm_cli.repair.prompting.json_replies import objects_in, strings_in
 
 LARGE = "import os\n\n\nclass Cart:\n" + "".join(f"    def m{n}(self):\n        return {n}\n\n" for n in range(100))
@@ -74,5 +72,5 @@ def test_a_prompt_is_fitted_again_only_a_few_times():
         raise PromptTooLongError("too long")
 
     with pytest.raises(ProviderError, match="does not fit"):
-        refitting(SimpleNamespace(window=100_000), ask)
+        MeteredModel("small", None, None, 100_000, None, {}).refitting(ask)
     assert len(tries) == 4

@@ -27,8 +27,8 @@ from rlm_cli.cli.output import remark
 from rlm_cli.cli.reports import print_report
 from rlm_cli.config.settings import CODES, FORMATS
 from rlm_cli.report import render
-from rlm_cli.report.codes import explain
 from rlm_cli.report.json_reader import read_report
+from rlm_cli.report.sarif import explain
 from rlm_cli.results import ChangeSummary, Place, Shard, Witness
 
 MIXED = result(

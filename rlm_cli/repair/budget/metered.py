@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
+from rlm_cli.config.repair import LEAST_CALL_TOKENS
 from rlm_cli.keys import redacted
 from rlm_cli.repair.budget.ledger import Ledger, LimitReachedError
 from rlm_cli.repair.budget.prices import Price
@@ -24,8 +26,10 @@ from rlm_cli.repair.llm.protocol import (
     estimate_tokens,
 )
 
+T = TypeVar("T")
 FIRST_PAUSE = 1.0
 _MOST_TRIES = 4
+_MOST_FITTINGS = 4
 _LONGEST_PAUSE = 60.0
 # A reply with less room than this would only be cut off.
 _LEAST_OUTPUT = 256
@@ -80,6 +84,27 @@ class MeteredModel:
     @cached_property
     def _model(self) -> Model:
         return self.connect()
+
+    @property
+    def output_room(self) -> int:
+        """The tokens that are set aside for a reply. A model's thinking counts towards them."""
+        return self.window // 4
+
+    def input_room(self, *fixed: str) -> int:
+        """Return the tokens that are left for a prompt, besides the reply and the `fixed` texts."""
+        return int(0.92 * (self.window - self.output_room)) - sum(map(estimate_tokens, fixed))
+
+    def refitting(self, ask: Callable[[], T], tries: int = _MOST_FITTINGS) -> T:
+        """Call `ask`, and again whenever the window turns out to be smaller than it assumed."""
+        try:
+            return ask()
+        except PromptTooLongError as error:
+            if tries == 1 or self.window < LEAST_CALL_TOKENS:
+                raise ProviderError(
+                    f"The prompt does not fit the model's context: {error}. Give the server a larger one (for "
+                    "Ollama, OLLAMA_CONTEXT_LENGTH), or give --max-tokens the size that it has."
+                ) from None
+        return self.refitting(ask, tries - 1)
 
     def ask(self, prompt: Prompt, tally: CostTally) -> ModelReply:
         """Get a reply, and add its cost to `tally`. If PromptTooLongError is raised, `window` has shrunk."""

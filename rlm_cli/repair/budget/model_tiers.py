@@ -9,8 +9,8 @@ from rlm_cli.errors import RlmError
 from rlm_cli.repair.budget.allocation import DEFAULT_MODELS, Experience, ModelTier
 from rlm_cli.repair.budget.metered import MeteredModel, RunLimits
 from rlm_cli.repair.budget.prices import Price, flat_price, look_up
-from rlm_cli.repair.llm import connection
 from rlm_cli.repair.llm.endpoint import Endpoint
+from rlm_cli.repair.llm.protocol import Model
 
 # More context than this costs more than it helps, whatever the window.
 _MOST_TOKENS = 64_000
@@ -28,7 +28,7 @@ class ModelOffer:
 
     def metered(self, limits: RunLimits) -> MeteredModel:
         self.endpoint.check()
-        connect = partial(connection.connect, self.endpoint)
+        connect = partial(client_for, self.endpoint)
         return MeteredModel(str(self.endpoint), connect, self.price, self.window, limits, self.endpoint.environment)
 
 
@@ -40,9 +40,8 @@ class ModelTiers:
         if settings.model:
             tier = next((tier for tier, name in names.items() if name == settings.model), ModelTier.BALANCED)
             names = {tier: settings.model}
-        self.offers = {
-            t: _offer(Endpoint.of(name, settings.base_url, environment), settings) for t, name in names.items()
-        }
+        endpoints = {tier: Endpoint.of(name, settings.base_url, environment) for tier, name in names.items()}
+        self.offers = {tier: _offer(endpoint, settings) for tier, endpoint in endpoints.items()}
         self.prices = {tier: offer.price for tier, offer in self.offers.items()}
         self.largest_window = max(offer.window for offer in self.offers.values())
 
@@ -66,9 +65,19 @@ def _offer(endpoint: Endpoint, settings: RepairSettings) -> ModelOffer:
     else:
         endpoint.check()
         cause = f"The price of {endpoint} at {endpoint.host} is not known, so the budget could not be kept"
-        raise RlmError(
-            cause, "Give it with --price IN,OUT in dollars for a million tokens, or --price 0,0 if it is free."
-        )
+        cure = "Give it with --price IN,OUT in dollars for a million tokens, or --price 0,0 if it is free."
+        raise RlmError(cause, cure)
     window = listing and listing.window
     wanted = settings.max_tokens or (_MOST_TOKENS if window else _UNKNOWN_WINDOW)
     return ModelOffer(endpoint, price, min(wanted, window or wanted))
+
+
+def client_for(endpoint: Endpoint) -> Model:
+    """Make an endpoint's client. Each SDK is slow to import, so it is loaded on first use."""
+    if endpoint.provider == "anthropic":
+        from rlm_cli.repair.llm.anthropic import AnthropicModel
+
+        return AnthropicModel(endpoint)
+    from rlm_cli.repair.llm.openai import OpenAIModel
+
+    return OpenAIModel(endpoint)

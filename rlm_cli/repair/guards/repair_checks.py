@@ -88,11 +88,8 @@ class RepairChecks:
         witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
         suspects = {name: f for f in witnessed for name in (f.symbol, *f.causes) if name in edited}
         for number, (name, finding) in enumerate(suspects.items()):
-            rerun = (
-                self.verify(task.with_patch(self._with_edit_undone(*edited[name])), ())
-                if number < _MOST_RETRIED
-                else None
-            )
+            undone = self._with_edit_undone(*edited[name]) if number < _MOST_RETRIED else None
+            rerun = undone and self.verify(task.with_patch(undone), ())
             if rerun and rerun.verdict is Verdict.INCONCLUSIVE:
                 raise CannotCheckError(f"the patch changes what {name} does, and a run without that was inconclusive")
             if not rerun or rerun.passed:

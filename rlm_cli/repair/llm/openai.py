@@ -1,35 +1,26 @@
 """This module calls the Chat Completions API, at OpenAI or at any server that follows it, through OpenAI's SDK."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
 import openai
 
-from rlm_cli.repair.llm import sdk_errors
-from rlm_cli.repair.llm.dialect import Dialect
 from rlm_cli.repair.llm.endpoint import Endpoint
 from rlm_cli.repair.llm.protocol import ModelReply, Prompt, Stop, Usage
+from rlm_cli.repair.llm.sdk_errors import StreamProgress, broken_stream
+from rlm_cli.repair.llm.streaming import StreamingModel, http_options
 
 _STOPS = {"length": Stop.CUT_OFF, "content_filter": Stop.REFUSED}
 _CONTENT = ("content", "reasoning", "reasoning_content")
 
 
-class OpenAIModel:
+class OpenAIModel(StreamingModel):
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+        http = openai.DefaultHttpxClient(**http_options(endpoint))
+        client = openai.OpenAI(api_key=endpoint.key or "none", base_url=endpoint.url, max_retries=0, http_client=http)
         # OpenAI's newer models refuse the old name for the cap, and Ollama silently ignores the new one.
-        self._dialect = Dialect("max_completion_tokens" if endpoint.is_providers_own else "max_tokens")
-        http: dict[str, Any] = sdk_errors.http_options(endpoint)
-        client, key = openai.DefaultHttpxClient(**http), endpoint.key or "none"
-        self._client = openai.OpenAI(api_key=key, base_url=endpoint.url, max_retries=0, http_client=client)
-
-    def complete(self, prompt: Prompt, seconds: float) -> ModelReply:
-        deadline, create = time.monotonic() + seconds, self._client.chat.completions.create
-        with self._dialect.trying(prompt) as form, sdk_errors.translated(self._endpoint) as progress:
-            request = self._request(form.fitted(prompt), form.cap_name)
-            with create(**request, stream=True, timeout=sdk_errors.timeout(seconds)) as sent:
-                return self._read(sdk_errors.until_deadline(sent, deadline), progress)
+        cap_name = "max_completion_tokens" if endpoint.is_providers_own else "max_tokens"
+        super().__init__(endpoint, client.chat.completions.create, cap_name)
 
     def _request(self, prompt: Prompt, cap_name: str) -> dict[str, Any]:
         turns = [{"role": turn.role, "content": turn.text} for turn in prompt.messages]
@@ -46,9 +37,9 @@ class OpenAIModel:
             request["reasoning_effort"] = "low"
         return request
 
-    def _read(self, chunks: Iterable[Any], progress: sdk_errors.StreamProgress) -> ModelReply:
+    def _read(self, events: Iterable[Any], progress: StreamProgress) -> ModelReply:
         parts, reason, has_refused = [], None, False
-        for chunk in chunks:
+        for chunk in events:
             progress.usage = _usage(chunk.usage) or progress.usage
             for choice in chunk.choices or ():
                 parts.append(getattr(choice.delta, "content", None) or "")
@@ -56,10 +47,9 @@ class OpenAIModel:
                 has_refused |= bool(getattr(choice.delta, "refusal", None))
                 reason = choice.finish_reason or reason
         if reason is None:
-            raise sdk_errors.broken_stream(self._endpoint)
-        return ModelReply(
-            "".join(parts), Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE), progress.usage
-        )
+            raise broken_stream(self._endpoint)
+        stop = Stop.REFUSED if has_refused else _STOPS.get(reason, Stop.DONE)
+        return ModelReply("".join(parts), stop, progress.usage)
 
 
 def _usage(reported: Any) -> Usage | None:

@@ -1,12 +1,10 @@
-"""This module bounds calls through the two SDKs, and turns what they raise into errors that say what to do."""
+"""This module turns what the two SDKs raise into errors that say what to do."""
 
 import contextlib
 import json
 import re
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 import httpx2
 
@@ -14,7 +12,6 @@ from rlm_cli.keys import redacted
 from rlm_cli.repair.llm.endpoint import Endpoint
 from rlm_cli.repair.llm.protocol import BadRequestError, ModelUnavailableError, PromptTooLongError, ProviderError, Usage
 
-T = TypeVar("T")
 _TOO_LONG = re.compile(
     r"prompt is too long|exceed_context_size|context_length_exceeded"
     r"|(exceed|maximum).{0,40}context|context.{0,40}exceed",
@@ -38,23 +35,6 @@ class StreamProgress:
 
     usage: Usage | None = None
     has_content: bool = False
-
-
-def http_options(endpoint: Endpoint) -> dict[str, bool]:
-    # A redirect would take the key elsewhere, and a proxy would take a local prompt off the machine.
-    return {"follow_redirects": False, "trust_env": not endpoint.is_loopback}
-
-
-def timeout(seconds: float) -> httpx2.Timeout:
-    return httpx2.Timeout(seconds, connect=min(seconds, 10))
-
-
-def until_deadline(events: Iterable[T], deadline: float) -> Iterator[T]:
-    """Yield events until the deadline. The SDKs only bound each read, which a slow trickle evades."""
-    for event in events:
-        yield event
-        if time.monotonic() > deadline:
-            raise TimeoutError
 
 
 def broken_stream(endpoint: Endpoint) -> ProviderError:
@@ -95,9 +75,7 @@ def _translate(endpoint: Endpoint, error: Exception, progress: StreamProgress) -
     cure = _ADD_CREDIT if is_out_of_money else "Try again later."
     if status == 200:  # In the middle of a stream. Output is reported only at its end.
         is_transient = "invalid_request" not in whole and not is_out_of_money
-        return ProviderError(
-            f"{said}. {cure}", is_transient=is_transient, may_be_billed=progress.has_content, usage=progress.usage
-        )
+        return ProviderError(f"{said}. {cure}", is_transient, may_be_billed=progress.has_content, usage=progress.usage)
     if is_out_of_money:
         return ProviderError(f"{said}. {cure}")
     if status in (401, 403):

@@ -13,8 +13,7 @@ from rlm_cli.config.option import Values
 from rlm_cli.errors import RlmError
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.history import History
-from rlm_cli.repair.optimizer.samples import Dataset, PastSample, Sample, read_dataset
-from rlm_cli.repair.optimizer.trials import SampleTrial, run_trial
+from rlm_cli.repair.optimizer.samples import Dataset, PastSample, Sample, SampleTrial, read_dataset, run_trial
 from rlm_cli.repair.outcome import Example, Outcome
 
 Metric = Callable[[Sample, SampleTrial], float]
@@ -119,12 +118,8 @@ class Optimizer:
     def _learn(self, samples: Sequence[Sample]) -> tuple[tuple[str, ...], tuple[ChosenExample, ...]]:
         names, found = [], []
         for sample in samples:
-            is_past = isinstance(sample, PastSample)
-            trial = (
-                SampleTrial.of(sample.record, None, 0)
-                if is_past
-                else self._try(sample, [], _FOR_LEARNING * self._budget)
-            )
+            recorded = SampleTrial.of(sample.record, None, 0) if isinstance(sample, PastSample) else None
+            trial = recorded or self._try(sample, [], _FOR_LEARNING * self._budget)
             if not trial:
                 break
             names.append(sample.name)

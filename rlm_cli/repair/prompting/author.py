@@ -1,4 +1,4 @@
-"""This module gets one revision from a model: it shows the code, lets the model ask for more, and applies the edits."""
+"""This module asks a model for plans and revisions, shows it the code that it needs, and applies its edits."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -17,13 +17,19 @@ from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.outcome import Example
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.briefing import Briefing
-from rlm_cli.repair.prompting.context_window import input_room, output_room, refitting
+from rlm_cli.repair.prompting.json_replies import STRINGS, object_schema, objects_in, strings_in
 from rlm_cli.repair.prompting.relevance import Focus
 from rlm_cli.results import some_of
 
 _MOST_READS = 3
 # Code that is merely related is paid for on every call, and the model can ask for more.
 _BACKGROUND_TOKENS = 6000
+_PLANS_SCHEMA = object_schema(plans=STRINGS)
+_FALLBACK_PLANS = (
+    "Make the smallest edit that does it.",
+    "Write the functions concerned anew, from what they are meant to do.",
+    "Check each caller against what it calls, and edit both sides.",
+)
 
 
 @dataclass(frozen=True)
@@ -40,24 +46,27 @@ class Revision:
 
 
 class Author:
-    """Asks one model for revisions. Every `room` here is a number of tokens."""
+    """Asks one model for plans and revisions. Every `room` here is a number of tokens."""
 
     def __init__(self, briefing: Briefing, model: MeteredModel, examples: Sequence[Example], tally: CostTally) -> None:
         self._briefing, self._visible = briefing, briefing.visible
         self._model, self._examples, self._tally = model, examples, tally
 
-    def revise(self, attempt: Attempt, approach: str) -> Revision:
-        return refitting(self._model, lambda: self._revise(attempt, approach))
+    def plans(self, attempt: Attempt, number: int) -> tuple[str, ...]:
+        """Ask for up to `number` different approaches, since current models take no temperature to vary them by.
 
-    def situation(self, attempt: Attempt, room: int) -> str:
-        """Describe the task, the code and what is wrong with it, for the start of a conversation."""
+        A model that gives none gets general ones.
+        """
+        model, order = self._model, f"Write no code yet. Give {number} different plans, as JSON."
+        room, focus = model.input_room(prompts.PLANNER, order), self._briefing.focus(attempt)
         before, after = self._frame(attempt, "", room)
-        excerpts = self._choose_code(
-            attempt.files, self._briefing.focus(attempt), room - estimate_tokens(before + after)
-        )
-        return self._message(attempt, before, excerpts, after)
+        excerpts = self._choose_code(attempt.files, focus, room - estimate_tokens(before + after))
+        messages = (Message("user", prompts.paragraphs(self._message(attempt, before, excerpts, after), order)),)
+        reply = model.ask(Prompt(prompts.PLANNER, messages, model.output_room // 2, _PLANS_SCHEMA), self._tally)
+        found = (strings_in(answer.get("plans")) for answer in objects_in(reply.text))
+        return next(filter(None, found), _FALLBACK_PLANS)[:number]
 
-    def _revise(self, attempt: Attempt, approach: str) -> Revision:
+    def revise(self, attempt: Attempt, approach: str) -> Revision:
         room, focus, files = self._room(), self._briefing.focus(attempt), attempt.files
         before, after = self._frame(attempt, approach, room)
         needed = [*focus.core, *focus.followers]
@@ -141,7 +150,7 @@ class Author:
         """Send the conversation, and answer requests for more code until the model edits or gives up."""
         shown = [excerpt.path for excerpt in excerpts]
         for reads in range(_MOST_READS + 1):
-            prompt = Prompt(prompts.AUTHOR, (*self._example_turns(), *conversation), output_room(self._model))
+            prompt = Prompt(prompts.AUTHOR, (*self._example_turns(), *conversation), self._model.output_room)
             reply = self._model.ask(prompt, self._tally)
             conversation = (*conversation, Message("assistant", reply.text.strip() or "(no reply)"))
             try:
@@ -190,7 +199,7 @@ class Author:
         return text, [excerpt.path for excerpt in chosen]
 
     def _room(self, *turns: Message) -> int:
-        return input_room(self._model, prompts.AUTHOR, *(turn.text for turn in (*self._example_turns(), *turns)))
+        return self._model.input_room(prompts.AUTHOR, *(turn.text for turn in (*self._example_turns(), *turns)))
 
     def _example_turns(self) -> list[Message]:
         turns: list[Message] = []

@@ -9,7 +9,6 @@ from rlm_cli.repair.llm.protocol import Message, Prompt, Stop, estimate_tokens
 from rlm_cli.repair.outcome import Critique
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.briefing import Briefing
-from rlm_cli.repair.prompting.context_window import input_room, output_room, refitting
 from rlm_cli.repair.prompting.json_replies import STRINGS, object_schema, objects_in, strings_in
 
 _SCHEMA = object_schema(passed={"type": "boolean"}, score={"type": "number"}, issues=STRINGS, suggestions=STRINGS)
@@ -27,10 +26,7 @@ class PatchJudge:
 
     def critique(self, attempt: Attempt) -> Critique | None:
         """Return the model's verdict, or None if it gave no readable one. None is never approval."""
-        return refitting(self._model, lambda: self._critique(attempt))
-
-    def _critique(self, attempt: Attempt) -> Critique | None:
-        room = input_room(self._model, prompts.JUDGE)
+        room = self._model.input_room(prompts.JUDGE)
         lead = prompts.paragraphs(self._background(room // 4), self._differences(attempt, room // 10), self._request())
         diff = self._briefing.diff(self._briefing.task.patch_alone(attempt.files), _CONTEXT_LINES)
         parts, verdicts = _split(diff, (room - estimate_tokens(lead + _QUESTION)) // 2 - 60), []
@@ -63,7 +59,7 @@ class PatchJudge:
 
     def _ask(self, text: str) -> Critique | None:
         for _ in range(_TRIES):
-            prompt = Prompt(prompts.JUDGE, (Message("user", text),), output_room(self._model) // 2, _SCHEMA)
+            prompt = Prompt(prompts.JUDGE, (Message("user", text),), self._model.output_room // 2, _SCHEMA)
             reply = self._model.ask(prompt, self._tally)
             verdicts = list(filter(None, map(self._read, objects_in(reply.text)))) if reply.stop is Stop.DONE else []
             if verdicts:

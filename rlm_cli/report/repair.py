@@ -1,13 +1,15 @@
-"""This module renders a `refactor` or a `fix` for people: the outcome, the patch, its checks and what it cost."""
+"""This module renders `rlm refactor`, `rlm fix` and `rlm history`, as text and as JSON, which is a released format."""
 
+import dataclasses
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from rich.text import Text
 
 from rlm_cli.repair.budget.ledger import in_dollars
 from rlm_cli.repair.outcome import Outcome, Record, Repair, SearchStep
 from rlm_cli.report.escaping import plain
+from rlm_cli.report.json import SCHEMA, condition_as_json, constraint_as_json, result_as_json
 from rlm_cli.report.page import Page
 from rlm_cli.report.text import MARKS, add_conditions, add_findings
 from rlm_cli.results import Status, count
@@ -146,3 +148,43 @@ def _add_search_and_cost(page: Page, record: Record) -> None:
 
 def _when(record: Record) -> str:
     return datetime.fromtimestamp(record.started).strftime("%Y-%m-%d %H:%M")
+
+
+def record_as_json(record: Record) -> dict[str, object]:
+    spending = record.spending
+    closest = {"verified": False, "patch": record.closest_patch, "problems": record.closest_problems}
+    return {
+        "schema": SCHEMA,
+        "outcome": record.outcome,
+        "message": record.message,
+        "id": record.id,
+        "command": record.command,
+        "request": record.request,
+        "started": datetime.fromtimestamp(record.started, UTC).isoformat(timespec="seconds"),
+        "patch": record.patch,
+        "applied": record.applied,
+        "closest_attempt": closest if record.closest_patch else None,
+        "spent_usd": spending.usd,
+        "budget_usd": spending.budget_usd,
+        "model_calls": spending.calls,
+        "tokens": dataclasses.asdict(spending.tokens),
+        "seconds": round(spending.seconds, 2),
+        "depth": record.tree.depth,
+        "allocation": dataclasses.asdict(record.allocation),
+        "escalations": record.escalations,
+        "tree": dataclasses.asdict(record.tree),
+        "suggestion_feedback": record.suggestion_feedback,
+    }
+
+
+def repair_as_json(repair: Repair) -> dict[str, object]:
+    return record_as_json(repair.record) | {
+        "conditions": [*map(condition_as_json, repair.preconditions), *map(constraint_as_json, repair.planned)],
+        "verification": repair.verification and result_as_json(repair.verification),
+        "model_judged": repair.critique and dataclasses.asdict(repair.critique),
+        "undecided": [
+            {"path": entry.place.path, "line": entry.place.line, "source": entry.place.source, "reason": entry.reason}
+            for entry in repair.undecided
+        ],
+        "notices": repair.notices,
+    }
