@@ -128,7 +128,8 @@ class Observer:
             result = self._run(
                 step, lambda: apply(callee, recipe.keywords, given[1:]) if given else builder.build(recipe)
             )
-        step.stdout, step.stderr, step.warnings = map(self._shaper.text, printed)
+        if any(printed):
+            step.stdout, step.stderr, step.warnings = map(self._shaper.text, printed)
         step.after = self._shaper.shape(given)
         if step.ending == "returns":
             is_repeated = type(result) in (list, dict, set) and step.is_entry and self._last_result is result

@@ -60,7 +60,9 @@ class Shaper:
             return numbers[id(child)]
 
         for current in values:
-            if type(current) is str:
+            if type(current) is int:  # This is the commonest case, so it is spared a call.
+                rows.append(("int", current, None, ()))
+            elif type(current) is str:
                 rows.append(("str", _bounded(self.text(current)), None, ()))
             elif leaf := _leaf(current):
                 rows.append(leaf)
@@ -165,7 +167,7 @@ def _leaf(value: Any) -> PlainRow | None:
     kind = type(value)
     if kind is float:
         return "float", value + 0.0 if value == value else "nan", None, ()
-    if kind is int or kind is bool or kind is bytes:
+    if kind is bool or kind is bytes:
         return kind.__name__, _bounded(value) if kind is bytes else value, None, ()
     if value is None or value is Ellipsis or value is NotImplemented or kind is complex:
         return "repr", repr(value), None, ()

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 
 import pytest
 
-from rlm_cli.probes.behavior.constants import constants_of
 from rlm_cli.probes.behavior.generation import ValueGenerator, laid_out
 from rlm_cli.probes.behavior.mutation import Mutator
 from rlm_cli.probes.behavior.recipes import Builder, Recipe, UnfitError, call_with, code, const
 from rlm_cli.probes.behavior.signatures import SignatureReader
 from rlm_cli.probes.behavior.specs import ANYTHING, BOOL, INT, NONE, STR, spec_of, with_fields
 from rlm_cli.probes.behavior.spelling import spell
+from rlm_cli.probes.behavior.subjects import constants_of
 
 LIMITS = {"free": 37}
 
