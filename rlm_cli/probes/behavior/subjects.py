@@ -1,4 +1,4 @@
-"""Finds a job's function, value or class in the loaded project, and says how it can be called and what constants it has."""
+"""Finds the subject of a job in the loaded project, and says how it can be called and what constants it has."""
 
 from __future__ import annotations
 
