@@ -54,8 +54,7 @@ class Module:
     @cached_property
     def export_statements(self) -> list[ast.stmt]:
         """The statements that build `__all__`."""
-        statements = (node for node in own_nodes(self.tree.body) if isinstance(node, ast.stmt))
-        return [node for node in statements if builds_exports(node)]
+        return [node for node in own_nodes(self.tree.body) if isinstance(node, ast.stmt) and builds_exports(node)]
 
     def imports_in(self, node: ast.stmt) -> list[Import]:
         return list(imports_of(ast.Module([node], []), self.name, self.is_package))

@@ -78,14 +78,10 @@ class CodeChange:
         else:
             ref = base or revisions.default_branch(repository)
             heads = [new.commit or revisions.resolve(repository, ref, "--base"), *merging]
-            old = snapshot.of_commit(
-                repository, revisions.merge_base(repository, ref, heads), revisions.short_name(ref)
-            )
-        incoming = tuple(
-            snapshot.of_commit(repository, commit, "MERGE_HEAD")
-            for commit in merging
-            if not revisions.is_ancestor(repository, commit, old.commit or "")
-        )
+            fork = revisions.merge_base(repository, ref, heads)
+            old = snapshot.of_commit(repository, fork, revisions.short_name(ref))
+        unmerged = (commit for commit in merging if not revisions.is_ancestor(repository, commit, old.commit or ""))
+        incoming = tuple(snapshot.of_commit(repository, commit, "MERGE_HEAD") for commit in unmerged)
         has_commits = new.commit and old.commit != new.commit
         messages = revisions.messages(repository, f"{old.commit}..{new.commit}") if has_commits else ()
         flags = ["--staged"] * staged + ["--base", base] * bool(base) + ["--head", head] * bool(head)
@@ -197,12 +193,8 @@ class CodeChange:
     @cached_property
     def renamed_words(self) -> dict[str, str]:
         """The new spelling of each identifier and module name that the change renamed."""
-        words = {}
-        for old, new in self.pairs.forward.items():
-            before, after = (symbol.name.rpartition(".")[2] for symbol in (old, new))
-            if before != after:
-                words[before] = after
-        return words
+        names = ([symbol.name.rpartition(".")[2] for symbol in pair] for pair in self.pairs.forward.items())
+        return {before: after for before, after in names if before != after}
 
     @cached_property
     def words_used_as_text(self) -> set[str]:

@@ -3,12 +3,11 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, everywhere, spelling
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.receivers import classes_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name
@@ -38,7 +37,7 @@ def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) 
     name, classes = symbol.short_name, set(family)
     found = [] if symbol.owner else list(_in_own_globals(program, symbol))
     for path in _files_to_search(program, symbol, classes):
-        for mention, target, pattern in program.once(("lookups", path), partial(_lookups_in, program, path)):
+        for mention, target, pattern in _lookups_in(program, path):
             # A telling prefix or suffix is enough, whatever it is looked up in.
             if re.fullmatch(pattern, name) and (pattern != _ANYTHING or _is_its_home(mention, target, symbol, classes)):
                 found.append(mention)
@@ -88,6 +87,7 @@ def _files_to_search(program: Program, symbol: Symbol, classes: set[Symbol]) -> 
     return (path for path in searching if path == symbol.path or any(word in program.texts[path] for word in words))
 
 
+@computed_once
 def _lookups_in(program: Program, path: str) -> list[_ComputedLookup]:
     found = []
     for word in (*_BY_NAME, *_MAKE_A_LOOKUP, *_LISTS_MEMBERS):
@@ -155,9 +155,6 @@ def _sources_of(name: str, place: Mention) -> list[ast.expr]:
         match node:
             case ast.Assign(targets=[target]) if dotted_name(target) == name:
                 sources.append([node.value])
-            case (
-                ast.For(iter=ast.Tuple(elts=items) | ast.List(elts=items))
-                | ast.comprehension(iter=ast.Tuple(elts=items) | ast.List(elts=items))
-            ):
-                sources += [items] if dotted_name(node.target) == name else []
+            case ast.For() | ast.comprehension() if isinstance(node.iter, ast.Tuple | ast.List):
+                sources += [node.iter.elts] if dotted_name(node.target) == name else []
     return [value for values in sources for value in values] if len(sources) == bindings else []

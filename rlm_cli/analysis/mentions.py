@@ -9,7 +9,7 @@ from functools import cached_property
 
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.meanings import Meaning, Origin
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, IMPORTS, Function, dotted_name, is_text
 
@@ -97,7 +97,7 @@ class Mention:
 
 def spelling(program: Program, path: str, word: str) -> list[Mention]:
     """The names, attributes and strings of one module that spell a word. Docstrings are left out."""
-    return program.once(("mentions", path), lambda: _mentions_by_word(program, path)).get(word, [])
+    return _mentions_by_word(program, path).get(word, [])
 
 
 def everywhere(program: Program, word: str) -> Iterator[Mention]:
@@ -114,13 +114,10 @@ def aliases_of(program: Program, path: str, word: str) -> list[str]:
     return list(dict.fromkeys([word, *(item.bound_as for item in imports if item.name == word)]))
 
 
+@computed_once
 def mentions_of(program: Program, symbol: Symbol) -> list[Mention]:
     """Every place that may mean the symbol. One that cannot be shown to mean something else counts."""
-
-    def find() -> list[Mention]:
-        return [mention for mention in everywhere(program, symbol.short_name) if _may_mean(mention, symbol)]
-
-    return program.once(("mentions", symbol), find)
+    return [mention for mention in everywhere(program, symbol.short_name) if _may_mean(mention, symbol)]
 
 
 def constructor_calls(program: Program, owner: Symbol) -> list[Mention]:
@@ -158,6 +155,7 @@ def _may_mean(mention: Mention, symbol: Symbol) -> bool:
     return True
 
 
+@computed_once
 def _mentions_by_word(program: Program, path: str) -> dict[str, list[Mention]]:
     by_word: dict[str, list[Mention]] = defaultdict(list)
     pending = [Mention(program, path, program.module(path).tree, None)]

@@ -5,8 +5,8 @@ import posixpath
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property, partial, wraps
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from rlm_cli.analysis.bindings import Module
 from rlm_cli.analysis.code_change import CodeChange
@@ -21,6 +21,17 @@ from rlm_cli.git.paths import join
 from rlm_cli.git.snapshot import Snapshot
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+
+def computed_once(analysis: Callable[["Program", *Args], T]) -> Callable[["Program", *Args], T]:
+    """Makes a function of a program keep its results on that program, by its other arguments."""
+
+    @wraps(analysis)
+    def kept(program: "Program", *args: *Args) -> T:
+        return program.once((analysis, *args), partial(analysis, program, *args))
+
+    return kept
 
 
 class Ancestry(NamedTuple):
@@ -88,17 +99,14 @@ class Program:
         """This side's words or tokens, as they are spelled after the change."""
         return [self.new_spellings.get(word, word) for word in words]
 
+    @computed_once
     def module(self, path: str) -> Module:
         """The names that a file binds. Both sides share the files that the change did not touch."""
-
-        def find() -> Module:
-            name, as_type_checked = module_name(path, self.side), self._as_type_checked
-            return self.change.once(
-                (self.side.entries.get(path), path, name, as_type_checked),
-                lambda: Module(self.index.tree(path) or ast.Module([], []), path, name, as_type_checked),
-            )
-
-        return self.once((Module, path), find)
+        name, as_type_checked = module_name(path, self.side), self._as_type_checked
+        return self.change.once(
+            (self.side.entries.get(path), path, name, as_type_checked),
+            lambda: Module(self.index.tree(path) or ast.Module([], []), path, name, as_type_checked),
+        )
 
     def symbols(self, path: str) -> dict[str, Symbol]:
         return self.index.outline(path).symbols
@@ -139,6 +147,10 @@ class Program:
         twin = self.change.new_self(symbol) if self.is_base else symbol
         return (twin.path, twin.qualname) if twin else (f"removed {symbol.path}", symbol.qualname)
 
+    def new_name(self, symbol: Symbol) -> str:
+        """A symbol's short name after the change."""
+        return self.key(symbol)[1].rpartition(".")[2]
+
     def resolve(self, path: str, name: str) -> Meaning:
         """What a global name means in a module."""
         return self._resolver.resolve(path, name)
@@ -165,7 +177,7 @@ class Program:
         """The file that an import loads. A script, which is in no package, finds the module beside it first."""
         beside = join(posixpath.dirname(importer), f"{module}.py")
         is_beside = beside in self.side.entries and not is_in_a_package(self.side, importer)
-        return beside if is_beside else self.paths.get(module)
+        return beside if is_beside else self.index.paths.get(module)
 
     def ancestry(self, owner: Symbol) -> Ancestry:
         classes, other_bases = [owner], []
@@ -182,21 +194,18 @@ class Program:
         """Whether one of two classes is the other or derives from it."""
         return first in self.ancestry(second).classes or second in self.ancestry(first).classes
 
+    @computed_once
     def is_reassigned(self, module: str, name: str) -> bool:
         """Whether product code replaces a module's name from outside, or by a computed name."""
-
-        def find() -> bool:
-            word, wanted = module.rpartition(".")[2].encode(), {(module, name), (module, ANY_NAME)}
-            assignment = re.compile(rb"\.%s(?!\w)[^\n(]*=|del .*\.%s(?!\w)" % ((re.escape(name.encode()),) * 2))
-            suspects = (
-                path
-                for path, text in self.product.items()
-                if path in self._may_reassign_any_name or (f".{name}".encode() in text and assignment.search(text))
-                if word in text or path == self.paths.get(module)
-            )
-            return any(wanted & self.module(path).reassignments for path in suspects)
-
-        return self.once(("reassigned", module, name), find)
+        word, wanted = module.rpartition(".")[2].encode(), {(module, name), (module, ANY_NAME)}
+        assignment = re.compile(rb"\.%s(?!\w)[^\n(]*=|del .*\.%s(?!\w)" % ((re.escape(name.encode()),) * 2))
+        suspects = (
+            path
+            for path, text in self.product.items()
+            if path in self._may_reassign_any_name or (f".{name}".encode() in text and assignment.search(text))
+            if word in text or path == self.index.paths.get(module)
+        )
+        return any(wanted & self.module(path).reassignments for path in suspects)
 
     def defines_attribute(self, name: str) -> bool:
         """Whether anything in the product defines or sets an attribute of this name."""
@@ -208,14 +217,11 @@ class Program:
         """The modules in whose text a word occurs. Stubs never run, so they are left out."""
         return [path for path in self.index.holding(word) if path.endswith(".py")]
 
+    @computed_once
     def count(self, pattern: str, word: str) -> int:
         """How often a pattern, with the word in place of {0}, occurs in the repository's modules."""
-
-        def find() -> int:
-            regex = re.compile(pattern.format(re.escape(word)).encode(), re.MULTILINE)
-            return sum(len(regex.findall(self.texts[path])) for path in self.mentioning(word))
-
-        return self.once(("count", pattern, word), find)
+        regex = re.compile(pattern.format(re.escape(word)).encode(), re.MULTILINE)
+        return sum(len(regex.findall(self.texts[path])) for path in self.mentioning(word))
 
     @cached_property
     def texts(self) -> dict[str, bytes]:
@@ -230,11 +236,3 @@ class Program:
     @cached_property
     def _may_reassign_any_name(self) -> set[str]:
         return {path for path, text in self.product.items() if MAY_REASSIGN_ANY_NAME.search(text)}
-
-    @property
-    def paths(self) -> Mapping[str, str]:
-        return self.index.paths
-
-    @property
-    def packages(self) -> set[str]:
-        return self.index.packages

@@ -17,6 +17,7 @@ _LITERALS |= {ast.Set: "set", ast.SetComp: "set", ast.Tuple: "tuple"}
 _MAKE_THEIR_OWN = ("open", "list", "dict", "set", "tuple", "str", "bytes", "sorted")
 # The other names of `typing` describe what an object can do, which any class may.
 _CONCRETE_IN_TYPING = ("IO", "TextIO", "BinaryIO", "List", "Dict", "Set", "Tuple", "Deque", "Pattern", "Match")
+_LOCAL_SCOPES = (*FUNCTIONS, ast.Lambda, *COMPREHENSIONS)
 _MOST_DEPTH = 6
 
 
@@ -66,9 +67,7 @@ def _either(choices: Iterable[Classes]) -> Classes:
 
 
 def _scope_that_binds(name: str, place: Mention) -> ast.AST | None:
-    scopes = (
-        each.node for each in place.outwards() if isinstance(each.node, (*FUNCTIONS, ast.Lambda, *COMPREHENSIONS))
-    )
+    scopes = (each.node for each in place.outwards() if isinstance(each.node, _LOCAL_SCOPES))
     return next((scope for scope in scopes if name in scope_of(scope).locals), None)
 
 
@@ -110,10 +109,8 @@ def _of_result(callee: ast.expr, place: Mention, depth: int) -> Classes:
     if not functions and isinstance(callee, ast.Attribute):
         owners = classes_of(callee.value, place, depth) or ()
         functions = [program.inherited_member(c, callee.attr) if isinstance(c, Symbol) else None for c in owners]
-    return _either(
-        (node := each and program.function(each)) and each and _of_annotation(program, each.path, node.returns)
-        for each in functions
-    )
+    nodes = ((each, each and program.function(each)) for each in functions)
+    return _either(node and each and _of_annotation(program, each.path, node.returns) for each, node in nodes)
 
 
 def _of_attribute(program: Program, owner: Symbol | str, name: str, depth: int) -> Classes:

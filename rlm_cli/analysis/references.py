@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rlm_cli.analysis.computed_names import lookups_of
 from rlm_cli.analysis.meanings import Meaning, Origin
 from rlm_cli.analysis.mentions import Mention, aliases_of, constructor_calls
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.scopes import evaluated_outside, free_names, inner_annotations, mangled
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import IMPORTS, dotted_name
@@ -121,14 +121,11 @@ def family_of(program: Program, owner: Symbol | None) -> list[Symbol]:
     return [*program.ancestry(owner).classes[1:], *heirs_of(program, owner)] if owner else []
 
 
+@computed_once
 def heirs_of(program: Program, owner: Symbol) -> list[Symbol]:
     """A class and its descendants outside the tests."""
-
-    def find() -> list[Symbol]:
-        family = [owner]
-        for current in family:
-            named = (symbol for symbol in mentioners(program, current.short_name) if symbol.is_class)
-            family += [heir for heir in named if heir not in family and current in program.ancestry(heir).classes]
-        return family
-
-    return program.once(("heirs", owner), find)
+    family = [owner]
+    for current in family:
+        named = (symbol for symbol in mentioners(program, current.short_name) if symbol.is_class)
+        family += [heir for heir in named if heir not in family and current in program.ancestry(heir).classes]
+    return family

@@ -55,7 +55,8 @@ class SymbolPairs:
                 self._pair(old[old_path].symbols[""], new[new_path].symbols[""])
         self._pair_unique(lambda symbol, content: (symbol.short_name, content))
         self._pair_alike(lambda a, b: a.short_name == b.short_name and not a.owner and not b.owner, _ALIKE_WHEN_MOVED)
-        self._pair_unique(lambda symbol, content: content, self._may_be_renamed)
+        # Two variables often hold one value by chance, so a variable is only renamed in place.
+        self._pair_unique(lambda _, content: content, lambda a, b: not a.is_variable or self._same_home(a, b))
         # In `sleep = time.sleep` the old name is no reference to itself, and stays.
         self._pair_unique(lambda symbol, _: symbol.content, lambda a, b: not a.is_class and self._same_home(a, b))
         self._pair_alike(lambda a, b: not a.is_variable and self._same_home(a, b), _ALIKE_WHEN_RENAMED)
@@ -86,10 +87,6 @@ class SymbolPairs:
     def _same_home(self, old: Symbol, new: Symbol) -> bool:
         return self.forward.get(self._old[old.path].symbols[old.owner]) == self._new[new.path].symbols[new.owner]
 
-    def _may_be_renamed(self, old: Symbol, new: Symbol) -> bool:
-        # Two variables often hold one value by chance, so a variable is only renamed in place.
-        return not old.is_variable or self._same_home(old, new)
-
     def _pair_unique(
         self,
         key: Callable[[Symbol, tuple[str, ...]], Hashable],
@@ -113,12 +110,8 @@ class SymbolPairs:
             return
         old_grams = {symbol: _grams(_whole(self._old, symbol)) for symbol in olds}
         new_grams = {symbol: _grams(_whole(self._new, symbol)) for symbol in news}
-        scored = [
-            (_likeness(old_grams[old], new_grams[new]), old, new)
-            for old in olds
-            for new in news
-            if _family(old) == _family(new) and allowed(old, new)
-        ]
+        candidates = ((old, new) for old in olds for new in news if _family(old) == _family(new) and allowed(old, new))
+        scored = [(_likeness(old_grams[old], new_grams[new]), old, new) for old, new in candidates]
         for score, old, new in sorted(scored, key=lambda entry: -entry[0]):
             if score >= threshold and old not in self.forward and new not in self.backward:
                 self._pair(old, new)

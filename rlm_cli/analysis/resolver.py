@@ -62,14 +62,14 @@ class Resolver:
     def imported(self, module: str, name: str | None, importer: str) -> Meaning:
         program = self._program
         path = program.path_of(module, importer)
-        is_ours = path is not None or module in program.packages
+        is_ours = path is not None or module in program.index.packages
         if name is None:
             key = self._new_path(path) if path else module
             return Meaning(Origin.MODULE, ("module", key), name=module) if is_ours else _external(module)
         if not is_ours:
             return self.external(module, name)
         inner = f"{module}.{name}"
-        is_submodule = program.path_of(inner, importer) is not None or inner in program.packages
+        is_submodule = program.path_of(inner, importer) is not None or inner in program.index.packages
         if path is None or (is_submodule and (path == importer or name not in program.module(path).bindings)):
             return self.imported(inner, None, importer)
         return self.resolve(path, name)

@@ -142,7 +142,6 @@ class _ScopeBuilder:
         self._captures: dict[str, list[_Occurrence]] = {}
         self._used: set[str] = set()
         self._outer: set[str] = set()
-        self._inner_free: set[str] = set()
         self._assigned_inside: set[str] = set()
         if isinstance(node, (*FUNCTIONS, ast.Lambda)):
             self._bindings = {parameter.arg: [_Occurrence(_FIRST, None)] for parameter in parameters_of(node.args)}
@@ -152,7 +151,7 @@ class _ScopeBuilder:
             self._visit(part, None, node if isinstance(node, COMPREHENSIONS) else None)
         scope.locals = [name for name in self._bindings if name not in self._outer | scope.globals]
         own = set() if isinstance(node, ast.ClassDef) else set(scope.locals)
-        scope.free = (self._used | self._inner_free | self._outer | scope.globals) - own
+        scope.free = (self._used | self._outer | scope.globals) - own
         scope.captured = set(self._captures) - own
         scope.assigned_free = (self._outer | self._assigned_inside) - own
         scope.cells = {name for name in own if name in self._captures and self._may_change_later(name)}
@@ -180,7 +179,7 @@ class _ScopeBuilder:
     def _take_inner(self, node: ast.stmt | ast.expr, loop: ast.AST | None) -> None:
         inner = scope_of(node)
         runs_now = isinstance(node, COMPREHENSIONS) and not isinstance(node, ast.GeneratorExp)
-        self._inner_free |= inner.free
+        self._used |= inner.free
         for name in _walruses(node) if isinstance(node, COMPREHENSIONS) else []:
             self._bindings.setdefault(name, []).append(_Occurrence(_LAST, loop))
         for name in inner.captured if runs_now else inner.free:
@@ -204,11 +203,9 @@ def _inside(node: ast.AST) -> list[ast.AST]:
 
 
 def _children(node: ast.AST) -> list[ast.AST]:
-    if isinstance(node, SCOPES):
-        return [*evaluated_outside(node)]
     if isinstance(node, ast.AnnAssign):
         return [node.target, *filter(None, [node.value])]
-    return list(ast.iter_child_nodes(node))
+    return list(evaluated_outside(node) if isinstance(node, SCOPES) else ast.iter_child_nodes(node))
 
 
 def _walruses(comprehension: ast.AST) -> list[str]:

@@ -106,12 +106,9 @@ def outline(tree: ast.Module, path: str, module: str) -> Outline:
 
     for statement in tree.body:
         visit(statement, "")
-    return Outline(
-        {
-            name: Symbol(path, module, name, kinds[name], tuple(spans[name]), tuple(map(intern, contents[name])))
-            for name in kinds
-        }
-    )
+    interned = {name: tuple(map(intern, content)) for name, content in contents.items()}
+    symbols = (Symbol(path, module, name, kind, tuple(spans[name]), interned[name]) for name, kind in kinds.items())
+    return Outline({symbol.qualname: symbol for symbol in symbols})
 
 
 def _fields(node: ast.AST, *left_out: str) -> list[object]:

@@ -108,9 +108,8 @@ def _is_too_deep(tree: ast.Module, source: bytes) -> bool:
 
     level: list[ast.AST] = [tree]
     for room in range(limits.SOURCE_LEVELS, 0, -1):
-        level = [
-            child for node in level for child in ast.iter_child_nodes(node) if child._fields and size(child) >= room
-        ]
+        children = (child for node in level for child in ast.iter_child_nodes(node))
+        level = [child for child in children if child._fields and size(child) >= room]
     return bool(level)
 
 

@@ -126,9 +126,8 @@ def _caching(old: _Version, new: _Version) -> Iterator[str]:
     program, start = new
     for symbol in (pending := [start] if is_cached == {True, False} else []):
         meanings = uses_of(program, symbol).meanings.values()
-        if symbol.owner or any(
-            _may_change(program, m) or not (m.symbol or is_plain(m) or m.origin is Origin.MODULE) for m in meanings
-        ):
+        reads_outside = any(not (m.symbol or is_plain(m) or m.origin is Origin.MODULE) for m in meanings)
+        if symbol.owner or reads_outside or any(_may_change(program, m) for m in meanings):
             yield "its result is cached on one side only, and depends on more than its arguments"
         pending += [m.symbol for m in meanings if m.symbol and m.symbol.is_function and m.symbol not in pending]
 

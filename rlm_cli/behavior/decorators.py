@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from rlm_cli.analysis.imports import names_in
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.scopes import own_nodes, scope_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, Definition, Function, dotted_name
@@ -59,13 +59,8 @@ def decorator_meanings(program: Program, path: str, node: Definition) -> set[str
     return {found.name for each in node.decorator_list if (found := program.resolve_expression(path, _callee(each)))}
 
 
-def is_transparent(program: Program, path: str, node: Definition) -> bool:
-    """Whether all its decorators are known neither to register it nor to read its signature."""
-    return not opaque_decorators(program, path, node)
-
-
 def opaque_decorators(program: Program, path: str, node: Definition) -> list[ast.expr]:
-    """The decorators that are not known to only wrap the definition."""
+    """The decorators that are not known to only wrap the definition. They may register it or read its signature."""
     accessors = [f"{node.name}.{verb}" for verb in ("setter", "getter", "deleter")]
     return [
         decorator
@@ -118,8 +113,9 @@ def _method_of_variable(program: Program, path: str, callee: ast.Attribute) -> S
     return program.inherited_member(holder, callee.attr) if holder and holder.is_class else None
 
 
+@computed_once
 def _handling_in(program: Program, code: Symbol) -> Handling:
-    return program.once(("handling", code), lambda: _follow(program, code, set()))
+    return _follow(program, code, set())
 
 
 def _follow(program: Program, code: Symbol, seen: set[Symbol]) -> Handling:

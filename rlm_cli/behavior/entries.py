@@ -22,13 +22,9 @@ class Entries:
 
     def __init__(self, change: CodeChange) -> None:
         self.change = change
-        self.base, self.head = Program.before(change), Program.after(change)
+        self.sides = self.base, self.head = Program.before(change), Program.after(change)
         self.account = Survey(self.base, self.head).account
         self.edited = self.account.edited
-
-    @property
-    def sides(self) -> tuple[Program, Program]:
-        return self.base, self.head
 
     @cached_property
     def unsettled_members(self) -> set[str]:

@@ -66,9 +66,8 @@ def has_library_base(program: Program, owner: Symbol) -> bool:
 
 def has_inspecting_base(program: Program, owner: Symbol) -> bool:
     """Whether the class has a base that may also read docstrings and annotations. Django's classes read neither."""
-    return any(
-        _plain_base(name) is None and not name.startswith("django.") for name in program.ancestry(owner).other_bases
-    )
+    bases = program.ancestry(owner).other_bases
+    return any(_plain_base(name) is None and not name.startswith("django.") for name in bases)
 
 
 def is_inherited_from_python(program: Program, owner: Symbol, name: str) -> bool:
@@ -85,7 +84,8 @@ def is_from_a_library(program: Program, path: str, node: ast.expr, depth: int = 
     if meaning and (variable := meaning.own_variable) and depth < 3:
         values = filter(None, program.values(variable))
         return any(is_from_a_library(program, variable.path, value, depth + 1) for value in values)
-    return bool(meaning and meaning.name and meaning.origin is not Origin.MODULE and not _is_pythons(meaning))
+    name = meaning.name if meaning and meaning.origin not in (Origin.MODULE, Origin.BUILTIN) else ""
+    return bool(name) and not is_standard(name)
 
 
 def origin_of(program: Program, path: str, node: ast.expr) -> Meaning | None:
@@ -95,10 +95,6 @@ def origin_of(program: Program, path: str, node: ast.expr) -> Meaning | None:
             return None
         node = node.func if isinstance(node, ast.Call) else node.value
     return meaning
-
-
-def _is_pythons(meaning: Meaning) -> bool:
-    return meaning.origin is Origin.BUILTIN or is_standard(meaning.name)
 
 
 def _plain_base(name: str) -> object:

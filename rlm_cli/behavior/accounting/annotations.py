@@ -17,7 +17,7 @@ def declared_types(program: Program, symbol: Symbol) -> list[Hashable]:
     found: list[Hashable] = []
     for member in program.members(symbol) if symbol.is_class else ():
         is_annotated = any(isinstance(node, ast.AnnAssign) for node in program.definitions(member))
-        found += [program.key(member)[1].rpartition(".")[2]] if is_annotated else []
+        found += [program.new_name(member)] if is_annotated else []
     for node in program.definitions(symbol):
         found += [tuple(tokens(part)) for part in getattr(node, "type_params", ())]
         written = annotations_in(node)

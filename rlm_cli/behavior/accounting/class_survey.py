@@ -15,13 +15,8 @@ from rlm_cli.behavior.decorators import handling_of
 from rlm_cli.behavior.libraries import is_inherited_from_python
 
 # The special members that a run of a class puts to use.
-_EXERCISED = {
-    f"__{name}__"
-    for name in (
-        *("init", "new", "post_init", "eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "len", "iter", "str", "repr"),
-        *("copy", "slots", "match_args"),
-    )
-}
+_EXERCISED = {f"__{name}__" for name in ("init", "new", "post_init", "copy", "slots", "match_args", "str", "repr")}
+_EXERCISED |= {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "hash", "bool", "len", "iter")}
 _UNUSED_SINCE_PYTHON_2 = {f"__{name}__" for name in ("nonzero", "unicode", "cmp", "div", "idiv", "rdiv", "getslice")}
 _LISTS_MEMBERS = {"vars", "dir", "__dict__", "getmembers", "items"}
 
@@ -140,10 +135,7 @@ def _fields(program: Program, owner: Symbol) -> list[Hashable]:
         return []
     variables = (member for member in program.members(owner) if member.is_variable)
     # A call such as `field(compare=False)` says more about a field than its default does.
-    return [
-        (program.key(each)[1].rpartition(".")[2], *declared_types(program, each), _options(program, each))
-        for each in variables
-    ]
+    return [(program.new_name(each), *declared_types(program, each), _options(program, each)) for each in variables]
 
 
 def _options(program: Program, field: Symbol) -> object:

@@ -8,7 +8,7 @@ from typing import TypeGuard
 from rlm_cli.analysis.imports import Import, names_in
 from rlm_cli.analysis.meanings import Meaning, Origin
 from rlm_cli.analysis.mentions import Mention, everywhere
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.scopes import evaluated_outside
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import BLOCKS, DEFINITIONS, FUNCTIONS, IMPORTS, Definition
@@ -33,14 +33,12 @@ class Effect(IntEnum):
     ANYTHING = 4
 
 
+@computed_once
 def effect_of(program: Program, step: Step) -> Effect:
-    def find() -> Effect:
-        if step.kind is StepKind.IMPORT:
-            return _of_import(program, step.symbol.path, step.imports[0])
-        scope = step.symbol if step.kind is StepKind.STATEMENT else program.symbols(step.symbol.path)[step.symbol.owner]
-        return _of_statement(program, scope, step.node)
-
-    return program.once(("effect", step), find)
+    if step.kind is StepKind.IMPORT:
+        return _of_import(program, step.symbol.path, step.imports[0])
+    scope = step.symbol if step.kind is StepKind.STATEMENT else program.symbols(step.symbol.path)[step.symbol.owner]
+    return _of_statement(program, scope, step.node)
 
 
 def only_fills_variables(program: Program, step: Step) -> bool:
@@ -82,11 +80,10 @@ def _of_import(program: Program, path: str, item: Import) -> Effect:
     """The repository's own modules have steps of their own. A library that is never used is there for its effect."""
     if is_standard(item.target) or program.imported(item.module, None, path).origin is Origin.MODULE:
         return Effect.NONE
-    is_plain_import = item.name is None and item.bound_as == item.top
-    is_unused = is_plain_import and item.top not in program.once(
-        ("names", path), lambda: names_in(program.module(path).tree)
-    )
-    return Effect.ANYTHING if is_unused and not item.optional else Effect.READS
+    if item.name is not None or item.bound_as != item.top or item.optional:
+        return Effect.READS
+    used = program.once(("names", path), lambda: names_in(program.module(path).tree))
+    return Effect.READS if item.top in used else Effect.ANYTHING
 
 
 def _of_statement(program: Program, scope: Symbol, node: ast.stmt) -> Effect:
@@ -145,10 +142,8 @@ def _is_found_through_its_base(program: Program, symbol: Symbol) -> bool:
     bases = program.ancestry(symbol).classes[1:]
     for place in program.once("__subclasses__", lambda: list(everywhere(program, "__subclasses__"))) if bases else ():
         named = (meaning := place.meaning_of(getattr(place.node, "value", None))) and meaning.symbol
-        is_near = program.owner(place.holder) in bases or any(
-            base.short_name.encode() in program.texts[place.path] for base in bases
-        )
-        if named in bases or (not named and is_near):
+        is_spelled_nearby = any(base.short_name.encode() in program.texts[place.path] for base in bases)
+        if named in bases or (not named and (program.owner(place.holder) in bases or is_spelled_nearby)):
             return True
     return False
 

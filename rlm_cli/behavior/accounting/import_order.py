@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.mentions import everywhere
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.scopes import assigned_in
 from rlm_cli.behavior.accounting.effects import Effect, effect_of
 from rlm_cli.behavior.accounting.import_steps import Step, StepKind, steps_of
@@ -60,12 +60,8 @@ def import_difference(
     acting = [_with_effects(program, steps, _differing(own)) for program, steps in zip(sides, own, strict=True)]
     imports = [_imports_of_own_modules(program, steps) for program, steps in zip(sides, own, strict=True)]
     # Following the imports is costly, and needless if the module's own steps already agree.
-    if (
-        list(acting[0]) == list(acting[1])
-        and imports[0] == imports[1]
-        and not _moves_past_an_import(own, acting)
-        and not _drops_a_submodule(own)
-    ):
+    is_alike = list(acting[0]) == list(acting[1]) and imports[0] == imports[1]
+    if is_alike and not _moves_past_an_import(own, acting) and not _drops_a_submodule(own):
         return None
     loads = [_first_import(program, path) for program, path in zip(sides, paths, strict=True)]
     whole = [numbered(load.steps) for load in loads]
@@ -102,16 +98,9 @@ def loads_nothing_new(program: Program, importer: str, item: Import) -> bool:
     return all(effect_of(program, step) <= (Effect.NONE if step.imports else Effect.READS) for step in new)
 
 
+@computed_once
 def _first_import(program: Program, path: str) -> "_FirstImport":
-    return program.once(("load", path), lambda: _FirstImport(program, path))
-
-
-def described(step: Step) -> str:
-    if step.kind is StepKind.IMPORT:
-        return f"importing {step.imports[0].target}"
-    if step.kind is StepKind.DEFINITION:
-        return f"defining {step.symbol.name}"
-    return f"`{ast.unparse(step.node).splitlines()[0][:50]}` in {step.symbol.name}"
+    return _FirstImport(program, path)
 
 
 class _FirstImport:
@@ -176,11 +165,10 @@ def _with_effects(program: Program, steps: Numbered, among: set[Key]) -> _Effect
 
 
 def _imports_of_own_modules(program: Program, steps: Numbered) -> list[Hashable]:
-    return [
-        key
-        for key, step in steps.items()
-        if any(program.path_of(item.top, step.symbol.path) or item.top in program.packages for item in step.imports)
-    ]
+    def is_own(item: Import, step: Step) -> bool:
+        return bool(program.path_of(item.top, step.symbol.path)) or item.top in program.index.packages
+
+    return [key for key, step in steps.items() if any(is_own(item, step) for item in step.imports)]
 
 
 def _moves_past_an_import(own: list[Numbered], acting: list[_Effects]) -> bool:
@@ -202,7 +190,7 @@ def _one_sided(
     for steps, others, when in ((old, whole[1], "before"), (new, whole[0], "after")):
         for effect, step in (found for key, found in steps.items() if key not in others):
             if step.key not in explained or effect is Effect.WRITES:
-                yield effect, f"{described(step)} happens on import only {when} the change"
+                yield effect, f"{step.description} happens on import only {when} the change"
 
 
 def _crossings(old: _Effects, new: _Effects) -> Iterator[tuple[Effect, str]]:
@@ -217,7 +205,7 @@ def _crossings(old: _Effects, new: _Effects) -> Iterator[tuple[Effect, str]]:
                 lesser, greater = sorted((effect, other_effect))
                 # A library's registry is not what the project's statements read or write.
                 matters = min(lesser, Effect.WRITES) if lesser < greater == Effect.REGISTERS else greater
-                yield matters, f"{described(step)} now comes before {described(other)}"
+                yield matters, f"{step.description} now comes before {other.description}"
         if place > latest.get(effect, (-1,))[0]:
             latest[effect] = place, step
 

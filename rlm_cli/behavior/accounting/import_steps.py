@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from rlm_cli.analysis.bindings import builds_exports, is_for_type_checkers
 from rlm_cli.analysis.imports import Import
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.scopes import annotations_in, assigned_in, evaluated_outside, free_names
 from rlm_cli.analysis.symbols import Symbol, assigned_names
 from rlm_cli.analysis.syntax import BLOCKS, DEFINITIONS, FUNCTIONS, IMPORTS, is_text, tokens
@@ -32,11 +32,19 @@ class Step:
     # For each name that it reads, how often its scope has bound that name so far.
     sees: Mapping[str, int] = field(default_factory=dict)
 
+    @property
+    def description(self) -> str:
+        if self.kind is StepKind.IMPORT:
+            return f"importing {self.imports[0].target}"
+        if self.kind is StepKind.DEFINITION:
+            return f"defining {self.symbol.name}"
+        return f"`{ast.unparse(self.node).splitlines()[0][:50]}` in {self.symbol.name}"
 
+
+@computed_once
 def steps_of(program: Program, path: str) -> list[Step]:
     """A module's steps in the order in which they run. The steps of a class's body follow the class."""
-    module, body = program.symbols(path)[""], program.module(path).tree.body
-    return program.once(("steps", path), lambda: list(_steps(program, module, body)))
+    return list(_steps(program, program.symbols(path)[""], program.module(path).tree.body))
 
 
 def _running(block: list[ast.stmt]) -> list[ast.stmt]:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
@@ -10,7 +9,7 @@ from rlm_cli.analysis.computed_names import OWN_CLASS_OR_INSTANCE
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
-from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.references import computed_uses, family_of, heirs_of
 from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
@@ -128,27 +127,26 @@ def _inspecting_base(program: Program, subject: Symbol, symbol: Symbol, trait: T
     return "a library's base class" if is_read else ""
 
 
+@computed_once
 def _readings(program: Program, trait: Trait) -> list[tuple[Mention, ast.expr | None]]:
     """Every place that reads the trait, with what it reads it of. None stands for the module that the place is in."""
-
-    def find() -> Iterator[tuple[Mention, ast.expr | None]]:
-        for word, place in ((each, place) for each in trait.value for place in everywhere(program, each)):
-            node, text = place.node, program.texts[place.path]
-            is_read = isinstance(getattr(node, "ctx", None), ast.Load)
-            if trait is not Trait.PARAMETERS and _ONLY_BESIDE.get(word, b"") not in text:
-                continue
-            if trait is Trait.NAME and is_only_shown(place):
-                continue
-            if isinstance(node, ast.Constant):
-                call = place.given_to
-                if str(node.value).startswith("__") and call and call.args and not _is_copied(place):
-                    yield place, call.args[0]
-            elif place.call and place.call.args and _is_inspecting_function(place):
-                yield place, place.call.args[0]
-            elif is_read and word.startswith(("__", "co_")) and not _is_copied(place):
-                yield place, getattr(node, "value", None)
-
-    return program.once(("readings", trait), lambda: list(find()))
+    found: list[tuple[Mention, ast.expr | None]] = []
+    for word, place in ((each, place) for each in trait.value for place in everywhere(program, each)):
+        node, text = place.node, program.texts[place.path]
+        is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+        if trait is not Trait.PARAMETERS and _ONLY_BESIDE.get(word, b"") not in text:
+            continue
+        if trait is Trait.NAME and is_only_shown(place):
+            continue
+        if isinstance(node, ast.Constant):
+            call = place.given_to
+            if str(node.value).startswith("__") and call and call.args and not _is_copied(place):
+                found.append((place, call.args[0]))
+        elif place.call and place.call.args and _is_inspecting_function(place):
+            found.append((place, place.call.args[0]))
+        elif is_read and word.startswith(("__", "co_")) and not _is_copied(place):
+            found.append((place, getattr(node, "value", None)))
+    return found
 
 
 def _is_inspecting_function(place: Mention) -> bool:

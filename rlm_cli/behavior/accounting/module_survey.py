@@ -14,13 +14,7 @@ from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import IMPORTS, tokens
 from rlm_cli.behavior.accounting.account import Account, Entry
 from rlm_cli.behavior.accounting.effects import Effect, effect_of, only_chooses_an_import, only_fills_variables
-from rlm_cli.behavior.accounting.import_order import (
-    Numbered,
-    described,
-    import_difference,
-    new_circular_import,
-    numbered,
-)
+from rlm_cli.behavior.accounting.import_order import Numbered, import_difference, new_circular_import, numbered
 from rlm_cli.behavior.accounting.import_steps import Step, StepKind, is_main_guard, outside_functions, steps_of
 from rlm_cli.behavior.accounting.inert import Inert
 
@@ -69,7 +63,7 @@ class ModuleSurvey:
             is_a_statement = step.kind is StepKind.STATEMENT
             has_an_effect = effect_of(program, step) >= (Effect.WRITES if is_a_statement else Effect.REGISTERS)
             if has_an_effect and not (is_a_statement and _fills_only_its_own(program, step)):
-                yield f"{described(step)} may have an effect"
+                yield f"{step.description} may have an effect"
         if module.old:
             yield from (f"{place.holder.name} may import it by name" for place in imports_by_name(program, name))
         top, package = name.partition(".")[0], name.rpartition(".")[0].rpartition(".")[2]
@@ -87,7 +81,7 @@ class ModuleSurvey:
             if step.kind is StepKind.STATEMENT and key not in other and not self._has_moved(module, step)
         ]
         for program, step in edited:
-            reason = f"{described(step)} runs when it is imported, and changed"
+            reason = f"{step.description} runs when it is imported, and changed"
             is_answerable = only_fills_variables(program, step) or only_chooses_an_import(program, step)
             (self._account.doubt if is_answerable else self._account.give_up)(module, reason)
             for symbol in _variables_in(program, step):
@@ -110,7 +104,7 @@ class ModuleSurvey:
                 if after.kind is StepKind.DEFINITION:
                     self._account.doubt(Entry(before.symbol, after.symbol), reason)
                 else:
-                    self._account.give_up(module, f"{described(after)}: {reason}")
+                    self._account.give_up(module, f"{after.description}: {reason}")
 
     def _survey_exports(self, module: Entry, paths: tuple[str, str]) -> None:
         """Surveys `__all__` as a value. If it is written out, `StaleReaders` follows what `import *` gives."""

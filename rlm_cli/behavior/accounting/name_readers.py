@@ -16,12 +16,13 @@ def is_only_shown(place: Mention) -> bool:
     if isinstance(place.node, ast.Name) or isinstance(place.statement, ast.Raise):
         return True
     for inner in place.outwards():
+        is_generated = isinstance(inner.parent and inner.parent.around, ast.GeneratorExp | ast.ListComp)
         match inner.around:
             case ast.Compare() | ast.Match() | ast.DictComp() | ast.Call(func=ast.Attribute(attr="get" | "setdefault")):
                 return False
-            case ast.Attribute(attr="startswith" | "endswith") | ast.Tuple(elts=[inner.node, _]) if (
-                _is_tested_or_paired(inner)
-            ):
+            case ast.Attribute(attr="startswith" | "endswith"):
+                return False
+            case ast.Tuple(elts=[inner.node, _]) if is_generated:  # One of the pairs that `dict(...)` is made of.
                 return False
             case ast.Dict(keys=keys) if inner.node in keys:
                 return False
@@ -46,12 +47,6 @@ def may_tell_apart(place: Mention, old: str, new: str, is_near: bool) -> bool:
         return _has_members_named_after(place.program, old, new)
     spelled = (mention for name in (old, new) for mention in everywhere(place.program, name))
     return is_near or any(isinstance(each.node, ast.Constant) and _is_data(each) for each in spelled)
-
-
-def _is_tested_or_paired(place: Mention) -> bool:
-    """Whether the name is in `name.startswith(...)`, or in the pairs that `dict(...)` is made of."""
-    above_pair = place.parent and place.parent.around
-    return isinstance(place.around, ast.Attribute) or isinstance(above_pair, ast.GeneratorExp | ast.ListComp)
 
 
 def _is_a_key_in(variable: str, node: ast.AST) -> bool:

@@ -35,16 +35,14 @@ def survey_traits(base: Program, head: Program, entry: Entry, account: Account) 
     old, new = entry.old, entry.new
     before, after = base.function(old), head.function(new)
     pairing = pair_parameters(before.args, after.args) if before and after else None
-    is_written_alike = annotations_as_text(base, old) == annotations_as_text(head, new)
     # `get_origin` tells `Optional[int]` from `int | None`.
-    is_spelled_otherwise = annotations_as_spelled(base, old) != annotations_as_spelled(head, new) and any(
-        any(everywhere(head, word)) for word in ("get_origin", "__origin__")
-    )
+    is_respelled = annotations_as_spelled(base, old) != annotations_as_spelled(head, new)
+    is_told_apart = is_respelled and any(any(everywhere(head, word)) for word in ("get_origin", "__origin__"))
     differs = {
         Trait.NAME: old.short_name != new.short_name and not new.is_variable,
         Trait.DOCSTRING: _docstrings(base, old) != _docstrings(head, new),
-        Trait.ANNOTATIONS: declared_types(base, old) != declared_types(head, new) or is_spelled_otherwise,
-        Trait.ANNOTATIONS_AS_WRITTEN: not is_written_alike,
+        Trait.ANNOTATIONS: declared_types(base, old) != declared_types(head, new) or is_told_apart,
+        Trait.ANNOTATIONS_AS_WRITTEN: annotations_as_text(base, old) != annotations_as_text(head, new),
         Trait.PARAMETERS: pairing and (pairing.added or not pairing.is_unseen_by_callers),
     }
     for trait in (trait for trait in Trait if differs[trait]):

@@ -37,9 +37,8 @@ def call_builtin(flow: Flow, name: str, args: list[Term]) -> Term | None:
             return best
         case "abs", [value] if are_integers:
             number, zero = terms.number_of(value), terms.number(0)
-            return terms.int_value(
-                terms.choice(terms.at_most(zero, number), number, terms.arithmetic("-", zero, number))
-            )
+            keeps_sign = terms.at_most(zero, number)
+            return terms.int_value(terms.choice(keeps_sign, number, terms.arithmetic("-", zero, number)))
         case "divmod", [a, b] if are_integers:
             return terms.tuple_value([binary(flow, ast.FloorDiv(), a, b), binary(flow, ast.Mod(), a, b)])
         case "int", [value] if are_integers:

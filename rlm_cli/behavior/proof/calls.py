@@ -56,12 +56,10 @@ def call(machine: Machine, node: ast.Call) -> Term:
             return machine.terms.opaque(("str", name), holder, *arguments.values, kind=kind)
         return _opaque(machine, ("str", name), holder, arguments)
     method = read_attribute(machine, holder, name)
-    callees = (
-        members_meant(machine.program, machine.frame.symbol, name) if node.keywords and machine.program.is_base else []
-    )
-    return _opaque(
-        machine, machine.attribute_name(holder, name), method, _arguments(machine, node).in_new_words(machine, callees)
-    )
+    may_be_renamed = node.keywords and machine.program.is_base
+    callees = members_meant(machine.program, machine.frame.symbol, name) if may_be_renamed else []
+    hint = machine.attribute_name(holder, name)
+    return _opaque(machine, hint, method, _arguments(machine, node).in_new_words(machine, callees))
 
 
 def read_attribute(machine: Machine, holder: Term, name: str) -> Term:
@@ -80,12 +78,9 @@ def static_meaning(machine: Machine, node: ast.expr) -> Meaning | None:
     if any(mangled(part, machine.frame.symbol.owner) != part for part in written.split(".")):
         return None
     holder = machine.program.resolve_expression(machine.path, node.value)
-    is_imported_whole = all(
-        item.name is None for item in machine.program.module(machine.path).imports.get(written.rpartition(".")[0], [])
-    )
-    is_module = holder and (
-        holder.origin is Origin.MODULE or holder.name == "os.path" or (is_imported_whole and written.count(".") == 1)
-    )
+    imports = machine.program.module(machine.path).imports.get(written.rpartition(".")[0], [])
+    is_imported_whole = written.count(".") == 1 and all(item.name is None for item in imports)
+    is_module = holder and (holder.origin is Origin.MODULE or holder.name == "os.path" or is_imported_whole)
     return machine.program.resolve_expression(machine.path, node) if is_module else None
 
 
@@ -102,22 +97,18 @@ def _call_global(machine: Machine, meaning: Meaning, node: ast.Call) -> Term:
     is_fixed = meaning.is_stable and meaning.is_certain
     if symbol and is_fixed and machine.mode.is_deep and _can_inline(machine, symbol, node, skipped=0):
         return _inline(machine, symbol, _arguments(machine, node))
-    callee, arguments = (
-        machine.load_global(meaning),
-        _arguments(machine, node).in_new_words(machine, [symbol] if symbol else []),
-    )
+    callee = machine.load_global(meaning)
+    arguments = _arguments(machine, node).in_new_words(machine, [symbol] if symbol else [])
     if not (name and arguments.are_positional):
         return _opaque(machine, meaning.key, callee, arguments)
-
     if name in _GUARDS and arguments.values:
         machine.guard_against(arguments.values[0])
 
     def apply(*values: Term) -> Term:
         if known := call_builtin(machine, name, list(values)):
             return known
-        result = _opaque(
-            machine, meaning.key, callee, _Arguments(arguments.labels, list(values)), RESULT_KINDS.get(name)
-        )
+        narrowed = _Arguments(arguments.labels, list(values))
+        result = _opaque(machine, meaning.key, callee, narrowed, RESULT_KINDS.get(name))
         return non_negative(machine, result) if name == "len" else result
 
     return by_kind(machine, apply, *arguments.values)
@@ -216,16 +207,15 @@ def _inline(machine: Machine, symbol: Symbol, arguments: _Arguments) -> Term:
     function = machine.program.function(symbol)
     bound = function and _bind(function.args, arguments.labels)
     assert function and bound is not None
+
+    def value_of(name: str) -> Term:
+        source = bound[name]
+        return arguments.values[source] if isinstance(source, int) else machine.evaluate(source)
+
     machine.inlining.append(symbol)
     machine.reliance.consumed.add(symbol)
-    with machine.entered(scope_of(function), symbol) as frame, machine.collecting() as exits:
-        names = [parameter.arg for parameter in parameters_of(function.args)]
-        frame.first_parameter = names[0] if names else None
-        for name in names:
-            source = bound[name]
-            machine.store(name, arguments.values[source] if isinstance(source, int) else machine.evaluate(source))
-        machine.execute(function.body)
-        machine.leave(Jump.RETURN)
+    with machine.collecting() as exits:
+        frame = machine.run_function(function, symbol, value_of)
     machine.inlining.pop()
     value = machine.resume(exits, Jump.RETURN)
     machine.rethrow(exits)

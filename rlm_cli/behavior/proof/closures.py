@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Hashable
+from functools import partial
 
 from rlm_cli.analysis.references import uses_in
 from rlm_cli.analysis.scopes import annotations_in, defaults_of, free_names, mangled, parameters_of, scope_of
@@ -16,12 +17,8 @@ def make_function(machine: Machine, node: Function | ast.Lambda) -> Term:
     decorators = [] if isinstance(node, ast.Lambda) else [machine.evaluate(part) for part in node.decorator_list]
     defaults = {name: machine.evaluate(part) for name, part in defaults_of(node.args).items()}
     names = [parameter.arg for parameter in parameters_of(node.args)]
-    is_postponed = machine.program.module(machine.path).postpones_annotations
-    hints = (
-        []
-        if is_postponed
-        else [machine.load(name) for part in annotations_in(node) for name in sorted(free_names(part))]
-    )
+    evaluated = [] if machine.program.module(machine.path).postpones_annotations else annotations_in(node)
+    hints = [machine.load(name) for part in evaluated for name in sorted(free_names(part))]
 
     def body() -> None:
         for index, name in enumerate(names):
@@ -42,11 +39,8 @@ def make_function(machine: Machine, node: Function | ast.Lambda) -> Term:
 def make_generator(machine: Machine, node: ast.GeneratorExp) -> Term:
     source = first_source(machine, node)
     held = [*(source.items or ()), *filter(None, [source.iterator])]
-    summary = _summary(
-        machine,
-        node,
-        lambda: run_clauses(machine, node, source, lambda: machine.effect("yield", machine.evaluate(node.elt))),
-    )
+    run = partial(run_clauses, machine, node, source, lambda: machine.effect("yield", machine.evaluate(node.elt)))
+    summary = _summary(machine, node, run)
     is_async = any(isinstance(part, ast.Await) or getattr(part, "is_async", 0) for part in ast.walk(node))
     return machine.new(("generator", is_async), *held, *summary)
 
@@ -57,13 +51,11 @@ def verbatim(machine: Machine, node: ast.AST, *given: Term) -> Term:
     for value in given:
         machine.guard_against(value)
     for name in sorted(free_names(node)):
-        frame = machine.home_of(name)
-        if frame is None:
-            values.append(machine.load_global(machine.meaning_of(name)))
+        if frame := machine.home_of(name):
+            variable = machine.state.variables.get((frame.number, name), machine.terms.unbound)
+            values.append(frame.cells.get(name) or variable)
         else:
-            values.append(
-                frame.cells.get(name) or machine.state.variables.get((frame.number, name), machine.terms.unbound)
-            )
+            values.append(machine.load_global(machine.meaning_of(name)))
     machine.reliance.attributes |= uses.attributes
     machine.reliance.symbols |= {(machine.program.is_base, symbol) for symbol in uses.symbols}
     words = tuple(mangled(word, machine.frame.symbol.owner) for word in tokens(node))

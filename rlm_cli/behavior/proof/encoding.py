@@ -99,7 +99,7 @@ class _Encoding:
             case "-":
                 self.constraints.append(result + args[1] == args[0])
             case "*":
-                self.constraints.append(result == self._product(*node.args))
+                self.constraints.append(result == self._operand(node.args[0]) * self._operand(node.args[1]))
             case "int":
                 self.constraints.append(result == args[0] + args[0] + args[0])
             case "bool":
@@ -111,17 +111,13 @@ class _Encoding:
         node = self._query.nodes[index]
         return node.detail if node.op == "number" and 0 < abs(node.detail) < 2**31 else self._variables[index]
 
-    def _product(self, left: int, right: int) -> Any:
-        return self._operand(left) * self._operand(right)
-
     def _divide(self, node: QueryNode, bound: int) -> tuple[Any, Any]:
         if node.args not in self._divisions:
             dividend, divisor = (self._variables[arg] for arg in node.args)
             quotient, remainder, whole = (self._new("number", size) for size in (bound, bound, 2 * bound))
+            adds_up = (whole == quotient * self._operand(node.args[1])) & (whole + remainder == dividend)
             self.constraints += [
-                (divisor != 0).implies(
-                    (whole == quotient * self._operand(node.args[1])) & (whole + remainder == dividend)
-                ),
+                (divisor != 0).implies(adds_up),
                 (divisor > 0).implies((remainder >= 0) & (remainder < divisor)),
                 (divisor < 0).implies((remainder <= 0) & (remainder > divisor)),
             ]
@@ -129,9 +125,7 @@ class _Encoding:
         return self._divisions[node.args]
 
     def _equal_arguments_give_equal_results(self) -> None:
-        """Model unknown functions, which CPMpy lacks, by a constraint on each pair of uses. Leaving a pair out is
-        sound.
-        """
+        """Model unknown functions, which CPMpy lacks, by constraining each pair of uses. Skipping a pair is sound."""
         nodes, variables = self._query.nodes, self._variables
         groups = defaultdict(list)
         for index, node in enumerate(nodes):

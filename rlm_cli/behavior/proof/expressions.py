@@ -45,22 +45,18 @@ def evaluate(machine: Machine, node: ast.expr) -> Term:
         case ast.BoolOp():
             return _short_circuit(machine, node.op, node.values)
         case ast.Compare():
-            return _chain(
-                machine, machine.evaluate(node.left), list(zip(node.ops, node.comparators, strict=True)), is_test=False
-            )
+            return _chain(machine, node, machine.evaluate(node.left), is_test=False)
         case ast.IfExp():
-            return machine.branch(
-                machine.test(node.test), lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse)
-            )
+            holds = machine.test(node.test)
+            return machine.branch(holds, lambda: machine.evaluate(node.body), lambda: machine.evaluate(node.orelse))
         case ast.JoinedStr():
             parts = [machine.evaluate(part) for part in node.values]
             return parts[0] if len(parts) == 1 else concatenate(terms, parts)
         case ast.FormattedValue():
             value = machine.narrow(machine.evaluate(node.value))
             plain = text_of(machine, value) if node.conversion == -1 and not node.format_spec else None
-            return plain or machine.effect(
-                ("format", node.conversion), value, *map(machine.evaluate, filter(None, [node.format_spec]))
-            )
+            spec = [machine.evaluate(node.format_spec)] if node.format_spec else []
+            return plain or machine.effect(("format", node.conversion), value, *spec)
         case ast.Tuple() | ast.List() | ast.Set():
             return _display(machine, node)
         case ast.Dict():
@@ -95,9 +91,7 @@ def test(machine: Machine, node: ast.expr) -> Term:
         case ast.IfExp():
             value = machine.branch(machine.test(node.test), lambda: later(node.body), lambda: later(node.orelse))
         case ast.Compare():
-            value = _chain(
-                machine, machine.evaluate(node.left), list(zip(node.ops, node.comparators, strict=True)), is_test=True
-            )
+            value = _chain(machine, node, machine.evaluate(node.left), is_test=True)
         case _:
             return truth(machine, machine.evaluate(node))
     return condition_of(terms, value)
@@ -107,13 +101,9 @@ def read_item(machine: Machine, holder: Term, key: Term) -> Term:
     index = known_int(key)
     if holder.op == "tuple" and index is not None and -len(holder.args) <= index < len(holder.args):
         return holder.args[index]
-    if holder.kind is Kind.STR and key.detail == "slice" and key.args[2] is machine.terms.none:
-        is_plain = all(part.kind in (Kind.INT, Kind.NONE) for part in key.args)
-        return (
-            machine.terms.opaque("part", holder, key, kind=Kind.STR)
-            if is_plain
-            else machine.effect("item", holder, key)
-        )
+    is_a_substring = holder.kind is Kind.STR and key.detail == "slice" and key.args[2] is machine.terms.none
+    if is_a_substring and all(part.kind in (Kind.INT, Kind.NONE) for part in key.args):
+        return machine.terms.opaque("part", holder, key, kind=Kind.STR)
     return machine.effect("item", holder, key)
 
 
@@ -138,17 +128,18 @@ def _short_circuit(machine: Machine, op: ast.boolop, operands: list[ast.expr]) -
     return machine.branch(goes_on, lambda: _short_circuit(machine, op, operands[1:]), lambda: machine.narrow(first))
 
 
-def _chain(machine: Machine, left: Term, links: list[tuple[ast.cmpop, ast.expr]], is_test: bool) -> Term:
-    """Evaluate a chain of comparisons, such as `a < b <= c`."""
-    op, node = links[0]
-    if isinstance(op, ast.In | ast.NotIn) and isinstance(node, ast.List) and len(links) == 1:
+def _chain(machine: Machine, chain: ast.Compare, left: Term, is_test: bool, index: int = 0) -> Term:
+    """Evaluate a chain of comparisons, such as `a < b <= c`, from the operator at `index` on."""
+    op, node, is_last = chain.ops[index], chain.comparators[index], index + 1 == len(chain.ops)
+    if isinstance(op, ast.In | ast.NotIn) and isinstance(node, ast.List) and is_last:
         node = ast.Tuple(node.elts, ast.Load())  # As Python's compiler does.
     right = machine.evaluate(node)
     result = compare(machine, op, left, right)
-    if len(links) == 1:
+    if is_last:
         return machine.terms.bool_value(truth(machine, result)) if is_test else result
     stopped = machine.terms.constant(False) if is_test else result
-    return machine.branch(truth(machine, result), lambda: _chain(machine, right, links[1:], is_test), lambda: stopped)
+    holds = truth(machine, result)
+    return machine.branch(holds, lambda: _chain(machine, chain, right, is_test, index + 1), lambda: stopped)
 
 
 def _display(machine: Machine, node: ast.Tuple | ast.List | ast.Set) -> Term:

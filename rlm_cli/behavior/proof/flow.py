@@ -6,7 +6,7 @@ world is `call(world, log, x)`. So two equal worlds have seen the same effects i
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
@@ -81,9 +81,8 @@ class Flow:
         # be caught, the world says so, or a version that swallows it would equal one that does not.
         if self.is_catching:
             raises = terms.predicate(("raises", name), done)
-            caught = replace(
-                self.state.under(terms.both(self.state.guard, raises)), world=terms.opaque(("caught", name), done)
-            )
+            caught = self.state.under(terms.both(self.state.guard, raises))
+            caught.world = terms.opaque(("caught", name), done)
             self.rethrow([Exit(Jump.RAISE, caught, terms.opaque(("exception", name), done))])
             self.state.guard = terms.both(self.state.guard, terms.negation(raises))
         return terms.opaque(("result", name), done, kind=kind)

@@ -6,6 +6,7 @@ A loop of fixed length is unrolled. Any other is summarised by one arbitrary rou
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.scopes import assigned_in, scope_of
@@ -43,9 +44,8 @@ def run_while(machine: Machine, node: ast.While) -> None:
 
 def run_for(machine: Machine, node: ast.For | ast.AsyncFor) -> None:
     source = _source(machine, node.iter, isinstance(node, ast.AsyncFor))
-    exits = _iterate(
-        machine, node, source, node.target, lambda: machine.execute(node.body), assigned_in([node.target, *node.body])
-    )
+    assigned = assigned_in([node.target, *node.body])
+    exits = _iterate(machine, node, source, node.target, lambda: machine.execute(node.body), assigned)
     _after(machine, exits, node.orelse)
 
 
@@ -54,19 +54,12 @@ def comprehension(machine: Machine, node: Comprehension) -> Term:
     source = first_source(machine, node)
     with machine.entered(scope_of(node)):
         if isinstance(node, ast.DictComp):
-            result = machine.new("dict")
-            run_clauses(
-                machine,
-                node,
-                source,
-                lambda: machine.effect("store-item", result, machine.evaluate(node.key), machine.evaluate(node.value)),
-            )
+            result, add, parts = machine.new("dict"), partial(machine.effect, "store-item"), [node.key, node.value]
         elif isinstance(node, ast.SetComp):
-            result = machine.new("set")
-            run_clauses(machine, node, source, lambda: machine.effect("add", result, machine.evaluate(node.elt)))
+            result, add, parts = machine.new("set"), partial(machine.effect, "add"), [node.elt]
         else:
-            result = machine.new("list", kind=Kind.LIST)
-            run_clauses(machine, node, source, lambda: machine.mark("append", result, machine.evaluate(node.elt)))
+            result, add, parts = machine.new("list", kind=Kind.LIST), partial(machine.mark, "append"), [node.elt]
+        run_clauses(machine, node, source, lambda: add(result, *map(machine.evaluate, parts)))
     return result
 
 
@@ -140,9 +133,8 @@ def _iterate(
             _, stop, step = source.bounds
             item = machine.state.variables[place]
             position = item.args[0]
-            machine.leave(
-                Jump.FINISH, when=terms.at_most(stop, position) if step > 0 else terms.at_most(position, stop)
-            )
+            is_past_the_end = terms.at_most(stop, position) if step > 0 else terms.at_most(position, stop)
+            machine.leave(Jump.FINISH, when=is_past_the_end)
             machine.state.variables[place] = terms.int_value(terms.arithmetic("+", position, terms.number(step)))
         elif source.iterator:
             item = machine.effect(("next", source.is_async), source.iterator)
@@ -210,9 +202,8 @@ class _Summary:
     def __init__(self, machine: Machine, loop: _Loop, variables: dict[str, Variable]) -> None:
         self._machine, self._loop = machine, loop
         machine.settle()
-        self._region, numbers = machine.regions.claim(
-            loop.node, machine.region, True, list(variables), machine.program.is_base
-        )
+        is_old = machine.program.is_base
+        self._region, numbers = machine.regions.claim(loop.node, machine.region, True, list(variables), is_old)
         self._variables = {numbers[name]: variable for name, variable in variables.items()}
         self._starts = {n: machine.state.variables.get(v, machine.terms.unbound) for n, v in self._variables.items()}
         self._kinds = {number: _carried_kinds(start.kinds) for number, start in self._starts.items()}
@@ -225,10 +216,9 @@ class _Summary:
         """Execute the arbitrary round. Returns False if it must be redone with more types for a variable."""
         machine, terms = self._machine, self._machine.terms
         # As functions of the round's world, these symbols are younger than it, which keeps searches for them short.
-        self._symbols = {
-            n: terms.one_of(kinds, ("carried", self._region, n), self._world) for n, kinds in self._kinds.items()
-        }
-        with machine.apart(self._world, self._region), machine.collecting() as exits:
+        world, region = self._world, self._region
+        self._symbols = {n: terms.one_of(kinds, ("carried", region, n), world) for n, kinds in self._kinds.items()}
+        with machine.apart(world, region), machine.collecting() as exits:
             machine.state.variables.update({self._variables[n]: symbol for n, symbol in self._symbols.items()})
             self._loop.round()
             machine.leave(Jump.CONTINUE)
@@ -254,9 +244,8 @@ class _Summary:
             machine.state.variables[variable] = terms.one_of(self._kinds[number], name, done, *self._arguments(carried))
         value = terms.opaque(("loop-value", self._region), done)
         for jump in self._jumps[:-1]:
-            machine.leave(
-                jump, value if jump <= Jump.RAISE else None, terms.predicate(("left", self._region, jump), done)
-            )
+            leaves = terms.predicate(("left", self._region, jump), done)
+            machine.leave(jump, value if jump <= Jump.RAISE else None, when=leaves)
         last = self._jumps[-1] if self._jumps else Jump.FINISH
         machine.leave(last, value if last <= Jump.RAISE else None)
 

@@ -4,14 +4,15 @@ import ast
 import contextlib
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from rlm_cli.analysis.meanings import Meaning, Origin
 from rlm_cli.analysis.program import Program
-from rlm_cli.analysis.scopes import Scope, mangled
+from rlm_cli.analysis.scopes import Scope, mangled, parameters_of, scope_of
 from rlm_cli.analysis.symbols import Symbol
-from rlm_cli.behavior.proof.flow import Flow, State, Variable
+from rlm_cli.analysis.syntax import Function
+from rlm_cli.behavior.proof.flow import Flow, Jump, State, Variable
 from rlm_cli.behavior.proof.regions import Regions
 from rlm_cli.behavior.proof.renamed_members import renamed_members
 from rlm_cli.behavior.proof.terms import Kind, NoProofError, Term, Terms
@@ -109,6 +110,17 @@ class Machine(Flow, ABC):
         finally:
             self.state, self.region = outer
 
+    def run_function(self, node: Function, symbol: Symbol, value_of: Callable[[str], Term]) -> CallFrame:
+        """Execute a function in a new frame, so that every path ends in an exit. `value_of` gives each parameter."""
+        names = [parameter.arg for parameter in parameters_of(node.args)]
+        with self.entered(scope_of(node), symbol) as frame:
+            frame.first_parameter = names[0] if names else None
+            for name in names:
+                self.store(name, value_of(name))
+            self.execute(node.body)
+            self.leave(Jump.RETURN)
+        return frame
+
     def home_of(self, name: str) -> CallFrame | None:
         """The frame that binds a name, or None if the name is global."""
         frame = self.frame
@@ -180,11 +192,11 @@ class Machine(Flow, ABC):
             mangled_for = mangled(name, self.frame.symbol.owner)  # Another object need not follow a renamed class.
         if member := self.member_of_receiver(holder, name):
             self.reliance.symbols.add((self.program.is_base, member))
-            return self.program.key(member)[1].rpartition(".")[2], mangled_for or None
+            return self.program.new_name(member), mangled_for or None
         if renamed := renamed_members(self.program, self.frame.symbol, name):
             self.reliance.assumptions.add("objects are of the classes that the code declares or makes")
             self.reliance.symbols |= {(self.program.is_base, member) for member in renamed}
-            return self.program.key(renamed[0])[1].rpartition(".")[2], mangled_for or None
+            return self.program.new_name(renamed[0]), mangled_for or None
         self.reliance.attributes.add(name)
         return name, mangled_for or None
 

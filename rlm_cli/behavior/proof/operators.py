@@ -127,9 +127,8 @@ def _on_integers(flow: Flow, op: ast.operator, a: Term, b: Term) -> Term | None:
     if literal is None or literal < 0:
         return None
     if isinstance(op, ast.LShift | ast.RShift) and literal <= _MOST_SHIFT:
-        return terms.int_value(
-            terms.arithmetic("*" if isinstance(op, ast.LShift) else "//", x, terms.number(2**literal))
-        )
+        symbol = "*" if isinstance(op, ast.LShift) else "//"
+        return terms.int_value(terms.arithmetic(symbol, x, terms.number(2**literal)))
     if isinstance(op, ast.Pow) and literal <= (_MOST_SHIFT if x.op == "number" else _MOST_EXPONENT):
         power = x if literal else terms.number(1)
         for _ in range(literal - 1):

@@ -10,11 +10,11 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from rlm_cli.analysis.program import Program
-from rlm_cli.analysis.scopes import defaults_of, evaluated_outside, parameters_of, scope_of
+from rlm_cli.analysis.scopes import defaults_of, evaluated_outside, parameters_of
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, Function, tokens
-from rlm_cli.behavior.decorators import decorator_names, is_transparent
+from rlm_cli.behavior.decorators import decorator_names, opaque_decorators
 from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.proof.closures import annotations_of, form_of
 from rlm_cli.behavior.proof.declared_types import Kinds, described, field_kinds, parameter_kinds
@@ -94,9 +94,8 @@ class _VersionComparison:
         return ProofAttempt(self._mode, self._reliance, question, bool(question.inputs) or is_alike)
 
     def _machine(self, side: int) -> Machine:
-        return SymbolicExecutor(
-            self._terms, self._sides[side], self._mode, self._regions, self._reliance, self._symbols[side]
-        )
+        program, symbol = self._sides[side], self._symbols[side]
+        return SymbolicExecutor(self._terms, program, self._mode, self._regions, self._reliance, symbol)
 
     def _compare(self, old: ast.stmt, new: ast.stmt) -> None:
         if isinstance(old, FUNCTIONS) and isinstance(new, FUNCTIONS):
@@ -128,7 +127,7 @@ class _VersionComparison:
             raise NoProofError("its signature changed")
         if form_of(old)[:2] != form_of(new)[:2]:
             raise NoProofError("it became another sort of function")
-        is_inspected = not is_transparent(self._sides[1], self._symbols[1].path, new)
+        is_inspected = bool(opaque_decorators(self._sides[1], self._symbols[1].path, new))
         looks_the_same = pairing.is_unseen_by_callers and annotations_of(old) == annotations_of(new)
         if is_inspected and (pairing.added or not looks_the_same):
             raise NoProofError("its decorator may read its signature, which changed")
@@ -211,15 +210,10 @@ class _VersionComparison:
 
 def call_function(machine: Machine, node: Function, values: Mapping[str, Term]) -> None:
     """Execute a function on those arguments, so that every path ends in an exit."""
-    symbol, names = machine.frame.symbol, [parameter.arg for parameter in parameters_of(node.args)]
+    symbol = machine.frame.symbol
     if (owner := machine.program.owner(symbol)) and takes_instance(symbol, node):
-        machine.receiver = (values[names[0]], owner)
-    with machine.entered(scope_of(node), symbol) as frame:
-        frame.first_parameter = names[0] if names else None
-        for name in names:
-            machine.store(name, values[name])
-        machine.execute(node.body)
-        machine.leave(Jump.RETURN)
+        machine.receiver = (values[parameters_of(node.args)[0].arg], owner)
+    machine.run_function(node, symbol, values.__getitem__)
 
 
 def takes_instance(symbol: Symbol, node: Function) -> bool:
@@ -232,9 +226,8 @@ def usable_fields(fields: dict[str, Kinds], symbols: tuple[Symbol, ...], relianc
     if symbols[0].short_name in ("__init__", "__post_init__", "__setstate__", "__del__"):  # They may not be set yet.
         return {}
     fields = {name: kinds for name, kinds in fields.items() if any(name in symbol.content for symbol in symbols)}
-    reliance.assumptions |= {
-        f"self.{name} is a plain attribute of type {described(kinds)}" for name, kinds in fields.items()
-    }
+    for name, kinds in fields.items():
+        reliance.assumptions.add(f"self.{name} is a plain attribute of type {described(kinds)}")
     return fields
 
 

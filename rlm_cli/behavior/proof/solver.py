@@ -51,10 +51,8 @@ def _solve_in_turn(batch: Sequence[Query], seconds: float) -> Iterator[Solution]
     for index, query in enumerate(batch):
         share = max(deadline - time.monotonic(), seconds / 4) / (1.5 if index + 1 < len(batch) else 1)
         # A solver may overrun its own limit.
-        solution = Fork(partial(solve_within_limits, query, share)).wait(share * 1.25).answer or Solution(
-            SolverReply.UNKNOWN
-        )
-        yield solution
+        answer = Fork(partial(solve_within_limits, query, share)).wait(share * 1.25).answer
+        yield (solution := answer or Solution(SolverReply.UNKNOWN))
         if solution.reply is SolverReply.IMPOSSIBLE:
             return
 

@@ -128,9 +128,8 @@ class Terms:
                 self.decide(*(part.args[arm] if part.args and part.args[0] is atom else part for part in parts))
                 for arm in (1, 2)
             )
-            self._decided[key] = (
-                high if high is low else self._make("decision", None, (atom, high, low), Sort.CONDITION)
-            )
+            decision = high if high is low else self._make("decision", None, (atom, high, low), Sort.CONDITION)
+            self._decided[key] = decision
         return self._decided[key]
 
     def _atom(self, op: str, detail: Hashable, args: tuple[Term, ...]) -> Term:
@@ -212,9 +211,8 @@ class Terms:
         first, *others = sorted(kinds, key=list(Kind).index, reverse=True)
         value = self.opaque((name, first), *args, kind=first)
         for kind in others:
-            value = self.choice(
-                self.predicate((name, "is", kind), *args), self.opaque((name, kind), *args, kind=kind), value
-            )
+            is_of_kind = self.predicate((name, "is", kind), *args)
+            value = self.choice(is_of_kind, self.opaque((name, kind), *args, kind=kind), value)
         return value
 
     def predicate(self, name: Hashable, *args: Term) -> Term:
@@ -262,9 +260,7 @@ class Terms:
 
 
 def reachable(roots: Iterable[Term], from_id: int = 0) -> Iterator[Term]:
-    """The roots and all their parts, leaving out the terms made before `from_id`. A part is always older than its
-    whole.
-    """
+    """The roots and all their parts, without the terms made before `from_id`. A part is older than its whole."""
     pending = [root for root in dict.fromkeys(roots) if root.id >= from_id]
     seen = set(pending)
     while pending:

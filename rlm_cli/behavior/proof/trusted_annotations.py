@@ -1,7 +1,6 @@
 """Decides whether the repository's own code keeps to an annotation, so that a proof may trust it.
 
-Nothing enforces `n: int`. If a caller passes `total / 2`, or something of no evident type, then `n > 9` is not `n >=
-10`.
+Nothing enforces `n: int`. If a caller passes `total / 2`, or a value of no evident type, `n > 9` is not `n >= 10`.
 """
 
 import ast
@@ -13,7 +12,7 @@ from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import Mention, constructor_calls, everywhere, mentions_of
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.references import heirs_of
-from rlm_cli.analysis.scopes import own_nodes, parameters_of, scope_of
+from rlm_cli.analysis.scopes import bound_by, own_nodes, parameters_of, scope_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import Function, dotted_name
 from rlm_cli.behavior.accounting.introspection import uses_as_value
@@ -101,7 +100,7 @@ def _calls_keep_to(calls: list[Mention], positions: list[str], name: str, kinds:
             return False
         # `Base.method(self, n)` passes the instance too.
         holder = isinstance(place.node, ast.Attribute) and place.meaning_of(place.node.value)
-        is_through_class = holder and holder.symbol and holder.symbol.is_class
+        is_through_class = holder and holder.own_class
         skipped = 1 if is_through_class and call.args and dotted_name(call.args[0]) == "self" else 0
         given = dict(zip(positions, call.args[skipped:], strict=False))
         given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
@@ -184,9 +183,7 @@ def _of_local(name: str, function: Function, place: Mention, depth: int) -> Kind
     if is_parameter and not (is_own and is_always_passed(place.program, place.holder, name, found)):
         return _UNKNOWN
     nodes = list(own_nodes(function.body))
-    bindings = sum(
-        isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load) for node in nodes
-    )
+    bindings = sum(isinstance(node, ast.Name) and name in bound_by(node) for node in nodes)
     for kinds in _assigned_kinds(name, nodes, found, place, depth):
         found, bindings = found | kinds, bindings - 1
     return found if found and not bindings and name not in scope_of(function).cells else _UNKNOWN
