@@ -9,9 +9,9 @@ from rlm_cli.analysis.references import computed_uses, heirs_of, readers_of
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
 from rlm_cli.behavior.accounting.account import Entry, Role
 from rlm_cli.behavior.accounting.class_survey import overrides_or_is_overridden
-from rlm_cli.behavior.accounting.outside_callers import has_library_heritage
 from rlm_cli.behavior.accounting.survey import Survey, is_private_name
 from rlm_cli.behavior.decorators import handling_of
+from rlm_cli.behavior.libraries import has_library_heritage
 
 __all__ = ["Entries", "Entry", "Role"]
 _MOST_IMPORTERS = 3

@@ -3,10 +3,14 @@
 import ast
 import builtins
 import importlib
+import io
 import sys
+import types
 
 from rlm_cli.analysis.meanings import Meaning, Origin
+from rlm_cli.analysis.mentions import Mention, constructor_calls, spelling
 from rlm_cli.analysis.program import Program
+from rlm_cli.analysis.references import heirs_of
 from rlm_cli.analysis.symbols import Symbol
 
 # These compute values from their arguments. They neither keep a registry nor look at the machine.
@@ -31,6 +35,10 @@ _ONLY_LOOK = (
     *("sys.intern", "sys.version", "sys.platform", "gettext.", "globals", "eval", "ipaddress.", "zlib."),
 )
 _DO_SOMETHING_ON_IMPORT = {"antigravity", "readline", "rlcompleter", "this"}
+# Python's library takes any object with these for a file, a mapping or a generator.
+_DUCK_TYPED = {*dir(io.TextIOWrapper), *dir(io.BytesIO), *dir(types.GeneratorType), "keys", "items", "get"}
+# Objects of every kind have these, so seeing one used says nothing about whose it is.
+COMMON_ATTRIBUTES = _DUCK_TYPED.union(*map(dir, (dict, list, set, str, bytes)))
 
 
 def is_plain(meaning: Meaning) -> bool:
@@ -70,12 +78,45 @@ def has_inspecting_base(program: Program, owner: Symbol) -> bool:
     return any(_plain_base(name) is None and not name.startswith("django.") for name in bases)
 
 
-def is_inherited_from_python(program: Program, owner: Symbol, name: str) -> bool:
+def inherits_from_python(program: Program, owner: Symbol, name: str) -> bool:
     """Whether a base such as `dict` has this member. An enum and a named tuple make use of every public one."""
     bases = program.ancestry(owner).other_bases
     uses_every_member = any(base.startswith("enum.") or base.endswith(("NamedTuple", "TypedDict")) for base in bases)
     is_defined = any(hasattr(known, name) for known in map(_plain_base, bases) if known is not None)
     return is_defined or (uses_every_member and not name.startswith("_"))
+
+
+def has_library_heritage(program: Program, owner: Symbol) -> bool:
+    """Whether the class has a library's base class, or is mixed into a class that has."""
+    return any(has_library_base(program, heir) for heir in heirs_of(program, owner))
+
+
+def overrides_pythons(program: Program, owner: Symbol, name: str) -> bool:
+    """Whether the class or a subclass also gets a member of this name from a base such as `dict`."""
+    return any(inherits_from_python(program, heir, name) for heir in heirs_of(program, owner))
+
+
+def duck_typed_user(program: Program, owner: Symbol, name: str, has_own_callers: bool) -> str:
+    """A function from outside that is handed an instance, and may use this member of it. Empty if there is none."""
+    if name.startswith("_"):
+        return ""
+    for made in (call for heir in heirs_of(program, owner) for call in constructor_calls(program, heir)):
+        for place in _uses_of_the_instance(made):
+            callee = place.given_to and place.given_to.func
+            meaning = place.meaning_of(callee)
+            if callee and meaning and (meaning.origin is Origin.EXTERNAL or meaning.name in ("print", "dict")):
+                is_a_hook = not has_own_callers and is_from_a_library(program, place.path, callee)
+                if name in _DUCK_TYPED or is_a_hook:
+                    return meaning.name
+    return ""
+
+
+def _uses_of_the_instance(callee: Mention) -> list[Mention]:
+    """The call that makes an instance, and the mentions of the variable that it is assigned to."""
+    made = callee.parent
+    targets = getattr(made and made.around, "targets", ())
+    words = (getattr(target, "id", None) or getattr(target, "attr", "") for target in targets)
+    return [*filter(None, [made]), *(place for word in words for place in spelling(callee.program, callee.path, word))]
 
 
 def is_from_a_library(program: Program, path: str, node: ast.expr, depth: int = 0) -> bool:

@@ -13,7 +13,7 @@ from support import ROOT
 from support.sample import write_files
 from support.snapshots import change_of
 
-from rlm_cli.behavior.accounting.inert import Inert
+from rlm_cli.behavior.accounting.account import Inert
 from rlm_cli.behavior.entries import Entries
 
 EDITS = int(os.environ.get("ACCOUNTING_EDITS", "150"))

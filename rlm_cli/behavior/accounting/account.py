@@ -5,7 +5,19 @@ from enum import StrEnum
 
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
-from rlm_cli.behavior.accounting.inert import Inert
+
+
+class Inert(StrEnum):
+    """The only edits that pass without an entry, each with when it is harmless. docs/behavior.md has the same table."""
+
+    TEXT = "No code reads it"
+    ANNOTATION = "It names the same type, or no code reads it"
+    EXPORTS = "No code reads it, and no `import *` gives a name another meaning"
+    DEFINITION = "Nothing may register it, override through it or look it up, and the code that names it is compared"
+    IMPORT = "The same statements with effects run, and the code that uses its names is compared"
+    ORDER = "Each statement sees the same names, and none with an effect changes places with one that it may affect"
+    UNRUN = "It is under `if TYPE_CHECKING`, or in a stub file"
+    SCRIPT = "Only its imports and renamed names differ"
 
 
 class Role(StrEnum):

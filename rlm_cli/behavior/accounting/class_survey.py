@@ -10,9 +10,8 @@ from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import tokens
 from rlm_cli.behavior.accounting.account import Account, Entry
 from rlm_cli.behavior.accounting.annotations import declared_types
-from rlm_cli.behavior.accounting.outside_callers import duck_typed_user, has_library_heritage, overrides_pythons
 from rlm_cli.behavior.decorators import handling_of
-from rlm_cli.behavior.libraries import is_inherited_from_python
+from rlm_cli.behavior.libraries import duck_typed_user, has_library_heritage, inherits_from_python, overrides_pythons
 
 # The special members that a run of a class puts to use.
 _EXERCISED = {f"__{name}__" for name in ("init", "new", "post_init", "copy", "slots", "match_args", "str", "repr")}
@@ -160,7 +159,7 @@ def _heirs_with_namesake(program: Program, owner: Symbol, name: str) -> list[Sym
         heir
         for heir in heirs_of(program, owner)[1:]
         if _defines(program, [other for other in program.ancestry(heir).classes if other not in own], name)
-        or (is_inherited_from_python(program, heir, name) and not is_inherited_from_python(program, owner, name))
+        or (inherits_from_python(program, heir, name) and not inherits_from_python(program, owner, name))
     ]
 
 

@@ -12,11 +12,10 @@ from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import assigned_in, free_names
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import IMPORTS, tokens
-from rlm_cli.behavior.accounting.account import Account, Entry
+from rlm_cli.behavior.accounting.account import Account, Entry, Inert
 from rlm_cli.behavior.accounting.effects import Effect, effect_of, only_chooses_an_import, only_fills_variables
 from rlm_cli.behavior.accounting.import_order import Numbered, import_difference, new_circular_import, numbered
 from rlm_cli.behavior.accounting.import_steps import Step, StepKind, is_main_guard, outside_functions, steps_of
-from rlm_cli.behavior.accounting.inert import Inert
 
 
 class ModuleSurvey:

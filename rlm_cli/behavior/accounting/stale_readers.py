@@ -15,7 +15,7 @@ from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.behavior.accounting.class_survey import is_only_declared
 from rlm_cli.behavior.accounting.import_steps import outside_functions
-from rlm_cli.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
+from rlm_cli.behavior.libraries import COMMON_ATTRIBUTES
 
 _STAR_IMPORT = "import *"
 

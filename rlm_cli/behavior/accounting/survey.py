@@ -1,6 +1,8 @@
 """Goes through a change file by file, and puts every difference in an entry or in the table of inert edits."""
 
 import ast
+import posixpath
+import re
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.computed_names import imports_by_name
@@ -10,27 +12,26 @@ from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.references import computed_uses
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import BLOCKS, is_text, tokens
-from rlm_cli.behavior.accounting.account import Account, Entry, role_of
+from rlm_cli.behavior.accounting.account import Account, Entry, Inert, role_of
 from rlm_cli.behavior.accounting.class_survey import header_of, is_only_declared, survey_fields, survey_member
 from rlm_cli.behavior.accounting.effects import reaches_outside
-from rlm_cli.behavior.accounting.inert import Inert
 from rlm_cli.behavior.accounting.module_survey import ModuleSurvey
-from rlm_cli.behavior.accounting.outside_callers import COMMON_ATTRIBUTES
-from rlm_cli.behavior.accounting.scripts import is_script, only_follows_renames
 from rlm_cli.behavior.accounting.stale_readers import StaleReaders
 from rlm_cli.behavior.accounting.trait_survey import survey_traits
 from rlm_cli.behavior.decorators import handling_of
-from rlm_cli.behavior.libraries import has_library_base
+from rlm_cli.behavior.libraries import COMMON_ATTRIBUTES, has_library_base
 from rlm_cli.git.changed_files import ChangedFile
+from rlm_cli.git.snapshot import Snapshot
 
 # What a module says about itself.
 _METADATA = ("__author__", "__license__", "__copyright__", "__email__", "__credits__", "__maintainer__")
+_SHEBANG = re.compile(rb"#![^\n]*\b(python[\d.]*|pypy[\d.]*|uv run)\b")
 
 
 def product_files(change: CodeChange) -> list[ChangedFile]:
     """The changed files that hold Python code outside the tests."""
     modules = (file for file in change.python_files if not file.new_path or change.head.read(file.path) is not None)
-    scripts = (file for file in change.files if is_script(change, file))
+    scripts = (file for file in change.files if _is_script(change, file))
     return [
         file
         for file in (*modules, *scripts)
@@ -80,7 +81,7 @@ class Survey:
         elif file.path.endswith(".py"):
             self._survey_symbols(module, [*old.values()][1:], [*new.values()][1:])
             return module
-        elif only_follows_renames(change, file):
+        elif _only_follows_renames(change, file):
             account.excuse(file.path, Inert.SCRIPT)
         else:
             account.give_up(module, "it is a script that cannot be imported")
@@ -243,3 +244,26 @@ def _texts(program: Program, path: str) -> list[str]:
     blocks = (getattr(node, block, []) for node in ast.walk(program.module(path).tree) for block in BLOCKS)
     statements = (each for block in blocks if isinstance(block, list) for each in enumerate(block))
     return list(tokens([[place, node] for place, node in statements if is_text(node) or isinstance(node, ast.Pass)]))
+
+
+def _is_script(change: CodeChange, file: ChangedFile) -> bool:
+    """Whether both sides have it as a Python script whose name does not end in `.py`, so that it cannot be imported."""
+    if not file.old_path or not file.new_path or posixpath.splitext(file.path)[1] not in ("", ".pyw", ".cgi", ".wsgi"):
+        return False
+    return "." in posixpath.basename(file.path)[1:] or bool(_SHEBANG.match(change.head.read(file.path) or b""))
+
+
+def _only_follows_renames(change: CodeChange, file: ChangedFile) -> bool:
+    old, new = _script_words(change, change.base, file.old_path or ""), _script_words(change, change.head, file.path)
+    return old is not None and [change.renamed_words.get(word, word) for word in old] == new
+
+
+def _script_words(change: CodeChange, side: Snapshot, path: str) -> list[str] | None:
+    """A script's tokens. An import from a module that gained or lost a moved symbol counts by its names alone."""
+    if (tree := change.tree(side, path)) is None:
+        return None
+    moved = {each.module for pair in change.pairs.forward.items() if pair[0].module != pair[1].module for each in pair}
+    words = []
+    for node in (node for node in tree.body if not is_text(node)):
+        words += tokens(node.names if isinstance(node, ast.ImportFrom) and node.module in moved else node)
+    return words

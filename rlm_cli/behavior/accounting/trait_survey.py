@@ -9,12 +9,11 @@ from rlm_cli.analysis.scopes import inner_annotations
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
 from rlm_cli.analysis.symbols import Symbol, SymbolKind
 from rlm_cli.analysis.syntax import Function, is_text
-from rlm_cli.behavior.accounting.account import Account, Entry
+from rlm_cli.behavior.accounting.account import Account, Entry, Inert
 from rlm_cli.behavior.accounting.annotations import annotations_as_spelled, annotations_as_text, declared_types
 from rlm_cli.behavior.accounting.class_survey import overrides_or_is_overridden
-from rlm_cli.behavior.accounting.inert import Inert
 from rlm_cli.behavior.accounting.introspection import CONSTRUCTORS, Trait, inspection_of, uses_as_value
-from rlm_cli.behavior.accounting.outside_callers import duck_typed_user, has_library_heritage, overrides_pythons
+from rlm_cli.behavior.libraries import duck_typed_user, has_library_heritage, overrides_pythons
 
 _EDITS = {
     Trait.NAME: "its name changed",

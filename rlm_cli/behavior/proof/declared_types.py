@@ -21,8 +21,7 @@ def parameter_kinds(program: Program, path: str, function: Function) -> dict[str
     for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
         kinds = annotated_kinds(program, path, parameter.annotation)
         if kinds and (default := defaults.get(parameter.arg)):
-            default = _followed(program, path, default)
-            kind = _BY_NAME.get(type(ast.literal_eval(default)).__name__) if is_constant(default) else None
+            kind = constant_kind(_followed(program, path, default))
             kinds = kinds | {kind} if kind else None
         if kinds:
             found[parameter.arg] = kinds
@@ -48,7 +47,7 @@ def field_kinds(program: Program, owner: Symbol) -> dict[str, Kinds]:
     for statement in node.body if node.decorator_list else []:
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
             kinds, value = annotated_kinds(program, owner.path, statement.annotation), statement.value
-            if kinds and (value is None or _is_constant_of(value, kinds)):
+            if kinds and (value is None or constant_kind(value) in kinds):
                 found[statement.target.id] = kinds
     if "frozen" in owner.content and any(_assigns_attributes(program, member) for member in members.values()):
         return {}
@@ -84,8 +83,9 @@ def _assigns_attributes(program: Program, member: Symbol) -> bool:
     return any(isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store) for part in parts)
 
 
-def _is_constant_of(node: ast.expr, kinds: Kinds) -> bool:
-    return is_constant(node) and _BY_NAME.get(type(ast.literal_eval(node)).__name__) in kinds
+def constant_kind(node: ast.expr) -> Kind | None:
+    """The type of a scalar that is written out. None for any other expression."""
+    return _BY_NAME.get(type(ast.literal_eval(node)).__name__) if is_constant(node) else None
 
 
 def _followed(program: Program, path: str, node: ast.expr) -> ast.expr:

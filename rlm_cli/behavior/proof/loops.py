@@ -20,14 +20,6 @@ Block = Callable[[], object]
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
-@dataclass(frozen=True)
-class _Loop:
-    node: ast.AST
-    # One round, which leaves by FINISH if there is none.
-    round: Block
-    assigned: list[str]
-
-
 def run_while(machine: Machine, node: ast.While) -> None:
     def one_round() -> None:
         machine.leave(Jump.FINISH, when=machine.terms.negation(machine.test(node.test)))
@@ -38,7 +30,7 @@ def run_while(machine: Machine, node: ast.While) -> None:
             if machine.is_dead or not (machine.mode.rounds or _is_decided(machine, node.test)):
                 break
             _unrolled(machine, one_round)
-        _remainder(machine, _Loop(node, one_round, assigned_in([node.test, *node.body])))
+        _remainder(machine, node, one_round, assigned_in([node.test, *node.body]), None)
     _after(machine, exits, node.orelse)
 
 
@@ -152,7 +144,7 @@ def _iterate(
                 machine.state.variables[place] = terms.int_value(source.bounds[0])
             for _ in range(machine.mode.rounds):
                 _unrolled(machine, one_round)
-            _remainder(machine, _Loop(node, one_round, assigned), place if source.bounds else None)
+            _remainder(machine, node, one_round, assigned, place if source.bounds else None)
     return exits
 
 
@@ -184,26 +176,29 @@ def _after(machine: Machine, exits: list[Exit], otherwise: list[ast.stmt]) -> No
     machine.rethrow(exits)
 
 
-def _remainder(machine: Machine, loop: _Loop, position: Variable | None = None) -> None:
-    """Deal with the rounds that were not unrolled: a proof summarises them, and a search drops them."""
+def _remainder(machine: Machine, node: ast.AST, one_round: Block, assigned: list[str], place: Variable | None) -> None:
+    """Deal with the rounds that were not unrolled: a proof summarises them, and a search drops them.
+
+    `one_round` leaves by FINISH if there is no further round. `place` holds the position in a range.
+    """
     if machine.is_dead:
         return
     if machine.mode.rounds:
         machine.leave(Jump.CUT)
         return
-    variables = {name: variable for name in loop.assigned if (variable := machine.variable(name))}
-    variables |= {"(position)": position} if position else {}
-    _Summary(machine, loop, variables).apply()
+    variables = {name: variable for name in assigned if (variable := machine.variable(name))}
+    variables |= {"(position)": place} if place else {}
+    _Summary(machine, node, one_round, variables).apply()
 
 
 class _Summary:
     """The loop as an unknown function of how it starts and of what one round does."""
 
-    def __init__(self, machine: Machine, loop: _Loop, variables: dict[str, Variable]) -> None:
-        self._machine, self._loop = machine, loop
+    def __init__(self, machine: Machine, node: ast.AST, one_round: Block, variables: dict[str, Variable]) -> None:
+        self._machine, self._node, self._one_round = machine, node, one_round
         machine.settle()
         is_old = machine.program.is_base
-        self._region, numbers = machine.regions.claim(loop.node, machine.region, True, list(variables), is_old)
+        self._region, numbers = machine.regions.claim(node, machine.region, True, list(variables), is_old)
         self._variables = {numbers[name]: variable for name, variable in variables.items()}
         self._starts = {n: machine.state.variables.get(v, machine.terms.unbound) for n, v in self._variables.items()}
         self._kinds = {number: _carried_kinds(start.kinds) for number, start in self._starts.items()}
@@ -220,9 +215,9 @@ class _Summary:
         self._symbols = {n: terms.one_of(kinds, ("carried", region, n), world) for n, kinds in self._kinds.items()}
         with machine.apart(world, region), machine.collecting() as exits:
             machine.state.variables.update({self._variables[n]: symbol for n, symbol in self._symbols.items()})
-            self._loop.round()
+            self._one_round()
             machine.leave(Jump.CONTINUE)
-            if not getattr(self._loop.node, "orelse", None):
+            if not getattr(self._node, "orelse", None):
                 exits[:] = [Exit(Jump.FINISH, e.state, e.value) if e.jump is Jump.BREAK else e for e in exits]
             self._jumps = sorted({exit.jump for exit in exits} - {Jump.CONTINUE})
             self._ending = machine.conclude(exits)

@@ -10,29 +10,29 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from rlm_cli.analysis.program import Program
-from rlm_cli.analysis.scopes import defaults_of, evaluated_outside, parameters_of
+from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.scopes import bound_by, defaults_of, evaluated_outside, parameters_of
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, Function, tokens
 from rlm_cli.behavior.decorators import decorator_names, opaque_decorators
-from rlm_cli.behavior.proof.calls import is_constant
 from rlm_cli.behavior.proof.closures import annotations_of, form_of
-from rlm_cli.behavior.proof.declared_types import Kinds, described, field_kinds, parameter_kinds
+from rlm_cli.behavior.proof.declared_types import Kinds, constant_kind, described, field_kinds, parameter_kinds
 from rlm_cli.behavior.proof.executor import SymbolicExecutor
 from rlm_cli.behavior.proof.flow import Jump
 from rlm_cli.behavior.proof.machine import Machine, ProofMode, Reliance
 from rlm_cli.behavior.proof.queries import Query, query
 from rlm_cli.behavior.proof.regions import Regions
-from rlm_cli.behavior.proof.renamed_globals import reliance_if_respelled
 from rlm_cli.behavior.proof.terms import Kind, NoProofError, Term, Terms, reachable
 from rlm_cli.behavior.proof.trusted_annotations import catches_wrong_types, is_always_passed, is_always_stored
 
 PLAIN = ProofMode()
 DEEP = ProofMode(is_deep=True)
 SEARCH = ProofMode(is_deep=True, rounds=5)
-_EFFECTS = "calls, attribute reads and other effects do the same on both sides, whenever objects are freed"
 _USES_NUMBERS = (ast.BinOp, ast.AugAssign, ast.Compare)
 _USES_OBJECTS = (ast.Attribute, ast.Subscript, ast.For, ast.comprehension)
+_EFFECTS = "calls, attribute reads and other effects do the same on both sides, whenever objects are freed"
+_FIND_GLOBALS_BY_TEXT = ("eval", "exec", "globals", "vars", "dir")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def attempt(
     except RecursionError:
         raise NoProofError("it is nested too deeply") from None
     except NoProofError:
-        if mode is PLAIN and (reliance := reliance_if_respelled(sides, symbols)):
+        if mode is PLAIN and (reliance := _reliance_if_respelled(sides, symbols)):
             reliance.assumptions.add(_EFFECTS)
             return ProofAttempt(mode, reliance, None)
         raise
@@ -246,8 +246,7 @@ def probable_integers(function: Function) -> dict[str, Kinds]:
         parameter.arg: frozenset([Kind.INT])
         for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
         if not parameter.annotation and parameter.arg in operands - others
-        if not (default := defaults.get(parameter.arg))
-        or (is_constant(default) and type(ast.literal_eval(default)) is int)
+        if parameter.arg not in defaults or constant_kind(defaults[parameter.arg]) is Kind.INT
     }
 
 
@@ -258,3 +257,34 @@ def _shape_of(node: ast.stmt) -> object:
     targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
     is_alone = len(targets) == 1 and not isinstance(targets[0], ast.Tuple | ast.List)
     return type(getattr(node, "op", None)), () if is_alone else tuple(tokens(targets))
+
+
+def _reliance_if_respelled(sides: tuple[Program, Program], symbols: tuple[Symbol, Symbol]) -> Reliance | None:
+    """Prove a function in which only the names of renamed globals changed, even if it cannot be executed.
+
+    Returns what the proof relies on, or None if anything else changed. The function keeps its name, its module and its
+    locals, so even code that inspects its frame sees the same.
+    """
+    old, new = symbols
+    functions = [side.function(symbol) for side, symbol in zip(sides, symbols, strict=True)]
+    if old.name != new.name or not all(functions) or len(old.content) != len(new.content):
+        return None
+    uses = [uses_of(side, symbol) for side, symbol in zip(sides, symbols, strict=True)]
+    before, after = (use.meanings for use in uses)
+    steps = list(zip(("", *old.content), old.content, new.content, strict=False))
+    spelled = {(was, now) for kind, was, now in steps if kind == "<Name"}
+    renamed = {word for pair in spelled if pair[0] != pair[1] for word in pair}
+    if not renamed or any(was != now for kind, was, now in steps if kind != "<Name"):
+        return None
+    if any(before.get(was) != after.get(now) or (was in renamed and was not in before) for was, now in spelled):
+        return None
+    if any(name in after and after[name] != meaning for name, meaning in before.items()):
+        return None
+    nodes = [node for function in functions if function for node in ast.walk(function)]
+    bound = {name for node in nodes for name in ([node.arg] if isinstance(node, ast.arg) else bound_by(node))}
+    texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    is_seen_as_text = any(word in text for word in renamed for text in texts) or before.keys() & _FIND_GLOBALS_BY_TEXT
+    if renamed & bound or is_seen_as_text:
+        return None
+    reached = {(side.is_base, symbol) for side, use in zip(sides, uses, strict=True) for symbol in use.symbols}
+    return Reliance(set(), reached, set(uses[0].attributes))
