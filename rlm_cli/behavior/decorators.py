@@ -59,8 +59,13 @@ def decorator_meanings(program: Program, path: str, node: Definition) -> set[str
     return {found.name for each in node.decorator_list if (found := program.resolve_expression(path, _callee(each)))}
 
 
+def is_transparent(program: Program, path: str, node: Definition) -> bool:
+    """Whether all its decorators are known neither to register it nor to read its signature."""
+    return not opaque_decorators(program, path, node)
+
+
 def opaque_decorators(program: Program, path: str, node: Definition) -> list[ast.expr]:
-    """The decorators that are not known to only wrap the definition. They may register it or read its signature."""
+    """The decorators that are not known to only wrap the definition."""
     accessors = [f"{node.name}.{verb}" for verb in ("setter", "getter", "deleter")]
     return [
         decorator

@@ -15,7 +15,7 @@ from rlm_cli.analysis.scopes import bound_by, defaults_of, evaluated_outside, pa
 from rlm_cli.analysis.signatures import Pairing, pair_parameters
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import FUNCTIONS, Function, tokens
-from rlm_cli.behavior.decorators import decorator_names, opaque_decorators
+from rlm_cli.behavior.decorators import decorator_names, is_transparent
 from rlm_cli.behavior.proof.closures import annotations_of, form_of
 from rlm_cli.behavior.proof.declared_types import Kinds, constant_kind, described, field_kinds, parameter_kinds
 from rlm_cli.behavior.proof.executor import SymbolicExecutor
@@ -127,7 +127,7 @@ class _VersionComparison:
             raise NoProofError("its signature changed")
         if form_of(old)[:2] != form_of(new)[:2]:
             raise NoProofError("it became another sort of function")
-        is_inspected = bool(opaque_decorators(self._sides[1], self._symbols[1].path, new))
+        is_inspected = not is_transparent(self._sides[1], self._symbols[1].path, new)
         looks_the_same = pairing.is_unseen_by_callers and annotations_of(old) == annotations_of(new)
         if is_inspected and (pairing.added or not looks_the_same):
             raise NoProofError("its decorator may read its signature, which changed")
