@@ -24,7 +24,7 @@ _LEAST_FREE_FILES = 100
 class Scratch:
     """A private folder outside the checkout, locked while its owner lives."""
 
-    def __init__(self, checkout: Path | None = None, environment: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, checkout: Path | None, environment: Mapping[str, str]) -> None:
         parent = scratch_parent(checkout, environment)
         try:
             parent.mkdir(parents=True, exist_ok=True)

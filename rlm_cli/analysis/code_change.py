@@ -4,7 +4,7 @@ import ast
 import dataclasses
 import os
 import shlex
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -107,9 +107,9 @@ class CodeChange:
         return repository.root, repository.git_dir, repository.objects, sides, self.folder, self.messages, python
 
     @classmethod
-    def restored(cls, portable: tuple[Any, ...]) -> "CodeChange":
+    def restored(cls, portable: tuple[Any, ...], environment: Mapping[str, str] = os.environ) -> "CodeChange":
         root, git_dir, objects, sides, folder, messages, python = portable
-        repository = Repository(root, git_dir, Scratch(root))
+        repository = Repository(root, git_dir, Scratch(root, environment), environment=environment)
         repository.borrow(objects)
         base, head = (Snapshot(repository, *side) for side in sides)
         return cls(base, head, folder, messages, python=python and ProjectPython(python, repository.environment))

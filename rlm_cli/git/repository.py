@@ -106,7 +106,8 @@ class Repository:
         scratch: Scratch,
         index: Path | None = None,
         here: Path | None = None,
-        environment: Mapping[str, str] = os.environ,
+        *,
+        environment: Mapping[str, str],
     ) -> None:
         self.environment: Mapping[str, str] = MappingProxyType(dict(environment))
         self.root = root
@@ -138,9 +139,8 @@ class Repository:
             if "GIT_DIR" not in environment:
                 raise _no_repository(folder, error) from error
             root, git_dir = _locate(folder, environment)
-        return cls(
-            root, git_dir, Scratch(root, environment), _hook_index(root, git_dir, environment), folder, environment
-        )
+        index = _hook_index(root, git_dir, environment)
+        return cls(root, git_dir, Scratch(root, environment), index, folder, environment=environment)
 
     def borrow(self, objects: Path) -> None:
         """Make the objects in another object directory readable here."""

@@ -29,7 +29,7 @@ def main() -> None:
         rules |= {(path, name): rule for name, rule, _ in found}
         log.send(LoadedFile(path, tuple(_spec_of(path, *each) for each in found)))
     if request.change:
-        change = CodeChange.restored(request.change)
+        change = CodeChange.restored(request.change, os.environ)
         for spec in request.specs:
             log.send(_evaluate_in_a_fork(spec, rules.get((spec.file, spec.id)), change, request.seconds_each))
 
