@@ -111,9 +111,8 @@ class Observer:
         step = StepOutcome("unfit", recipe.tag == "entry", is_private=recipe.tag == "name" and ":_" in recipe.detail)
         self._sandbox.attempts.clear()
         try:
-            # Capturing output is a fair part of a quick call's time, and plain data needs none.
-            is_quiet = recipe.is_call and recipe.target.tag == "name" and all(map(is_data, recipe.children[1:]))
-            with contextlib.nullcontext() if is_quiet else _captured_output():
+            # Capturing output is a fair part of a quick call's time, and building plain data prints nothing.
+            with contextlib.nullcontext() if _has_plain_parts(recipe) else _captured_output():
                 callee, given = _callee_and_given(builder, recipe) if recipe.is_call else (None, [])
                 if self._job.contract and step.is_entry:
                     contract = _BoundContract(self._job.contract, builder, callee, recipe, given[1:])
@@ -123,14 +122,15 @@ class Observer:
             return step
         if self._sandbox.attempts or (contract and not contract.is_assumed()):
             return step
-        step.before = () if request.is_quick else self._shaper.shape(given)
+        can_change = not recipe.is_call or given[0] is not None or any(p.tag != "const" for p in recipe.children[1:])
+        step.before = self._shaper.shape(given) if can_change and not request.is_quick else ()
         with _captured_output() as printed:
             result = self._run(
                 step, lambda: apply(callee, recipe.keywords, given[1:]) if given else builder.build(recipe)
             )
         if any(printed):
             step.stdout, step.stderr, step.warnings = map(self._shaper.text, printed)
-        step.after = self._shaper.shape(given)
+        step.after = self._shaper.shape(given) if can_change else ()
         if step.ending == "returns":
             is_repeated = type(result) in (list, dict, set) and step.is_entry and self._last_result is result
             step.shared_with, self._last_result = _shared_with(result, given) or "last" * is_repeated, result
@@ -189,6 +189,14 @@ class _BoundContract:
             return ""
         except Exception as error:
             return f"raises {type(error).__name__}"
+
+
+def _has_plain_parts(recipe: Recipe) -> bool:
+    """Whether it calls a named function, or a method of an existing object, with nothing but plain data."""
+    if not recipe.is_call:
+        return True
+    holder = recipe.target.target if recipe.target.tag == "attribute" else recipe.target
+    return holder.tag in ("name", "ref") and all(map(is_data, recipe.children[1:]))
 
 
 def _callee_and_given(builder: Builder, call: Recipe) -> tuple[Any, list[Any]]:

@@ -133,7 +133,7 @@ class StepOutcome:
     is_entry: bool = False
     # It reads a private variable.
     is_private: bool = False
-    # The list of the receiver, or None, and the arguments.
+    # The list of the receiver, or None, and the arguments. Both stay empty if all of those are constants.
     before: Shape = ()
     after: Shape = ()
     stdout: str = ""
