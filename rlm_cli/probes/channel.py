@@ -14,6 +14,7 @@ import fcntl
 import importlib
 import os
 import pickle
+from functools import lru_cache
 from io import BytesIO
 from pathlib import PosixPath
 from select import POLLIN, poll
@@ -25,6 +26,7 @@ _read, _write = os.read, os.write
 # Out of reach of a function that is given a small number and closes it.
 _HIGH_DESCRIPTOR = 231
 _LENGTH_BYTES = 4
+_OWN_PACKAGES = ("rlm_cli.", "_rlm.")
 _PROBE_PACKAGES = ("rlm_cli.probes.", "_rlm.")
 _STANDARD_CLASSES = {"complex": complex, "PosixPath": PosixPath}
 
@@ -33,34 +35,40 @@ class MessageError(ValueError):
     """A value cannot be sent as a message, or what arrived is not a message."""
 
 
-def _is_message_class(kind: object) -> bool:
-    if not isinstance(kind, type) or not str(kind.__module__).startswith(("rlm_cli.", "_rlm.")):
-        return False
-    return issubclass(kind, (tuple, enum.Enum)) or hasattr(kind, "__dataclass_fields__")
+@lru_cache(maxsize=256)
+def _is_message_class(kind: type) -> bool:
+    is_own = str(kind.__module__).startswith(_OWN_PACKAGES)
+    is_record = issubclass(kind, (tuple, enum.Enum)) or hasattr(kind, "__dataclass_fields__")
+    return (is_own and is_record) or kind in _STANDARD_CLASSES.values()
+
+
+@lru_cache(maxsize=256)
+def _message_class(module: str, name: str) -> type:
+    """The class that the other process knows by this name."""
+    for package in _PROBE_PACKAGES:
+        if module.startswith(package):
+            module = f"{__package__}.{module[len(package) :]}"
+            break
+    is_own = module.startswith(_OWN_PACKAGES)
+    kind = getattr(importlib.import_module(module), name) if is_own else _STANDARD_CLASSES.get(name)
+    if not isinstance(kind, type) or not _is_message_class(kind):
+        raise MessageError(f"{module}.{name} cannot be part of a message")
+    return kind
 
 
 class _Encoder(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """pickle asks this about every value that is not of a basic built-in type."""
         kind = value if issubclass(type(value), type) else type(value)
-        if kind not in _STANDARD_CLASSES.values() and not _is_message_class(kind):
+        if not _is_message_class(kind):
             raise MessageError(f"a {kind.__name__} cannot be part of a message")
         # Versions of Python pickle an enum's members in different ways.
         return (kind, (value.value,)) if isinstance(value, enum.Enum) else NotImplemented
 
 
 class _Decoder(pickle.Unpickler):
-    def find_class(self, module: str, name: str, /) -> Any:
-        if name in _STANDARD_CLASSES and not module.startswith(("rlm_cli.", "_rlm.")):
-            return _STANDARD_CLASSES[name]
-        for package in _PROBE_PACKAGES:
-            if module.startswith(package):
-                module = f"{__package__}.{module[len(package) :]}"
-                break
-        kind = getattr(importlib.import_module(module), name) if module.startswith(("rlm_cli.", "_rlm.")) else None
-        if not _is_message_class(kind):
-            raise MessageError(f"{module}.{name} cannot be part of a message")
-        return kind
+    def find_class(self, module: str, name: str, /) -> type:
+        return _message_class(module, name)
 
 
 def encode(message: object) -> bytes:
