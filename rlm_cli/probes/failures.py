@@ -26,9 +26,8 @@ def describe(error: BaseException, copy: str) -> ExceptionReport:
         text = str(error.msg if isinstance(error, SyntaxError) else error)
     except Exception:
         text = "(its message cannot be printed)"
-    places = [
-        (frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
+    frames = traceback.walk_tb(error.__traceback__)
+    places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno or 1, "<module>"))
     if len(places) > _MOST_FRAMES * 2:

@@ -44,17 +44,9 @@ faulthandler.register(signal.SIGURG, os.open(REQUEST.stacks, os.O_WRONLY | os.O_
 # These options stop early, leave tests out, wait for a person or fail a run whose tests all pass. They decide which
 # tests run and not how, so they are turned off in a plain run too.
 _ALWAYS = {
+    **dict.fromkeys(("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip", "stepwise_reset"), False),
+    **dict.fromkeys(("usepdb", "trace", "looponfail", "testmon"), False),
     "maxfail": REQUEST.most_failures,
-    "lf": False,
-    "failedfirst": False,
-    "newfirst": False,
-    "stepwise": False,
-    "stepwise_skip": False,
-    "stepwise_reset": False,
-    "usepdb": False,
-    "trace": False,
-    "looponfail": False,
-    "testmon": False,
     "cov_fail_under": 0,
     "continue_on_collection_errors": True,
     "pastebin": None,
@@ -89,9 +81,8 @@ def override(options: Any) -> None:
 def _for_speed_and_steadiness(options: Any) -> dict[str, Any]:
     settings: dict[str, Any] = {"no_cov": True, "tbstyle": "native"}
     if not REQUEST.keeps_shuffle:
-        settings.update(
-            randomly_seed=0, randomly_reorganize=False, random_order_enabled=False, random_order_bucket="none"
-        )
+        settings.update(randomly_seed=0, randomly_reorganize=False)
+        settings.update(random_order_enabled=False, random_order_bucket="none")
     if REQUEST.in_one_process:
         settings.update(numprocesses=0, dist="no", tx=[])
     if getattr(options, "hypothesis_seed", None) is None:

@@ -46,9 +46,8 @@ class Result:
     def then(self, later: "Result") -> "Result":
         """Join the results of two phases or subtests of one test. Any failure wins."""
         outcome = max(self.outcome, later.outcome, key=_RANK.index)
-        return Result(
-            outcome, self.failures + later.failures, self.reason or later.reason, self.seconds + later.seconds
-        )
+        failures, seconds = self.failures + later.failures, self.seconds + later.seconds
+        return Result(outcome, failures, self.reason or later.reason, seconds)
 
 
 NOT_COLLECTED = Result(CaseOutcome.SKIPPED, reason="it is not collected")

@@ -18,87 +18,67 @@ from rlm_cli.typecheck.edited_errors import callee_name, is_edited_form
 from rlm_cli.typecheck.error_sites import ErrorSite
 from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind, ParsedMessage, TypeChecker
 
+_Key = Callable[[ErrorSite], Hashable]
+_IsSame = Callable[[ErrorSite, ErrorSite], bool]
+
 
 def new_errors(
     change: CodeChange, checker: TypeChecker, at_base: list[Diagnostic], at_head: list[Diagnostic]
 ) -> list[Diagnostic]:
-    matcher = _ErrorMatcher(change, checker, at_base, at_head)
-    matcher.match_unchanged_lines()
-    matcher.match_edited_lines()
-    matcher.match_relocated_code()
-    # Last, so that an old error which is still there as it was cannot excuse an edited copy of itself instead.
-    matcher.match_edited_expressions()
-    return [site.error for site in matcher.new]
+    return _ErrorMatcher(change, checker, at_base, at_head).unmatched()
 
 
 class _ErrorMatcher:
-    """`old` and `new` hold the errors that no pass has paired yet."""
+    """`_old` and `_new` hold the errors that no pass has paired yet."""
 
     def __init__(
         self, change: CodeChange, checker: TypeChecker, at_base: list[Diagnostic], at_head: list[Diagnostic]
     ) -> None:
         self._change, self._parse = change, checker.parse_message
         self._renamed = change.renamed_words
-        self._every_old = [ErrorSite(change, change.base, error) for error in at_base]
-        self.old = list(self._every_old)
-        self.new = [ErrorSite(change, change.head, error) for error in at_head]
+        self._old = [ErrorSite(change, change.base, error) for error in at_base]
+        self._new = [ErrorSite(change, change.head, error) for error in at_head]
 
-    def match_unchanged_lines(self) -> None:
-        def old_place(site: ErrorSite) -> Hashable:
-            return site.error.path, site.error.line, site.error.column
-
-        def new_place(site: ErrorSite) -> Hashable:
-            change, error = self._change, site.error
-            return change.old_path(error.path), change.lines(error.path).old_line(error.line), error.column
-
-        self._match(old_place, new_place, lambda old, new: old.error.message == new.error.message)
-        self._match(old_place, new_place, self._says_the_same)
-
-    def match_edited_lines(self) -> None:
-        def is_edited_in_place(old: ErrorSite, new: ErrorSite) -> bool:
-            return self._was_rewritten_in_place(old, new) and self._is_edited_expression(old, new)
-
-        for is_same in (self._is_same_line, self._is_same_statement, is_edited_in_place, self._is_same_expression):
+    def unmatched(self) -> list[Diagnostic]:
+        """Run the passes in order, and give the new errors that none of them has paired."""
+        unresolved_imports = [old for old in self._old if old.error.kind is ErrorKind.UNRESOLVED_IMPORT]
+        for is_same in (_has_the_same_message, self._says_the_same):
+            self._match(lambda old: (old.error.path, old.error.line, old.error.column), self._former_place, is_same)
+        for is_same in (self._is_same_line, self._is_same_statement, self._is_edited_in_place):
             self._match_in_the_same_symbol(is_same)
-
-    def match_edited_expressions(self) -> None:
+        self._match_in_the_same_symbol(self._is_same_expression)
+        self._match(lambda old: None, lambda new: None, self._was_relocated)
+        for old in unresolved_imports:  # Moved code takes a copy of its imports along, unresolved ones too.
+            copies = {new for new in self._new if _has_the_same_message(old, new) and self._gave_code(old, new)}
+            self._new = [new for new in self._new if new not in copies]
+        # Last, so that an old error which is still there as it was cannot excuse an edited copy of itself instead.
         self._match_in_the_same_symbol(
             lambda old, new: self._is_edited_expression(old, new) and self._is_in_the_successor(old, new)
         )
+        return [new.error for new in self._new]
 
-    def match_relocated_code(self) -> None:
-        self._match(lambda old: None, lambda new: None, self._was_relocated)
-        # Moved code takes a copy of its imports along, unresolved ones too.
-        unresolved = [site for site in self._every_old if site.error.kind is ErrorKind.UNRESOLVED_IMPORT]
-        self.new = [
-            new
-            for new in self.new
-            if not any(old.error.message == new.error.message and self._gave_code(old, new) for old in unresolved)
-        ]
+    def _former_place(self, new: ErrorSite) -> Hashable:
+        change, error = self._change, new.error
+        return change.old_path(error.path), change.lines(error.path).old_line(error.line), error.column
 
-    def _match_in_the_same_symbol(self, is_same: Callable[[ErrorSite, ErrorSite], bool]) -> None:
+    def _match_in_the_same_symbol(self, is_same: _IsSame) -> None:
         self._match(lambda old: self._change.new_self(old.scope), lambda new: new.scope, is_same)
 
-    def _match(
-        self,
-        old_key: Callable[[ErrorSite], Hashable],
-        new_key: Callable[[ErrorSite], Hashable],
-        is_same: Callable[[ErrorSite, ErrorSite], bool],
-    ) -> None:
+    def _match(self, old_key: _Key, new_key: _Key, is_same: _IsSame) -> None:
         """Pair errors that have the same rule and key, and that `is_same` accepts."""
-        if not self.new:
+        if not self._new:
             return
         candidates: dict[Hashable, list[ErrorSite]] = defaultdict(list)
-        for old in self.old:
+        for old in self._old:
             candidates[old.error.rule, old_key(old)].append(old)
         unmatched = []
-        for new in self.new:
+        for new in self._new:
             group = candidates[new.error.rule, new_key(new)]
             if twin := next((old for old in group if is_same(old, new)), None):
                 group.remove(twin)
             else:
                 unmatched.append(new)
-        self.old, self.new = [old for group in candidates.values() for old in group], unmatched
+        self._old, self._new = [old for group in candidates.values() for old in group], unmatched
 
     def _says_the_same(self, old: ErrorSite, new: ErrorSite) -> bool:
         """Whether both make the same complaint about the same names, and about types that overlap.
@@ -141,12 +121,13 @@ class _ErrorMatcher:
         )
         return says_nothing_new and any(is_edited_form(old, new, renamed) for renamed in ({}, self._renamed))
 
-    def _was_rewritten_in_place(self, old: ErrorSite, new: ErrorSite) -> bool:
-        """Whether the new error's line took the place of the old one's, in an edit that replaced line for line."""
+    def _is_edited_in_place(self, old: ErrorSite, new: ErrorSite) -> bool:
+        """Whether the edited expression's line took the place of the old one, in an edit that went line for line."""
         hunks = self._change.lines(new.error.path).hunks
         pairs = (zip(before, after, strict=True) for before, after in hunks if len(before) == len(after))
         is_same_file = self._change.old_path(new.error.path) == old.error.path
-        return is_same_file and any((old.error.line, new.error.line) in lines for lines in pairs)
+        is_in_place = is_same_file and any((old.error.line, new.error.line) in lines for lines in pairs)
+        return is_in_place and self._is_edited_expression(old, new)
 
     def _is_in_the_successor(self, old: ErrorSite, new: ErrorSite) -> bool:
         """Whether the new error is in the statement that the old error's statement was edited into."""
@@ -213,6 +194,10 @@ class _ErrorMatcher:
         paths = (old.error.path, new.error.path)
         moves = self._change.pairs.forward.items()
         return self._change.new_path(paths[0]) != paths[1] and any((a.path, b.path) == paths for a, b in moves)
+
+
+def _has_the_same_message(old: ErrorSite, new: ErrorSite) -> bool:
+    return old.error.message == new.error.message
 
 
 def _assigned(statement: ast.AST) -> set[str]:

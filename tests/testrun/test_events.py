@@ -10,7 +10,7 @@ from rlm_cli.probes.recording.trace import Trace
 from rlm_cli.probes.suite_messages import Began, Case, CaseEnded, Reported
 from rlm_cli.process.children import Finished
 from rlm_cli.testrun.events import EventReader
-from rlm_cli.testrun.pytest.exits import conclude
+from rlm_cli.testrun.pytest.runner import conclude
 from rlm_cli.testrun.tracing import Tracing
 
 A, B = "t.py::a", "t.py::b"

@@ -7,11 +7,10 @@ from support.snapshots import change_of
 
 from rlm_cli.checks.tests.scope import likeliest
 from rlm_cli.probes.recording.trace import Trace
-from rlm_cli.testrun.pytest.config import DEFAULT_LAYOUT
+from rlm_cli.testrun.pytest.runner import DEFAULT_LAYOUT
 from rlm_cli.testrun.selection import difference
 from rlm_cli.testrun.selection.callers import callers_of
-from rlm_cli.testrun.selection.predecessors import with_predecessors
-from rlm_cli.testrun.selection.recall import recall
+from rlm_cli.testrun.selection.recall import recall, with_predecessors
 from rlm_cli.testrun.selection.record import record_of
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun
 

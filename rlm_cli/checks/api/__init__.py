@@ -16,10 +16,8 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 
 def _kept(context: Context) -> Answer:
-    change, run = context.change, context.run
-    shipped = [
-        f for f in change.python_files if f.old_path and run.is_shipped(f.old_path.removesuffix("i"), change.base)
-    ]
+    change, run, python_files = context.change, context.run, context.change.python_files
+    shipped = [f for f in python_files if f.old_path and run.is_shipped(f.old_path.removesuffix("i"), change.base)]
     if not shipped:
         return Answer("no module that users import changed", status=Status.SKIPPED)
     suspects = [file for file in shipped if _may_break_something(change, file)]

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -43,7 +44,8 @@ def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Fin
     modules = (run.layout(change.base).module_of((file.old_path or "").removesuffix("i")) for file in files)
     tops = sorted({module.partition(".")[0] for module in modules if module})
     (old, old_root), (new, new_root) = (_load(context, side, tops) for side in (change.base, change.head))
-    findings = {}
+    severity = Severity.WARNING if context.settings.refactor else Severity.NOTE
+    findings, finding = {}, partial(Finding, check="api", code="api-break", severity=severity)
     for breakage in _breakages(old, new):
         is_removed = breakage.kind is _Kind.OBJECT_REMOVED
         path, line = _where(breakage.obj, old_root if is_removed else new_root)
@@ -51,14 +53,8 @@ def api_breaks(context: Context, files: Sequence[ChangedFile]) -> tuple[list[Fin
         if breakage.kind in _MESSAGES and path not in unread and not is_test(change, path) and _is_real(breakage, new):
             what = _MESSAGES[breakage.kind].format(old=breakage.old_value, new=breakage.new_value)
             message = f"{breakage.obj.path} {what}"
-            findings[message] = Finding(
-                check="api",
-                code="api-break",
-                severity=Severity.WARNING if context.settings.refactor else Severity.NOTE,
-                message=message,
-                place=Place(path, line) if is_removed else change.place(path, line),
-                symbol=breakage.obj.path,
-            )
+            place = Place(path, line) if is_removed else change.place(path, line)
+            findings[message] = finding(message=message, place=place, symbol=breakage.obj.path)
     newer = [path for path in unread if context.settings.refactor and change.tree(change.head, path)]
     gaps = [f"{some_of(newer)} has syntax newer than rlm's own Python; install rlm with a newer one"] if newer else []
     return list(findings.values()), gaps

@@ -10,7 +10,7 @@ from pathlib import Path
 from rlm_cli.analysis.imports import names_in
 from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.product_code import is_test
-from rlm_cli.analysis.syntax import FUNCTIONS
+from rlm_cli.analysis.syntax import DEFINITIONS
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_within, join
@@ -51,11 +51,10 @@ def import_failures(context: Context) -> Answer:
         is_inherited = change.old_path(path) is None and any(old and old.kind == failure.kind for old in others)
         if before or is_inherited:
             continue
-        if _is_declared_but_absent(context, failure):
-            if change.old_path(path):
-                gaps.append(f"{path} needs {failure.missing}, which is declared but not installed: install it")
-        else:
+        if not _is_declared_but_absent(context, failure):
             findings.append(_finding(context, path, failure))
+        elif change.old_path(path):
+            gaps.append(f"{path} needs {failure.missing}, which is declared but not installed: install it")
     tallies = [
         (len(findings), "broken by the change"),
         (len(paths) - len(failures), "imported"),
@@ -139,7 +138,7 @@ def _does_work(statements: Iterable[ast.AST]) -> bool:
     """Whether the statements call anything, outside definitions and `if __name__ == "__main__"`."""
     for node in statements:
         is_guard = isinstance(node, ast.If) and "__name__" in names_in(node.test)
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Lambda)) or is_guard:
+        if isinstance(node, (*DEFINITIONS, ast.Lambda)) or is_guard:
             continue
         if isinstance(node, ast.Call | ast.While) or _does_work(ast.iter_child_nodes(node)):
             return True

@@ -1,5 +1,7 @@
 """Finds the imports that a file did not have, other than those that moving or renaming code calls for."""
 
+from functools import partial
+
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.imports import Import
 from rlm_cli.checks.protocol import Context
@@ -8,22 +10,15 @@ from rlm_cli.results import Finding, Severity
 
 
 def new_imports(context: Context) -> tuple[Finding, ...]:
-    change = context.change
+    change, findings = context.change, []
     new_names = {old.name: new.name for old, new in change.pairs.forward.items() if old.name != new.name}
-    return tuple(
-        Finding(
-            check="imports",
-            code="new-import",
-            severity=Severity.ERROR,
-            message=f"{item.target} is a new import in this file",
-            place=change.place(file.path, item.line),
-            symbol=item.target,
-            reproduce=context.verify_command("imports") + " --no-new-imports",
-        )
-        for file in change.python_files
-        if file.new_path
-        for item in _new_in(change, file.path, new_names)
-    )
+    finding = partial(Finding, check="imports", code="new-import", severity=Severity.ERROR)
+    reproduce = context.verify_command("imports") + " --no-new-imports"
+    for path in (file.path for file in change.python_files if file.new_path):
+        for item in _new_in(change, path, new_names):
+            message, place = f"{item.target} is a new import in this file", change.place(path, item.line)
+            findings.append(finding(message=message, place=place, symbol=item.target, reproduce=reproduce))
+    return tuple(findings)
 
 
 def _new_in(change: CodeChange, path: str, new_names: dict[str, str]) -> list[Import]:
@@ -35,13 +30,9 @@ def _new_in(change: CodeChange, path: str, new_names: dict[str, str]) -> list[Im
             # Moved code may bring the imports that it uses, and import what it left behind.
             neighbours = filter(None, map(change.new_self, change.outline(change.base, old.path).symbols.values()))
             offered = _targets(change, old.path, new_names) | {symbol.name for symbol in neighbours}
-            unexplained = [
-                item
-                for item in unexplained
-                if not (
-                    item.target in offered and (item.bound_as in (*new.content, "*") or item.module == "__future__")
-                )
-            ]
+            used = (item for item in unexplained if item.bound_as in (*new.content, "*") or item.module == "__future__")
+            explained = offered & {item.target for item in used}
+            unexplained = [item for item in unexplained if item.target not in explained]
     return sorted(unexplained, key=lambda item: item.line)
 
 

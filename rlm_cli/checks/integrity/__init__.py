@@ -1,9 +1,8 @@
 """The integrity check finds out whether the change passes only because it weakened what checks it."""
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.checks.integrity.gate import loosened_gate
 from rlm_cli.checks.integrity.grading import status_with
-from rlm_cli.checks.integrity.silencing import silenced_errors
+from rlm_cli.checks.integrity.silencing import loosened_gate, silenced_errors
 from rlm_cli.checks.integrity.weakening import weakened_tests
 from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.config.settings import Settings

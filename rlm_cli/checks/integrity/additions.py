@@ -4,7 +4,7 @@ import ast
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.scopes import assigned_in, bound_by, parameters_of
-from rlm_cli.analysis.syntax import FUNCTIONS, dotted_name, tokens
+from rlm_cli.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, dotted_name, is_text, tokens
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.testrun.suite_layout import SuiteLayout
@@ -52,9 +52,9 @@ def _extends(old: list[ast.stmt], new: list[ast.stmt], used: set[str]) -> bool:
 def _is_new_test(node: ast.stmt, taken: set[str], used: set[str]) -> bool:
     if isinstance(node, ast.Import | ast.ImportFrom):  # One that nothing uses may be a fixture or a hook.
         return all(name in used - taken for alias in node.names for name in bound_by(alias))
-    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+    if isinstance(node, DEFINITIONS):
         return node.name.lower().startswith("test") and node.name not in taken and "fixture" not in tokens(node)
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_text(node)
 
 
 def _far_reaching(body: list[ast.stmt]) -> list[list[str]]:
@@ -62,8 +62,7 @@ def _far_reaching(body: list[ast.stmt]) -> list[list[str]]:
     found: list[ast.AST] = []
     for statement in body:
         is_plain = isinstance(statement, ast.Assign) and all(isinstance(t, ast.Name) for t in statement.targets)
-        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-        if not (is_plain or is_text or isinstance(statement, (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom))):
+        if not (is_plain or is_text(statement) or isinstance(statement, (*DEFINITIONS, *IMPORTS))):
             found.append(statement)
         for function in (node for node in ast.walk(statement) if isinstance(node, FUNCTIONS)):
             imported = assigned_in([node for node in ast.walk(function) if isinstance(node, ast.alias)])

@@ -79,19 +79,16 @@ class Renames:
             found = f"__import__('importlib').import_module({new.module!r}).{new.qualname}"
             method = f"lambda *args, **keywords: {found}(*args, **keywords)"
             method = f"staticmethod({method})" if "staticmethod" in old.content else method
-            self._additions[owner.path] += "".join(
-                f"\n{owner.qualname}.{s.short_name} = {method}\n" for s in (old, new)
-            )
+            for symbol in (old, new):
+                self._additions[owner.path] += f"\n{owner.qualname}.{symbol.short_name} = {method}\n"
         elif old.short_name != new.short_name and old.short_name in _BUILTIN_MEMBERS:
             self.ambiguous.add(old.short_name)
-            self._additions[owner.path] += (
-                f"\n{owner.qualname}.{old.short_name} = property(lambda self: self.{new.short_name})\n"
-            )
+            alias = f"property(lambda self: self.{new.short_name})"
+            self._additions[owner.path] += f"\n{owner.qualname}.{old.short_name} = {alias}\n"
 
 
 def _stored(function: ast.AST) -> list[str]:
     """The attributes of `self` that a function assigns, in order."""
-    stores = (
-        node for node in ast.walk(function) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-    )
+    attributes = (node for node in ast.walk(function) if isinstance(node, ast.Attribute))
+    stores = (node for node in attributes if isinstance(node.ctx, ast.Store))
     return list(dict.fromkeys(node.attr for node in stores if getattr(node.value, "id", "") == "self"))

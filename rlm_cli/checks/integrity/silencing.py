@@ -1,14 +1,19 @@
-"""Finds new type errors that only a new comment, decorator or looser config hides, by checking without them."""
+"""Finds the checks that a change silences.
+
+It may loosen rlm's own config or rules. Or a new comment, a decorator or a looser config may hide new type errors,
+which are found by checking without them.
+"""
 
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.syntax import source_lines
 from rlm_cli.checks.integrity.grading import severity_in
 from rlm_cli.checks.protocol import Context
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_within
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.results import Finding
+from rlm_cli.results import Finding, Place
 from rlm_cli.typecheck.confirmation import confirm_new_errors, files_at_base
 from rlm_cli.typecheck.error_sites import ErrorSite
 from rlm_cli.typecheck.protocol import CheckerComments, Diagnostic
@@ -66,14 +71,8 @@ def _finding(context: Context, error: Diagnostic, is_the_configs_doing: bool) ->
         return None
     elsewhere = f"The looser {checker.name} config" if is_the_configs_doing else "A new comment or decorator above it"
     cause, rule = "A new ignore comment" if on_it else elsewhere, f" ({error.rule})" if error.rule else ""
-    return Finding(
-        check="integrity",
-        code="check-silenced",
-        severity=severity_in(context),
-        message=f"{cause} hides a new error: {error.message.splitlines()[0]}{rule}",
-        place=change.place(error.path, error.line),
-        symbol=site.scope.name,
-    )
+    message = f"{cause} hides a new error: {error.message.splitlines()[0]}{rule}"
+    return _silenced(context, message, change.place(error.path, error.line), site.scope.name)
 
 
 def _has_new_silencer(change: CodeChange, comments: CheckerComments, path: str) -> bool:
@@ -98,3 +97,28 @@ def _unsilenced(change: CodeChange, comments: CheckerComments, side: Snapshot, p
 def _other_version(change: CodeChange, side: Snapshot, path: str) -> bytes:
     other, name = (change.base, change.old_path(path)) if side is change.head else (change.head, change.new_path(path))
     return (name and other.read(name)) or b""
+
+
+def loosened_gate(context: Context) -> list[Finding]:
+    """Report where the change loosens rlm's own config or rules."""
+    settings = context.settings
+    config = settings.rule_sources.config or (settings.base_rule_sources and settings.base_rule_sources.config) or ""
+    found = [(config, f"The config {what}") for what in settings.loosened]
+    for rule, how in context.rules.loosened():
+        path = rule.file if rule.file in context.change.by_old_path else config
+        found.append((path, f"The change {how} the assertion {rule.id}"))
+    when = "That counts once it is merged, or with --config-from head"
+    return [_silenced(context, f"{what}. {when}", _first_change(context, path)) for path, what in found]
+
+
+def _silenced(context: Context, message: str, place: Place, symbol: str | None = None) -> Finding:
+    code, severity = "check-silenced", severity_in(context)
+    return Finding(check="integrity", code=code, severity=severity, message=message, place=place, symbol=symbol)
+
+
+def _first_change(context: Context, path: str) -> Place:
+    change = context.change
+    if path not in change.by_new_path:
+        return Place(path, 1)
+    first = next((hunk.new.start for hunk in change.lines(path).hunks), 1)
+    return change.place(path, max(1, min(first, len(source_lines(change.head.read(path) or b"")))))

@@ -8,8 +8,7 @@ from rlm_cli.checks.tests.missed_tests import doubt_about
 from rlm_cli.checks.tests.scope import SuiteScope, likeliest, why_not_select
 from rlm_cli.results import Severity
 from rlm_cli.testrun.selection.archive import Archive
-from rlm_cli.testrun.selection.predecessors import with_predecessors
-from rlm_cli.testrun.selection.recall import Recollection, recall
+from rlm_cli.testrun.selection.recall import Recollection, recall, with_predecessors
 
 _DISTURBED = "some test fails when its calls are recorded"
 
@@ -56,9 +55,8 @@ class _Attempts:
         reason = asked or why_not_select(selection)
         first = likeliest(known, archive.last_failures) if context.settings.fail_fast else ()
         if first and (reason or len(first) < len(known.needed)):
-            comparison = SuiteComparison(
-                context, SuiteScope(known, archive, self._recalls_base, only=first, most_failures=1)
-            )
+            scope = SuiteScope(known, archive, self._recalls_base, only=first, most_failures=1)
+            comparison = SuiteComparison(context, scope)
             if self._has_failed(comparison):
                 return self._conclude(comparison, is_kept=False)
         if reason:

@@ -4,18 +4,17 @@ import dataclasses
 import shlex
 
 from rlm_cli.checks.protocol import Answer, Context
-from rlm_cli.checks.tests.findings import finding_about, reproduce_command
-from rlm_cli.checks.tests.lost_tests import lost_tests
+from rlm_cli.checks.tests.findings import finding_about, lost_tests, reproduce_command
 from rlm_cli.checks.tests.missing_inputs import gaps_from_withholding
 from rlm_cli.checks.tests.reruns import Cause, Reruns, Suspect
-from rlm_cli.checks.tests.scope import SuiteScope
+from rlm_cli.checks.tests.scope import SuiteScope, describe_run
 from rlm_cli.checks.tests.sides import Sides
-from rlm_cli.checks.tests.tally import describe_run
 from rlm_cli.results import Finding, Status, SuiteSummary, count, some_of
 from rlm_cli.session.cache import digest
 from rlm_cli.session.untested_changes import stray_modules, untested_parts, why_the_base_is_not_itself
 from rlm_cli.testrun.case_identity import at_base, at_head, pair_across
 from rlm_cli.testrun.failures import Failure
+from rlm_cli.testrun.plain_run import passing_plainly
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result
 
 
@@ -62,7 +61,7 @@ class SuiteComparison:
         if not self._old_failures and not (self.head.bad_ending and self._base.bad_ending):
             return []
         ids = {self._twins[id].id if id in self._twins else at_base(self._change, id) for id in self._old_failures}
-        return self.sides.passing_plainly(self._base, ids)
+        return passing_plainly(self._runner, self._change.base, self._base, ids, self.sides.hangs.base_patience)
 
     def _judge(self) -> tuple[Answer, Answer]:
         head, dropped = self.head, 0
@@ -115,7 +114,7 @@ class SuiteComparison:
                 self._report("collection-error", id, failure.summary, failure)
 
     def _judge_failures(self) -> None:
-        head, suspects, differing = self.head, [], []
+        head, suspects, differing = self.head, self._suspects, []
         for id in head.failing:
             case, result, twin = head.cases[id], head.results[id], self._twins.get(id)
             before = self._base.results.get(twin.id) if twin else None
@@ -137,7 +136,6 @@ class SuiteComparison:
         reruns = Reruns(self._change, self.sides)
         reruns.judge_hangs([suspect for suspect in suspects if suspect.head.id in head.hung])
         reruns.judge_failures([suspect for suspect in suspects if suspect.head.id not in head.hung])
-        self._suspects = suspects
         for suspect in suspects:
             self._report_suspect(suspect)
 

@@ -1,12 +1,15 @@
 """Builds the findings about tests, each with the place to look at and the command that shows it again."""
 
+import dataclasses
 import re
 
 from rlm_cli.checks.protocol import Context
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.results import Finding, Place, Severity
+from rlm_cli.testrun.case_identity import successor_ids
 from rlm_cli.testrun.failures import Failure
-from rlm_cli.testrun.suite_run import Case, file_of
+from rlm_cli.testrun.suite_edits import SuiteEdits
+from rlm_cli.testrun.suite_run import NOT_COLLECTED, Case, SuiteRun, file_of
 
 _ERRORS = ("test-fails", "test-hangs", "collection-error")
 
@@ -65,3 +68,27 @@ def reproduce_command(context: Context, id: str) -> str:
     if context.run.runs_the_head:
         return context.test_runner.command(arguments)
     return f"{context.verify_command('tests')} -- {arguments}".removesuffix(" -- ")
+
+
+def lost_tests(context: Context, base: SuiteRun, head: SuiteRun) -> tuple[list[Finding], int]:
+    """Report the tests that passed and no longer run. Those that edits to the tests stopped are only counted."""
+    edits = SuiteEdits(context.change, context.test_runner.default_layout)
+    findings, dropped_on_purpose = [], 0
+    for old_id, id in successor_ids(context.change, base, head).items():
+        fate, old = _fate(head, id), base.cases[old_id]
+        if fate and edits.explain(old):
+            dropped_on_purpose += 1
+        elif fate:
+            case = head.cases.get(id, old._replace(id=id))
+            finding = finding_about(context, "test-lost", case, f"passed before the change; now {fate}", None)
+            severity = Severity.ERROR if context.settings.refactor else finding.severity
+            findings.append(dataclasses.replace(finding, severity=severity))
+    return findings, dropped_on_purpose
+
+
+def _fate(head: SuiteRun, id: str) -> str | None:
+    """Say how a test stopped running. None if it ran, or if another finding or gap accounts for it."""
+    result = head.results.get(id) if id in head.cases else head.result_of_absent(id)
+    if result is NOT_COLLECTED:
+        return "not collected"
+    return f"{result.outcome}: {result.reason}".removesuffix(": ") if result and result.outcome.is_set_aside else None

@@ -8,7 +8,6 @@ from rlm_cli.checks.protocol import Context
 from rlm_cli.git.ignore_rules import ignored
 from rlm_cli.keys import KEY_VARIABLES
 from rlm_cli.results import some_of
-from rlm_cli.testrun.failures import Failure
 from rlm_cli.testrun.protocol import RunPlan
 from rlm_cli.testrun.suite_run import Result, SuiteRun
 
@@ -40,7 +39,8 @@ def _what_is_withheld(context: Context, result: Result) -> str:
     """A clause that names something withheld which the failure mentions, and the cure. Empty if there is none."""
     run, head = context.run, context.change.head
     for failure in result.failures:
-        text = "\n".join([failure.text, *_failing_lines(context, failure)])
+        frames = (frame for frame in failure.frames if frame.path in head.entries)
+        text = "\n".join([failure.text, *(context.change.place(frame.path, frame.line).source for frame in frames)])
         for name in sorted(run.project.environment.keys() - run.children.environment.keys()):
             if re.search(rf"\b{re.escape(name)}\b", text):
                 return _about_variable(name)
@@ -52,13 +52,6 @@ def _what_is_withheld(context: Context, result: Result) -> str:
             if is_lacking and (cure := _how_to_get(context, path)):
                 return f"the copy that the tests run in lacks {path}. {cure}"
     return ""
-
-
-def _failing_lines(context: Context, failure: Failure) -> list[str]:
-    change = context.change
-    return [
-        change.place(frame.path, frame.line).source for frame in failure.frames if frame.path in change.head.entries
-    ]
 
 
 def _how_to_get(context: Context, path: str) -> str:

@@ -49,21 +49,16 @@ class Suspect:
     needs_other_tests: bool = False
 
 
-@dataclass(frozen=True)
-class _Rounds:
-    head: int
-    base: int
-
-
 class Reruns:
     def __init__(self, change: CodeChange, sides: Sides) -> None:
-        self._change = change
-        self._sides = sides
+        self._change, self._sides = change, sides
 
     def judge_failures(self, suspects: list[Suspect]) -> None:
         """Set the cause of each suspect. Of many, only a sample gets the full number of runs."""
         if len({suspect.head.function for suspect in suspects}) <= _FEW:
-            self._judge(suspects, self._rounds(suspects))
+            # A recorded pass on the base counts as one of its two rounds. The other shows how it stands today.
+            base_rounds = 1 if all(suspect.passed_at_base for suspect in suspects) else 2
+            self._judge(suspects, head_rounds=3, base_rounds=base_rounds)
             return
         groups: dict[object, list[Suspect]] = defaultdict(list)
         for suspect in suspects:
@@ -77,41 +72,38 @@ class Reruns:
             if again.get(suspect, all(again[other] for other in group[:_MOST_ALIKE]))
         ]
         sample = list({suspect.head.function: suspect for suspect in steady}.values())[:_FEW]
-        self._judge(sample, _Rounds(head=1, base=1))
+        self._judge(sample, head_rounds=1, base_rounds=1)
         if all(suspect.cause is Cause.CHANGE for suspect in sample):
             for suspect in steady:
                 suspect.cause = Cause.CHANGE
-        self._judge([suspect for suspect in suspects if suspect.cause is Cause.CHANCE], _Rounds(head=3, base=2))
+        self._judge([suspect for suspect in suspects if suspect.cause is Cause.CHANCE], head_rounds=3, base_rounds=2)
 
     def judge_hangs(self, suspects: list[Suspect]) -> None:
         """Judge tests that hung. Each further run costs the whole wait, so there are few."""
         if len(suspects) > 1:
             for suspect in suspects:
                 suspect.cause = Cause.CHANGE
-        elif left := self._judge_in(suspects, _Rounds(head=1, base=0), alone=True):
-            self._judge_in(left, _Rounds(head=1, base=1), alone=False)
+        elif left := self._judge_in(suspects, head_rounds=1, base_rounds=0, alone=True):
+            self._judge_in(left, head_rounds=1, base_rounds=1, alone=False)
 
-    def _rounds(self, suspects: list[Suspect]) -> _Rounds:
-        """A recorded pass on the base counts as one of its two rounds. The other shows how it stands today."""
-        return _Rounds(head=3, base=1 if all(suspect.passed_at_base for suspect in suspects) else 2)
-
-    def _judge(self, suspects: list[Suspect], rounds: _Rounds) -> None:
+    def _judge(self, suspects: list[Suspect], head_rounds: int, base_rounds: int) -> None:
         # Alone, a test may pass on the new version or fail on the base only for want of the tests before it.
-        self._judge_in(self._judge_in(suspects, rounds, alone=True), _Rounds(head=2, base=2), alone=False)
+        alike = self._judge_in(suspects, head_rounds, base_rounds, alone=True)
+        self._judge_in(alike, head_rounds=2, base_rounds=2, alone=False)
 
-    def _judge_in(self, suspects: list[Suspect], rounds: _Rounds, alone: bool) -> list[Suspect]:
+    def _judge_in(self, suspects: list[Suspect], head_rounds: int, base_rounds: int, alone: bool) -> list[Suspect]:
         """Set each one's cause. Returns those for which the two sides did steadily the same."""
         # One side after the other: in turns, a test that alternates would always fail on the same side.
-        head = self._count(suspects, rounds.head, at_head=True, alone=alone)
+        head = self._count(suspects, head_rounds, at_head=True, alone=alone)
         failing = [suspect for index, suspect in enumerate(suspects) if head[index]]
-        base = dict(zip(failing, self._count(failing, rounds.base, at_head=False, alone=alone), strict=True))
+        base = dict(zip(failing, self._count(failing, base_rounds, at_head=False, alone=alone), strict=True))
         alike, unsteady = [], []
         for suspect, failures in zip(suspects, head, strict=True):
             at_base = base.get(suspect, 0)
             suspect.cause = Cause.CHANCE
-            if failures == rounds.head and not at_base:
+            if failures == head_rounds and not at_base:
                 suspect.cause = Cause.CHANGE if alone else Cause.CHANGE_IN_ORDER
-            elif failures == rounds.head and at_base == rounds.base:
+            elif failures == head_rounds and at_base == base_rounds:
                 suspect.cause = Cause.BASE
                 suspect.needs_other_tests |= alone
                 alike.append(suspect)

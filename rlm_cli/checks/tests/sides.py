@@ -9,7 +9,6 @@ from rlm_cli.checks.tests.scope import SuiteScope
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.testrun.case_identity import at_base, case_at_base, pair_cases
 from rlm_cli.testrun.hangs import HangDetector, run_past_a_hang
-from rlm_cli.testrun.plain_run import passing_plainly
 from rlm_cli.testrun.protocol import RunPlan
 from rlm_cli.testrun.selection.recall import Recollection, recall
 from rlm_cli.testrun.selection.record import SuiteRecord
@@ -71,9 +70,6 @@ class Sides:
             hung = frozenset(self._base_id(head, id) for id in self.hangs.hung_at_base)
             return run_past_a_hang(self._runner, self._change.base, RunPlan(self.hangs.base_patience, without=hung))
         return base
-
-    def passing_plainly(self, base: SuiteRun, ids: set[str]) -> list[str]:
-        return passing_plainly(self._runner, self._change.base, base, ids, self.hangs.base_patience)
 
     def keep_record(self) -> None:
         if self._scope.archive and self._head_record:

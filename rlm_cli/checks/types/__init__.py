@@ -1,5 +1,7 @@
 """The types check reports type errors and syntax errors that were not there before the change."""
 
+from dataclasses import replace
+
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.renames import SymbolStatus
 from rlm_cli.analysis.symbols import SymbolKind
@@ -7,7 +9,7 @@ from rlm_cli.checks.protocol import Answer, Context, Decide
 from rlm_cli.checks.types.comparison import compare_types
 from rlm_cli.config.settings import Settings
 from rlm_cli.git.paths import is_test_code
-from rlm_cli.results import Constraint, Phase, Severity, Status, count, some_of
+from rlm_cli.results import Constraint, Phase, Status, some_of
 from rlm_cli.session.untested_changes import absent_code
 
 
@@ -25,24 +27,13 @@ def conditions(change: CodeChange, settings: Settings) -> list[Constraint]:
 
 
 def _base_state(context: Context) -> Answer:
-    comparison = context.memo.once(__name__, lambda: compare_types(context))
-    if comparison is None or comparison.errors_at_base is None:
-        return (
-            Answer("not needed: the new version has none", status=Status.SKIPPED) if comparison else _NOTHING_TO_CHECK
-        )
-    return Answer(f"{count(comparison.errors_at_base, 'error')} in the code compared")
+    answers = context.memo.once(__name__, lambda: compare_types(context))
+    return answers[0] if answers else _NOTHING_TO_CHECK
 
 
 def _call_sites(context: Context) -> Answer:
-    comparison = context.memo.once(__name__, lambda: compare_types(context))
-    if comparison is None:
-        return _NOTHING_TO_CHECK
-    errors = sum(finding.severity is Severity.ERROR for finding in comparison.findings)
-    warnings = len(comparison.findings) - errors
-    new = [count(number, noun) for number, noun in ((errors, "new error"), (warnings, "new warning")) if number]
-    detail = " and ".join(new) or f"no new errors in {comparison.checked}"
-    old = f"; {count(comparison.old_errors, 'old one')} ignored" if comparison.old_errors else ""
-    return Answer(detail + old, comparison.findings, tuple(absent_code(context.change, context.run)))
+    answers = context.memo.once(__name__, lambda: compare_types(context))
+    return replace(answers[1], gaps=tuple(absent_code(context.change, context.run))) if answers else _NOTHING_TO_CHECK
 
 
 _NOTHING_TO_CHECK = Answer("no Python source or configuration changed", status=Status.SKIPPED)

@@ -1,13 +1,12 @@
 """Compares the type errors before and after a change, on as little code as will do."""
 
+import ast
 import posixpath
-from dataclasses import dataclass
+from collections import defaultdict
 from functools import cached_property, partial
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.checks.protocol import Context
-from rlm_cli.checks.types.base_spans import base_spans
-from rlm_cli.checks.types.compiling import new_syntax_errors
+from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.types.grading import grade
 from rlm_cli.checks.types.reach import Reach
 from rlm_cli.checks.types.sources import Sources
@@ -15,25 +14,16 @@ from rlm_cli.checks.types.units import lines_of
 from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_python, is_within
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.results import Finding, count
+from rlm_cli.results import Finding, Severity, Status, count
+from rlm_cli.session.syntax_errors import CompilerComplaint, complaints
 from rlm_cli.typecheck.confirmation import ComparedErrors, confirm_new_errors
-from rlm_cli.typecheck.protocol import Diagnostic, InteractiveChecker
+from rlm_cli.typecheck.protocol import Diagnostic, ErrorKind, InteractiveChecker, Spans
 
 _MAY_STEER_A_CHECKER = (".toml", ".json", ".cfg", "py.typed")
 
 
-@dataclass(frozen=True)
-class TypeComparison:
-    findings: tuple[Finding, ...]
-    # What was checked, in words for the report.
-    checked: str
-    old_errors: int
-    # None if the new version has no errors, so that the old one was not looked at.
-    errors_at_base: int | None
-
-
-def compare_types(context: Context) -> TypeComparison | None:
-    """Find the new type errors. Return None if the change is to nothing that a type checker reads."""
+def compare_types(context: Context) -> tuple[Answer, Answer] | None:
+    """Answer how the types stood before the change, and what it did to them. None if no type checker would see it."""
     change = context.change
     return _TypeComparer(context).compare() if any(_matters(change, file.path) for file in change.files) else None
 
@@ -47,12 +37,12 @@ class _TypeComparer:
         sides = (change.base, change.head)
         self._base, self._head = (Sources(change, side, context.run.layout(side).aliases) for side in sides)
 
-    def compare(self) -> TypeComparison:
+    def compare(self) -> tuple[Answer, Answer]:
         if isinstance(self._checker, InteractiveChecker) and self._can_narrow():
             return self._within_reach(self._checker)
         return self._in_every_file()
 
-    def _in_every_file(self) -> TypeComparison:
+    def _in_every_file(self) -> tuple[Answer, Answer]:
         def check(side: Snapshot, paths: list[str]) -> list[Diagnostic]:
             # In a file that does not compile, all but the first error follow from that one.
             errors = self._checker.errors(side, paths, self._config)
@@ -62,7 +52,7 @@ class _TypeComparer:
         errors = confirm_new_errors(self._change, self._checker, check, self._at_base(at_head), at_head, self._files)
         return self._conclude(errors, count(len(self._files), "file"))
 
-    def _within_reach(self, checker: InteractiveChecker) -> TypeComparison:
+    def _within_reach(self, checker: InteractiveChecker) -> tuple[Answer, Answer]:
         change, config = self._change, self._config
         with checker.warming_up(change.head, config):
             files = set(self._files) - self._syntax_errors.keys()
@@ -70,9 +60,9 @@ class _TypeComparer:
             whole = reach.whole | {file.path for file in change.python_files if self._has_file_wide_comments(file.path)}
             paths = sorted(files.intersection([*whole, *(path for path in reach.units if reach.units[path])]))
             change.head.preload(paths)
-        whole |= {
-            p for p in paths if config.needs_whole_files or checker.comments.set_rules(change.head.read(p) or b"")
-        }
+        for path in paths:
+            if config.needs_whole_files or checker.comments.set_rules(change.head.read(path) or b""):
+                whole.add(path)
 
         def check(side: Snapshot, paths: list[str]) -> list[Diagnostic]:
             return checker.errors_within(side, dict.fromkeys(paths), config)
@@ -88,32 +78,35 @@ class _TypeComparer:
 
     def _at_base(self, at_head: list[Diagnostic]) -> list[Diagnostic]:
         """Check the old version only where it could excuse those errors."""
-        base, spans = self._change.base, base_spans(self._change, self._base, at_head)
+        base, spans = self._change.base, _base_spans(self._change, self._base, at_head)
         if isinstance(self._checker, InteractiveChecker):
             return self._checker.errors_within(base, spans, self._config)
         return self._checker.errors(base, list(spans), self._config)
 
-    def _conclude(self, errors: ComparedErrors, checked: str) -> TypeComparison:
+    def _conclude(self, errors: ComparedErrors, checked: str) -> tuple[Answer, Answer]:
         findings = (*self._syntax_errors.values(), *(grade(self._context, self._config, error) for error in errors.new))
-        old_errors = len(errors.at_head) - len(errors.new)
-        return TypeComparison(findings, checked, old_errors, len(errors.at_base) if errors.at_head else None)
+        serious = sum(finding.severity is Severity.ERROR for finding in findings)
+        tallies = {"new error": serious, "new warning": len(findings) - serious}
+        detail = " and ".join(count(number, noun) for noun, number in tallies.items() if number)
+        old = len(errors.at_head) - len(errors.new)
+        ignored = f"; {count(old, 'old one')} ignored" if old else ""
+        after = Answer((detail or f"no new errors in {checked}") + ignored, findings)
+        if not errors.at_head:
+            return Answer("not needed: the new version has none", status=Status.SKIPPED), after
+        return Answer(f"{count(len(errors.at_base), 'error')} in the code compared"), after
 
     def _can_narrow(self) -> bool:
         """Whether following names will do. It does not see a change to stubs, links, config or where packages lie."""
         change, run = self._change, self._context.run
         if self._context.settings.why_everything_is_checked or self._config.needs_every_file:
             return False
-        paths = {
-            path for file in change.files for path in (file.path, file.old_path) if path and _matters(change, path)
-        }
-        links = (
-            path for side in (change.base, change.head) for path, entry in side.entries.items() if not entry.is_file
-        )
-        if any(path.endswith((".pyi", "py.typed")) for path in paths) or any(
-            path in paths or is_python(path) or "." not in posixpath.basename(path) for path in links
-        ):
+        changed = (path for file in change.files for path in (file.path, file.old_path))
+        paths, sides = {path for path in changed if path and _matters(change, path)}, (change.base, change.head)
+        links = (path for side in sides for path, entry in side.entries.items() if not entry.is_file)
+        may_link_to_code = (path in paths or is_python(path) or "." not in posixpath.basename(path) for path in links)
+        if any(path.endswith((".pyi", "py.typed")) for path in paths) or any(may_link_to_code):
             return False
-        old, new = run.layout(change.base), run.layout(change.head)
+        old, new = map(run.layout, sides)
         try:
             is_same_config = self._checker.config(change.base) == self._config
         except CannotCheckError:
@@ -122,7 +115,7 @@ class _TypeComparer:
 
     @cached_property
     def _syntax_errors(self) -> dict[str, Finding]:
-        return new_syntax_errors(self._context)
+        return _new_syntax_errors(self._context)
 
     @cached_property
     def _files(self) -> list[str]:
@@ -139,3 +132,54 @@ class _TypeComparer:
 def _matters(change: CodeChange, path: str) -> bool:
     entries = (side.entries[path] for side in (change.base, change.head) if path in side.entries)
     return is_python(path) or path.endswith(_MAY_STEER_A_CHECKER) or not all(entry.is_file for entry in entries)
+
+
+def _new_syntax_errors(context: Context) -> dict[str, Finding]:
+    """Map each changed file that no longer compiles, or is new and does not, to its finding."""
+    change = context.change
+    changed = [file.path for file in change.python_files if file.new_path and change.head.entries[file.path].is_file]
+    rejected = _rejected(context, change.head, changed)
+    old_paths = {path: old for path in rejected if (old := change.old_path(path)) and change.base.entries[old].is_file}
+    # Stubs are never run, so they may use syntax that this interpreter lacks; the type checker judges those.
+    rejected = {path: error for path, error in rejected.items() if path.endswith(".py")}
+    at_base = _rejected(context, change.base, list(old_paths.values()))
+    return {
+        path: Finding(
+            check="types",
+            code="syntax-error",
+            severity=Severity.ERROR,
+            message=f"{message} ({context.run.interpreter.name})",
+            place=change.place(path, line),
+            reproduce=context.verify_command("types"),
+        )
+        for path, (line, message, _) in rejected.items()
+        if old_paths.get(path) not in at_base
+    }
+
+
+def _rejected(context: Context, side: Snapshot, paths: list[str]) -> dict[str, CompilerComplaint]:
+    return {path: found for path, found in complaints(context.run, side, paths).items() if found.is_error}
+
+
+def _base_spans(change: CodeChange, base: Sources, at_head: list[Diagnostic]) -> Spans:
+    """Pick the old places of those errors, and all that the change edited if any of them is in an edited file."""
+    lines: dict[str | None, set[int]] = defaultdict(set)
+    for error in at_head:
+        lines[change.old_path(error.path)].add(change.lines(error.path).old_line(error.line) or 0)
+    whole = {change.old_path(error.path) for error in at_head if error.kind is ErrorKind.UNUSED}
+    in_edited_files = [error for error in at_head if error.path in change.by_new_path]
+    # Moved code takes a copy of its imports along, unresolved ones too.
+    has_imports = any(error.kind is ErrorKind.UNRESOLVED_IMPORT for error in in_edited_files)
+    for file in change.python_files if in_edited_files else ():
+        if file.new_path is None:
+            whole.add(file.old_path)
+        for old, _ in change.lines(file.path).hunks if file.new_path and file.old_path else ():
+            lines[file.old_path].update(range(old.start - 1, old.stop + 1))
+    spans = {}
+    for path in (path for path in change.base.python_files if path in lines or path in whole):
+        units = None if path in whole else base.units(path)
+        wanted = {unit for unit in units or () if not lines[path].isdisjoint(range(unit.first, unit.last + 1))}
+        if has_imports and path in change.by_old_path:
+            wanted.update(unit for unit in units or () if isinstance(unit.node, ast.Import | ast.ImportFrom))
+        spans[path] = None if units is None else lines_of(wanted)
+    return spans

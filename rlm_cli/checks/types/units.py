@@ -198,9 +198,8 @@ def _split_function(node: Function) -> tuple[list[object], list[ast.AST]]:
     """Split a function into header and body. The default of a parameter with a declared type counts as body."""
     args = node.args
     defaults = defaults_of(args)
-    pairs = [
-        (parameter, defaults.get(parameter.arg)) for parameter in (*args.posonlyargs, *args.args, *args.kwonlyargs)
-    ]
+    parameters = (*args.posonlyargs, *args.args, *args.kwonlyargs)
+    pairs = [(parameter, defaults.get(parameter.arg)) for parameter in parameters]
     body: list[ast.AST] = [default for parameter, default in pairs if default and parameter.annotation]
     header = [type(node).__name__, *_parts(node, "body", "args"), *_parts(args, "defaults", "kw_defaults")]
     header += [bool(default) if parameter.annotation else default for parameter, default in pairs]

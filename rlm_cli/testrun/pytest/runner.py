@@ -1,8 +1,11 @@
 """Runs the project's pytest on a side, with rlm's plugin choosing the tests and logging what happens."""
 
 import functools
+import posixpath
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.errors import CannotCheckError
@@ -12,20 +15,27 @@ from rlm_cli.memo import Memo
 from rlm_cli.probes.channel import encode
 from rlm_cli.probes.pytest_messages import REQUEST_VARIABLE
 from rlm_cli.probes.suite_messages import CaseFilter, SuiteRequest
+from rlm_cli.process.children import Finished, describe_exit
+from rlm_cli.session.cache import digest
 from rlm_cli.session.overlay import PROBES
 from rlm_cli.session.run import Run
 from rlm_cli.testrun.events import EventReader
+from rlm_cli.testrun.failures import Failure, frames_in
 from rlm_cli.testrun.protocol import RunPlan
 from rlm_cli.testrun.pytest.arguments import PytestArgs
-from rlm_cli.testrun.pytest.config import DEFAULT_LAYOUT, configured_layout
-from rlm_cli.testrun.pytest.exits import conclude
 from rlm_cli.testrun.pytest.servers import HASH_SEED, PytestServers
 from rlm_cli.testrun.restarts import TURN, run_through_crashes
 from rlm_cli.testrun.suite_layout import SuiteLayout
-from rlm_cli.testrun.suite_run import SuiteRun
+from rlm_cli.testrun.suite_run import CaseOutcome, Result, SuiteRun
 from rlm_cli.testrun.tracing import Tracing
 
 _PLUGIN, _RECORDING_PLUGIN = f"{PROBES}.pytest_plugin", f"{PROBES}.recording.pytest_plugin"
+_ALL_PASSED, _SOME_FAILED, _USAGE_ERROR, _NO_TESTS = 0, 1, 4, 5
+DEFAULT_LAYOUT = SuiteLayout(
+    config_names=("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    config_sections={"pyproject.toml": ("tool", "pytest"), "tox.ini": ("pytest",), "setup.cfg": ("tool:pytest",)},
+)
+_MAY_CONFIGURE = (".toml", ".ini", ".cfg", "conftest.py")
 
 
 class PytestRunner:
@@ -65,8 +75,19 @@ class PytestRunner:
             )
 
     def layout(self, side: Snapshot) -> SuiteLayout:
-        nothing = RunPlan(only=(), files=())
-        return configured_layout(self._run, side, self._args.options(), lambda: self.run(side, nothing).config)
+        """Only pytest knows which file it reads, so it is asked, unless nothing could change the defaults."""
+        run, paths = self._run, sorted(path for path in side.entries if path.endswith(_MAY_CONFIGURE))
+        given = (self._args.options(), run.project.environment.get("PYTEST_ADDOPTS", ""))
+        if not any(given) and not any(b"python_files" in text for _, text in side.scan(paths)):
+            return DEFAULT_LAYOUT
+        if not self.is_installed:
+            raise CannotCheckError("pytest is not installed, so it cannot say which files are tests")
+        # An option may name a file of any kind, so with options the answer is kept for that tree alone.
+        files = side.tree if any(given) else [(path, side.entries[path]) for path in paths]
+        name = f"pytest-config/{digest(run.tools_digest, run.project.folder, given, files)}"
+        patterns, path = run.cache.once(name, lambda: self.run(side, RunPlan(only=(), files=())).config) or ((), None)
+        is_shared = posixpath.basename(path or "") in DEFAULT_LAYOUT.config_sections
+        return replace(DEFAULT_LAYOUT, test_patterns=tuple(patterns), config_path=None if is_shared else path)
 
     def prepare(self, side: Snapshot) -> None:
         if not self.is_plain:
@@ -74,7 +95,7 @@ class PytestRunner:
 
     def run(self, side: Snapshot, plan: RunPlan, after: SuiteRun | None = None) -> SuiteRun:
         done = None if after is None else (frozenset(after.results), frozenset(after.collectors))
-        run_once = functools.partial(self._run_once, side, plan)
+        run_once = functools.partial(self._run_once, side, plan, observer="", environment={})
         return self._memo.once((side.tree, plan, done), lambda: run_through_crashes(run_once, plan, after))
 
     def run_observed(self, side: Snapshot, plan: RunPlan, observer: str, environment: Mapping[str, str]) -> SuiteRun:
@@ -98,12 +119,7 @@ class PytestRunner:
         return self._run.python_command(f"-m pytest {arguments}".strip())
 
     def _run_once(
-        self,
-        side: Snapshot,
-        plan: RunPlan,
-        earlier: SuiteRun | None,
-        observer: str = "",
-        environment: Mapping[str, str] | None = None,
+        self, side: Snapshot, plan: RunPlan, earlier: SuiteRun | None, observer: str, environment: Mapping[str, str]
     ) -> tuple[SuiteRun, bool]:
         copy, folder = self._run.copy(side, "tests"), self._run.new_folder()
         if (args := self._args.for_copy(copy)) is None:
@@ -127,7 +143,7 @@ class PytestRunner:
             is_compared=plan.is_compared,
         )
         (folder / "request").write_bytes(encode(request))
-        env = {REQUEST_VARIABLE: str(folder / "request"), **(environment or {})}
+        env = {REQUEST_VARIABLE: str(folder / "request"), **environment}
         tracing = Tracing(copy.checkout, folder / "traces") if plan.is_recorded and not earlier else None
         plugins = (_PLUGIN, observer, _RECORDING_PLUGIN if tracing else "")
         args = [*(part for name in plugins if name for part in ("-p", name)), *args]
@@ -143,3 +159,37 @@ class PytestRunner:
         suite, is_cut_short = conclude(reader, finished)
         suite.trace = tracing.result(suite.passed) if tracing else None
         return suite, is_cut_short
+
+
+def conclude(reader: EventReader, finished: Finished) -> tuple[SuiteRun, bool]:
+    """Finish the run from pytest's exit code and last words. Say too whether another process could take it up."""
+    end, suite = reader.close(finished), reader.suite
+    if reader.collecting:
+        return suite, True
+    if not reader.has_cases or (reader.internal_error and not suite.results):
+        failure = reader.internal_error or _complaint(finished, reader.root)
+        suite.cannot_start = end if finished.exit_code is None else Result(CaseOutcome.FAILED, (failure,))
+        return suite, False
+    if finished.exit_code == _USAGE_ERROR and not suite.results and not suite.collectors:  # An argument names no test.
+        suite.cannot_start = Result(CaseOutcome.FAILED, (_complaint(finished, reader.root),))
+    elif not reader.running and not suite.with_outcome(CaseOutcome.INTERRUPTED):
+        suite.bad_ending = _bad_ending(reader, finished)
+    return suite, bool(suite.results and suite.unfinished)
+
+
+def _bad_ending(reader: EventReader, finished: Finished) -> str:
+    code, has_failures = finished.exit_code, reader.suite.failing or reader.suite.broken_collectors
+    if code is None:
+        return "pytest does not exit after its last test"
+    if reader.internal_error:
+        return f"pytest ends with {reader.internal_error.summary}"
+    if code in (_ALL_PASSED, _NO_TESTS) or (code == _SOME_FAILED and has_failures):
+        return ""
+    return f"pytest ends with {describe_exit(code)}: {finished.last_words.strip('= ')}"
+
+
+def _complaint(finished: Finished, root: Path) -> Failure:
+    lines = finished.output.splitlines()
+    complaint = next((line for line in reversed(lines) if "error: " in line or line.startswith("ERROR: ")), None)
+    said = complaint.rpartition("error: ")[2].removeprefix("ERROR: ") if complaint else finished.last_words
+    return Failure("", said.replace(f"{root}/", ""), frames_in(finished.output, root))

@@ -13,7 +13,7 @@ Then the body of `total` is edited.
 1. `source_edit` finds that only the function on line 3 differs, and `difference` marks its key as stale, along with
    `!`, which always is. An edit to line 1 would have made the whole record useless.
 2. `recall` keeps the passes of the tests that have no stale key: `test_note` and `test_fee`.
-3. `predecessors` gives up the pass of `test_note` too, because it comes earlier and changes `SEEN`.
+3. `with_predecessors` gives up the pass of `test_note` too, because it comes earlier and changes `SEEN`.
 4. All but `test_fee` run. Since the new `total` might leave something behind that breaks `test_fee`, the tests check
    also runs them on the recorded code, and compares what the two runs leave (`checks/tests/missed_tests.py`).
 5. `archive` keeps the run as a `record` that extends the whole one, so next time `test_total` need not run.

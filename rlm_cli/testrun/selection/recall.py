@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.difference import Differences, StaleParts, UselessRecordError
 from rlm_cli.testrun.selection.record import SuiteRecord
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result, SuiteRun, file_of, holds
+
+# Every earlier test that leaves anything changed runs, unless there are more than this. Then this many are chosen.
+_MOST_PREDECESSORS = 30
 
 
 @dataclass
@@ -79,25 +83,21 @@ def recall(archive: Archive, side: Snapshot) -> Recollection:
             reason = reason or str(why)
     if not usable:
         return Recollection(reason or "no run is recorded for this environment and these arguments")
-    main = max(usable, key=lambda record: len(_still_true(record, usable[record])))
-    gatherer = _Gatherer(main, usable[main])
-    gatherer.use(main, usable[main])
+    main = max(usable, key=lambda record: len(record.reusable.keys() - _touched(record, usable[record])))
+    known = _recollection_of(main, usable[main])
+    _add(known, main, usable[main])
     archive.renew(main)
     # A run of some tests was only checked against the one whole run that it extends.
     for record in (record for record in archive.records if record.extends == main.created):
         with contextlib.suppress(UselessRecordError):
-            if gatherer.can_use(record) and gatherer.use(record, differences.since(record)):
+            # A change can break a test that does not call it, so a record's passes are not taken without its failures.
+            if record.failing.isdisjoint(known.results) and _add(known, record, differences.since(record)):
                 archive.renew(record)
     # A later failure outranks a pass, whatever caused it.
     for record in (record for record in usable if record.created > main.created):
         for id in record.failing - _touched(record, usable[record]):
-            gatherer.known.results.pop(id, None)
-    return gatherer.known
-
-
-def _still_true(record: SuiteRecord, difference: StaleParts) -> dict[str, Result]:
-    touched = _touched(record, difference)
-    return {id: result for id, result in record.reusable.items() if id not in touched}
+            known.results.pop(id, None)
+    return known
 
 
 def _skipped(record: SuiteRecord) -> dict[str, Result]:
@@ -108,45 +108,74 @@ def _touched(record: SuiteRecord, difference: StaleParts) -> set[str]:
     return record.tests_with(difference.keys) | record.tests_in(difference.test_files)
 
 
-class _Gatherer:
-    """Puts together what a whole run, and the runs of some tests that extend it, say of a side."""
+def _recollection_of(whole: SuiteRecord, difference: StaleParts) -> Recollection:
+    """Start from what a whole run says of the tests that a side has. `_add` then brings in the results."""
+    unlisted = difference.test_files | whole.unsure_files
+    return Recollection(
+        cases={path: cases for path, cases in whole.cases.items() if path not in unlisted},
+        unlisted=unlisted,
+        knows_files=_knows_files(whole, difference),
+        collectors=_skipped(whole),
+        failing=whole.failing - _touched(whole, difference),
+        whole=whole,
+        edited=difference.edited,
+        seconds={id: result.seconds for id, result in whole.results.items()},
+        processes=whole.processes,
+    )
 
-    def __init__(self, whole: SuiteRecord, difference: StaleParts) -> None:
-        unlisted = difference.test_files | whole.unsure_files
-        # What a skipped folder holds is only known by collecting everything.
-        has_unsure_folder = any(not posixpath.splitext(path)[1] for path in whole.unsure_files)
-        self.known = Recollection(
-            cases={path: cases for path, cases in whole.cases.items() if path not in unlisted},
-            unlisted=unlisted,
-            knows_files=not difference.changes_files and not has_unsure_folder,
-            collectors=_skipped(whole),
-            failing=whole.failing - _touched(whole, difference),
-            whole=whole,
-            edited=difference.edited,
-            seconds={id: result.seconds for id, result in whole.results.items()},
-            processes=whole.processes,
-        )
-        self._has_unsure_folder = has_unsure_folder
 
-    def can_use(self, record: SuiteRecord) -> bool:
-        """A change can break a test that does not call it, so a record's passes are not taken without its failures."""
-        return record.failing.isdisjoint(self.known.results)
+def _knows_files(whole: SuiteRecord, difference: StaleParts) -> bool:
+    # What a skipped folder holds is only known by collecting everything.
+    return not difference.changes_files and all(posixpath.splitext(path)[1] for path in whole.unsure_files)
 
-    def use(self, record: SuiteRecord, difference: StaleParts) -> bool:
-        """Add what still holds of a record, and say whether that was anything."""
-        known, touched = self.known, _touched(record, difference)
-        listed = {path for path in known.unlisted - difference.test_files if record.collected(path)}
-        results = {id: r for id, r in record.reusable.items() if id not in touched and id not in known.results}
-        known.set_aside |= {id: result for id, result in record.set_aside.items() if id not in touched}
-        if record.files is None and not difference.changes_files and not self._has_unsure_folder:
-            known.knows_files = True
-        for path in listed:
-            known.cases[path] = record.cases.get(path, [])
-            known.collectors = {id: result for id, result in known.collectors.items() if not holds(path, id)}
-            known.collectors |= {id: result for id, result in _skipped(record).items() if holds(path, id)}
-        known.unlisted -= listed
-        known.results |= results
-        known.foreign |= record.foreign
-        for old, new in difference.functions.items():
-            known.callers.setdefault(new, set()).update(record.tests_with([old]))
-        return bool(results or listed)
+
+def _add(known: Recollection, record: SuiteRecord, difference: StaleParts) -> bool:
+    """Add what still holds of the whole run or of one that extends it, and say whether that was anything."""
+    assert known.whole
+    touched = _touched(record, difference)
+    listed = {path for path in known.unlisted - difference.test_files if record.collected(path)}
+    results = {id: r for id, r in record.reusable.items() if id not in touched and id not in known.results}
+    known.set_aside |= {id: result for id, result in record.set_aside.items() if id not in touched}
+    known.knows_files |= record.files is None and _knows_files(known.whole, difference)
+    for path in listed:
+        known.cases[path] = record.cases.get(path, [])
+        known.collectors = {id: result for id, result in known.collectors.items() if not holds(path, id)}
+        known.collectors |= {id: result for id, result in _skipped(record).items() if holds(path, id)}
+    known.unlisted -= listed
+    known.results |= results
+    known.foreign |= record.foreign
+    for old, new in difference.functions.items():
+        known.callers.setdefault(new, set()).update(record.tests_with([old]))
+    return bool(results or listed)
+
+
+def with_predecessors(known: Recollection) -> Recollection:
+    """Add the tests that must run before the selected ones, so that these meet the state of the whole suite."""
+    whole = known.whole
+    reached = known.needed.keys() - known.set_aside.keys() - known.failing
+    edited_files = known.unlisted - whole.unsure_files if whole else set()
+    if not whole or not (reached or edited_files):
+        return known
+    order = whole.order
+    last = len(order) if edited_files else max(order.get(id, len(order)) for id in reached)
+    earlier = {
+        name: sorted((id for id in tests if order[id] < last), key=order.__getitem__)
+        for name, tests in whole.writers.items()
+    }
+    tests = {id for found in earlier.values() for id in found}
+    names = set(whole.writing_files)
+    if len(tests) > _MOST_PREDECESSORS:
+        names = whole.variables_read_by(reached | whole.tests_in(edited_files))
+        # The fewer tests name a variable, the more it has to do with the selected ones.
+        ranked = sorted(names & earlier.keys(), key=lambda name: (len(whole.readers_of(name)), name))
+        tests = _in_turns([[id for id in earlier[name] if id in known.results] for name in ranked])
+    results = {id: result for id, result in known.results.items() if id not in tests}
+    imported = {path for name in names for path in whole.writing_files.get(name, ())}
+    return dataclasses.replace(known, results=results, imported=imported)
+
+
+def _in_turns(writers: list[list[str]]) -> set[str]:
+    """Choose the last test to change each variable, then the first, then the last but one, and so on."""
+    from_both_ends = ([id for pair in zip(tests[::-1], tests, strict=True) for id in pair] for tests in writers)
+    in_turns = (id for turn in itertools.zip_longest(*from_both_ends) for id in turn if id)
+    return set(list(dict.fromkeys(in_turns))[:_MOST_PREDECESSORS])

@@ -3,10 +3,10 @@
 import ast
 import builtins
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple, TypeGuard
 
-from rlm_cli.analysis.syntax import FUNCTIONS, Function, source_lines, tokens
+from rlm_cli.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, Function, is_text, source_lines, tokens
 from rlm_cli.probes.recording.counting import is_counted
 
 _LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
@@ -14,7 +14,6 @@ _LOOKS_UP_NAMES = re.compile(rb"\b(globals|vars|dir)\(\)|sys\.modules")
 _REGISTERS_NOTHING = {"pytest", "fixture", "mock", "patch", "dataclass", "dataclasses", "contextmanager", "contextlib"}
 _REGISTERS_NOTHING |= {"functools", "typing", "enum", "Enum", "NamedTuple", "TypedDict", "Protocol", "Path", ""}
 _REGISTERS_NOTHING |= set(dir(builtins)) - {"setattr", "delattr", "exec", "eval", "open", "__import__"}
-_DEFINITIONS = (*FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
 class EditedFunction(NamedTuple):
@@ -35,31 +34,25 @@ class SourceEdit(NamedTuple):
 def compare(old: bytes, old_tree: ast.Module, new: bytes, new_tree: ast.Module) -> SourceEdit:
     words = set(re.findall(r"\w+", "\n".join(source_lines(old))))
     helpers = [] if _LOOKS_UP_NAMES.search(new) else [n for n in new_tree.body if _is_helper(n) and n.name not in words]
-    comparer = _BodyComparer(source_lines(old), source_lines(new))
-    is_same = comparer.is_same_block(old_tree.body, [node for node in new_tree.body if node not in helpers])
-    has_effects = not is_same and (b"pytest_plugins" in old + new or _effects(old_tree) != _effects(new_tree))
-    return SourceEdit(comparer.edited, not is_same, has_effects, bool(helpers))
+    old_lines, new_lines, edited = source_lines(old), source_lines(new), list[EditedFunction]()
 
-
-class _BodyComparer:
-    def __init__(self, old_lines: list[str], new_lines: list[str]) -> None:
-        self._old_lines, self._new_lines = old_lines, new_lines
-        self.edited: list[EditedFunction] = []
-
-    def is_same_block(self, old: list[ast.stmt], new: list[ast.stmt]) -> bool:
+    def is_same_block(before: list[ast.stmt], after: list[ast.stmt]) -> bool:
         """Whether two blocks are alike outside their functions' bodies. Bodies that differ go into `edited`."""
-        (before, old_functions), (after, new_functions) = _shell(old), _shell(new)
+        (old_shell, old_functions), (new_shell, new_functions) = _shell(before), _shell(after)
         pairs = zip(old_functions, new_functions, strict=True)
-        return before == after and all(self._is_same_from_outside(*pair) for pair in pairs)
+        return old_shell == new_shell and all(is_same_from_outside(*pair) for pair in pairs)
 
-    def _is_same_from_outside(self, old: Function, new: Function) -> bool:
-        if self._old_lines[old.lineno - 1 : old.end_lineno] == self._new_lines[new.lineno - 1 : new.end_lineno]:
+    def is_same_from_outside(before: Function, after: Function) -> bool:
+        is_unedited = old_lines[before.lineno - 1 : before.end_lineno] == new_lines[after.lineno - 1 : after.end_lineno]
+        if is_unedited or is_same_block(before.body, after.body):
             return True
-        if self.is_same_block(old.body, new.body):
-            return True
-        self.edited.append(EditedFunction(old.name, old.lineno, new.lineno))
+        edited.append(EditedFunction(before.name, before.lineno, after.lineno))
         # Calling a generator enters none of its code.
-        return is_counted(old) and is_counted(new) and _yields(old) == _yields(new)
+        return is_counted(before) and is_counted(after) and _yields(before.body) == _yields(after.body)
+
+    is_same = is_same_block(old_tree.body, [node for node in new_tree.body if node not in helpers])
+    has_effects = not is_same and (b"pytest_plugins" in old + new or _effects(old_tree) != _effects(new_tree))
+    return SourceEdit(edited, not is_same, has_effects, bool(helpers))
 
 
 def _shell(block: list[ast.stmt]) -> tuple[list[object], list[Function]]:
@@ -104,17 +97,15 @@ def _effects(tree: ast.Module) -> list[str]:
             return all(isinstance(target, ast.Name) for target in targets) and _register_nothing(callees)
         if isinstance(node, ast.ClassDef):
             return all(map(is_inert, node.body))
-        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        return is_text or isinstance(node, (*_DEFINITIONS, ast.Pass))
+        return is_text(node) or isinstance(node, (*DEFINITIONS, *IMPORTS, ast.Pass))
 
-    return list(
-        tokens([[node for node in tree.body if not is_inert(node)], *filter(None, map(_registrations, tree.body))])
-    )
+    active = [node for node in tree.body if not is_inert(node)]
+    return list(tokens([active, *filter(None, map(_registrations, tree.body))]))
 
 
 def _registrations(node: ast.stmt) -> list[object]:
     """The name, decorators and bases of a definition that is no test, if those may register it somewhere."""
-    if not isinstance(node, (*FUNCTIONS, ast.ClassDef)) or re.search(r"^[tT]est|Tests?$|TestCase$", node.name):
+    if not isinstance(node, DEFINITIONS) or re.search(r"^[tT]est|Tests?$|TestCase$", node.name):
         return []
     parts = [*node.decorator_list, *getattr(node, "bases", ()), *getattr(node, "keywords", ())]
     return [] if _register_nothing(parts) else [node.name, parts]
@@ -124,13 +115,10 @@ def _register_nothing(parts: Iterable[ast.AST]) -> bool:
     return all(re.split(r"\W", ast.unparse(part))[0] in _REGISTERS_NOTHING for part in parts)
 
 
-def _own_nodes(function: Function) -> Iterator[ast.AST]:
-    pending: list[ast.AST] = list(function.body)
-    while pending:
-        yield (node := pending.pop())
+def _yields(nodes: Iterable[ast.AST]) -> bool:
+    """Whether the code yields, outside the functions that it defines."""
+    pending = list(nodes)
+    for node in pending:
         if not isinstance(node, (*FUNCTIONS, ast.Lambda)):
             pending.extend(ast.iter_child_nodes(node))
-
-
-def _yields(function: Function) -> bool:
-    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function))
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in pending)

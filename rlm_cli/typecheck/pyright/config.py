@@ -130,15 +130,11 @@ def _json_with_comments(source: bytes, path: str) -> dict[str, Any]:
         raise CannotCheckError(f"{path} is not valid JSON ({error}); correct it") from error
 
 
-def _matches(patterns: list[str], path: str) -> bool:
-    return any(re.match(_pattern(pattern), f"/{path}") for pattern in patterns)
+def _matches(globs: list[str], path: str) -> bool:
+    """Match as pyright does: a glob that matches a folder matches all that is in it."""
+    patterns = ("".join(_pattern(part) for part in glob.split("/") if part) for glob in globs)
+    return any(re.match(f"{pattern}(/|$)", f"/{path}") for pattern in patterns)
 
 
-def _pattern(glob: str) -> str:
-    """Translate a glob as pyright does: one that matches a folder matches all that is in it."""
-    parts = [
-        "(/[^/]+)*" if part == "**" else "/" + re.escape(part).replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
-        for part in glob.split("/")
-        if part
-    ]
-    return "".join(parts) + "(/|$)"
+def _pattern(part: str) -> str:
+    return "(/[^/]+)*" if part == "**" else "/" + re.escape(part).replace(r"\*", "[^/]*").replace(r"\?", "[^/]")

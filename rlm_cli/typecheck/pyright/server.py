@@ -82,7 +82,7 @@ class PyrightServer:
     def errors(self, run: Run, side: Snapshot, spans: Spans) -> list[Diagnostic]:
         with self._conversation(run) as server:
             self._show(server, side, spans)
-            return [error for path in spans for error in self._errors_in(server, path, spans[path])]
+            return [error for path in spans for error in self._errors_in(server, path, spans)]
 
     def inferred_types(self, run: Run, side: Snapshot, names: Sequence[Position]) -> list[InferredType]:
         hovers = self._ask_about(run, side, names, "textDocument/hover")
@@ -121,7 +121,7 @@ class PyrightServer:
         server = ServerConnection(self._process.enter_context(started), run.children.raise_if_stopped, self._python)
         server.initialize(self._home)
         server.show(self._root / _CANARY, _CANARY_TEXT)
-        if not self._errors_in(server, _CANARY, None):
+        if not self._errors_in(server, _CANARY, {_CANARY: None}):
             raise CannotCheckError("pyright's language server checks nothing; try --all-tests")
         return server
 
@@ -149,14 +149,13 @@ class PyrightServer:
                 server.show(self._root / path, f"{text(path)}\n# {next(self._numbers)}")
         self._checked.update(spans)
 
-    def _errors_in(
-        self, server: ServerConnection, path: str, lines: Sequence[tuple[int, int]] | None
-    ) -> list[Diagnostic]:
+    def _errors_in(self, server: ServerConnection, path: str, spans: Spans) -> list[Diagnostic]:
         report = server.ask("textDocument/diagnostic", self._document(path))
         if "resultId" not in report:
             raise CannotCheckError(f"pyright's language server did not check {path}; try --all-tests")
         items = (item for item in report["items"] if item["severity"] == _ERROR_SEVERITY)
         errors = (read_diagnostic(path, item, self._root) for item in items)
+        lines = spans[path]
         return [error for error in errors if lines is None or any(a <= error.line <= b for a, b in lines)]
 
     def _document(self, path: str) -> dict[str, Any]:

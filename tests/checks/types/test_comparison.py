@@ -256,7 +256,7 @@ def test_a_type_that_pyright_guessed_from_a_default_is_no_signature(shop):
 def test_an_error_that_the_change_does_not_explain_is_looked_for_in_the_whole_base(shop, monkeypatch):
     """What pyright infers can depend on which other files it checks, so a part of the base may lack an old error."""
     shop.commit({"shop/old.py": "def size():\n    return None.size\n"}).break_total()
-    monkeypatch.setattr("rlm_cli.checks.types.comparison.base_spans", lambda *_: {})
+    monkeypatch.setattr("rlm_cli.checks.types.comparison._base_spans", lambda *_: {})
     assert outcome(shop.verify("types", all_tests=True)) == ["passed"]
 
 
