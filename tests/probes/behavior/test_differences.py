@@ -56,7 +56,7 @@ def test_the_example_in_the_modules_docstring():
         (0, 0.0),
         ((1, 2), Pair(1, 2)),
         ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
-        (repr(object()), "<object object at 0x7f00deadbeef>"),
+        ("<object object at 0x7f217d14fb60>", "<object object at 0x7f00deadbeef>"),
         ("/copies/one/a.py", "<checkout>/a.py"),
         (typing.Optional[typing.List[int]], list[int] | None),  # noqa: UP006, UP045
         (iter([1, 2]), (n for n in (1, 2))),
