@@ -77,7 +77,7 @@ def _result(report: Json) -> VerificationResult:
         verdict=verdict,
         change=ChangeSummary(
             base=_get(change, "from", str, commit or "the base"),
-            head=_get(change, "to", str, "the head"),
+            head=_get(change, "to", str, "the new version"),
             base_commit=commit or None,
             files=_texts(change, "files"),
         ),
