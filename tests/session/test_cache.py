@@ -85,7 +85,9 @@ def test_damage_costs_only_time(shop, stored, damage):
 def test_runs_at_once_agree(shop):
     shop.break_total()
     with ThreadPoolExecutor(5) as pool:
-        reports = list(pool.map(lambda _: shop.report("--only=tests"), range(5)))
+        reports = list(
+            pool.map(lambda _: json.loads(shop.rlm("verify", "--format=json", "--only=tests").stdout), range(5))
+        )
     assert [[finding["test"] for finding in report["findings"]] for report in reports] == [[BROKEN[1].split()[1]]] * 5
 
 
