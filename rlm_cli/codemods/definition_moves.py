@@ -106,8 +106,8 @@ class DefinitionMove:
             raise RlmError(f"{name} is taken in {destination.module}", _RENAME_FIRST)
 
     def _list_ties_to_the_source(self) -> None:
-        draft, source = self._draft, self._source
         """List what the moved code does that may depend on the module it is in."""
+        draft, source = self._draft, self._source
         for spot, used in (*location_uses(self._names, source), *_evaluations(source)):
             if self._is_moved(spot):
                 draft.leave(spot, f"{used} may depend on which module this is in, and that has changed")

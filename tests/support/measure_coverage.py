@@ -12,6 +12,7 @@ import sys
 import sysconfig
 import tempfile
 import venv
+from itertools import takewhile
 from pathlib import Path
 
 import coverage
@@ -43,7 +44,7 @@ def instrumented(file, hits, statements):
         return ast.parse(f"_rlm_hits[{len(statements) - 1}] = 1").body[0]
 
     def marked(node, block):
-        preface = [statement for statement in block[:2] if is_preface(statement)]
+        preface = list(takewhile(is_preface, block))
         result = [*preface, *(ast.parse(PREAMBLE.format(file=str(hits))).body if node is tree else ())]
         heading = [node] if isinstance(node, ast.ExceptHandler) else []
         heading += [node.pattern] if isinstance(node, ast.match_case) else []
