@@ -196,7 +196,8 @@ def pytest_make_collect_report(collector: Any) -> Wrapper:
     report = outcome.get_result()
     raised = getattr(getattr(report, "call", None), "excinfo", None)
     failure = (explain(raised.value) if raised else failure_of(report)) if report.failed else None
-    emit(Reported(id, report.outcome, reason=reason_of(report), failure=failure, is_collector=True))
+    seconds = float(getattr(getattr(report, "call", None), "duration", 0))
+    emit(Reported(id, report.outcome, seconds, reason_of(report), failure, is_collector=True))
 
 
 @hookimpl(hookwrapper=True, tryfirst=True)

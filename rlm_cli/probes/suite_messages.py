@@ -83,6 +83,7 @@ class SuiteRequest(NamedTuple):
     is_plain: bool
     is_recorded: bool
     is_compared: bool
+    is_hasty: bool
     # The probe whose `RunListener` follows the run, if any.
     observer: str = ""
     # Whether the user has asked for a random order.

@@ -11,7 +11,7 @@ from rlm_cli.probes import suite_messages as messages
 from rlm_cli.probes.channel import LogReader
 from rlm_cli.process.children import Finished, describe_exit
 from rlm_cli.testrun.failures import Failure, frames_in
-from rlm_cli.testrun.suite_run import CaseOutcome, Result, SuiteRun
+from rlm_cli.testrun.suite_run import CaseOutcome, Result, SuiteRun, file_of
 
 # Importing a large project is slow, so start-up and collection may stay silent this many times longer.
 _START_ALLOWANCE = 2
@@ -31,6 +31,7 @@ class EventReader:
         self._started = self._heard = time.monotonic()
         self._has_ended = False
         self._seconds_so_far: dict[str, float] = {}
+        self._collecting_seconds: dict[str, float] = {}
         self._watched = request.watched
         self.suite.lines = {statement.key: set() for statement in request.watched}
 
@@ -49,6 +50,8 @@ class EventReader:
         silence = time.monotonic() - self._heard
         self._read()
         self.suite.seconds = time.monotonic() - self._started
+        for id, seconds in self._collecting_seconds.items():
+            self.suite.collecting[file_of(id)] = self.suite.collecting.get(file_of(id), 0) + seconds
         if finished.exit_code is None:
             stack = self._stacks.read_text(errors="replace") if self._stacks.exists() else ""
             outcome, text, seconds = CaseOutcome.HUNG, "did not finish", silence
@@ -100,6 +103,7 @@ class EventReader:
         result = Result(CaseOutcome(report.outcome or "passed"), failures, report.reason, seconds)
         if report.is_collector:
             self.collecting.remove(report.id)
+            self._collecting_seconds[report.id] = seconds  # Each worker reports the same collectors.
             if result.outcome is not CaseOutcome.PASSED:
                 self.suite.collectors[report.id] = result
         elif report.outcome or report.id in self.suite.results:

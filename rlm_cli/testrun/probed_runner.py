@@ -128,6 +128,7 @@ class ProbedRunner(ABC):
             is_plain=self.is_plain,
             is_recorded=plan.is_recorded and not earlier,
             is_compared=plan.is_compared,
+            is_hasty=plan.is_hasty,
             observer=observer,
             watched=plan.watched,
             predecessors=plan.predecessors,

@@ -36,6 +36,8 @@ class RunPlan:
     # Note what each test depends on and, for a comparison with another run, the values that it leaves behind.
     is_recorded: bool = False
     is_compared: bool = False
+    # Look for what the tests leave behind only once, at the end. Such a record serves only the same code.
+    is_hasty: bool = False
     # Those of its tests that the change does not reach, whose values need no comparing.
     predecessors: frozenset[str] = frozenset()
     # Note during which tests these statements run.

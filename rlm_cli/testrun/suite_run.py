@@ -69,6 +69,8 @@ class SuiteRun:
     # Loaded modules that came from outside the copy, and their files.
     foreign: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
+    # The part of that which each file took to collect.
+    collecting: dict[str, float] = field(default_factory=dict)
     trace: Trace | None = None
     config: Configured | None = None
     # The tests whose results are those of an earlier run.

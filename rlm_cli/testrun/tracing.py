@@ -56,7 +56,7 @@ def _joined(first: Trace, second: Trace) -> Trace:
     keys = {owner: first.keys.get(owner, set()) | second.keys.get(owner, set()) for owner in first.keys | second.keys}
     sets = {name: value | getattr(second, name) for name, value in first._asdict().items() if isinstance(value, set)}
     imports, processes = max(first.imports, second.imports, key=len), first.processes + second.processes
-    return Trace(keys, first.left | second.left, imports=imports, processes=processes, **sets)
+    return first._replace(keys=keys, left=first.left | second.left, imports=imports, processes=processes, **sets)
 
 
 def _unread(path: Path) -> int | None:

@@ -9,6 +9,7 @@ from rlm_cli.checks.tests import reruns, scope
 def always_selecting(monkeypatch):
     """rlm would run suites as quick as these whole."""
     monkeypatch.setattr(scope, "SECONDS_TO_COMPARE", -60)
+    monkeypatch.setattr(scope, "QUICK_SECONDS", 0)
 
 
 @pytest.fixture

@@ -112,3 +112,35 @@ def test_an_edit_that_selects_no_test_still_has_to_import(recorded):
     result = recorded.edit("shop/cart.py", "OTHER, ", "").edit("shop/cart.py", "Cap it.", "Limit it.").verify("tests")
     assert (result.verdict, result.tests.run) == ("passed", 0)
     assert recorded.edit("shop/cart.py", "n: int", "n: Missing").verify("tests").verdict == "failed"
+
+
+SHELF = """import logging
+
+LOG = logging.getLogger("shop")
+WIDTH = 1
+
+
+class Shelf:
+    def act(self, verb):
+        return getattr(self, verb, None)
+
+
+def find(name):
+    return globals().get(name)
+"""
+
+
+@pytest.mark.slow
+def test_a_computed_name_reaches_only_what_its_holder_has(repo):
+    calls = {"act": "shelf.Shelf().act('a')", "find": "shelf.find('a')"}
+    tests = {f"tests/test_{name}.py": f"from shop import shelf\ndef test(): {call}\n" for name, call in calls.items()}
+    repo.commit(FILES | tests | {"shop/shelf.py": SHELF})
+    assert repo.append("shop/rates.py", "# A note\n").verify("tests").passed
+    edits = {
+        ("shop/__init__.py", '"1"', '"2"'): "",
+        ("shop/shelf.py", "WIDTH = 1", "WIDTH = 2"): "find",
+        ("shop/cart.py", "    def size", "    def _count(self): ...\n\n    def size"): "act",
+    }
+    for edit, expected in edits.items():
+        repo.git("reset", "--hard")
+        assert selected(repo.edit(*edit)) == expected, edit

@@ -42,7 +42,7 @@ def names(ids):
 def record(side, keys=KEYS, results=None, extends=None, **facts):
     cases = {id_of(name): Case(id_of(name), id_of(name), 0, 1) for name in keys if name}
     found = dict.fromkeys(cases, Result(CaseOutcome.PASSED)) | {id_of(n): r for n, r in (results or {}).items()}
-    sets = {name: set() for name in Trace._fields[2:-2]} | {"counted": {"cart.py"}, "run": {"test_it.py"}} | facts
+    sets = {name: set() for name in Trace._fields[2:-3]} | {"counted": {"cart.py"}, "run": {"test_it.py"}} | facts
     trace = Trace({id_of(name): found for name, found in keys.items()}, {}, **sets)
     place = {"tree": side.tree, "files": None, "carried": {}, "environment": {}, "scratch": "/scratch"}
     return record_of(SuiteRun(cases, results=found), trace, extends=extends, **place)
@@ -160,3 +160,20 @@ def test_callers_are_found_by_name_after_lines_have_moved():
     change = change_of(FILES, {"cart.py": "# A note\n" + CART})
     callers = callers_of(archive_of(change, record(change.base)), change.head, {"cart.py": [4]})
     assert (callers.files, names(callers.others)) == ({"test_it.py"}, {"note", "fee", "cli"})
+
+
+def test_tests_that_read_source_run_only_when_some_source_that_is_read_changes():
+    keys = {"note": {"=", "=cart.py"}, "total": {"=", "=test_it.py"}, "fee": set()}
+    assert names(recalled({"README.md": "New"}, keys=keys).needed) == set()
+    assert names(recalled({"cart.py": CART + "# A note\n"}, keys=keys).needed) == {"note", "total"}
+
+
+def test_only_the_nearest_records_are_compared(monkeypatch):
+    change, compared = change_of(FILES, NEW_TOTAL | {"README.md": "New"}), []
+    far = change.base.entries | {"rates.csv": change.head.entries["README.md"]}
+    records = [*(record(change.base) for _ in range(10)), near := record(change.base)]
+    archive = archive_of(change, *records)
+    archive.entries = lambda each: change.base.entries if each is near else far
+    monkeypatch.setattr(difference.Differences, "_follow_added_modules", lambda _, each, __: compared.append(each))
+    assert recall(archive, change.head).whole is near
+    assert len(compared) == 3

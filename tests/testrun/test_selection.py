@@ -561,6 +561,18 @@ def test_a_quick_suite_is_run_whole(warm, monkeypatch):
     assert "quicker than choosing" in detail(warm.edit("lib.py", "1", "+1").verify("tests"), "tests-pass")
 
 
+@pytest.mark.slow
+def test_a_hasty_record_serves_the_same_code_and_no_other(warm, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(scope, "SECONDS_TO_COMPARE", 60)
+        patch.setattr(scope, "QUICK_SECONDS", 60)
+        assert ran(warm.edit("lib.py", "return 1", "return +1")) == (5, 5)
+    assert ran(warm) == (0, 5)
+    assert ran(warm.edit("README.md", "Shop", "A shop")) == (0, 5)
+    # Going by the full record of the base, the caller of the first edit runs again.
+    assert ran(warm.edit("lib.py", "return 3", "return 4")) == (1, 5)
+
+
 @pytest.mark.usefixtures("no_reruns")
 @pytest.mark.slow
 def test_a_variable_or_an_ignored_file_that_tests_read(repo, monkeypatch):
@@ -742,3 +754,13 @@ def test_selection_is_given_up_once_comparing_has_taken_longer_than_the_whole_su
     known = Recollection(cases={"t.py": [case]}, results={"t.py::b": passed}, edited={"lib.py"})
     known.seconds, known.whole = {"t.py::a": 1, "t.py::b": 20}, SimpleNamespace(seconds=25)
     assert [bool(scope.why_not_select(known, measured)) for measured in (0, 10, 30)] == [False, False, True]
+
+
+def test_the_time_to_collect_counts_on_both_sides_of_the_choice(monkeypatch):
+    monkeypatch.setattr(scope, "SECONDS_TO_COMPARE", 1)
+    case, passed = Case("t.py::a", "t.py::a", 0, 1), Result(CaseOutcome.PASSED)
+    known = Recollection(cases={"t.py": [case]}, results={"u.py::b": passed}, edited={"lib.py"}, knows_files=True)
+    known.collecting = {"t.py": 1, "u.py": 5}
+    assert not scope.why_not_select(known)
+    known.knows_files = False
+    assert scope.why_not_select(known)

@@ -6,7 +6,7 @@ from rlm_cli import debug_log
 from rlm_cli.checks.protocol import Answer, Context
 from rlm_cli.checks.tests.comparison import SuiteComparison
 from rlm_cli.checks.tests.missed_tests import doubt_about
-from rlm_cli.checks.tests.scope import SuiteScope, likeliest, why_not_select
+from rlm_cli.checks.tests.scope import SuiteScope, likeliest, may_record_hastily, why_not_select
 from rlm_cli.results import Severity
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.recall import Recollection, recall, with_predecessors
@@ -63,7 +63,7 @@ class _Attempts:
             if self._has_failed(comparison):
                 return self._conclude(comparison, is_kept=False)
         if reason:
-            return self.everything(reason)
+            return self.everything(reason, None if asked else known)
         comparison = self._compare(SuiteScope(selection, archive, recalls_base=True))
         if self._has_failed(comparison):
             return self._conclude(comparison, is_kept=False)
@@ -76,9 +76,16 @@ class _Attempts:
             return self.everything(doubt)
         return self._conclude(comparison, is_kept=True)
 
-    def everything(self, reason: str) -> tuple[Answer, Answer]:
+    def everything(self, reason: str, known: Recollection | None = None) -> tuple[Answer, Answer]:
+        """`known` is what the records say, if nothing has cast doubt on it."""
         debug_log.note("every test runs: %s", reason)
-        scope = SuiteScope(Recollection(reason), self._archive, self._recalls_base, watches_lines=self._watches_lines)
+        scope = SuiteScope(
+            Recollection(reason, set_aside=known.set_aside if known else {}),
+            self._archive,
+            self._recalls_base,
+            is_hasty=bool(known and may_record_hastily(known, self._context.change)),
+            watches_lines=self._watches_lines,
+        )
         comparison = self._compare(scope)
         if comparison.is_disturbed_by_recording():
             if self._archive:

@@ -1,9 +1,10 @@
 """Decides how much of the suite one comparison runs, and afterwards says how much ran and why."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.results import Finding, Severity
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.recall import Recollection
@@ -13,6 +14,10 @@ from rlm_cli.testrun.suite_run import Case, SuiteRun
 SECONDS_TO_COMPARE = 1.0
 # A worker has to start and collect the tests, so it is only worth having for this many seconds of them.
 SECONDS_A_WORKER = 2.0
+# What a runner spends on a test, beyond the time that it reports.
+_SECONDS_A_TEST = 0.001
+# On a suite as quick as this, a newer full record would save less than making it costs.
+QUICK_SECONDS = 5.0
 _MOST_LIKELIEST = 20
 _MOST_LIKELIEST_SECONDS = 2.0
 
@@ -24,6 +29,7 @@ class SuiteScope:
     # Where runs are recorded, and whether what it knows of the base is used.
     archive: Archive | None = None
     recalls_base: bool = False
+    is_hasty: bool = False
     # Only these, in the hope of a quick failure.
     only: tuple[Case, ...] | None = None
     most_failures: int = 0
@@ -38,17 +44,33 @@ def why_not_select(known: Recollection, measured_seconds: float = 0.0) -> str:
     """
     if known.reason:
         return known.reason
-    needed, total = sum(known.seconds.get(id, 0) for id in known.needed), sum(known.seconds.values())
     if not known.results:
         return "the change reaches every test"
+    needed = _seconds_of(known, known.needed)
     if shares := shares_of(known):
         needed = SECONDS_A_WORKER + max(sum(share.values()) for share in shares)
+    files = known.files_for()
+    needed += sum(known.collecting.get(path, 0) for path in (known.collecting if files is None else files))
     cost = 2 * needed + SECONDS_TO_COMPARE if known.is_compared else needed
-    is_slower = cost > total / max(1, known.processes - 1)
+    is_slower = cost > _seconds_of_all(known)
     is_slower |= bool(
         known.is_compared and measured_seconds and known.whole and cost + measured_seconds > known.whole.seconds
     )
     return "that is quicker than choosing among them" if is_slower else ""
+
+
+def may_record_hastily(known: Recollection, change: CodeChange) -> bool:
+    """A quick suite needs no full record of each uncommitted edit, while a record of the base still fits."""
+    is_fleeting = change.is_working_tree and known.edited <= change.by_new_path.keys()
+    return not known.reason and is_fleeting and _seconds_of_all(known) < QUICK_SECONDS
+
+
+def _seconds_of(known: Recollection, tests: Collection[str]) -> float:
+    return sum(known.seconds.get(id, 0) + _SECONDS_A_TEST for id in tests)
+
+
+def _seconds_of_all(known: Recollection) -> float:
+    return _seconds_of(known, known.seconds) / max(1, known.processes - 1) + sum(known.collecting.values())
 
 
 def shares_of(known: Recollection) -> list[dict[str, float]]:

@@ -35,7 +35,11 @@ class Sides:
             plan = dataclasses.replace(RunPlan.of_cases(scope.only), most_failures=1)
             return dataclasses.replace(known, results={}).completed(self.hangs.run(head, plan), plan.files)
         plan = RunPlan(
-            shard=self._shard, most_failures=scope.most_failures, is_recorded=bool(scope.archive), watched=self._watched
+            shard=self._shard,
+            most_failures=scope.most_failures,
+            is_recorded=bool(scope.archive),
+            is_hasty=scope.is_hasty,
+            watched=self._watched,
         )
         if not known.reason:
             files, without, is_compared = known.files_for(), frozenset(known.results), bool(known.edited)

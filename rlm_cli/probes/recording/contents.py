@@ -37,7 +37,7 @@ _FIXED_TYPES |= {"NotImplementedType", "dict_keys", "dict_values", "dict_items",
 _FIXED_TYPES |= {"TypeVar", "ParamSpec", "TypeVarTuple", "TypeAliasType", "ContextVar", "timezone"}
 _FIXED_TYPES |= {"ZoneInfo", "cython_function_or_method", "_ArrayFunctionDispatcher", "traceback", "frame"}
 _FIXED_TYPES |= {"SchemaValidator", "SchemaSerializer", "PydanticUndefinedType", "tzinfo", "NoDefaultType"}
-_FIXED_TYPES |= {"_lru_list_elem"}
+_FIXED_TYPES |= {"_lru_list_elem", "UCD"}
 # What id() and the default hash give, which differs from one process to the next.
 _ADDRESSES = range(2**42, 2**47)
 # Following a framework's objects further would lead to all of it.

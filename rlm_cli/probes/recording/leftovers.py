@@ -14,8 +14,8 @@ import os
 import random
 import sys
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
@@ -65,9 +65,10 @@ class Leftovers:
         self.has_large_libraries = False
 
     def add_new_modules(self, only_libraries: bool = False) -> None:
-        for name, module in sys.modules.copy().items():
-            if name not in self._modules and not (only_libraries and self.is_of_the_project(module)):
-                self.add_module(name, module)
+        with _collector_paused():
+            for name, module in sys.modules.copy().items():
+                if name not in self._modules and not (only_libraries and self.is_of_the_project(module)):
+                    self.add_module(name, module)
 
     def add_module(self, name: str, module: object) -> None:
         self._modules.add(name)
@@ -226,6 +227,18 @@ class Leftovers:
                 return f"{zlib.crc32(file.read().replace(os.fsencode(self._copy), b'')):x}"
         except OSError as error:
             return type(error).__name__
+
+
+@contextmanager
+def _collector_paused() -> Generator[None, None, None]:
+    """Finding objects makes many of rlm's own, and the garbage collector would take a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _process_state() -> dict[Variable, Any]:

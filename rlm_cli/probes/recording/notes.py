@@ -19,7 +19,7 @@ from ..channel import Channel
 from ..suite_log import emit
 from ..suite_messages import Reported, SuiteRequest, file_of
 from . import classes, contents, counting, inputs, leftovers, mentions
-from .trace import ALL_VARIABLES, EVERY_TEST, INSPECTS, LINES, READS, UNSEEN, WRITES, WRITES_AT_IMPORT, Trace
+from .trace import ALL_VARIABLES, EVERY_TEST, INSPECTS, LINES, READS, TEXT, UNSEEN, WRITES, WRITES_AT_IMPORT, Trace
 
 # A recorded run may spend this long looking for changes, and this share of its time on top. Past that it looks only
 # after several tests, and takes each of them to have made the changes.
@@ -35,7 +35,7 @@ _pid = os.getpid()
 class Notes:
     def __init__(self, request: SuiteRequest) -> None:
         self._copy, self._is_compared, self._traces = request.copy, request.is_compared, request.traces
-        self._predecessors = request.predecessors
+        self._predecessors, self._is_hasty = request.predecessors, request.is_hasty
         self.inputs = inputs.Inputs(
             request.copy, self._add_unseen, self._add_source, self._add_variable, self._add_inspected
         )
@@ -100,7 +100,7 @@ class Notes:
                 self._start_afresh()
             self.state.test_files.add(file)
         yield
-        if not self._is_compared:
+        if not (self._is_compared or self._is_hasty):
             with self.looking():
                 self.note_changes([id], WRITES_AT_IMPORT)
 
@@ -150,7 +150,7 @@ class Notes:
             elif self._is_compared:  # Predecessors do the same in both runs, so what they leave is taken as given.
                 is_due = next_test not in self._predecessors
             else:
-                is_due = self._seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * process_time()
+                is_due = not self._is_hasty and self._seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * process_time()
             if is_due or next_test is None:
                 tests, self._unexamined, self._unexamined_here = self._unexamined, [], []
                 moment = self.file if is_last else self.test
@@ -210,6 +210,7 @@ class Notes:
             classes=_plain(all_classes),
             open_classes=_plain(open_classes),
             imports=tuple(imports),
+            is_hasty=self._is_hasty,
         )
 
     def _import(self, loader: SourceFileLoader, module: Any) -> None:
@@ -239,7 +240,7 @@ class Notes:
         if self._owner == EVERY_TEST:
             self.inputs.read.add(path)
         else:  # The text is often kept for the other tests of the file.
-            self._keys[file_of(self._owner)].add(UNSEEN)
+            self._keys[file_of(self._owner)].update(TEXT + name for name in ("", *self._inside([path])))
 
     def _add_variable(self, name: str | None) -> None:
         if name is None:

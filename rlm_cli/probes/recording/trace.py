@@ -11,6 +11,8 @@ from typing import NamedTuple
 # A test may depend on something that nothing observed, on the whole environment, and on line numbers.
 # Before the name of a variable that describes the terminal, the second says that the test read that one.
 UNSEEN, ALL_VARIABLES, LINES = "!", "$", "#"
+# The test reads Python source as text. Before a path, it says which.
+TEXT = "="
 # Before the name of a function or class, this says that a library read its signature, docstring or members.
 INSPECTS = "?"
 # These go before the name of a variable: the test changes it, importing the test's file does, or the test may read it.
@@ -49,3 +51,4 @@ class Trace(NamedTuple):
     # The counted modules that were imported before the first test, in the order in which they finished.
     imports: tuple[str, ...] = ()
     processes: int = 1
+    is_hasty: bool = False

@@ -33,11 +33,11 @@ class Archive:
 
     @cached_property
     def records(self) -> list[SuiteRecord]:
-        """The records for this environment and these arguments, the newest first."""
+        """The records for this environment and these arguments, the most recently used first."""
         for name in self._cache.names_in(f"runs/{self._suite}"):
             if stored := self._cache.get(name):
                 self._names[SuiteRecord(**stored)] = name
-        return sorted(self._names, key=lambda record: -record.created)
+        return list(self._names)
 
     def add(
         self, side: Snapshot, suite: SuiteRun, files: Collection[str] | None, extends: SuiteRecord | None = None
@@ -115,12 +115,12 @@ class Archive:
 
     @property
     def seconds_to_compare(self) -> float:
-        """What the two runs of the selected tests last took, beyond the tests themselves. 0 if that is not known."""
+        """What the two runs of the selected tests last took, beyond collecting and running them. 0 if unknown."""
         return self._cache.get(f"overhead/{self._suite}") or 0.0
 
     def note_comparison(self, suite: SuiteRun) -> None:
         """`suite` is one of those two runs."""
-        in_tests = sum(result.seconds for result in suite.results.values())
+        in_tests = sum(result.seconds for result in suite.results.values()) + sum(suite.collecting.values())
         self._cache.put(f"overhead/{self._suite}", 2 * (suite.seconds - in_tests))
 
     def rests_from_comparing(self) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rlm_cli.analysis.syntax import FUNCTIONS, parse
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.probes.recording.trace import ALL_VARIABLES, EVERY_TEST, LINES, UNSEEN, key_of
+from rlm_cli.probes.recording.trace import ALL_VARIABLES, EVERY_TEST, LINES, TEXT, UNSEEN, key_of
 from rlm_cli.testrun.selection.archive import Archive
 from rlm_cli.testrun.selection.difference import Differences
 from rlm_cli.testrun.selection.record import SuiteRecord, UselessRecordError
@@ -23,15 +23,14 @@ class Callers(NamedTuple):
 
 def callers_of(archive: Archive, side: Snapshot, lines: Mapping[str, Collection[int]]) -> Callers | None:
     """`lines` holds the `def` lines for each file. None if no recorded run of the whole suite can tell."""
-    differences = Differences(archive, side)
-    for record in (record for record in archive.records if record.is_of_every_test):
+    whole = [record for record in archive.records if record.is_of_every_test]
+    for record, difference in Differences(archive, side).fitting(whole):
         with contextlib.suppress(UselessRecordError):
-            difference = differences.since(record)
             keys = {key for path in lines for key in recorded_keys(archive, record, side, path, lines[path])}
             if keys.isdisjoint(record.shared):
                 # A test that calls an edited function may now get further.
-                tests = record.tests_with(keys | difference.keys - {UNSEEN, LINES, ALL_VARIABLES}) | record.failing
-                tests |= record.set_aside.keys() - record.reusable.keys()
+                tests = record.tests_with(keys | difference.keys - {UNSEEN, LINES, TEXT, ALL_VARIABLES})
+                tests |= record.failing | (record.set_aside.keys() - record.reusable.keys())
                 files = {file_of(id) for id in tests} | difference.test_files
                 return Callers(frozenset(files), frozenset(record.tests_in(files - difference.test_files) - tests))
     return None

@@ -98,6 +98,7 @@ class DeclarationComparer:
         if not declarations.is_passive(node) or any(map(is_used_unnamed, names)):
             raise UnboundedEditError(node.lineno)
         found.names |= names
+        found.classes |= names if isinstance(node, ast.ClassDef) else set()
         # A field or a public method changes every instance, also for code that never names the member.
         if not (isinstance(node, FUNCTIONS) and node.name.startswith("_") and not node.decorator_list):
             found.names |= {owner.name for owner in owners}

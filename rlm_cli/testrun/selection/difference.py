@@ -1,15 +1,18 @@
 """Finds the parts of a recorded run that no longer hold for a side."""
 
+import copy
+import itertools
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 from rlm_cli.analysis.syntax import parse
 from rlm_cli.git.paths import ancestors, is_python, is_within
 from rlm_cli.git.snapshot import Snapshot, TreeEntry
-from rlm_cli.probes.recording.trace import ALL_VARIABLES, LINES, UNSEEN, key_of
+from rlm_cli.probes.recording.trace import ALL_VARIABLES, LINES, TEXT, UNSEEN, key_of
 from rlm_cli.session.cache import digest
 from rlm_cli.session.fingerprint import file_stamp, own_digest
 from rlm_cli.session.syntax_errors import complaints
@@ -25,6 +28,8 @@ _SETS_UP = ("pyproject.toml", "setup.py", "setup.cfg", ".gitattributes")
 # Python and pytest look for these before anything is recorded, or without importing them.
 _LOADED_BY_NAME = ("conftest.py", "sitecustomize.py", "usercustomize.py", "__main__.py")
 _IMPORTABLE = re.compile(r"\.(py[cdwx]?|so|pth|zip|egg|ini|cfg|toml)$|^\.")
+# Comparing with a record means parsing every file that differs, and the farther ones seldom spare more tests.
+_MOST_COMPARED = 3
 
 
 @dataclass
@@ -45,28 +50,84 @@ class StaleParts:
     # Modules that the record lacks. Those that are not also `edited` are taken never to be imported.
     added: set[str] = field(default_factory=set)
 
+    def tests_of(self, record: SuiteRecord) -> set[str]:
+        return record.tests_with(self.keys) | record.tests_in(self.test_files)
+
 
 class Differences:
     def __init__(self, archive: Archive, side: Snapshot) -> None:
         self._archive, self._side, self._run = archive, side, archive.run
         self._edit = cache(self._read_edit)
         self._stamp = cache(partial(file_stamp, environment=self._run.children.environment))
+        self.at_least = cache(self._at_least)
+        # Why the nearest record that was of no use was so.
+        self.reason = ""
+
+    def fitting(self, records: list[SuiteRecord]) -> Iterator[tuple[SuiteRecord, StaleParts]]:
+        """Give the usable ones among the records nearest to the side, starting with the likeliest to spare the most."""
+        hopes: dict[SuiteRecord, tuple[int, int]] = {}
+        reasons: dict[SuiteRecord, str] = {}
+        nearest = self._nearest(records)
+        for record in nearest:
+            try:
+                stale = self.at_least(record)
+            except UselessRecordError as why:
+                reasons[record] = str(why)
+            else:
+                hopes[record] = len(stale.redeclared), -len(record.reusable.keys() - stale.tests_of(record))
+                if not (stale.edited or stale.redeclared):  # No other can do better.
+                    break
+        followed: list[set[str]] = []
+        for record in sorted(hopes, key=hopes.__getitem__):
+            # Following declarations is slow, and those that were too much for one record will be for the next.
+            if any(paths <= self.at_least(record).redeclared for paths in followed):
+                continue
+            try:
+                yield record, self.since(record)
+            except UselessRecordError as why:
+                reasons[record] = str(why)
+                followed += filter(None, [self.at_least(record).redeclared])
+        self.reason = next((reasons[record] for record in nearest if record in reasons), self.reason)
 
     def since(self, record: SuiteRecord) -> StaleParts:
         """Raises UselessRecordError if a difference could affect any test."""
+        found = copy.deepcopy(self.at_least(record))
+        if found.redeclared:
+            self._follow_declarations(record, found)
+        for path in complaints(self._run, self._side, sorted(found.edited - found.test_files)):
+            raise UselessRecordError(f"{path} does not compile cleanly")
+        return found
+
+    def _nearest(self, records: list[SuiteRecord]) -> list[SuiteRecord]:
+        """The few records whose trees differ in the fewest files, and whose surroundings are still the same."""
+        differing = {record: self._differing_paths(record) for record in records}
+        # A hasty record cannot say which tests must go before those that an edit reaches.
+        usable = (record for record in records if not (record.is_hasty and any(map(is_python, differing[record]))))
+        nearest = sorted(usable, key=lambda record: len(differing[record]))
+        return list(itertools.islice(filter(self._has_same_surroundings, nearest), _MOST_COMPARED))
+
+    def _differing_paths(self, record: SuiteRecord) -> set[str]:
+        return {path for path, _ in (self._archive.entries(record) or {}).items() ^ self._side.entries.items()}
+
+    def _has_same_surroundings(self, record: SuiteRecord) -> bool:
+        try:
+            self._compare_surroundings(record, StaleParts())
+        except UselessRecordError as why:
+            self.reason = self.reason or str(why)
+            return False
+        return True
+
+    def _at_least(self, record: SuiteRecord) -> StaleParts:
+        """The quick part of `since`, which does not follow the edits outside functions."""
         old, new, found = self._archive.entries(record), self._side.entries, StaleParts()
         if old is None:
             raise UselessRecordError("the recorded run is no longer in the cache")
         if UNSEEN in record.shared:
             raise UselessRecordError("all tests depend on something that cannot be observed, such as a process")
         self._compare_surroundings(record, found)
-        for path in sorted({path for path, _ in old.items() ^ new.items()}, key=lambda path: path.endswith(".py")):
+        for path in sorted(self._differing_paths(record), key=lambda path: path.endswith(".py")):
             self._compare_file(record, path, old.get(path), new.get(path), found)
         self._follow_added_modules(record, found)
-        if found.redeclared:
-            self._follow_declarations(record, found)
-        for path in complaints(self._run, self._side, sorted(found.edited - found.test_files)):
-            raise UselessRecordError(f"{path} does not compile cleanly")
         return found
 
     def _compare_surroundings(self, record: SuiteRecord, found: StaleParts) -> None:
@@ -111,6 +172,8 @@ class Differences:
                 raise UselessRecordError(f"{path} was {'added' if new else 'removed'}")
             found.added.update([path] if is_module and new else [])
             found.changes_files = True
+        if TEXT + path in record.callers:  # Any test that reads source may have got this text from a cache.
+            found.keys.add(TEXT)
         has_run = path in record.run or path in record.counted
         if has_run and (path in record.run or self._edit(path, old, new).alters_other_lines):
             found.keys.add(LINES)

@@ -88,7 +88,7 @@ class DeclarationReach:
 
     def _spread(self, counted: set[str]) -> None:
         changed, known = self._changed, None
-        while known != (known := (len(changed.names), len(changed.described), len(changed.modules))):
+        while known != (known := [len(each) for each in vars(changed).values()]):
             for path in (path for path in self._concerned() if path in counted):
                 try:
                     if self._readers(path).spread(changed):

@@ -8,13 +8,15 @@ Say `LIMIT` is edited:
     def cap(n): return MOST     This function is stale, and the tests that called it run.
     register(LIMIT)             This may do anything at import, so every test runs.
 
-Code that lists names or computes them, such as `dir(cart)`, counts as reading them all.
+Code that lists names or computes them, such as `dir(cart)`, counts as reading them all. `globals()` can only reach
+those of its own module, and `getattr(self, name)` only the members of classes.
 """
 
 import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from rlm_cli.analysis.syntax import FUNCTIONS, IMPORTS, Function, dotted_name, is_text
@@ -25,8 +27,12 @@ _READ_DESCRIPTIONS = {"__doc__", "getdoc", "__annotations__", "get_type_hints", 
 _READ_DESCRIPTIONS |= {"__defaults__", "__kwdefaults__", "__code__", "__dataclass_fields__", "doctest", "pydoc"}
 # These come across names that the code does not spell. So do the next, unless they are given a constant.
 _LIST_NAMES = {"globals", "locals", "vars", "dir", "eval", "exec", "__dict__", "getmembers", "getmembers_static"}
+_LIST_NAMES |= {"__globals__"}
 _TAKE_A_NAME = {"getattr": 1, "hasattr": 1, "getattr_static": 1, "attrgetter": 0, "methodcaller": 0}
 _FIND_MODULES = {"walk_packages", "iter_modules", "import_module", "__import__", "__subclasses__", "modules"}
+_FIND_OR_LIST = _FIND_MODULES | _LIST_NAMES
+# These are often given a package's name, and do not load it.
+_TAKE_A_LABEL = {"version", "distribution", "get_distribution", "getLogger"}
 REFLECTIVE_WORDS = (*_READ_DESCRIPTIONS, "signature", *_LIST_NAMES, *_TAKE_A_NAME, *_FIND_MODULES)
 _WORD = re.compile(r"[^\W\d]\w*")
 
@@ -52,12 +58,20 @@ class Changed:
         return self.names | self.described | self.modules | self.classes
 
 
+class _Unspelled(Enum):
+    """The names that some code may come across without spelling them."""
+
+    OF_ITS_MODULE = auto()
+    MEMBERS = auto()
+    ANY = auto()
+
+
 class _Uses(NamedTuple):
     # Every word in some code, and those that it does more with than to call them or take an attribute.
     words: set[str]
     handed_on: set[str]
     reads_descriptions: bool
-    lists_names: bool
+    unspelled: set[_Unspelled]
 
 
 class ModuleReaders:
@@ -89,8 +103,9 @@ class ModuleReaders:
                 is_plain = all(self._is_plain_class(each.name) and self._is_plain(each) for each in owners)
                 if not is_plain or not self._is_plain(node) or any(map(is_used_unnamed, names - {"__init__"})):
                     raise RunsAtImportError(node.lineno)
-                is_changed = uses.lists_names or uses.reads_descriptions or not uses.words.isdisjoint(changed.names)
-                is_changed |= not uses.handed_on.isdisjoint(changed.modules)
+                is_changed = uses.unspelled or uses.reads_descriptions or not uses.words.isdisjoint(changed.names)
+                is_changed = is_changed or not uses.handed_on.isdisjoint(changed.modules)
+                changed.classes.update(each.name for each in (*owners, node) if isinstance(each, ast.ClassDef))
                 bound = names - {"__init__"} | {owner.name for owner in owners}
                 (changed.names if is_changed else changed.described).update(bound)
                 binds_any = True
@@ -127,15 +142,24 @@ class ModuleReaders:
             return True
         if not uses.handed_on.isdisjoint(changed.modules):
             return True
-        reflects = (uses.lists_names and bool(changed.names)) or (uses.reads_descriptions and not is_at_import)
+        reflects = self._may_come_across(uses, changed) or (uses.reads_descriptions and not is_at_import)
         if not is_at_import:
             return reflects
         # At import, a decorator reads only what it is given, and whoever gives it that is looked at too.
         whole, holders = self._all, changed.modules | changed.classes | changed.described
         is_near = self._path in changed.paths or not whole.words.isdisjoint(holders | _FIND_MODULES)
-        is_read = uses.reads_descriptions and (whole.lists_names or not uses.words.isdisjoint(holders | changed.names))
+        may_name_one = bool(whole.unspelled) or not uses.words.isdisjoint(holders | changed.names)
+        is_read = uses.reads_descriptions and may_name_one
         is_own_docstring = "" in changed.described and "__doc__" in uses.handed_on
         return is_near and (reflects or is_read or is_own_docstring)
+
+    def _may_come_across(self, uses: _Uses, changed: Changed) -> bool:
+        holds_one = {
+            _Unspelled.OF_ITS_MODULE: self._path in changed.paths,
+            _Unspelled.MEMBERS: bool(changed.classes),
+            _Unspelled.ANY: True,
+        }
+        return bool(changed.names) and any(holds_one[kind] for kind in uses.unspelled)
 
     def _bindings(self, node: ast.stmt) -> Iterator[tuple[set[str], _Uses]]:
         """The names that a statement binds, with what is evaluated for them."""
@@ -182,7 +206,7 @@ def _own_code(function: Function) -> list[ast.AST]:
 
 def _uses(nodes: list[ast.AST], without_functions: bool = False) -> _Uses:
     """With `without_functions`, the bodies of inner functions are left out, since their calls are counted apart."""
-    words, handed_on, lists_names = set[str](), set[str](), False
+    words, handed_on, unspelled = set[str](), set[str](), set[_Unspelled]()
     pending: list[tuple[ast.AST, bool]] = [(node, True) for node in nodes]
     while pending:
         node, is_handed_on = pending.pop()
@@ -193,12 +217,20 @@ def _uses(nodes: list[ast.AST], without_functions: bool = False) -> _Uses:
         if isinstance(node, ast.Call):
             name = (dotted_name(node.func) or getattr(node.func, "attr", "")).rpartition(".")[2]
             asked = node.args[_TAKE_A_NAME[name] :][:1] if name in _TAKE_A_NAME else []
-            lists_names |= any(not isinstance(each, ast.Constant) for each in asked)
+            if any(not isinstance(each, ast.Constant) for each in asked):
+                unspelled.add(_listed_in(node.args[0] if _TAKE_A_NAME[name] else None))
             words.update(["__annotations__"] * (name == "signature"))
-        elif isinstance(node, ast.Name | ast.Attribute):
-            lists_names |= found[-1] in _FIND_MODULES or found[-1] in _LIST_NAMES
+        elif isinstance(node, ast.Name) and node.id in ("globals", "locals"):
+            unspelled.add(_Unspelled.OF_ITS_MODULE)
+        elif isinstance(node, ast.Name | ast.Attribute) and found[-1] in _FIND_OR_LIST:
+            unspelled.add(_listed_in(getattr(node, "value", None) if found[-1] == "__dict__" else None))
         pending += _children(node, without_functions)
-    return _Uses(words, handed_on, not words.isdisjoint(_READ_DESCRIPTIONS), lists_names)
+    return _Uses(words, handed_on, not words.isdisjoint(_READ_DESCRIPTIONS), unspelled)
+
+
+def _listed_in(holder: ast.expr | None) -> _Unspelled:
+    is_no_module = isinstance(holder, ast.Name) and holder.id in ("self", "cls")
+    return _Unspelled.MEMBERS if is_no_module else _Unspelled.ANY
 
 
 def _words_of(node: ast.AST) -> list[str]:
@@ -222,6 +254,8 @@ def _children(node: ast.AST, without_functions: bool) -> Iterator[tuple[ast.AST,
     only_named += [alias for alias in node.names if not alias.asname] if isinstance(node, IMPORTS) else []
     if isinstance(node, ast.Call) and dotted_name(node.func) in ("isinstance", "issubclass"):
         only_named += node.args[1:]
+    if isinstance(node, ast.Call) and (dotted_name(node.func) or "").rpartition(".")[2] in _TAKE_A_LABEL:
+        only_named += [argument for argument in node.args if isinstance(argument, ast.Constant)]
     skipped = node.body if without_functions and isinstance(node, FUNCTIONS) else []
     for child in ast.iter_child_nodes(node):
         if not any(child is each for each in skipped):

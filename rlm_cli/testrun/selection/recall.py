@@ -51,7 +51,9 @@ class Recollection:
     predecessors: frozenset[str] = frozenset()
     # Test files that must be imported, although their tests need not run.
     imported: set[str] = field(default_factory=set)
+    # What each test took, and what collecting each file did.
     seconds: dict[str, float] = field(default_factory=dict)
+    collecting: dict[str, float] = field(default_factory=dict)
     processes: int = 1
 
     @cached_property
@@ -89,38 +91,32 @@ class Recollection:
 
 def recall(archive: Archive, side: Snapshot) -> Recollection:
     """Go by the whole run that spares the most tests, and by the runs that extend it."""
-    differences, usable, reason = Differences(archive, side), dict[SuiteRecord, StaleParts](), ""
-    for record in archive.records:
-        try:
-            if record.extends is None:
-                usable[record] = differences.since(record)
-        except UselessRecordError as why:
-            reason = reason or str(why)
-    if not usable:
-        return Recollection(reason or "no run is recorded for this environment and these arguments")
-    main = max(usable, key=lambda record: len(record.reusable.keys() - _touched(record, usable[record])))
-    known = _recollection_of(main, usable[main])
-    _add(known, main, usable[main])
+    differences, whole = Differences(archive, side), [record for record in archive.records if record.extends is None]
+    if not (found := next(differences.fitting(whole), None)):
+        return Recollection(differences.reason or "no run is recorded for this environment and these arguments")
+    main, difference = found
+    known = _recollection_of(main, difference)
+    _add(known, main, difference)
     archive.renew(main)
     # A run of some tests was only checked against the one whole run that it extends.
-    for record in (record for record in archive.records if record.extends == main.created):
+    partial = [record for record in archive.records if record.extends == main.created]
+    for record in sorted(partial, key=lambda record: -record.created):
         with contextlib.suppress(UselessRecordError):
             # A change can break a test that does not call it, so a record's passes are not taken without its failures.
-            if record.failing.isdisjoint(known.results) and _add(known, record, differences.since(record)):
+            is_sound = record.failing.isdisjoint(known.results)
+            if is_sound and _may_add(known, record, differences) and _add(known, record, differences.since(record)):
                 archive.renew(record)
     # A later failure outranks a pass, whatever caused it.
-    for record in (record for record in usable if record.created > main.created):
-        for id in record.failing - _touched(record, usable[record]):
-            known.results.pop(id, None)
+    later = (record for record in whole if record.created > main.created)
+    for record in (record for record in later if not record.failing.isdisjoint(known.results)):
+        with contextlib.suppress(UselessRecordError):
+            for id in record.failing - differences.at_least(record).tests_of(record):
+                known.results.pop(id, None)
     return known
 
 
 def _skipped(record: SuiteRecord) -> dict[str, Result]:
     return {id: Result(CaseOutcome.SKIPPED, reason=reason) for id, reason in record.skipped.items()}
-
-
-def _touched(record: SuiteRecord, difference: StaleParts) -> set[str]:
-    return record.tests_with(difference.keys) | record.tests_in(difference.test_files)
 
 
 def _recollection_of(whole: SuiteRecord, difference: StaleParts) -> Recollection:
@@ -131,13 +127,14 @@ def _recollection_of(whole: SuiteRecord, difference: StaleParts) -> Recollection
         unlisted=unlisted,
         knows_files=_knows_files(whole, difference),
         collectors=_skipped(whole),
-        failing=whole.failing - _touched(whole, difference),
+        failing=whole.failing - difference.tests_of(whole),
         whole=whole,
         edited=difference.edited,
         redeclared=difference.redeclared,
         moves_imports=difference.moves_imports,
         added=difference.added,
         seconds={id: result.seconds for id, result in whole.results.items()},
+        collecting=whole.collecting,
         processes=whole.processes,
     )
 
@@ -147,10 +144,21 @@ def _knows_files(whole: SuiteRecord, difference: StaleParts) -> bool:
     return not difference.changes_files and all(posixpath.splitext(path)[1] for path in whole.unsure_files)
 
 
+def _may_add(known: Recollection, record: SuiteRecord, differences: Differences) -> bool:
+    """A quick look, since working out all that differs from a record can take a second."""
+    unknown = record.reusable.keys() - known.results.keys()
+    if not (unknown or known.unlisted or not known.knows_files):
+        return False
+    stale = differences.at_least(record)
+    lists_more = record.files is None and not (known.knows_files or stale.changes_files or stale.redeclared)
+    lists_more |= any(map(record.collected, known.unlisted - stale.test_files))
+    return lists_more or bool(unknown - stale.tests_of(record))
+
+
 def _add(known: Recollection, record: SuiteRecord, difference: StaleParts) -> bool:
     """Add what still holds of the whole run or of one that extends it, and say whether that was anything."""
     assert known.whole
-    touched = _touched(record, difference)
+    touched = difference.tests_of(record)
     listed = {path for path in known.unlisted - difference.test_files if record.collected(path)}
     results = {id: r for id, r in record.reusable.items() if id not in touched and id not in known.results}
     known.set_aside |= {id: result for id, result in record.set_aside.items() if id not in touched}

@@ -56,8 +56,11 @@ class SuiteRecord:
     # For each variable, the test files that change it when they are imported.
     writing_files: dict[str, list[str]]
     processes: int
-    # How long the run took, from start to end.
+    # Whether it looked for changed state only once, after the last test.
+    is_hasty: bool
+    # How long the run took, from start to end, and how long each file took to collect.
     seconds: float
+    collecting: dict[str, float]
     foreign: dict[str, str]
     # By the key of each statement that was watched, the tests that ran it, as in `callers`. Then the keys that ran
     # outside any test, and those that may have run unseen.
@@ -199,7 +202,9 @@ def record_of(
         imports=list(trace.imports),
         writing_files=dict(writing_files),
         processes=trace.processes,
+        is_hasty=trace.is_hasty,
         seconds=suite.seconds,
+        collecting={path: round(seconds, 3) for path, seconds in suite.collecting.items()},
         foreign={name: file for name, file in suite.foreign.items() if file in trace.outside},
         lines={key: _as_ranges(sorted(order[id] for id in ids if id in order)) for key, ids in suite.lines.items()},
         lines_at_start=sorted(key for key, ids in suite.lines.items() if START_UP in ids),
