@@ -764,3 +764,10 @@ def test_the_time_to_collect_counts_on_both_sides_of_the_choice(monkeypatch):
     assert not scope.why_not_select(known)
     known.knows_files = False
     assert scope.why_not_select(known)
+
+
+@pytest.mark.slow
+def test_the_marks_on_changed_lines_are_no_shared_state(repo):
+    recorded(repo, in_library("import builtins\n" + ONE, "assert lib.one() == 1"))
+    assert ran(repo.edit("lib.py", "1", "2 - 1"), all_tests=True) == (5, 5)
+    assert ran(repo) == (0, 5)

@@ -27,7 +27,7 @@ _LEVELS_OF_HIDDEN_STATE = 5
 _BOOKKEEPING = {"__builtins__", "__warningregistry__", "__spec__", "__loader__", "__slotnames__", "__annotations__"}
 _BOOKKEEPING |= {"__annotations_cache__", "__annotate_func__", "__path__", "pytestmark", "@py_builtins", "@pytest_ar"}
 _BOOKKEEPING |= {"path_importer_cache", "last_value", "last_type", "last_traceback", "last_exc", "__rlm_calls__"}
-_BOOKKEEPING |= {"_abc_impl", "tearDown_exceptions", "_classSetupFailed"}
+_BOOKKEEPING |= {"_abc_impl", "tearDown_exceptions", "_classSetupFailed", "__rlm_lines__"}
 _function_parts = attrgetter("__code__", "__defaults__", "__kwdefaults__")
 _MISSING = object()
 
