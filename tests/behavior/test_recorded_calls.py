@@ -78,7 +78,7 @@ def test_the_witness(results, symbol, call, after):
 
 def test_a_whole_run_says_which_tests_call_a_function():
     cases = {id: Case(id, id, 0, 1) for id in ("a.py::calls", "a.py::idle", "b.py::by_a_fixture", "c.py::idle")}
-    sets = {name: set() for name in Trace._fields[2:-2]}
+    sets = {name: set() for name in Trace._fields[2:-3]}
     suite = SuiteRun(
         cases, trace=Trace({"a.py::calls": {"cart.py:3"}, "b.py": {"cart.py:3"}, "": {"cart.py:9"}}, {}, **sets)
     )

@@ -79,7 +79,7 @@ def test_a_trace_counts_only_if_every_process_sent_its_part(tmp_path):
     tracing = Tracing(type("Checkout", (), {"path": tmp_path / "copy", "files": []}), tmp_path / "traces")
 
     def send(id):
-        trace = Trace({id: {"!"}, "": {id}}, {}, *({id} for _ in Trace._fields[2:-2]))
+        trace = Trace({id: {"!"}, "": {id}}, {}, *({id} for _ in Trace._fields[2:-3]))
         (tmp_path / "traces" / id).write_bytes(encode(trace))
 
     send(A)

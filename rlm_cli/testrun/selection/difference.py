@@ -60,7 +60,7 @@ class Differences:
         self._edit = cache(self._read_edit)
         self._stamp = cache(partial(file_stamp, environment=self._run.children.environment))
         self.at_least = cache(self._at_least)
-        # Why the nearest record that was of no use was so.
+        # Why no record fits, once `fitting` has found none.
         self.reason = ""
 
     def fitting(self, records: list[SuiteRecord]) -> Iterator[tuple[SuiteRecord, StaleParts]]:
