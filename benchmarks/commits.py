@@ -47,10 +47,12 @@ def measure(name: str, project: Project, args: argparse.Namespace, scratch: Path
     command = [sys.executable, "-m", "rlm_cli", "hook", "pre-commit", "--no-daemon" if args.cold else "--daemon"]
     command += [f"--python={python}", "--", *project.test_arguments]
     variables = {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}", "RLM_FORMAT": "json"}
+    baseline = 0.0
     try:
         for number, commit in enumerate(last_commits(checkout, args.commits + 1)):
-            clone.check_out({"commit": commit})
-            baseline = sum(clone.baseline({}).values()) if number else 0
+            if number and (number - 1) % args.baseline_every == 0:
+                clone.check_out({"commit": commit})
+                baseline = sum(clone.baseline({}).values())
             clone.check_out({"commit": commit})
             run("git", "reset", "--soft", "HEAD^", cwd=repo)
             done = timed([command], repo / project.folder, RLM_SECONDS, RLM_CACHE_DIR=scratch / "cache", **variables)
@@ -76,6 +78,7 @@ def main() -> None:
     add("--checkouts", type=Path, metavar="FOLDER", help="holds each checkout as NAME, its environment as envs/NAME")
     add("--checkout", nargs=3, action="append", default=[], metavar=("NAME", "FOLDER", "PYTHON"), help="or name one")
     add("--commits", type=int, default=30, metavar="N")
+    add("--baseline-every", type=int, default=1, metavar="N", help="time the baseline only on every Nth commit")
     add("--cold", action="store_true", help="use no resident process")
     args, projects = parser.parse_args(), tomllib.loads((DATA / "history.toml").read_text())
     with tempfile.TemporaryDirectory() as scratch:
