@@ -1,7 +1,7 @@
 """Time the commit hook, with a resident process, on a project's last commits in their order.
 
-Each commit is staged on its parent, and the project's own checker and tests are timed just before rlm. The cache starts
-empty, and is warmed by the commit before the first. The checkouts are those of history.py, and are only read.
+Each commit is staged on its parent, and the project's own checker and tests are timed just before rlm. Their caches start
+empty, and are warmed by the commit before the first. The checkouts are those of history.py, and are only read.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def measure(name: str, project: Project, args: argparse.Namespace, scratch: Path
     baseline = 0.0
     try:
         for number, commit in enumerate(last_commits(checkout, args.commits + 1)):
-            if number and (number - 1) % args.baseline_every == 0:
+            if not number or (number - 1) % args.baseline_every == 0:
                 clone.check_out({"commit": commit})
                 baseline = sum(clone.baseline({}).values())
             clone.check_out({"commit": commit})
