@@ -1,6 +1,6 @@
 """Time the commit hook, with a resident process, on a project's last commits in their order.
 
-Each commit is staged on its parent, and the project's own checker and tests are timed just before rlm. Their caches start
+Each commit is staged on its parent, and the project's own checker and tests are timed just before rlm. All caches start
 empty, and are warmed by the commit before the first. The checkouts are those of history.py, and are only read.
 """
 

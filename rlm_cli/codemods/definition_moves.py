@@ -22,7 +22,7 @@ from rlm_cli.codemods.module_moves import stem_for
 from rlm_cli.codemods.names import OwnModule
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.codemods.placement import location_uses
-from rlm_cli.codemods.redirection import Redirector, Relocation, imported_name, is_handed_on, unlist
+from rlm_cli.codemods.redirection import Redirector, Relocation, enlist, imported_name, is_handed_on, unlist
 from rlm_cli.codemods.required_imports import (
     LoadOrder,
     RequiredImport,
@@ -48,7 +48,10 @@ _OF_THE_MODULE = re.compile(r"__(?!class__|debug__|import__|qualname__|module__)
 
 
 class DefinitionMove:
-    def __init__(self, draft: Draft, source: ParsedFile, moved: list[str], destination: str) -> None:
+    def __init__(
+        self, draft: Draft, source: ParsedFile, moved: list[str], destination: str, keeps_export: bool = False
+    ) -> None:
+        self._keeps_export = keeps_export
         self._draft, self._names, self._source, self._moved = draft, draft.names, source, moved
         names = draft.names
         path = names.index.paths.get(destination)
@@ -119,6 +122,15 @@ class DefinitionMove:
         for alias in dropped:
             self._draft.replace_import(alias)
         self._follow_patches(at_top, {alias.imported.bound_as for alias in dropped})
+        enlist(self._draft, self._destination, filter(self._is_offered, self._moved))
+
+    def _is_offered(self, name: str) -> bool:
+        """Whether the destination's `__all__` is to list it: the source did, or now takes it from there."""
+        is_imported_back = any(not self._is_moved(use) for use in self._global_uses(name)) and not name.startswith("_")
+        # Through `import *`, it could hide a name of an importer's own.
+        others = (file for file in self._names.mentioning(name) if file is not self._source)
+        may_clash = any({"*", name} <= file.top.binders.keys() for file in others)
+        return bool(self._source.export_entries(name) or is_imported_back) and not may_clash
 
     def _check_modules(self) -> None:
         source, destination = self._source, self._destination
@@ -244,7 +256,7 @@ class DefinitionMove:
         uses = tuple(use for use in self._global_uses(name) if not self._is_moved(use))
         listed = source.export_entries(name)
         wanted = ImportedName(self._destination.module, name, None, self._is_relative)
-        if not uses and self._may_be_registered(name):
+        if self._keeps_export or (not uses and self._may_be_registered(name)):
             return [RequiredImport(source, wanted, uses, is_exported=True)]
         is_exported = bool(listed) or (source.is_package and not name.startswith("_"))
         if is_exported and not any(map(runs_on_load, uses)) and self._would_cycle():

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ _UNEDITABLE = "this could not be taken apart to edit it"
 _MOST_QUOTED = 200
 # With more mentions than this that look like an ordinary word, one entry stands for them all.
 _MOST_ORDINARY = 10
+_TRAILING_GAP = re.compile(r"(\r?\n)(?:\r?\n)+\Z")
 
 
 class _LeftPlace(NamedTuple):
@@ -157,11 +159,16 @@ class Draft:
     def finish(self) -> tuple[Snapshot, list[Undecided]]:
         """The edited snapshot, and the places in it that are left for the user."""
         edited = {file for file, splices in self._splices.items() if not splices.is_empty}
-        texts = {file: Lines(self.splices(file).result()) for file in {*edited, *map(self.names.file, self.created)}}
+        texts = {file: Lines(self._edited_text(file)) for file in {*edited, *map(self.names.file, self.created)}}
         kept = (file for file in texts if file.path not in self.removed)
         files = {self.moved.get(file.path, file.path): self._encoded(file, texts[file].text) for file in kept}
         result = self.names.side.with_moved(self.moved).with_files({**files, **dict.fromkeys(self.removed)})
         return result, self._undecided(texts)
+
+    def _edited_text(self, file: ParsedFile) -> str:
+        """A new import leaves a gap for the code below it, which a move may have taken away."""
+        text = self.splices(file).result()
+        return text if _TRAILING_GAP.search(file.source.text) else _TRAILING_GAP.sub(r"\1", text)
 
     def _undecided(self, texts: dict[ParsedFile, Lines]) -> list[Undecided]:
         """Likely uses come first, and code before other text, since a report shows only the start of a long list."""

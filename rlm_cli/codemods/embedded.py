@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 # Gives a node's place in the file.
 Locate = Callable[[ast.AST], Span]
 _EXAMPLE = re.compile(r"^(?P<indent>[ \t]*)>>> .*\n?(?:(?P=indent)\.\.\.(?: .*|\r)?(?:\n|$))*", re.MULTILINE)
-# Markdown's, then reStructuredText's.
+# Markdown's, then reStructuredText's. A list of pages or names may well parse as Python, but is none.
 _CODE_BLOCKS = (
     re.compile(r"^(?P<indent> *)```py(?:thon3?)?\b.*\n(?P<code>(?:.*\n)*?) *```", re.MULTILINE),
     re.compile(
-        r"(?:^ *\.\. (?:code|code-block|sourcecode):: py\w*|::)\r?\n(?: +:.*\n)*\r?\n"
+        r"(?:^ *\.\. (?:code|code-block|sourcecode):: py\w*|(?<!toctree)(?<!autosummary)::)\r?\n(?: +:.*\n)*\r?\n"
         r"(?P<code>(?P<indent> +)\S.*\n(?:(?P=indent).*\n|\r?\n)*)",
         re.MULTILINE,
     ),

@@ -12,7 +12,7 @@ from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mentions import mentions
 from rlm_cli.codemods.names import OwnModule
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
-from rlm_cli.codemods.redirection import imported_name
+from rlm_cli.codemods.redirection import enlist, imported_name
 from rlm_cli.codemods.required_imports import RequiredImport, is_only_for_types
 from rlm_cli.editing.imports import ImportedName
 from rlm_cli.editing.source import Span
@@ -111,7 +111,7 @@ class ModuleMerge(DefinitionMove):
             if is_ours and mention.start is not None and not draft.splices(mention.file).touches(mention.word):
                 draft.leave_at(mention.file, mention.word.start, f"{self._word} is now part of {destination.module}")
         list_leftovers(draft, self._word, package=self._source.package)
-        self._merge_exports()
+        enlist(self._draft, self._destination, filter(self._source.export_entries, self._redirected()))
 
     def _stand_in(self, alias: ScopedNode, is_redirected: bool) -> ImportedName | None:
         """The import that a file needs if it holds the module itself, or loads it for its effects."""
@@ -131,26 +131,6 @@ class ModuleMerge(DefinitionMove):
             ImportedName(package, word, name, item.relative)
             if package and name
             else ImportedName(destination, None, name)
-        )
-
-    def _merge_exports(self) -> None:
-        """Add the source's `__all__` to the destination's, if both have one."""
-        destination, source = self._destination, self._source
-        listed = [
-            name for name in self._redirected() if source.export_entries(name) and not destination.export_entries(name)
-        ]
-        binders = destination.top.binders.get("__all__", [])
-        if not (listed and binders):
-            return
-        if not (elements := getattr(getattr(binders[0].above, "value", None), "elts", None)):
-            self._draft.leave(binders[0], f"`__all__` does not list {', '.join(listed)} yet")
-            return
-        last = binders[0].at(elements[-1]).span
-        before = destination.source.text[destination.source.line_around(last.start).start : last.start]
-        separator, quote = ", " if before.strip() else f",\n{before}", destination.source[last][-1]
-        quote = quote if quote in "'\"" else '"'
-        self._draft.splices(destination).insert(
-            last.end, "".join(f"{separator}{quote}{n}{quote}" for n in sorted(listed))
         )
 
     def _spans(self) -> list[Span]:

@@ -9,6 +9,7 @@ from rlm_cli.codemods.global_renames import GlobalRename
 from rlm_cli.codemods.indirect_uses import list_unresolved_uses
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mangling import check_mangling
+from rlm_cli.codemods.module_pages import follow_pages, follow_paths
 from rlm_cli.codemods.names import Names, OwnModule
 from rlm_cli.codemods.parsed_file import ScopedNode
 from rlm_cli.codemods.placement import check_moved_files
@@ -48,6 +49,8 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
         file = names.file(path)
         module = _renamed(file.module, old, new)
         draft.new_packages[file] = module if file.is_package else module.rpartition(".")[0]
+    follow_paths(draft, old_word)
+    follow_pages(draft, old, new)
     if old_parent == new_parent:
         GlobalRename(draft, old_parent, old_word, new_word, None).plan()
     else:

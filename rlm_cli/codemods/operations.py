@@ -123,17 +123,22 @@ class RenameLocal(Operation):
 
 @dataclass(frozen=True)
 class Move(Operation):
-    PURPOSE = "Move a top-level name to the module `new`, which may not exist yet. others: more names of its module"
+    PURPOSE = (
+        "Move a top-level name to the module `new`, which may not exist yet. others: more names of its module. "
+        "keeps_export: the old module imports them back"
+    )
     new: str
     others: tuple[str, ...] = ()
+    keeps_export: bool = False
 
     def __str__(self) -> str:
-        return f"move {', '.join([self.target, *self.others])} to {self.new}"
+        kept = f", keeping {'them' if self.others else 'it'} importable from the old module" * self.keeps_export
+        return f"move {', '.join([self.target, *self.others])} to {self.new}{kept}"
 
     def plan(self, draft: "Draft", target: "Target") -> str:
         from rlm_cli.codemods.planning import plan_move
 
-        return plan_move(draft, target, self.new, self.others)
+        return plan_move(draft, target, self.new, self.others, self.keeps_export)
 
 
 @dataclass(frozen=True)

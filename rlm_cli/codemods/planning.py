@@ -156,7 +156,9 @@ def plan_parameter_rename(draft: Draft, target: Target, old: str, new: str) -> s
     return f"rename parameter {old} of {target.name} to {new}"
 
 
-def plan_move(draft: Draft, target: Target, written: str, others: tuple[str, ...] = ()) -> str:
+def plan_move(
+    draft: Draft, target: Target, written: str, others: tuple[str, ...] = (), keeps_export: bool = False
+) -> str:
     """`others` are further names of the target's module that go along with it."""
     names, (home, _, word) = draft.names, target.name.rpartition(".")
     targets = [target, *(find_target(names, f"{home}.{other}", None) for other in others)]
@@ -172,15 +174,18 @@ def plan_move(draft: Draft, target: Target, written: str, others: tuple[str, ...
         written = written.rpartition(".")[0]  # The user wrote the definition's new full name.
     destination = _module_meant(names, written, target)
     if target.definition:
-        DefinitionMove(draft, target.definition.file, list(dict.fromkeys([word, *others])), destination).plan()
+        moved = list(dict.fromkeys([word, *others]))
+        DefinitionMove(draft, target.definition.file, moved, destination, keeps_export).plan()
         for each, name in zip(targets, [word, *others], strict=True):
             check_outside_users(draft, each.definition or target.definition, name)
+    elif keeps_export:
+        raise NotMechanicalError(f"{target.name} is a module, so nothing stays to import it back", EDIT_BY_HAND)
     else:
         is_package = destination in names.index.packages or any(f.is_package for f in names.files_of(destination))
         destination = f"{destination}.{word}" if is_package else destination
         relocate_module(draft, target.name, destination)
         check_module(draft, target.name)
-    return str(Move(target.name, destination, others))
+    return str(Move(target.name, destination, others, keeps_export))
 
 
 def plan_merge(draft: Draft, target: Target, written: str) -> str:

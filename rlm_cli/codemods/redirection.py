@@ -178,6 +178,21 @@ def imported_name(alias: ScopedNode) -> ImportedName:
     return ImportedName(item.module, item.name, alias.node.asname, item.relative)
 
 
+def enlist(draft: Draft, file: ParsedFile, names: Iterable[str]) -> None:
+    """Add these names to a file's `__all__`, if it has one."""
+    added, binders = sorted(name for name in names if not file.export_entries(name)), file.top.binders.get("__all__")
+    if not (added and binders):
+        return
+    if not (elements := getattr(getattr(binders[0].above, "value", None), "elts", None)):
+        draft.leave(binders[0], f"`__all__` does not list {', '.join(added)} yet")
+        return
+    last = binders[0].at(elements[-1]).span
+    before = file.source.text[file.source.line_around(last.start).start : last.start]
+    separator, quote = ", " if before.strip() else f",\n{before}", file.source[last][-1]
+    quote = quote if quote in "'\"" else '"'
+    draft.splices(file).insert(last.end, "".join(f"{separator}{quote}{name}{quote}" for name in added))
+
+
 def unlist(draft: Draft, file: ParsedFile, names: Iterable[str]) -> None:
     """Take these names out of a file's `__all__`."""
     for name, text in ((each, entry) for each in names for entry in file.export_entries(each)):

@@ -297,6 +297,69 @@ TANGLED = {
     "shop/aliased.py": "from shop.cart import zero as nothing\n",
 }
 
+MOVES["move shop.cart.fee, tax to shop.rates, keeping them importable from the old module"] = """
+    == shop/cart.py
+    -def fee():
+    -    return 1
+    -
+    -
+    -def tax():
+    -    return 2
+    +from shop.rates import fee, tax
+    == -> shop/rates.py
+     def fee():
+         return 1
+
+
+     def tax():
+         return 2
+    == use.py
+    -from shop.cart import fee, tax
+    +from shop.rates import fee, tax
+"""
+MOVES["move shop.cart.fee to shop.rates"] = """
+    == shop/cart.py
+    -def fee():
+    -    return 1
+    +from shop.rates import fee
+
+
+     def total():
+         return fee()
+    == shop/rates.py
+    -__all__ = ["RATE"]
+    +__all__ = ["RATE", "fee"]
+     RATE = 1
+    +
+    +
+    +def fee():
+    +    return 1
+"""
+MOVES["move shop.cart to shop.sales.basket"] = """
+    == shop/cart.py -> shop/sales/basket.py
+     RATE = 1 # ?
+    == -> shop/sales/__init__.py
+    == docs/shop.cart.rst -> docs/shop.sales.basket.rst
+    -shop.cart
+    -=========
+    +shop.sales.basket
+    +=================
+
+    -.. automodule:: shop.cart
+    +.. automodule:: shop.sales.basket
+    == docs/index.rst
+     .. toctree::
+
+    -    shop.cart
+    +    shop.sales.basket
+    == CODEOWNERS
+    -shop/cart.py @sales
+    +shop/sales/basket.py @sales
+     old/shop/cart.py @nobody # ?
+    == CHANGELOG
+     Added shop/cart.py
+"""
+
 
 @pytest.mark.parametrize("request_text", MOVES)
 def test_a_move_takes_along_what_it_needs_and_repoints_its_users(repo, request_text):

@@ -13,14 +13,21 @@ from rlm_cli.codemods.wording.tokens import Tokens, dotted
 
 _TO = "(to|into|as|->)"
 _OF = "(of|in|on|from|for|inside|within)"
-_INTO = "[over] (to|into|in|inside|under|->)"
-_MOVE = "(move|relocate|shift|transfer|migrate|put|place|extract|pull|split|separate)"
+_INTO = "[over] (to|into|in|inside [of]|under|->)"
+_MOVE = "(move|relocate|shift|transfer|migrate|put|place|extract|pull|split|separate|break out|factor out)"
 _RENAME = "(rename|change the name of|change|update the name of)"
 _OLD_PARAMETER = f"[the] [unused] ({PARAMETER} [called|named] {{word}} | {{word}} {PARAMETER})"
 _OLD_PARAMETERS = f"[the] [unused] (({PARAMETER}|{PARAMETERS}) {{words}} | {{words}} ({PARAMETER}|{PARAMETERS}))"
 _LOCAL_KIND = "(local [variable]|temporary [variable]|temp)"
 _LOCAL = f"[the] ({_LOCAL_KIND} {{word}} | {{word}} {_LOCAL_KIND})"
 _CONTENT = "(everything|[all [of]] [the|that|its|their] (content|contents|code)|all)"
+# Deleting the module leaves nowhere else for the rest of it to be.
+_DEFINITIONS = "[all [of]] [the|its|their] (functions|classes|definitions) [and (functions|classes|constants)]"
+_DELETE = "(remove|delete|get rid of)"
+_CREATE = "(create|make|add)"
+_HOLDING = "(with|containing|holding|(that|which) (contains|holds|has|houses)|to (contain|hold|house))"
+_OCCURRENCES = "[all [of]|every] [the] (instances|instance|occurrences|occurrence) of"
+_REFERENCES = "[all [of]] [the] (references|usages|uses|mentions) (of|to)"
 _LINES = "[the] [code (on|in|at|from)] (line|lines) {lines}"
 _AS_A_FUNCTION = "[out] (as|into|to) [a|its own] [new|separate|private|helper]* [function|method|helper] [called|named]"
 _DEFAULT_IS = "(with [a|the] default [value] [of|=]|(defaulting|that defaults|which defaults) to|default [:|=])"
@@ -53,6 +60,7 @@ _SLOTS: dict[str, Slot] = {
     "new": phrases.new_name,
     "at": phrases.location,
     "home": phrases.place,
+    "deleted": phrases.place,
     "destination": phrases.destination,
     "parameter": phrases.new_parameter,
     "default": phrases.value,
@@ -82,15 +90,25 @@ def _renames(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
 
 
 def _changes(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
-    """`change a to b` is a rename only of what has no value to change, so the words must say what it is."""
+    """`change a to b` is a rename only of what has no value to change, as the words or the code must show."""
     is_named = all(
         each.kind and each.kind not in ("constant", "variable", "attribute", "field", "local") for each in subjects
     )
-    return _renames(found, subjects) if is_named else []
+    if is_named:
+        return _renames(found, subjects)
+    are_names = subjects[0].is_code and not subjects[0].kind and re.search(r"[a-z](_[a-z]|[A-Z])", found["new"])
+    return [replace(step, has_no_value=True) for step in _renames(found, subjects)] if are_names else []
 
 
 def _underscored(_: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
     return [_step(ops.Rename, subject, "_{}") for subject in subjects]
+
+
+def _bare(_: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
+    names = [subject.name.rpartition(".")[2] for subject in subjects]
+    if not all(re.fullmatch(r"_[^_].*", name) for name in names):
+        return []
+    return [_step(ops.Rename, subject, name[1:]) for subject, name in zip(subjects, names, strict=True)]
 
 
 def _moves(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
@@ -101,12 +119,23 @@ def _moves(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
     return [Step(operation, subjects, found["destination"])]
 
 
+def _moves_to_a_new_file(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
+    """`create fees.py with fee` is a move only if the words name something that there is already."""
+    is_named = all(each.is_code or each.place for each in subjects)
+    return _moves(found, subjects) if is_named and found["destination"].is_new else []
+
+
 def _merges(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
     into = found["destination"]
     if any(each.is_selection or each.kind not in (None, *FILES) for each in subjects):
         return []
     merged = [replace(each, kind="module") for each in subjects if each.name != into.name or not subjects[1:]]
     return [replace(_step(ops.Merge, each, into.dotted), destination=into) for each in merged]
+
+
+def _emptied(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
+    is_the_source = f".{subjects[0].dotted}".endswith(f".{found.get('deleted', subjects[0].dotted)}")
+    return _merges(found, subjects) if is_the_source else []
 
 
 def _extractions(found: Found, subjects: tuple[Phrase, ...]) -> list[Step]:
@@ -138,7 +167,8 @@ _INTO_ITS_CALLERS = (
     "[(into|at|in) [all|every|each] [of] [its|their|the] [only] (caller|callers|call [site|sites]|uses)]"
 )
 _KEYWORD_ONLY = f"[as|into] [a] (keyword-only|keyword only) [{PARAMETER}|{PARAMETERS}] {_IN_IT}"
-_AND_MOVE_ITS_CONTENT = f"[,] (and|by) [then] ({_MOVE}|moving|putting) {_CONTENT} [(in|of|from) it]"
+_AND_MOVE_ITS_CONTENT = f"[,] (and|by) [then] ({_MOVE}|moving|putting) ({_CONTENT}|{_DEFINITIONS}) [(in|of|from) it]"
+_THAT_FILE = "(it|(the|that) [old|original|empty] (file|module)|{deleted})"
 _TO_TAKE = "[to|so that it] [also] (include|take|accept|have|takes|accepts)"
 _NEW_ORDER = "(as|to [be]|into|:) ({words}|\\( {words} \\))"
 _rename_parameter, _rename_local = _each(ops.RenameParameter, "new", "word"), _each(ops.RenameLocal, "new", "word")
@@ -149,10 +179,13 @@ _WORDINGS: tuple[tuple[str, str, Build], ...] = (
     ("rename", f"{_OLD_PARAMETER} {_TO} {{new}} {_IN_IT}", _rename_parameter),
     ("rename", f"{_LOCAL} {_OF} {{thing}} {_TO} {{new}}", _rename_local),
     ("rename", f"{_LOCAL} {_TO} {{new}} {_IN_IT}", _rename_local),
+    ("(change|update|rename)", "[the] (function|class|method|file|module) name [from|of] {thing} to {new}", _renames),
     ("(rename|(change|update) the name of)", f"{{thing}} {_TO} {{new}} [{{at}}]", _renames),
     ("(rename|(change|update) the names of)", f"{{things}} {_TO} {{words}} [[,] respectively]", _renames),
     ("(change|update|rename)", "{thing} name [{at}] to {new}", _renames),
-    ("(change|update|rename)", "[the] (function|class|method|file|module) name (from|of) {thing} to {new}", _renames),
+    ("(rename|change|replace)", f"({_OCCURRENCES}|the name) {{thing}} (to|with|by) {{new}}", _renames),
+    ("rename", f"{_REFERENCES} {{thing}} to {{new}}", _renames),
+    ("(change|update|refactor)", "{thing} to be (called|named) {new}", _renames),
     ("change", "{thing} to {new}", _changes),
     ("(call|name)", "{thing} {new} instead", _renames),
     ("give", "{thing} the [new] name {new}", _renames),
@@ -161,17 +194,22 @@ _WORDINGS: tuple[tuple[str, str, Build], ...] = (
     ("rename", f"{{things}} (to (start|begin) with|to have|with) {_UNDERSCORE}", _underscored),
     ("(add|prepend)", f"{_UNDERSCORE} (to [the (start|front) of]|before|in front of) {{things}}", _underscored),
     ("(make|mark)", f"{{things}} [as] private [(by adding|with) {_UNDERSCORE}]", _underscored),
+    ("(remove|drop|strip)", "the [leading] underscore [prefix] (from|in|of|on|before) {things}", _bare),
+    ("make", "{things} public [by removing the [leading] underscore]", _bare),
     (_EXTRACT, f"{{range}} {_AS_A_FUNCTION} {{word}}", _extractions),
     (_EXTRACT, f"{_LINES} {_IN_IT} {_AS_A_FUNCTION} {{word}}", _extractions),
     ("extract", f"{{thing}} [,] {_LINES} [,] {_AS_A_FUNCTION} {{word}}", _extractions),
     ("(extract|make|create)", f"{_A_FUNCTION} (from|out of) ({{range}}|{_LINES} {_OF} {{thing}})", _extractions),
     ("inline", f"{_LOCAL} {_IN_IT}", _each(ops.Inline, "word")),
     ("inline", f"{{things}} {_INTO_ITS_CALLERS}", _each(ops.Inline)),
-    ("(merge|fold|combine|consolidate)", "{things} (into|with|in) {destination}", _merges),
+    ("(merge|fold|combine|consolidate)", "[the contents of] {things} (into|with|in) {destination}", _merges),
+    (_MOVE, f"{_DEFINITIONS} {_OF} {{thing}} {_INTO} {{destination}} [,] and [then] {_DELETE} {_THAT_FILE}", _emptied),
     (_MOVE, f"{_CONTENT} {_OF} {{things}} {_INTO} {{destination}}", _merges),
     (_MOVE, f"{{thing}} (content|contents) {_INTO} {{destination}}", _merges),
-    ("(remove|delete|get rid of)", f"{{thing}} {_AND_MOVE_ITS_CONTENT} {_INTO} {{destination}}", _merges),
-    (_MOVE, f"[only|just|both] {{things}} [out] [out of {{home}}] {_INTO} {{destination}}", _moves),
+    (_DELETE, f"{{thing}} {_AND_MOVE_ITS_CONTENT} {_INTO} {{destination}}", _merges),
+    (_MOVE, f"[out] [only|just|both] {{things}} [out] [out of {{home}} [and]] {_INTO} {{destination}}", _moves),
+    (_MOVE, "{things} [over] there", _moves),
+    (_CREATE, f"{{destination}} {_HOLDING} [only|just] {{things}}", _moves_to_a_new_file),
     ("(take|grab)", f"{{things}} [out] [out of {{home}}] and {_MOVE} (it|them) {_INTO} {{destination}}", _moves),
     ("", f"{{things}} (should|must|needs to) (be moved|go|live|move) {_INTO} {{destination}}", _moves),
     ("(add|introduce|incorporate|include)", f"{{parameter}} [{_DEFAULT}] (to|into|{_OF}) {{things}}", _additions),
@@ -214,6 +252,7 @@ def _with_steps(reading: Reading, found: Found, build: Build, is_literal: bool) 
     if any(each.name == "it" or (each.is_selection and not each.place) for each in subjects[1:]):
         return None
     created = reading.created
+    found = {"destination": Phrase("it")} | found if build is _moves else found
     if (destination := found.get("destination")) and (
         destination.name == "it" or (created and created.name == destination.name)
     ):
@@ -246,7 +285,7 @@ def _afterwards(step: Step, subject: Phrase) -> Phrase:
 
 def _preparations(tokens: Tokens, at: int, reading: Reading) -> Iterator[tuple[Reading, int]]:
     """Words such as `create a new file` or `in cart.py`, which only a later clause completes."""
-    for found, end in matches("(create|make|add) {destination}", tokens, at, _SLOTS):
+    for found, end in matches(f"{_CREATE} {{destination}}", tokens, at, _SLOTS):
         if not reading.created and (found["destination"].is_new or tokens[end - 1].text.endswith(".py")):
             yield replace(reading, created=replace(found["destination"], is_new=True)), end
     for found, end in matches("import {module}", tokens, at, _SLOTS):

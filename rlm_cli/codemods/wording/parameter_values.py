@@ -12,10 +12,21 @@ from rlm_cli.codemods.wording.asides import mentioned, stops
 from rlm_cli.codemods.wording.steps import Reading
 from rlm_cli.codemods.wording.tokens import Tokens, dotted, vocabulary
 
-_DEFAULT = {"default", "defaults", "defaulting", "defaulted", "base"}
+_DEFAULT = {
+    "default",
+    "defaults",
+    "defaulting",
+    "defaulted",
+    "base",
+    "initialize",
+    "initialise",
+    "initialized",
+    "initially",
+}
 _PASSING = {"pass", "passing", "passes", "passed"}
 _CALLS = vocabulary("call calls called caller callers usage usages use uses used reference references instances")
 _CALLS |= _PASSING | vocabulary("invocations occurrences everywhere files sites repo repository codebase project")
+_CALLS |= {"wherever", "whenever", "invoked", "places", "site"}
 _TESTS = {"test", "tests", "testing"}
 _NOT_TESTS = {"non-test", "non-testing", "non-tests", "production"}
 _EXCEPT = {"except", "excluding", "outside", "besides", "but", "apart", "aside"}
@@ -25,7 +36,8 @@ _GLUE = vocabulary(
     "make making makes set sets setting have has having with the a an its it as to be is are of for in on at from all "
     "any every each should must will sure that this case value parameter argument param function method file module "
     "throughout through across within entire whole existing current ones those update updating change by and , so "
-    "where explicitly then code cases they them using equal made"
+    "where explicitly then code cases they them using equal made being which go include includes contain ensure "
+    "get gets also now instead please accordingly"
 )
 _BEFORE_A_VALUE = {"=", "to", "as", "of", "is", "be", "value", *_DEFAULT, *_PASSING}
 _KNOWN = _DEFAULT | _CALLS | _TESTS | _NOT_TESTS | _EXCEPT | _OTHERS | _KEEPING | _GLUE | {"including", "only"}
@@ -78,7 +90,10 @@ def _sorted_words(tokens: Tokens, at: int, end: int, parameter: str, functions: 
                 return None
             said.values.append(text)
         else:
-            if token.word in _KNOWN:
+            if token.word == "non" and tokens.word(at + 1) in _TESTS:
+                said.words.append("non-test")
+                at += 1
+            elif token.word in _KNOWN:
                 said.words.append(token.word)
             elif token.text != said.parameter and token.text not in functions:
                 is_last = at + 1 == end and before in ("in", "from")

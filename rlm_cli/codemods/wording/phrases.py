@@ -17,12 +17,12 @@ _VAGUE = (*PRONOUNS, "everything", "something", "somewhere", "elsewhere", "anyth
 _GRAMMAR = vocabulary(
     "a an the to into in of from on for as at by and or but not with without except only unless if then all any each "
     "every some other another new old its their is are be that which called named outside inside within tests use "
-    "never always no don't do please also just make keep update"
+    "never always no don't do please also just make keep update both"
 )
 # These only describe a thing that its name already picks out.
 _DESCRIBING = (
-    "[the|our|my] [existing|current|old|core|main|private|internal|public|global|top-level|utility|standalone|static"
-    "|async|unused|python]*"
+    "[both] [the|our|my] [two|three|four|following] [existing|current|old|core|main|private|internal|public|global"
+    "|top-level|utility|standalone|static|async|unused|python]*"
 )
 PROJECT = "(repo|repository|codebase|code base|code-base|project|code|source code|source|library|application|app)"
 _IN = "[located|found|defined|declared|that is|which is] (in|of|from|on|inside [of]|within|under|at|for all [of])"
@@ -30,6 +30,7 @@ _OUTSIDE_CLASSES = (
     "[that are|which are] (outside [of]|not (in|inside|within|part of)) [the|a|any] [main] (class|classes)"
     "| , not the classes ,| but not the classes| \\( not the classes \\)"
 )
+_FAMILIES = {"exception": "exception", "error": "exception", "warning": "warning"}
 PARAMETER = "[keyword|positional] (parameter|param|argument|arg|kwarg)"
 PARAMETERS = "[keyword|positional] (parameters|params|arguments|args|kwargs)"
 _TYPES = {"boolean": "bool", "bool": "bool", "integer": "int", "int": "int", "string": "str", "str": "str"}
@@ -151,6 +152,8 @@ def selection(tokens: Tokens, at: int) -> Iterator[tuple[Phrase, int]]:
             kind = {"warnings": "warning", "errors": "exception"}.get(tokens.word(end)) or _PLURALS.get(
                 tokens.word(end)
             )
+            if kind == "class" and name.lower() in _FAMILIES:
+                name, kind = "", _FAMILIES[name.lower()]
             if kind not in ("function", "class", "constant", "exception", "warning") or (name and start == at):
                 continue
             aside = f"[{_OUTSIDE_CLASSES}]" if kind == "function" else ""
@@ -166,16 +169,17 @@ def destination(tokens: Tokens, at: int) -> Iterator[tuple[Phrase, int]]:
         yield Phrase("it"), at + 1
     for end in ends("(that|this|the) [new] (file|module)", tokens, at):
         yield Phrase("it"), end
-    slots = {"name": word, "folder": _folder, "place": place, "at": location}
+    slots = {"name": word, "folder": _folder, "place": place, "at": location, "before": location}
     kind, beside = f"({'|'.join(FILES)})", "(alongside|next to|beside|in the same (folder|directory) as) {place}"
-    named = f"([{{folder}}] {kind} [{{at}}] [called|named|at|,] {{name}} | {{name}} [{kind}])"
+    here = "in the same (folder|directory|package)"
+    named = f"([{{folder}}] {kind} [{here}|{{before}}] [called|named|at|,] {{name}} | {{name}} [{kind}])"
     for found, end in matches(
-        f"(a|an|the|its own|their own) [new|separate]* {named} [{beside}|{{at}}]", tokens, at, slots
+        f"(a|an|the|one|its own|their own) [new|separate|single]* {named} [{beside}|{here}|{{at}}]", tokens, at, slots
     ):
         is_a_file = any(token.word in FILES or token.text.endswith(".py") for token in tokens[at:end])
         is_new = tokens.word(at + 1) == "new" or (is_a_file and tokens.word(at) != "the")
         if is_new and found["name"] not in (*_GRAMMAR, *KINDS):
-            where = ".".join(filter(None, (found.get(slot) for slot in ("place", "at", "folder"))))
+            where = ".".join(filter(None, (found.get(slot) for slot in ("place", "at", "before", "folder"))))
             yield Phrase(found["name"], place=where, is_new=True), end
     for start in ends("[new] [module|file|package]", tokens, at):
         for where, end in place(tokens, start):
@@ -192,7 +196,11 @@ def new_name(tokens: Tokens, at: int) -> Iterator[tuple[str, int]]:
     wording = f"[be] [the|a] [new] [name|{'|'.join(KINDS)}] [called|named] {{name}} [{'|'.join(KINDS)}]"
     for found, end in matches(wording, tokens, at, {"name": word}):
         is_prose = tokens.word(at) in ("a", "the", "be") and at + 1 < end <= at + 3
-        if not is_prose or any(token.is_code for token in tokens[at:end]):
+        if (
+            not is_prose
+            or tokens.word(end - 2) in ("called", "named")
+            or any(token.is_code for token in tokens[at:end])
+        ):
             yield found["name"], end
 
 
@@ -205,10 +213,11 @@ def new_parameter(tokens: Tokens, at: int) -> Iterator[tuple[dict[str, object], 
     noun, types = f"({PARAMETER}|flag|option)", "[{type}]"
     declared = "{parameter} [: {annotation}] [= {default}]"
     opening = f"[a|an|the|one] [new|extra|additional|optional|required|{{only}}]* {types}"
-    wording = f"{opening} ({noun} [called|named] {declared} | {declared} {types} [{{only}}] {noun} | {declared})"
+    wording = f"{opening} ({noun} [called|named] {declared} | {declared} {types} [{{only}}] [{noun}])"
     slots = {"parameter": _parameter_name, "annotation": value, "default": value, "type": _type, "only": _keyword_only}
+    wording = f"({wording} | {{parameter}} as {opening} {noun})"
     for found, end in matches(f"{wording} [of type ({{type}}|{{annotation}})]", tokens, at, slots):
-        has_a_noun = any(ends(noun, tokens, index) for index in range(at, end))
+        has_a_noun = any(ends(f"({noun}|boolean)", tokens, index) for index in range(at, end))
         if has_a_noun or "default" in found:
             name, _, annotation = found["parameter"].partition(":")
             fields = {"parameter": name, "default": found.get("default", ""), "is_keyword_only": "only" in found}

@@ -4,6 +4,7 @@ import ast
 from dataclasses import replace
 
 from rlm_cli.analysis.symbols import SymbolKind
+from rlm_cli.analysis.syntax import DEFINITIONS
 from rlm_cli.codemods import operations as ops
 from rlm_cli.codemods.names import Names
 from rlm_cli.codemods.parameter_renames import parameter_of
@@ -24,6 +25,9 @@ def operations_of(step: Step, names: Names) -> list[ops.Operation]:
         return [local]
     found = [each for subject in step.subjects for each in _targets(step, subject, names)]
     _check_other_words(step, names, found[0])
+    definition = find_target(names, found[0], None).definition if step.has_no_value else None
+    if definition and not isinstance(definition.node, DEFINITIONS):
+        raise ops.NotMechanicalError(f"This may be about the value of {found[0]}", "To change its name, say `rename`.")
     if isinstance(operation, ops.Move | ops.Merge):
         assert step.destination
         operation = replace(operation, new=_destination(step.destination, names, found[0]))
@@ -178,7 +182,10 @@ def _grouped(move: ops.Move, found: list[str], names: Names) -> list[ops.Operati
 
 def _check_other_words(step: Step, names: Names, target: str) -> None:
     """A word in `update the cart imports` was taken for a module's name. If it is none, it may ask for anything."""
-    found = best_of(names, candidates(names, target), target, None) if step.imported else []
+    found = best_of(names, candidates(names, target), target, None) if step.imported or step.sources else []
+    homes = {each.definition.file.module for each in found if each.definition}
+    for word in (word for word in step.sources if homes.isdisjoint(_modules_in(word, names))):
+        raise ops.NotMechanicalError(f"{target} is not defined in {word}", "Leave out that part.")
     spelled = [word for each in found if each.definition for word in each.definition.file.spelling]
     unknown = [word for word in step.imported if not any(word in name.split("_") or word == name for name in spelled)]
     for word in (*step.modules, *unknown):

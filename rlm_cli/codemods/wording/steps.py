@@ -15,10 +15,14 @@ class Step:
     destination: Phrase | None = None
     # The verb says plainly that this is a name, so one that the project lacks is a mistake and no job for a model.
     is_literal: bool = False
+    # The words mean this only if the subject is no variable, whose value they could be about.
+    has_no_value: bool = False
     # Further words, each of which must turn out to name a module for the step to mean what it was read as.
     modules: tuple[str, ...] = ()
     # Likewise, words that may also be part of a name in the subject's file.
     imported: tuple[str, ...] = ()
+    # Words that must name the module from which the subject moves.
+    sources: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
