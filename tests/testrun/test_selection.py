@@ -9,7 +9,7 @@ from support.environments import make_environment, other_python, site_of
 from support.sample import detail, outcome
 from support.selecting import always_selecting, no_reruns  # noqa: F401
 
-from rlm_cli.checks.tests import scope
+from rlm_cli.checks.tests import scope, sides
 from rlm_cli.testrun.selection.recall import Recollection
 from rlm_cli.testrun.suite_run import Case, CaseOutcome, Result
 
@@ -771,3 +771,11 @@ def test_the_marks_on_changed_lines_are_no_shared_state(repo):
     recorded(repo, in_library("import builtins\n" + ONE, "assert lib.one() == 1"))
     assert ran(repo.edit("lib.py", "1", "2 - 1"), all_tests=True) == (5, 5)
     assert ran(repo) == (0, 5)
+
+
+@pytest.mark.slow
+def test_the_same_code_is_compared_only_once(repo, monkeypatch):
+    files = in_library(ONE, "assert lib.one() == 1") | {"tests/test_a.py": "import os\ndef test(): os.system(':')\n"}
+    assert ran(recorded(repo, files).edit("lib.py", "1", "2 - 1")) == (2, 6)
+    monkeypatch.delattr(sides.Sides, "run_as_recorded")
+    assert ran(repo.edit("README.md", "Shop", "A shop")) == (1, 6)

@@ -27,7 +27,7 @@ def doubt_about(known: Recollection, sides: Sides, suite: SuiteRun) -> str:
     called = set().union(*suite.trace.keys.values())
     ran_no_new_code = called.isdisjoint(known.callers) and known.unlisted.isdisjoint(known.edited)
     ran_no_new_code &= not (known.redeclared and suite.chosen)
-    if not known.edited or (expected.issuperset(suite.chosen) and ran_no_new_code):
+    if not known.has_new_code or (expected.issuperset(suite.chosen) and ran_no_new_code):
         return ""
     before = sides.run_as_recorded()
     if not (before and _is_complete(before) and before.trace):

@@ -42,8 +42,10 @@ class Sides:
             watched=self._watched,
         )
         if not known.reason:
-            files, without, is_compared = known.files_for(), frozenset(known.results), bool(known.edited)
-            plan = dataclasses.replace(plan, files=files, without=without, is_compared=is_compared)
+            files, without, is_compared = known.files_for(), frozenset(known.results), known.has_new_code
+            plan = dataclasses.replace(
+                plan, files=files, without=without, is_compared=is_compared, is_hasty=not is_compared
+            )
             shares = tuple(map(tuple, shares_of(known)))
             plan = dataclasses.replace(plan, in_one_process=not shares, shares=shares, predecessors=known.predecessors)
         if plan.files == ():

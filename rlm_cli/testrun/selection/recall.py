@@ -42,6 +42,8 @@ class Recollection:
     # The whole run that all this rests on, and the files of code that have been edited since.
     whole: SuiteRecord | None = None
     edited: set[str] = field(default_factory=set)
+    # Whether a later run of this very code has shown that those edits leave nothing else behind.
+    was_compared: bool = False
     # Those that were edited outside their functions, and whether that may change the order of imports.
     redeclared: set[str] = field(default_factory=set)
     moves_imports: bool = False
@@ -62,8 +64,12 @@ class Recollection:
 
     @property
     def is_compared(self) -> bool:
-        """Whether the needed tests run twice. With no edited code there is nothing to compare."""
-        return bool(self.edited and (self.needed or self.unlisted))
+        """Whether the needed tests run twice."""
+        return self.has_new_code and bool(self.needed or self.unlisted)
+
+    @property
+    def has_new_code(self) -> bool:
+        return bool(self.edited) and not self.was_compared
 
     def files_for(self, without: Collection[str] = ()) -> tuple[str, ...] | None:
         """The files to collect in order to run the needed tests, other than those. None means every file."""
@@ -172,6 +178,7 @@ def _add(known: Recollection, record: SuiteRecord, difference: StaleParts) -> bo
     if results:
         known.sources[record] = set(results)
         known.has_edited_tests |= bool(difference.test_files)
+    known.was_compared |= record is not known.whole and not (difference.edited or difference.test_files)
     known.foreign |= record.foreign
     for old, new in difference.functions.items():
         known.callers.setdefault(new, set()).update(record.tests_with([old]))
@@ -183,7 +190,7 @@ def with_predecessors(known: Recollection) -> Recollection:
     whole = known.whole
     reached = known.needed.keys() - known.set_aside.keys() - known.failing
     edited_files = known.unlisted - whole.unsure_files if whole else set()
-    if not whole or not (reached or edited_files):
+    if not whole or not (reached or edited_files) or not known.has_new_code:
         return known
     order = whole.order
     last = len(order) if edited_files else max(order.get(id, len(order)) for id in reached)
