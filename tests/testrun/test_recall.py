@@ -177,3 +177,13 @@ def test_only_the_nearest_records_are_compared(monkeypatch):
     monkeypatch.setattr(difference.Differences, "_follow_added_modules", lambda _, each, __: compared.append(each))
     assert recall(archive, change.head).whole is near
     assert len(compared) == 3
+
+
+@pytest.mark.parametrize(("body", "needed"), [("N", {"note", "total"}), ("0", {"note"})])
+def test_a_lambda_that_is_left_behind_reaches_later_tests_only_if_it_reads_the_name(body, needed):
+    cart = f"SEEN = []\ndef note(): SEEN.append((N, lambda: {body}))\ndef total(): return SEEN[0][1]()\nN = 1\n"
+    keys = {name: KEYS[name] for name in ("note", "total")}
+    change = change_of(FILES | {"cart.py": cart}, {"cart.py": cart.replace("N = 1", "N = 2")})
+    whole = record(change.base, keys)
+    whole.imports.append("cart.py")
+    assert names(recall(archive_of(change, whole), change.head).needed) == needed

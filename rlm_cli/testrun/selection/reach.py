@@ -9,7 +9,7 @@ from functools import cache
 
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.module_names import is_package_file, module_name
-from rlm_cli.analysis.syntax import Function, parse
+from rlm_cli.analysis.syntax import parse
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.probes.recording.trace import INSPECTS, READS, key_of
 from rlm_cli.testrun.selection.archive import Archive
@@ -20,7 +20,6 @@ from rlm_cli.testrun.selection.record import SuiteRecord, UselessRecordError
 from rlm_cli.testrun.selection.source_edit import EditedFunction, compare_statements, is_inert_in_tests
 
 _DO_SOMETHING_ON_IMPORT = {"antigravity", "readline", "rlcompleter", "this", "__future__"}
-_RUN_LATER = (ast.Lambda, ast.GeneratorExp, ast.Yield, ast.YieldFrom, ast.Await)
 _OF_SETTINGS = re.compile(r"settings|\bconf(ig|iguration)?\b")
 
 
@@ -111,7 +110,9 @@ class DeclarationReach:
         if is_counted:
             try:
                 for function in self._readers(path).stale_functions(changed):
-                    found.keys |= {key := key_of(path, function.lineno), *self._later_users(function, key)}
+                    found.keys.add(key := key_of(path, function.lineno))
+                    if self._readers(path).may_notice_later(function, changed):
+                        found.keys.update(self._later_users(key))
             except RunsAtImportError as line:
                 raise UselessRecordError(f"{path}:{line} may read a changed name at import") from None
         elif self._archive.layout.is_test_module(path):
@@ -121,10 +122,8 @@ class DeclarationReach:
         elif self._readers(path).notices_anywhere(changed, is_at_import=True):
             raise UselessRecordError(f"{path} may read a changed name, and calls into it are not recorded")
 
-    def _later_users(self, function: Function, key: str) -> list[str]:
+    def _later_users(self, key: str) -> list[str]:
         """A lambda or a generator runs uncounted, also in a test that finds it where an earlier one left it."""
-        if not any(isinstance(part, _RUN_LATER) for part in ast.walk(function)):
-            return []
         callers = self._record.tests_with([key])
         return [READS + name for name, tests in self._record.writers.items() if not callers.isdisjoint(tests)]
 

@@ -128,6 +128,14 @@ class ModuleReaders:
                     raise RunsAtImportError(function.lineno)
                 yield function
 
+    def may_notice_later(self, function: Function, changed: Changed) -> bool:
+        """Whether a stale function leaves code to run after its call that may notice the change too."""
+        parts = list(ast.walk(function))
+        if any(isinstance(part, ast.Yield | ast.YieldFrom | ast.Await) for part in parts):
+            return True
+        later = (part for part in parts if isinstance(part, ast.Lambda | ast.GeneratorExp))
+        return any(self._notices(self._uses_of(part, [part]), changed, is_at_import=False) for part in later)
+
     def notices_anywhere(self, changed: Changed, is_at_import: bool) -> bool:
         """For a module whose calls are not counted."""
         return self._notices(self._all, changed, is_at_import)
