@@ -187,3 +187,9 @@ def test_a_lambda_that_is_left_behind_reaches_later_tests_only_if_it_reads_the_n
     whole = record(change.base, keys)
     whole.imports.append("cart.py")
     assert names(recall(archive_of(change, whole), change.head).needed) == needed
+
+
+def test_earlier_writers_run_first_also_when_no_code_differs():
+    keys = KEYS | {"total": {"=", "=cart.py", "<SEEN"}}
+    known = with_predecessors(recalled({"cart.py": CART + "# A note\n"}, keys=keys))
+    assert (known.edited, names(known.needed)) == (set(), {"note", "total", "cli"})

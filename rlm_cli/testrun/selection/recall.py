@@ -190,7 +190,7 @@ def with_predecessors(known: Recollection) -> Recollection:
     whole = known.whole
     reached = known.needed.keys() - known.set_aside.keys() - known.failing
     edited_files = known.unlisted - whole.unsure_files if whole else set()
-    if not whole or not (reached or edited_files) or not known.has_new_code:
+    if not whole or not (reached or edited_files):
         return known
     order = whole.order
     last = len(order) if edited_files else max(order.get(id, len(order)) for id in reached)
