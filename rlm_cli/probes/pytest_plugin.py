@@ -194,9 +194,9 @@ def pytest_make_collect_report(collector: Any) -> Wrapper:
     if outcome.excinfo:
         return  # It ends the process, as sys.exit() does. To rlm, this collector is the one that never came back.
     report = outcome.get_result()
-    raised = getattr(getattr(report, "call", None), "excinfo", None)
+    call = getattr(report, "call", None)
+    raised, seconds = getattr(call, "excinfo", None), float(getattr(call, "duration", 0))
     failure = (explain(raised.value) if raised else failure_of(report)) if report.failed else None
-    seconds = float(getattr(getattr(report, "call", None), "duration", 0))
     emit(Reported(id, report.outcome, seconds, reason_of(report), failure, is_collector=True))
 
 

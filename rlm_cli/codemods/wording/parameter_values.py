@@ -12,17 +12,7 @@ from rlm_cli.codemods.wording.asides import mentioned, stops
 from rlm_cli.codemods.wording.steps import Reading
 from rlm_cli.codemods.wording.tokens import Tokens, dotted, vocabulary
 
-_DEFAULT = {
-    "default",
-    "defaults",
-    "defaulting",
-    "defaulted",
-    "base",
-    "initialize",
-    "initialise",
-    "initialized",
-    "initially",
-}
+_DEFAULT = vocabulary("default defaults defaulting defaulted base initialize initialise initialized initially")
 _PASSING = {"pass", "passing", "passes", "passed"}
 _CALLS = vocabulary("call calls called caller callers usage usages use uses used reference references instances")
 _CALLS |= _PASSING | vocabulary("invocations occurrences everywhere files sites repo repository codebase project")

@@ -59,6 +59,7 @@ class Differences:
         self._archive, self._side, self._run = archive, side, archive.run
         self._edit = cache(self._read_edit)
         self._stamp = cache(partial(file_stamp, environment=self._run.children.environment))
+        self._differing_paths = cache(self._find_differing_paths)
         self.at_least = cache(self._at_least)
         # Why no record fits, once `fitting` has found none.
         self.reason = ""
@@ -100,13 +101,13 @@ class Differences:
 
     def _nearest(self, records: list[SuiteRecord]) -> list[SuiteRecord]:
         """The few records whose trees differ in the fewest files, and whose surroundings are still the same."""
-        differing = {record: self._differing_paths(record) for record in records}
+        differing = self._differing_paths
         # A hasty record cannot say which tests must go before those that an edit reaches.
-        usable = (record for record in records if not (record.is_hasty and any(map(is_python, differing[record]))))
-        nearest = sorted(usable, key=lambda record: len(differing[record]))
+        usable = (record for record in records if not (record.is_hasty and any(map(is_python, differing(record)))))
+        nearest = sorted(usable, key=lambda record: len(differing(record)))
         return list(itertools.islice(filter(self._has_same_surroundings, nearest), _MOST_COMPARED))
 
-    def _differing_paths(self, record: SuiteRecord) -> set[str]:
+    def _find_differing_paths(self, record: SuiteRecord) -> set[str]:
         return {path for path, _ in (self._archive.entries(record) or {}).items() ^ self._side.entries.items()}
 
     def _has_same_surroundings(self, record: SuiteRecord) -> bool:
