@@ -178,6 +178,14 @@ BREAKS = {
         | {"tests/test_a.py": "import lib\nlib.KINDS.append(1)\ndef test(): ...\n"},
         ("lib.py", "return 0", "return len(KINDS)"),
     ),
+    "state from importing another test module, once there is no time to look after each": (
+        in_library(
+            "KINDS, BULK = [], [[] for _ in range(400_000)]\ndef count():\n    return 0\n", "assert not lib.count()"
+        )
+        | {f"tests/test_a{n}.py": "import lib\ndef test(): ...\n" for n in range(60)}
+        | {"tests/test_zz.py": "import lib\nlib.KINDS.append(1)\ndef test(): ...\n"},
+        ("lib.py", "return 0", "return len(KINDS)"),
+    ),
     "state that cannot be read": (
         {
             "lib.py": "import hashlib\nH = hashlib.md5()\ndef feed():\n    H.update(b'')\n",

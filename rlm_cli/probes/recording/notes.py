@@ -22,7 +22,7 @@ from . import classes, contents, counting, inputs, leftovers, mentions
 from .trace import ALL_VARIABLES, EVERY_TEST, INSPECTS, LINES, READS, TEXT, UNSEEN, WRITES, WRITES_AT_IMPORT, Trace
 
 # A recorded run may spend this long looking for changes, and this share of its time on top. Past that it looks only
-# after several tests, and takes each of them to have made the changes.
+# after several tests or imports of test modules, and takes each of them to have made the changes.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.1
 # A look at every library and the disk takes longer, so a compared run makes this many, and one at its end.
 _MOST_WIDE_LOOKS = 20
@@ -54,6 +54,8 @@ class Notes:
         # The tests that have run since the last look for changes, and those of them in the current file.
         self._unexamined: list[str] = []
         self._unexamined_here: list[str] = []
+        # Likewise, the test modules that have been imported.
+        self._unexamined_imports: list[str] = []
         self._looks, self._seconds_looking, self._imports_going_on = 0, 0.0, 0
         self._was_busy = False
         # In a compared run, the tests that the change may reach, and whether one has run since the last comparison.
@@ -101,10 +103,21 @@ class Notes:
             self.state.test_files.add(file)
         yield
         if not (self._is_compared or self._is_hasty):
+            self._unexamined_imports.append(id)
+            if self._has_time_to_look():
+                self._examine_imports()
+
+    def _has_time_to_look(self) -> bool:
+        return self._seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * process_time()
+
+    def _examine_imports(self) -> None:
+        files, self._unexamined_imports = self._unexamined_imports, []
+        if files:
             with self.looking():
-                self.note_changes([id], WRITES_AT_IMPORT)
+                self.note_changes(files, WRITES_AT_IMPORT)
 
     def begin_tests(self, ids: list[str]) -> None:
+        self._examine_imports()
         with self.looking():
             self._start_afresh()
             self._reached = [id for id in ids if id not in self._predecessors] if self._is_compared else []
@@ -150,7 +163,7 @@ class Notes:
             elif self._is_compared:  # Predecessors do the same in both runs, so what they leave is taken as given.
                 is_due = next_test not in self._predecessors
             else:
-                is_due = not self._is_hasty and self._seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * process_time()
+                is_due = not self._is_hasty and self._has_time_to_look()
             if is_due or next_test is None:
                 tests, self._unexamined, self._unexamined_here = self._unexamined, [], []
                 moment = self.file if is_last else self.test
