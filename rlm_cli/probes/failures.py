@@ -55,7 +55,6 @@ def describe_ending(error: BaseException, copy: str) -> ExceptionReport | None:
 
 def inside(file: str, copy: str) -> str | None:
     """The file's path relative to the copy, if it is in the copy."""
-    for candidate in (file, os.path.realpath(file)) if os.path.isabs(file) else ():
-        if candidate.startswith(copy + os.sep):
-            return candidate[len(copy) + 1 :]
-    return None
+    if os.path.isabs(file) and not file.startswith(copy + os.sep):
+        file = os.path.realpath(file)
+    return file[len(copy) + 1 :] if file.startswith(copy + os.sep) else None

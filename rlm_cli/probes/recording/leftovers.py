@@ -27,7 +27,7 @@ UNNAMED = "*"
 
 # The test runner and the import system keep books all the time.
 _RUNNER = ("_pytest", "pytest", "pluggy", "xdist", "execnet", "_rlm", "_hypothesis", "hypothesis", "coverage")
-_RUNNER += ("importlib", "_frozen_importlib", "zipimport", "__main__")
+_RUNNER += ("unittest.loader", "importlib", "_frozen_importlib", "zipimport", "__main__")
 # All that these keep is a random id, and a table of the characters that were quoted so far.
 _RUNNER += ("django.tasks.backends.immediate", "email._encoded_words")
 # All that these libraries keep is a cache that changes no result, or is different in every process.

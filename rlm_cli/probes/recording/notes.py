@@ -24,6 +24,8 @@ from .trace import ALL_VARIABLES, EVERY_TEST, INSPECTS, LINES, READS, TEXT, UNSE
 # A recorded run may spend this long looking for changes, and this share of its time on top. Past that it looks only
 # after several tests or imports of test modules, and takes each of them to have made the changes.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.1
+# Test modules that seem to change something are imported for every selection, so few may share the blame.
+_MOST_UNEXAMINED_IMPORTS = 6
 # A look at every library and the disk takes longer, so a compared run makes this many, and one at its end.
 _MOST_WIDE_LOOKS = 20
 _NOTICEABLE_SECONDS = 0.1
@@ -104,20 +106,21 @@ class Notes:
         yield
         if not (self._is_compared or self._is_hasty):
             self._unexamined_imports.append(id)
-            if self._has_time_to_look():
-                self._examine_imports()
+            if self._has_time_to_look() or len(self._unexamined_imports) == _MOST_UNEXAMINED_IMPORTS:
+                self.examine_imports()
 
     def _has_time_to_look(self) -> bool:
         return self._seconds_looking < _FREE_SECONDS + _SHARE_OF_TIME * process_time()
 
-    def _examine_imports(self) -> None:
+    def examine_imports(self) -> None:
+        """Call this once the tests are loaded, lest their modules be blamed for what the runner then sets up."""
         files, self._unexamined_imports = self._unexamined_imports, []
         if files:
             with self.looking():
                 self.note_changes(files, WRITES_AT_IMPORT)
 
     def begin_tests(self, ids: list[str]) -> None:
-        self._examine_imports()
+        self.examine_imports()
         with self.looking():
             self._start_afresh()
             self._reached = [id for id in ids if id not in self._predecessors] if self._is_compared else []

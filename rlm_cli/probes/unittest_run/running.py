@@ -66,6 +66,8 @@ class SuiteFollower:
         """Tell rlm of the suite's tests that it has not heard of, and say whether any test is to run."""
         tests = [test for test in tests_in(suite) if id(test) not in self._listed]
         self._listed.update({id(test): (test, None) for test in tests})
+        if self._notes:
+            self._notes.examine_imports()
         if tests or not self.has_listed:
             pairs = self._loading.cases_of(tests)
             cases = [case for case, _ in pairs]
