@@ -57,7 +57,7 @@ def list_leftovers(
     resolved = {(m.file, m.word.start) for m in mentions(names, word) if names.member(m.holder, word)}
     in_text = f"this text holds {word}, and may be used as the name"
     # In a string, the word may follow the `n` of `\n`, where a search for whole words misses it.
-    paths = [*names.holding(word), *names.index.holding(f"n{word}", f"t{word}"), *text_files_holding(names.side, word)]
+    paths = [*names.holding(word), *names.index.holding(f"n{word}", f"t{word}"), *names.text_files_holding(word)]
     for file in map(names.file, dict.fromkeys(paths)):
         if not company.search(file.source.text):
             continue

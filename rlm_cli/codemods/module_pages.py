@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from rlm_cli.codemods.draft import Draft
-from rlm_cli.codemods.names import DOCUMENTS, is_changelog, text_files_holding
+from rlm_cli.codemods.names import DOCUMENTS, is_changelog
 from rlm_cli.codemods.parsed_file import ParsedFile
 from rlm_cli.editing.source import Span
 from rlm_cli.git.paths import is_python, join
@@ -18,7 +18,7 @@ def follow_paths(draft: Draft, word: str) -> None:
     if not moved:
         return
     pattern = re.compile(rf"(?<![\w/.-])(?:\./)?({'|'.join(map(re.escape, moved))})(?![\w/-]|\.\w)")
-    for path in text_files_holding(draft.names.side, word):
+    for path in draft.names.text_files_holding(word):
         if not (draft.names.is_code(path) or is_changelog(path)):
             file = draft.names.file(path)
             for found in pattern.finditer(file.source.text):

@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.meanings import Meaning, Origin
@@ -62,6 +62,7 @@ class Names:
         self.program = Program.after(change, side).as_type_checked
         self._files: dict[str, ParsedFile] = {}
         self._following: set[ScopedNode] = set()
+        self.text_files_holding = cache(partial(text_files_holding, side))
         self._lineages: dict[ScopedNode, list[ScopedNode | Foreign | None]] = {}
 
     @cached_property

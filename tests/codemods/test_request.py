@@ -186,6 +186,7 @@ def names(tmp_path_factory):
         "src/shop/utils/io.py": "",
         "src/shop/web/__init__.py": "",
         "src/shop/web/io.py": "def pad(): ...\n",
+        "src/shop/web/links.py": "def check_url(link): ...\ndef host_of(url): ...\n",
     }
     change = Repo(tmp_path_factory.mktemp("words") / "project").write(files).commit().change()
     return Names(change, change.head)
@@ -225,6 +226,7 @@ def test_names_are_looked_up_in_the_project(names, text, expected):
         ("inline the duplication", NotMechanicalError, "named duplication"),
         ("rename url_of to link and fix the flaky tests", NotMechanicalError, '"flaky"'),
         ("move the parsing functions in text.py to io.py", NotMechanicalError, "parsing function"),
+        ("move the url functions in links.py to io.py", NotMechanicalError, "whether host_of counts"),
     ],
 )
 def test_a_wrong_name_is_an_error_and_a_description_is_for_a_model(names, text, error, cause):

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from rlm_cli.codemods import operations as ops
 from rlm_cli.codemods.wording.patterns import ends, matches
-from rlm_cli.codemods.wording.phrases import FILES, KINDS, PROJECT, place
+from rlm_cli.codemods.wording.phrases import DELETE, FILES, KINDS, PROJECT, place
 from rlm_cli.codemods.wording.steps import Reading
 from rlm_cli.codemods.wording.tokens import Tokens, dotted, vocabulary
 
@@ -47,6 +47,11 @@ _FOLLOWERS = vocabulary(
     "docstrings invocations files modules paths examples exports __all__ anywhere anything"
 )
 _USES = vocabulary("usage usages uses references refs imports calls occurrences instances mentions invocations")
+# These verbs have an object of their own. They only keep up with a step if one of these words is in their clause.
+_NEEDED_AFTER = {
+    **dict.fromkeys(("make", "making"), vocabulary("sure updates corresponding necessary")),
+    **dict.fromkeys(("rename", "replace", "replacing", "switch"), _USES),
+}
 _PLACES = vocabulary("repo repository codebase project everywhere accordingly")
 _GLUE = vocabulary(
     "the a an all any every each its their it them this that these those of to in into for on at with from as is are "
@@ -88,8 +93,8 @@ _KEPT_IN_THE_SOURCE = (
     " [for [backward|backwards] compatibility]"
 )
 _IS_UNUSED = "[,] (since|because|as) (it is|it's|they are) (unused|(never|not|no longer) (used|needed))"
-_IS_GONE = "(remove|delete|removing|deleting|drop) (it|the [old|original|empty] {0}) [afterwards|after]"
-_DELETING = "(remove|delete|removing|deleting|drop|get rid of) [the] [old|original|empty] {place} [afterwards|after]"
+_IS_GONE = DELETE + " (it|the [old|original|empty] {0}) [afterwards|after]"
+_DELETING = DELETE + " [the] [old|original|empty] {place} [afterwards|after]"
 _SLOTS = {"place": place}
 _REASON = "[,] (because|since|as (that|it|this|they)|to [better] (indicate|show|signal|reflect|match|clarify))"
 _NO_MERE_REASON = vocabulary("and but then also not never no must should keep without except unless if please , ;")
@@ -178,30 +183,32 @@ def _other_names(tokens: Tokens, at: int, end: int, known: set[str], reading: Re
     return tuple(found)
 
 
+def _asks_for_more(said: list[str], operation: ops.Operation) -> bool:
+    """Whether words that seem only to ask the users of a name to keep up could also ask for other work."""
+    # A further verb starts a clause of its own, as in `update the imports and move the tests`.
+    verbs = (index + 1 for index, word in enumerate(said[:-1]) if word in ("and", ",", "also"))
+    has_another_verb = any(said[at] in _OTHER_WORK and said[at : at + 2] != ["import", "statements"] for at in verbs)
+    # Calls can only use a new parameter if they are told what to pass.
+    leaves_a_value_open = isinstance(operation, ops.AddParameter) and (
+        said[0] == "including" or not {"it", "use", "using", operation.parameter}.isdisjoint(said)
+    )
+    return (
+        has_another_verb
+        or leaves_a_value_open
+        or (said[0] in _NEEDED_AFTER and _NEEDED_AFTER[said[0]].isdisjoint(said))
+        or (not _NEED_A_REASON.isdisjoint(said) and _KEEPING_UP.isdisjoint(said))
+        or (said[0] == "rename" and not _USES.issuperset(_FOLLOWERS.intersection(said) - _PLACES))
+    )
+
+
 def _follow_up(tokens: Tokens, at: int, end: int, reading: Reading) -> Reading | None:
     """Read words such as `update all usages in the repo`."""
     said, last = [tokens.word(index) for index in range(at, end)], reading.steps[-1]
     is_import = said[0] in ("import", "importing") and isinstance(last.operation, ops.Move | ops.Merge)
     is_about_followers = said[0] in _FOLLOWING and not _FOLLOWERS.isdisjoint(said[1:])
-    # Calls can only use a new parameter if they are told what to pass.
-    if isinstance(last.operation, ops.AddParameter) and {"it", "use", "using", last.operation.parameter} & {*said}:
-        return None
-    if said[0] == "including" and isinstance(last.operation, ops.AddParameter):
-        return None
-    if said[0] in ("make", "making") and not {"sure", "updates", "corresponding", "necessary"}.intersection(said):
-        return None
-    # A further verb starts a clause of its own, as in `update the imports and move the tests`.
-    verbs = (index + 1 for index, word in enumerate(said[:-1]) if word in ("and", ",", "also"))
-    if any(said[index] in _OTHER_WORK and said[index : index + 2] != ["import", "statements"] for index in verbs):
-        return None
-    if not _NEED_A_REASON.isdisjoint(said) and _KEEPING_UP.isdisjoint(said):
-        return None
-    # These have an object of their own, which only a use of the name can be.
-    if said[0] in ("rename", "replace", "replacing", "switch") and not is_import and _USES.isdisjoint(said):
-        return None
-    if said[0] == "rename" and not _USES.issuperset(_FOLLOWERS.intersection(said) - _PLACES):
-        return None
     if not (is_import or is_about_followers) or (said[0].startswith("import") and not is_import):
+        return None
+    if _asks_for_more(said, last.operation):
         return None
     known = (_FOLLOWING | _FOLLOWERS | _GLUE) - {"import"} - ({"match"} if is_import else set())
     if (names := _other_names(tokens, at + 1, end, known | {"import"}, reading)) is None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from rlm_cli.codemods import operations as ops
 from rlm_cli.codemods.wording import phrases
 from rlm_cli.codemods.wording.patterns import Found, Slot, matches
-from rlm_cli.codemods.wording.phrases import FILES, PARAMETER, PARAMETERS, Phrase
+from rlm_cli.codemods.wording.phrases import DELETE, FILES, PARAMETER, PARAMETERS, Phrase
 from rlm_cli.codemods.wording.steps import Reading, Step
 from rlm_cli.codemods.wording.tokens import Tokens, dotted
 
@@ -23,7 +23,6 @@ _LOCAL = f"[the] ({_LOCAL_KIND} {{word}} | {{word}} {_LOCAL_KIND})"
 _CONTENT = "(everything|[all [of]] [the|that|its|their] (content|contents|code)|all)"
 # Deleting the module leaves nowhere else for the rest of it to be.
 _DEFINITIONS = "[all [of]] [the|its|their] (functions|classes|definitions) [and (functions|classes|constants)]"
-_DELETE = "(remove|delete|get rid of)"
 _CREATE = "(create|make|add)"
 _HOLDING = "(with|containing|holding|(that|which) (contains|holds|has|houses)|to (contain|hold|house))"
 _OCCURRENCES = "[all [of]|every] [the] (instances|instance|occurrences|occurrence) of"
@@ -62,6 +61,7 @@ _SLOTS: dict[str, Slot] = {
     "home": phrases.place,
     "deleted": phrases.place,
     "destination": phrases.destination,
+    "there": phrases.there,
     "parameter": phrases.new_parameter,
     "default": phrases.value,
     "lines": _lines,
@@ -203,12 +203,12 @@ _WORDINGS: tuple[tuple[str, str, Build], ...] = (
     ("inline", f"{_LOCAL} {_IN_IT}", _each(ops.Inline, "word")),
     ("inline", f"{{things}} {_INTO_ITS_CALLERS}", _each(ops.Inline)),
     ("(merge|fold|combine|consolidate)", "[the contents of] {things} (into|with|in) {destination}", _merges),
-    (_MOVE, f"{_DEFINITIONS} {_OF} {{thing}} {_INTO} {{destination}} [,] and [then] {_DELETE} {_THAT_FILE}", _emptied),
+    (_MOVE, f"{_DEFINITIONS} {_OF} {{thing}} {_INTO} {{destination}} [,] and [then] {DELETE} {_THAT_FILE}", _emptied),
     (_MOVE, f"{_CONTENT} {_OF} {{things}} {_INTO} {{destination}}", _merges),
     (_MOVE, f"{{thing}} (content|contents) {_INTO} {{destination}}", _merges),
-    (_DELETE, f"{{thing}} {_AND_MOVE_ITS_CONTENT} {_INTO} {{destination}}", _merges),
+    (DELETE, f"{{thing}} {_AND_MOVE_ITS_CONTENT} {_INTO} {{destination}}", _merges),
     (_MOVE, f"[out] [only|just|both] {{things}} [out] [out of {{home}} [and]] {_INTO} {{destination}}", _moves),
-    (_MOVE, "{things} [over] there", _moves),
+    (_MOVE, "{things} [over] {destination:there}", _moves),
     (_CREATE, f"{{destination}} {_HOLDING} [only|just] {{things}}", _moves_to_a_new_file),
     ("(take|grab)", f"{{things}} [out] [out of {{home}}] and {_MOVE} (it|them) {_INTO} {{destination}}", _moves),
     ("", f"{{things}} (should|must|needs to) (be moved|go|live|move) {_INTO} {{destination}}", _moves),
@@ -252,7 +252,6 @@ def _with_steps(reading: Reading, found: Found, build: Build, is_literal: bool) 
     if any(each.name == "it" or (each.is_selection and not each.place) for each in subjects[1:]):
         return None
     created = reading.created
-    found = {"destination": Phrase("it")} | found if build is _moves else found
     if (destination := found.get("destination")) and (
         destination.name == "it" or (created and created.name == destination.name)
     ):

@@ -1,7 +1,7 @@
 """Matches wordings such as `(rename|call) {target} [to] {new}` against tokens, in every way that they can be matched.
 
 Square brackets mark what may be left out, and a `*` after them lets it repeat. A name in braces is a slot, which a
-function reads. Anything else is a word.
+function reads. In `{name:other}` it is read by another slot's function. Anything else is a word.
 """
 
 import re
@@ -34,8 +34,9 @@ def matches(
             if mark != ")":
                 yield from sequence(parts[1:], at, found)
         elif part.startswith("{") and at < len(tokens):
-            for value, end in (slots or {})[part[1:-1]](tokens, at):
-                yield from sequence(parts[1:], end, {**found, part[1:-1]: value})
+            name, _, reader = part[1:-1].partition(":")
+            for value, end in (slots or {})[reader or name](tokens, at):
+                yield from sequence(parts[1:], end, {**found, name: value})
         elif tokens.word(at) == part.removeprefix("\\"):
             yield from sequence(parts[1:], at + 1, found)
 

@@ -24,6 +24,7 @@ _DESCRIBING = (
     "[both] [the|our|my] [two|three|four|following] [existing|current|old|core|main|private|internal|public|global"
     "|top-level|utility|standalone|static|async|unused|python]*"
 )
+DELETE = "(remove|delete|removing|deleting|drop|get rid of)"
 PROJECT = "(repo|repository|codebase|code base|code-base|project|code|source code|source|library|application|app)"
 _IN = "[located|found|defined|declared|that is|which is] (in|of|from|on|inside [of]|within|under|at|for all [of])"
 _OUTSIDE_CLASSES = (
@@ -161,6 +162,10 @@ def selection(tokens: Tokens, at: int) -> Iterator[tuple[Phrase, int]]:
                 for where, last in location(tokens, middle):
                     found = Phrase(name, kind, where, is_selection=True)
                     yield from ((found, stop) for stop in ends(aside, tokens, last))
+
+
+def there(tokens: Tokens, at: int) -> Iterator[tuple[Phrase, int]]:
+    return ((Phrase("it"), end) for end in ends("there", tokens, at))
 
 
 def destination(tokens: Tokens, at: int) -> Iterator[tuple[Phrase, int]]:

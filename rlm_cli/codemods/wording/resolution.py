@@ -116,12 +116,22 @@ def _selected(selection: Phrase, names: Names) -> list[str]:
     home, found = _one_module(selection.place, names), []
     for module in sorted(module for module in names.index.paths if home in (module, module.rpartition(".")[0])):
         for node in names.file(names.index.paths[module]).tree.body:
-            name = _name_if(selection.kind, node)
-            found += [f"{module}.{name}"] if name and selection.name.lower() in name.lower() else []
+            if (name := _name_if(selection.kind, node)) and selection.name.lower() in name.lower():
+                found.append(f"{module}.{name}")
+            elif name and selection.name.lower() in _said_about(node).lower():
+                doubt = f"Only a model can tell whether {name} counts as a {selection.name} {selection.kind}"
+                raise ops.NotMechanicalError(doubt, "List the names.")
     if not found:
         what = f"{selection.name} {selection.kind}".strip()
         raise ops.NotMechanicalError(f"No top-level name in {home} says that it is a {what}", "List the names.")
     return list(dict.fromkeys(found))
+
+
+def _said_about(node: ast.stmt) -> str:
+    """What, beside its name, tells a reader the subject of a definition: its docstring and its parameters."""
+    if not isinstance(node, DEFINITIONS):
+        return ""
+    return f"{ast.get_docstring(node) or ''} {'' if isinstance(node, ast.ClassDef) else ast.unparse(node.args)}"
 
 
 def _name_if(kind: str | None, node: ast.stmt) -> str:
