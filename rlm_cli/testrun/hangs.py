@@ -37,6 +37,10 @@ class HangDetector:
         # What each test or collector that stalled took on the base. None if it is new or fails there.
         self.base_seconds: dict[str, float | None] = {}
         self.hung_at_base: set[str] = set()
+        # The tests that hung on the new code with no other test before them.
+        self.hung_alone: set[str] = set()
+        # Each with its id on the base.
+        self._timed_only_alone: dict[str, str] = {}
 
     def run(self, side: Snapshot, plan: RunPlan) -> SuiteRun:
         """Run the plan with as much patience as its tests turn out to need, whatever the plan's own."""
@@ -44,7 +48,10 @@ class HangDetector:
         while True:
             suite = self._runner.run(side, dataclasses.replace(plan, patience=self.patience), after=suite)
             stalled = {id: result for id, result in suite.hung.items() if id not in hangs}
-            allowed = {id: self._allowance(id, suite) for id in stalled}
+            for id in stalled:
+                self._time_alone_at_base(id, suite)
+                self._time_in_order_at_base(id, side, suite)
+            allowed = {id: self._allowance(id) for id in stalled}
             if slow := [allowed[id] for id, result in stalled.items() if result.seconds < allowed[id]]:
                 # Start again, since a later test may depend on this one having run.
                 self.patience, suite, hangs = max(slow), None, set()
@@ -53,22 +60,37 @@ class HangDetector:
             if not stalled or len(hangs) >= (plan.most_failures or MOST_HANGS) or suite.cannot_start:
                 return suite
 
-    def _allowance(self, id: str, suite: SuiteRun) -> float:
-        if id not in self.base_seconds:
-            self.base_seconds[id] = self._time_at_base(id, suite)
+    def _allowance(self, id: str) -> float:
         if id in self.hung_at_base:
             return 0
         seconds = self.base_seconds[id]
         return NEW_TEST_SECONDS if seconds is None else max(LEAST_SECONDS, SLOWDOWN * seconds)
 
-    def _time_at_base(self, id: str, suite: SuiteRun) -> float | None:
+    def _time_alone_at_base(self, id: str, suite: SuiteRun) -> None:
+        if id in self.base_seconds:
+            return
         if case := suite.cases.get(id):
             plan = RunPlan.of_cases([case_at_base(self._change, case)], self.base_patience)
         else:  # It stalled while collecting or starting.
             plan = RunPlan(self.base_patience, only=())
         base = self._runner.run(self._change.base, plan)
-        if base.hung:
-            self.hung_at_base.add(id)
+        self.hung_at_base |= {id} if base.hung else set()
         if not case:
-            return None if base.cannot_start else base.seconds
-        return next((base.results[id].seconds for id in base.passed), None)
+            self.base_seconds[id] = None if base.cannot_start else base.seconds
+            return
+        self.base_seconds[id] = next((base.results[id].seconds for id in base.passed), None)
+        if base.results and not base.hung:
+            self._timed_only_alone[id] = next(iter(base.results))
+
+    def _time_in_order_at_base(self, id: str, side: Snapshot, suite: SuiteRun) -> None:
+        """A test may be slow only after others, as when they keep a server busy, and may have been so before."""
+        if id not in self._timed_only_alone or self.hung_alone or suite.hung[id].seconds < self._allowance(id):
+            return
+        twin = self._timed_only_alone.pop(id)
+        if self._runner.run(side, RunPlan.of_cases([suite.cases[id]], self._allowance(id))).hung:
+            self.hung_alone.add(id)
+            return
+        base = run_past_a_hang(self._runner, self._change.base, RunPlan(self.base_patience))
+        self.hung_at_base |= {id} if twin in base.hung else set()
+        if twin in base.passed:
+            self.base_seconds[id] = max(base.results[twin].seconds, self.base_seconds[id] or 0)

@@ -97,6 +97,18 @@ def test_a_test_that_is_slow_on_both_sides_does_not_hang(shop, impatient):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [(2.5, 2.6, ["passed"]), (0, 999, ["failed", "test-hangs tests/test_it.py::test_waits"])],
+)
+def test_a_test_that_is_slow_only_after_another_is_timed_in_order(shop, impatient, before, after, expected):
+    tests = "def test_first():\n    cart.BUSY = cart.DELAY\ndef test_waits():\n    time.sleep(cart.BUSY)\n"
+    shop.append("shop/cart.py", f"BUSY, DELAY = 0, {before}\n")
+    shop.commit({"tests/test_it.py": f"import time\nfrom shop import cart\n{tests}"})
+    assert outcome(shop.edit("shop/cart.py", f"0, {before}", f"0, {after}").verify("tests")) == expected
+
+
+@pytest.mark.slow
 def test_a_test_that_hangs_on_both_sides_has_no_outcome(shop, impatient):
     shop.commit({"tests/test_it.py": f"{IMPORT}def test_it():\n    time.sleep(999)\n"}).append(
         "shop/cart.py", "# Note\n"

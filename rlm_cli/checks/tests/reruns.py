@@ -80,7 +80,7 @@ class Reruns:
 
     def judge_hangs(self, suspects: list[Suspect]) -> None:
         """Judge tests that hung. Each further run costs the whole wait, so there are few."""
-        if len(suspects) > 1:
+        if len(suspects) > 1 or self._sides.hangs.hung_alone.intersection(suspect.head.id for suspect in suspects):
             for suspect in suspects:
                 suspect.cause = Cause.CHANGE
         elif left := self._judge_in(suspects, head_rounds=1, base_rounds=0, alone=True):
