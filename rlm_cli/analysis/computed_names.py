@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rlm_cli.analysis.meanings import Origin
-from rlm_cli.analysis.mentions import Mention, everywhere, spelling
+from rlm_cli.analysis.mentions import Mention, aliases_of, everywhere, mentions_of, spelling
 from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.receivers import classes_of
 from rlm_cli.analysis.symbols import Symbol
@@ -15,6 +15,8 @@ from rlm_cli.analysis.syntax import dotted_name
 _BY_NAME = ("getattr", "hasattr")
 _MAKE_A_LOOKUP = ("attrgetter", "methodcaller")
 _IMPORT_BY_NAME = ("import_module", "__import__")
+_LISTS_MODULES = ("iter_modules", "walk_packages")
+_OWN_PLACE = ("__path__", "__file__", "__package__", "__name__", "__spec__")
 _LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
 OWN_CLASS_OR_INSTANCE = ("self", "cls", "self.__class__", "type(self)")
 _ANYTHING = ".*"
@@ -50,6 +52,52 @@ def imports_by_name(program: Program, module: str) -> list[Mention]:
     found = [p for p in calls if p.call and p.call.args and _may_name(_pattern(p.call.args[0], p), module)]
     texts = everywhere(program, module.rpartition(".")[2]) if "." in module else ()
     return found + [place for place in texts if getattr(place.node, "value", None) == module]
+
+
+def listings_of(program: Program, package: str) -> Iterator[Mention]:
+    """The calls such as `pkgutil.iter_modules(plugins.__path__)` that may list a package's modules."""
+    top, word = package.partition(".")[0], package.rpartition(".")[2]
+    for place in (place for lister in _LISTS_MODULES for place in everywhere(program, lister)):
+        if program.module(place.path).name.partition(".")[0] != top:
+            continue
+        callers = mentions_of(program, place.holder) if place.holder.is_function else []
+        paths = {place.path, *(caller.path for caller in callers)}
+        if imports_by_name(program, package) or any(_points_to_folder(program, path, word) for path in paths):
+            yield place
+
+
+def _points_to_folder(program: Program, path: str, word: str) -> bool:
+    """Whether a file's code names the package, or lies in it and asks where it is. A logger's name does not count."""
+    if any(spelling(program, path, alias) for alias in aliases_of(program, path, word)):
+        return True
+    nodes = list(ast.walk(program.module(path).tree))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    if any(isinstance(node, ast.Constant) and word in str(node.value) and node not in docstrings for node in nodes):
+        return True
+    own = (each for name in _OWN_PLACE for each in spelling(program, path, name) if isinstance(each.node, ast.Name))
+    return f"{word}/" in path and any("logger" not in ast.unparse(each.around or each.node).lower() for each in own)
+
+
+def may_be_looked_up(text: Mention) -> bool:
+    """Whether a string may be used to read the attribute that it spells, here or through the variable that holds it."""
+    around, holder = text.around, text.holder
+    if isinstance(around, ast.Subscript):
+        return isinstance(around.ctx, ast.Load)
+    if not holder.is_variable:
+        return not (isinstance(around, ast.Dict) and text.node in around.keys and not text.given_to)
+    if holder.owner and holder.short_name.endswith("fields"):  # Django's way to say "every field".
+        return False
+    return bool(text.given_to) or not all(map(_only_handles_values, mentions_of(text.program, holder)))
+
+
+def _only_handles_values(use: Mention) -> bool:
+    """Whether a variable is bound here, or is used by a function that looks nothing up and calls only builtins."""
+    if isinstance(getattr(use.node, "ctx", None), ast.Store):
+        return True
+    if not use.function or any(each.place.holder == use.holder for each in _lookups_in(use.program, use.path)):
+        return False
+    callees = (use.meaning_of(node.func) for node in ast.walk(use.function) if isinstance(node, ast.Call))
+    return isinstance(use.statement, ast.Return) and all(each and each.origin is Origin.BUILTIN for each in callees)
 
 
 def _may_name(pattern: str, module: str) -> bool:

@@ -95,6 +95,29 @@ EDITS = {
          def title(name):
              return name.title()
     """,
+    "exports_beside_strings_that_read_nothing": """
+        -__all__ = ["second", "first"]
+        +__all__ = ["first", "second"]
+         def first(): ...
+         def second(): ...
+        ## forms
+         USUAL = {"__doc__", "__all__"}
+         class Meta:
+             fields = "__all__"
+         class Lazy:
+             def __dir__(self):
+                 return sorted(set(self.__all__) | USUAL)
+         def fill(attributes):
+             attributes["__all__"] = list(attributes)
+    """,
+    "module_added_beside_a_lister_of_other_packages": """
+         import importlib, logging, pkgutil
+         log = logging.getLogger(__name__)
+         def modules_in(name):
+             return [each.name for each in pkgutil.iter_modules(importlib.import_module(name).__path__)]
+        ## extra
+        +def _unused(): ...
+    """,
     "definitions_reordered": """
         -__all__ = ["second", "first"]
         +__all__ = ["first", "second"]

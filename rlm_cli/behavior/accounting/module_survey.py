@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from rlm_cli.analysis.bindings import builds_exports, is_for_type_checkers
-from rlm_cli.analysis.computed_names import imports_by_name
+from rlm_cli.analysis.computed_names import OWN_CLASS_OR_INSTANCE, imports_by_name, listings_of, may_be_looked_up
 from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import everywhere
 from rlm_cli.analysis.program import Program
@@ -69,11 +69,8 @@ class ModuleSurvey:
                 yield f"{step.description} may have an effect"
         if module.old:
             yield from (f"{place.holder.name} may import it by name" for place in imports_by_name(program, name))
-        top, package = name.partition(".")[0], name.rpartition(".")[0].rpartition(".")[2]
-        for place in (place for word in ("iter_modules", "walk_packages") for place in everywhere(program, word)):
-            is_near = package.encode() in program.texts[place.path] or f"{package}/" in place.path
-            if package and is_near and program.module(place.path).name.partition(".")[0] == top:
-                yield f"{place.holder.name} lists the modules of its package"
+        for place in listings_of(program, name.rpartition(".")[0]) if "." in name else ():
+            yield f"{place.holder.name} lists the modules of its package"
 
     def _survey_statements(self, module: Entry, old: Numbered, new: Numbered) -> set[Hashable]:
         """Surveys the statements that define nothing, and were written or deleted. Returns their keys."""
@@ -140,6 +137,10 @@ class ModuleSurvey:
             meaning = place.meaning_of(target) if isinstance(target, ast.expr) else None
             if meaning and meaning.origin is Origin.MODULE:
                 is_of_this = meaning.name == modules[1].name
+            elif target == "__all__":
+                is_of_this = may_be_looked_up(place)
+            elif isinstance(target, ast.expr) and ast.unparse(target) in OWN_CLASS_OR_INSTANCE:
+                is_of_this = place.path == paths[1] or b"__class__" in self._head.texts[paths[1]]
             else:
                 is_of_this = place.path == paths[1] or bool(target)
             if is_of_this and place.statement and not builds_exports(place.statement):

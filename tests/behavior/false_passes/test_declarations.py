@@ -152,6 +152,33 @@ EDITS = {
         import PKG.menu
         seen = PKG.menu.default_style()
     """,
+    "exports_that_are_read_through_a_table": """
+        -__all__ = ["plain", "fancy"]
+        +__all__ = ["fancy", "plain"]
+         def plain(): ...
+         def fancy(): ...
+        ## menu
+         WANTED = ("__all__",)
+         def facts(module):
+             return [getattr(module, name) for name in WANTED]
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.facts(m)
+    """,
+    "module_that_a_helper_lists_for_another_file": """
+         import pkgutil
+         def names_in(package):
+             return [each.name for each in pkgutil.iter_modules(package.__path__)]
+        ## menu
+         import PKG.m
+         def choices():
+             return PKG.m.names_in(PKG)
+        ## extra
+        +def _unused(): ...
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.choices()
+    """,
     "export_dropped_behind_two_stars": """
          __all__ = ["twice"]
         -__all__.append("half")
