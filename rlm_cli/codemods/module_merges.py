@@ -18,6 +18,7 @@ from rlm_cli.editing.imports import ImportedName
 from rlm_cli.editing.source import Span
 from rlm_cli.editing.statements import with_comments
 from rlm_cli.errors import RlmError
+from rlm_cli.git.paths import is_test_code
 
 
 class ModuleMerge(DefinitionMove):
@@ -46,6 +47,8 @@ class ModuleMerge(DefinitionMove):
                 draft.give_up(binder, f"{name} would answer for all of {self._destination.module}")
         for alias in self._imports_of_the_source():
             self._order.remove(alias)
+            # Such a test keeps its expectations, and must pass. Its old version can no longer import.
+            draft.expected += [f"test-weakened:{alias.file.path}"] * is_test_code(alias.file.path)
         draft.removed.add(source.path)
         draft.expected += [f"api-break:{name}" for name in (source.module, *self._redirected())]
 

@@ -80,6 +80,14 @@ def test_the_asked_for_api_change_is_expected_and_the_tests_are_carried_through(
 
 
 @pytest.mark.slow
+def test_a_test_that_imports_a_merged_module_by_name_is_carried_through(cart):
+    tests = "from shop import cart\ndef test_fee():\n    assert cart.fee(100, 3) == 13\n"
+    cart.commit({"shop/sums.py": "def double(n):\n    return 2 * n\n", "tests/test_cart.py": tests})
+    report = cart.repair("refactor", "merge shop/cart.py into shop/sums.py")
+    assert report["outcome"] == "verified", report["closest_attempt"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("call", "codes"), [("total([10, 21], 1)", []), ("total([10, 21], 2)", ["test-weakened"])])
 def test_a_test_follows_a_signature_only_with_the_arguments_that_it_had(cart, call, codes):
     cart.edit("shop/cart.py", "unused=None, ", "").edit("tests/test_cart.py", 'total([10, 21], "x", 1)', call)
