@@ -70,9 +70,8 @@ def _points_to_folder(program: Program, path: str, word: str) -> bool:
     """Whether a file's code names the package, or lies in it and asks where it is. A logger's name does not count."""
     if any(spelling(program, path, alias) for alias in aliases_of(program, path, word)):
         return True
-    nodes = list(ast.walk(program.module(path).tree))
-    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    if any(isinstance(node, ast.Constant) and word in str(node.value) and node not in docstrings for node in nodes):
+    texts = (str(node.value) for node in ast.walk(program.module(path).tree) if isinstance(node, ast.Constant))
+    if any(word in text and " " not in text.strip() for text in texts):  # A path or a name, and no sentence.
         return True
     own = (each for name in _OWN_PLACE for each in spelling(program, path, name) if isinstance(each.node, ast.Name))
     return f"{word}/" in path and any("logger" not in ast.unparse(each.around or each.node).lower() for each in own)

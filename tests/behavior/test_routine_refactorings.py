@@ -99,7 +99,8 @@ EDITS = {
         -__all__ = ["second", "first"]
         +__all__ = ["first", "second"]
          def first(): ...
-         def second(): ...
+         def second(error):
+             return error.__class__
         ## forms
          USUAL = {"__doc__", "__all__"}
          class Meta:

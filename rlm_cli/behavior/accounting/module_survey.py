@@ -1,6 +1,7 @@
 """Accounts for the edits to what a module does when it is imported, besides defining its symbols."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
@@ -20,6 +21,8 @@ from rlm_cli.behavior.proof.fragments import are_statements_equal
 
 # The CPU time for proving one statement.
 _SECONDS = 1
+# This is how a module becomes the `self` of a class's methods.
+_SETS_A_CLASS = re.compile(rb"__class__ *=(?!=)")
 
 
 class ModuleSurvey:
@@ -140,7 +143,7 @@ class ModuleSurvey:
             elif target == "__all__":
                 is_of_this = may_be_looked_up(place)
             elif isinstance(target, ast.expr) and ast.unparse(target) in OWN_CLASS_OR_INSTANCE:
-                is_of_this = place.path == paths[1] or b"__class__" in self._head.texts[paths[1]]
+                is_of_this = place.path == paths[1] or bool(_SETS_A_CLASS.search(self._head.texts[paths[1]]))
             else:
                 is_of_this = place.path == paths[1] or bool(target)
             if is_of_this and place.statement and not builds_exports(place.statement):
