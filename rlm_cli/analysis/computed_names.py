@@ -60,10 +60,25 @@ def listings_of(program: Program, package: str) -> Iterator[Mention]:
     for place in (place for lister in _LISTS_MODULES for place in everywhere(program, lister)):
         if program.module(place.path).name.partition(".")[0] != top:
             continue
-        callers = mentions_of(program, place.holder) if place.holder.is_function else []
-        paths = {place.path, *(caller.path for caller in callers)}
-        if imports_by_name(program, package) or any(_points_to_folder(program, path, word) for path in paths):
+        sites = [place, *(mentions_of(program, place.holder) if place.holder.is_function else ())]
+        # One that is not told where to look finds the folder by itself.
+        parameters = place.function and {arg.arg for arg in ast.walk(place.function.args) if isinstance(arg, ast.arg)}
+        if (
+            (f"{word}/" in place.path and not set(parameters or ()).difference(OWN_CLASS_OR_INSTANCE))
+            or imports_by_name(program, package)
+            or any(_points_to_folder(program, path, word) for path in {site.path for site in sites})
+            or any(_takes_from(package, site, place.holder) for site in sites)
+        ):
             yield place
+
+
+def _takes_from(package: str, site: Mention, lister: Symbol) -> bool:
+    """Whether a site's file uses something of the package that may lead to its folder. A call elsewhere does not."""
+    program = site.program
+    own = (item for item in program.index.imports(site.path) if f"{item.module}.".startswith(f"{package}."))
+    names = (item.bound_as for item in own if item.name and item.name != lister.short_name)
+    uses = (use for name in names for use in spelling(program, site.path, name))
+    return any(not (use.call and use.function) or use.holder == site.holder for use in uses)
 
 
 def _points_to_folder(program: Program, path: str, word: str) -> bool:
@@ -83,20 +98,14 @@ def may_be_looked_up(text: Mention) -> bool:
     if isinstance(around, ast.Subscript):
         return isinstance(around.ctx, ast.Load)
     if not holder.is_variable:
-        return not (isinstance(around, ast.Dict) and text.node in around.keys and not text.given_to)
-    if holder.owner and holder.short_name.endswith("fields"):  # Django's way to say "every field".
-        return False
-    return bool(text.given_to) or not all(map(_only_handles_values, mentions_of(text.program, holder)))
-
-
-def _only_handles_values(use: Mention) -> bool:
-    """Whether a variable is bound here, or is used by a function that looks nothing up and calls only builtins."""
-    if isinstance(getattr(use.node, "ctx", None), ast.Store):
-        return True
-    if not use.function or any(each.place.holder == use.holder for each in _lookups_in(use.program, use.path)):
-        return False
-    callees = (use.meaning_of(node.func) for node in ast.walk(use.function) if isinstance(node, ast.Call))
-    return isinstance(use.statement, ast.Return) and all(each and each.origin is Origin.BUILTIN for each in callees)
+        is_a_key = isinstance(around, ast.Dict) and text.node in around.keys and not text.given_to
+        by_name = (each.place for each in _lookups_in(text.program, text.path) if each.place.word not in _LISTS_MEMBERS)
+        return not is_a_key or any(place.holder == holder for place in by_name)
+    if holder.owner and holder.short_name.endswith("fields") and isinstance(around, ast.Assign):
+        return False  # Django's way to say "every field".
+    reads = (use for use in mentions_of(text.program, holder) if not isinstance(getattr(use.node, "ctx", 0), ast.Store))
+    # What `__dir__` gives are names of its own object.
+    return bool(text.given_to) or any(use.holder.short_name != "__dir__" for use in reads)
 
 
 def _may_name(pattern: str, module: str) -> bool:

@@ -179,6 +179,69 @@ EDITS = {
         import PKG.menu
         seen = PKG.menu.choices()
     """,
+    "exports_whose_name_a_function_returns": """
+        -__all__ = ["plain", "fancy"]
+        +__all__ = ["fancy", "plain"]
+         def plain(): ...
+         def fancy(): ...
+        ## menu
+         WANTED = ("__all__",)
+         def wanted():
+             return WANTED
+         def facts(module):
+             return [getattr(module, name) for name in wanted()]
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.facts(m)
+    """,
+    "exports_whose_name_is_a_key": """
+        -__all__ = ["plain", "fancy"]
+        +__all__ = ["fancy", "plain"]
+         def plain(): ...
+         def fancy(): ...
+        ## menu
+         def facts(module):
+             return [getattr(module, name, usual) for name, usual in {"__all__": ()}.items()]
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.facts(m)
+    """,
+    "exports_whose_name_is_among_fields": """
+        -__all__ = ["plain", "fancy"]
+        +__all__ = ["fancy", "plain"]
+         def plain(): ...
+         def fancy(): ...
+        ## menu
+         class Summary:
+             fields = ("__all__",)
+         def facts(module):
+             return [getattr(module, name) for name in Summary.fields]
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.facts(m)
+    """,
+    "module_in_a_folder_that_another_file_names": """
+         import pkgutil
+         from PKG.places import HERE
+         def names(folder=HERE):
+             return [each.name for each in pkgutil.iter_modules([folder])]
+        ## places
+         import os
+         HERE = os.path.dirname(__file__)
+        ## extra
+        +def _unused(): ...
+        ## probe
+        seen = m.names()
+    """,
+    "module_beside_a_lister_that_finds_its_own_folder": """
+         import inspect, os, pkgutil
+         def names():
+             return [each.name for each in pkgutil.iter_modules([os.path.dirname(inspect.getfile(names))])]
+        ## extra
+        +def _unused(): ...
+        ## probe
+        seen = m.names()
+    """,
     "export_dropped_behind_two_stars": """
          __all__ = ["twice"]
         -__all__.append("half")
