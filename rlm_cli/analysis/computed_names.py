@@ -73,12 +73,25 @@ def listings_of(program: Program, package: str) -> Iterator[Mention]:
 
 
 def _takes_from(package: str, site: Mention, lister: Symbol) -> bool:
-    """Whether a site's file uses something of the package that may lead to its folder. A call elsewhere does not."""
+    """Whether a site's file uses something of the package that may lead to its folder.
+
+    A call does not, if it stands in a function or a variable that the site never reads.
+    """
     program = site.program
     own = (item for item in program.index.imports(site.path) if f"{item.module}.".startswith(f"{package}."))
     names = (item.bound_as for item in own if item.name and item.name != lister.short_name)
     uses = (use for name in names for use in spelling(program, site.path, name))
-    return any(not (use.call and use.function) or use.holder == site.holder for use in uses)
+    read = _names_read_from(site.holder, program)
+    return any(not use.call or not use.holder.qualname or use.holder.short_name in read for use in uses)
+
+
+def _names_read_from(start: Symbol, program: Program) -> set[str]:
+    """The symbol's name, and every word of the definitions in its file that those words lead to."""
+    words, waiting = {start.short_name}, set(program.symbols(start.path).values())
+    while named := {symbol for symbol in waiting if symbol.short_name in words or symbol.owner in words}:
+        waiting -= named
+        words.update(re.findall(r"\w+", " ".join(token for symbol in named for token in symbol.content)))
+    return words
 
 
 def _points_to_folder(program: Program, path: str, word: str) -> bool:

@@ -113,9 +113,14 @@ EDITS = {
     """,
     "module_added_beside_a_lister_of_other_packages": """
          import importlib, logging, pkgutil
+         from PKG.caches import new_cache
          log = logging.getLogger(__name__)
+         seen = new_cache()
          def modules_in(name):
              return [each.name for each in pkgutil.iter_modules(importlib.import_module(name).__path__)]
+        ## caches
+         def new_cache():
+             return {}
         ## extra
         +def _unused(): ...
     """,

@@ -233,6 +233,24 @@ EDITS = {
         ## probe
         seen = m.names()
     """,
+    "module_whose_folder_reaches_a_lister_through_helpers": """
+         import pkgutil
+         from PKG.places import here
+         def _first():
+             return here()
+         def _folders():
+             return [_first()]
+         def names(more=()):
+             return [each.name for each in pkgutil.iter_modules([*_folders(), *more])]
+        ## places
+         import os
+         def here():
+             return os.path.dirname(__file__)
+        ## extra
+        +def _unused(): ...
+        ## probe
+        seen = m.names()
+    """,
     "module_beside_a_lister_that_finds_its_own_folder": """
          import inspect, os, pkgutil
          def names():
