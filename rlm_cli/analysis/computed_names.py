@@ -15,8 +15,6 @@ from rlm_cli.analysis.syntax import dotted_name
 _BY_NAME = ("getattr", "hasattr")
 _MAKE_A_LOOKUP = ("attrgetter", "methodcaller")
 _IMPORT_BY_NAME = ("import_module", "__import__")
-_LISTS_MODULES = ("iter_modules", "walk_packages")
-_OWN_PLACE = ("__path__", "__file__", "__package__", "__name__", "__spec__")
 _LISTS_MEMBERS = ("dir", "vars", "getmembers", "getmembers_static", "__dict__")
 OWN_CLASS_OR_INSTANCE = ("self", "cls", "self.__class__", "type(self)")
 _ANYTHING = ".*"
@@ -37,13 +35,49 @@ def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) 
     For a member of a class, `family` is that class with its ancestors and descendants.
     """
     name, classes = symbol.short_name, set(family)
-    found = [] if symbol.owner else list(_in_own_globals(program, symbol))
+    found = [] if symbol.owner else [*_in_own_globals(program, symbol), *_through_helpers(program, symbol)]
     for path in _files_to_search(program, symbol, classes):
         for mention, target, pattern in _lookups_in(program, path):
-            # A telling prefix or suffix is enough, whatever it is looked up in.
-            if re.fullmatch(pattern, name) and (pattern != _ANYTHING or _is_its_home(mention, target, symbol, classes)):
+            if re.fullmatch(pattern, name) and (
+                _is_telling(program, pattern, symbol) or _is_its_home(mention, target, symbol, classes)
+            ):
                 found.append(mention)
     return found
+
+
+def _is_telling(program: Program, pattern: str, symbol: Symbol) -> bool:
+    """Whether a pattern points to the symbol, whatever it is looked up in. A prefix or a suffix does.
+
+    Underscores alone fit most names, so for a module's symbol they count only if that module is passed around.
+    """
+    if pattern == _ANYTHING:
+        return False
+    if symbol.owner or re.search(r"[^\W_]", pattern):
+        return True
+    return bool(_uses_as_value(program, symbol.module) or imports_by_name(program, symbol.module))
+
+
+@computed_once
+def _uses_as_value(program: Program, module: str) -> list[Mention]:
+    """The places that get hold of a module for more than to read an attribute that they spell."""
+    word, found = module.rpartition(".")[2], []
+    for path in (path for path in program.mentioning(word) if path in program.product):
+        for alias in aliases_of(program, path, word):
+            # Most files only import it or read from it, and those need not be parsed.
+            if re.search(rf"(?<!import )(?<!as )\b{re.escape(alias)}\b(?!\.| import )".encode(), program.texts[path]):
+                found += [p for p in spelling(program, path, alias) if not isinstance(p.around, ast.Attribute)]
+    return [place for place in found if (meaning := place.meaning_of(place.node)) and meaning.name == module]
+
+
+def _through_helpers(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    """The places that hand the symbol's module to a function or class which looks up names in what it is given."""
+    for place in _uses_as_value(program, symbol.module):
+        helper = place.given_to and (meaning := place.meaning_of(place.given_to.func)) and meaning.symbol
+        for lookup in _lookups_in(program, helper.path) if helper else ():
+            is_in_helper = helper in (lookup.place.holder, program.owner(lookup.place.holder))
+            is_settled = (known := lookup.place.meaning_of(lookup.target)) and known.origin is not Origin.UNSETTLED
+            if is_in_helper and not is_settled and re.fullmatch(lookup.pattern, symbol.short_name):
+                yield place
 
 
 def imports_by_name(program: Program, module: str) -> list[Mention]:
@@ -52,57 +86,6 @@ def imports_by_name(program: Program, module: str) -> list[Mention]:
     found = [p for p in calls if p.call and p.call.args and _may_name(_pattern(p.call.args[0], p), module)]
     texts = everywhere(program, module.rpartition(".")[2]) if "." in module else ()
     return found + [place for place in texts if getattr(place.node, "value", None) == module]
-
-
-def listings_of(program: Program, package: str) -> Iterator[Mention]:
-    """The calls such as `pkgutil.iter_modules(plugins.__path__)` that may list a package's modules."""
-    top, word = package.partition(".")[0], package.rpartition(".")[2]
-    for place in (place for lister in _LISTS_MODULES for place in everywhere(program, lister)):
-        if program.module(place.path).name.partition(".")[0] != top:
-            continue
-        sites = [place, *(mentions_of(program, place.holder) if place.holder.is_function else ())]
-        # One that is not told where to look finds the folder by itself.
-        parameters = place.function and {arg.arg for arg in ast.walk(place.function.args) if isinstance(arg, ast.arg)}
-        if (
-            (f"{word}/" in place.path and not set(parameters or ()).difference(OWN_CLASS_OR_INSTANCE))
-            or imports_by_name(program, package)
-            or any(_points_to_folder(program, path, word) for path in {site.path for site in sites})
-            or any(_takes_from(package, site, place.holder) for site in sites)
-        ):
-            yield place
-
-
-def _takes_from(package: str, site: Mention, lister: Symbol) -> bool:
-    """Whether a site's file uses something of the package that may lead to its folder.
-
-    A call does not, if it stands in a function or a variable that the site never reads.
-    """
-    program = site.program
-    own = (item for item in program.index.imports(site.path) if f"{item.module}.".startswith(f"{package}."))
-    names = (item.bound_as for item in own if item.name and item.name != lister.short_name)
-    uses = (use for name in names for use in spelling(program, site.path, name))
-    read = _names_read_from(site.holder, program)
-    return any(not use.call or not use.holder.qualname or use.holder.short_name in read for use in uses)
-
-
-def _names_read_from(start: Symbol, program: Program) -> set[str]:
-    """The symbol's name, and every word of the definitions in its file that those words lead to."""
-    words, waiting = {start.short_name}, set(program.symbols(start.path).values())
-    while named := {symbol for symbol in waiting if symbol.short_name in words or symbol.owner in words}:
-        waiting -= named
-        words.update(re.findall(r"\w+", " ".join(token for symbol in named for token in symbol.content)))
-    return words
-
-
-def _points_to_folder(program: Program, path: str, word: str) -> bool:
-    """Whether a file's code names the package, or lies in it and asks where it is. A logger's name does not count."""
-    if any(spelling(program, path, alias) for alias in aliases_of(program, path, word)):
-        return True
-    texts = (str(node.value) for node in ast.walk(program.module(path).tree) if isinstance(node, ast.Constant))
-    if any(word in text and " " not in text.strip() for text in texts):  # A path or a name, and no sentence.
-        return True
-    own = (each for name in _OWN_PLACE for each in spelling(program, path, name) if isinstance(each.node, ast.Name))
-    return f"{word}/" in path and any("logger" not in ast.unparse(each.around or each.node).lower() for each in own)
 
 
 def may_be_looked_up(text: Mention) -> bool:

@@ -19,7 +19,7 @@ from rlm_cli.behavior.runs.allowances import allowances_for
 from rlm_cli.behavior.runs.budget import SearchBudget
 from rlm_cli.behavior.runs.exploring import explore, witnesses_in
 from rlm_cli.behavior.runs.in_tests import CallComparer
-from rlm_cli.behavior.runs.jobs import constructor_of, job_for, obstacle_to_running, other_variables
+from rlm_cli.behavior.runs.jobs import constructor_of, job_for, lookup_hints, obstacle_to_running, other_variables
 from rlm_cli.behavior.runs.locations import target_of
 from rlm_cli.behavior.runs.recording import Recording, SuiteRecorder
 from rlm_cli.behavior.statements import all_statements, changed_words, symbol_in
@@ -166,7 +166,7 @@ class VersionRuns:
             words=frozenset(changed_words(entries, entry, with_strings=True)),
             held=_paired(entry, self._base, self._head),
             callees=[target_of(callee) for callee in investigation.callers.get(entry, ())],
-            hints=investigation.proofs.hints(entry),
+            hints=[*investigation.proofs.hints(entry), *lookup_hints(entries, entry)],
             variables=other_variables(run, entries, entry, self._evidence) if entry.role is Role.MODULE else (),
             is_reshaped=bool(owner and owner.short_name in self._allowances.reshaped),
             is_proved=bool(proof),

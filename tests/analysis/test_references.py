@@ -32,6 +32,9 @@ READS = {
     "return vars(cart)[y]": (True, False),
     "return dir(cart.Cart())": (False, True),
     "return getattr(x, y)": (False, False),
+    "return getattr(cart, f'{x}_{y}')": (True, False),
+    "return getattr(x, f'{y}_{y}'), cart.SHARED": (False, False),
+    "return getattr(x, f'{y}_{y}'), cart": (True, False),
     "return getattr(x, 'undo_' + y)": (False, False),
 }
 # The parameters and body of a function that reads `wanted`, and the classes that it may read it from.

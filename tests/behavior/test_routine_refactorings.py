@@ -124,6 +124,34 @@ EDITS = {
         ## extra
         +def _unused(): ...
     """,
+    "module_added_while_a_lister_calls_a_helper_of_the_package": """
+         import importlib, pkgutil
+         from PKG.words import is_public
+         def modules_in(name):
+             found = pkgutil.iter_modules(importlib.import_module(name).__path__)
+             return [each.name for each in found if is_public(each.name)]
+        ## words
+         def is_public(name):
+             return not name.startswith("_")
+        ## extra
+        +def _unused(): ...
+    """,
+    "import_moved_past_a_call_that_only_sets_a_variable": """
+        -import PKG.tracing
+         import PKG.formats
+        +import PKG.tracing
+        ## tracing
+         is_on = None
+         def disable():
+             global is_on
+             is_on = False
+         disable()
+        ## formats
+         try:
+             import cPickle as pickle
+         except ImportError:
+             import pickle
+    """,
     "definitions_reordered": """
         -__all__ = ["second", "first"]
         +__all__ = ["first", "second"]

@@ -18,6 +18,7 @@ from rlm_cli.behavior.libraries import is_from_a_library, is_plain, is_standard,
 
 _FILLERS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "sort")
 _FILLING_STATEMENTS = (ast.For, ast.Assign, ast.AugAssign, ast.Expr, ast.Delete)
+_BINDING = (ast.Global, ast.Assign, ast.Expr, ast.Name, ast.Constant, ast.expr_context)
 _IMMUTABLE = (ast.Constant, ast.Tuple, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.expr_context)
 
 
@@ -107,6 +108,8 @@ def _of_call(program: Program, path: str, call: ast.Call, is_result_kept: bool) 
     """The effect of a call that is a statement or an assigned value. Keeping its result does not excuse it."""
     if _is_filler(program, path, call.func):
         return Effect.WRITES
+    if _only_sets_variables(program, program.resolve_expression(path, call.func)):
+        return Effect.WRITES
     meaning = origin_of(program, path, call.func)
     if not is_result_kept or not meaning:
         return Effect.NONE if is_result_kept else Effect.ANYTHING
@@ -121,6 +124,14 @@ def _of_call(program: Program, path: str, call: ast.Call, is_result_kept: bool) 
     if meaning.origin is Origin.BUILTIN or is_standard(meaning.name):
         return Effect.ANYTHING
     return Effect.REGISTERS if is_handed_code else Effect.NONE
+
+
+def _only_sets_variables(program: Program, callee: Meaning | None) -> bool:
+    """Whether it is a plain function that does no more than bind variables to constants, or to what names hold."""
+    function = program.function(callee.symbol) if callee and callee.symbol and callee.is_stable else None
+    if not function or function.decorator_list:
+        return False
+    return all(isinstance(part, _BINDING) for statement in function.body for part in ast.walk(statement))
 
 
 def _of_definition(program: Program, symbol: Symbol, node: Definition) -> Effect:

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from rlm_cli.analysis.bindings import builds_exports, is_for_type_checkers
-from rlm_cli.analysis.computed_names import OWN_CLASS_OR_INSTANCE, imports_by_name, listings_of, may_be_looked_up
+from rlm_cli.analysis.computed_names import OWN_CLASS_OR_INSTANCE, imports_by_name, may_be_looked_up
 from rlm_cli.analysis.meanings import Origin
 from rlm_cli.analysis.mentions import everywhere
+from rlm_cli.analysis.module_listers import listings_of
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.scopes import assigned_in, free_names
 from rlm_cli.analysis.symbols import Symbol

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection
+from itertools import permutations
 
 from rlm_cli.analysis.references import uses_of
+from rlm_cli.analysis.scopes import parameters_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.behavior.entries import Entries, Entry, Role
 from rlm_cli.behavior.runs.locations import location_of, target_of
@@ -85,6 +87,15 @@ def _looked_up_names(entries: Entries, entry: Entry) -> list[str]:
     names = entries.account.looked_up.get(entry, set())
     rests = {name.lstrip("_").partition("_")[2] for name in names} | {name.rpartition("_")[0] for name in names}
     return sorted(part for part in names | rests if not part.startswith("_"))[:20]
+
+
+def lookup_hints(entries: Entries, entry: Entry) -> list[dict[str, str]]:
+    """Each name that the entry may compute, split over two parameters. Chance seldom draws both halves at once."""
+    function = entries.head.function(entry.symbol)
+    takes = [each.arg for each in parameters_of(function.args)] if function else []
+    names = [name for name in sorted(entries.account.looked_up.get(entry, ())) if not name.startswith("_")]
+    halves = [(name[: gap.start()], name[gap.end() :]) for name in names for gap in re.finditer("_", name)]
+    return [dict(zip(two, parts, strict=True)) for parts in halves for two in permutations(takes, 2)][:20]
 
 
 def _shared_variables(entries: Entries, old: Symbol, new: Symbol) -> list[str]:

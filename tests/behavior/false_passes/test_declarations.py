@@ -251,6 +251,76 @@ EDITS = {
         ## probe
         seen = m.names()
     """,
+    "module_whose_folder_reaches_a_lister_through_two_files": """
+         import pkgutil
+         from PKG.settings import folders
+         class Menu:
+             def __init__(self):
+                 self.places = folders()
+             def names(self, more=()):
+                 return [each.name for each in pkgutil.iter_modules([*self.places, *more])]
+        ## settings
+         from PKG.places import HERE
+         KNOWN = []
+         KNOWN.append(HERE)
+         def folders():
+             return KNOWN
+        ## places
+         import inspect, os
+         def _anchor(): ...
+         HERE = os.path.dirname(inspect.getfile(_anchor))
+        ## extra
+        +def _unused(): ...
+        ## probe
+        seen = m.Menu().names()
+    """,
+    "function_added_that_two_joined_words_find_in_a_module_passed_on": """
+         def pay_cash(): ...
+        +def pay_card(): ...
+        ## menu
+         import PKG.m
+         def find(home, verb, noun):
+             return getattr(home, f"{verb}_{noun}", None)
+         def can(verb, noun):
+             return find(PKG.m, verb, noun) is not None
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.can("pay", "card")
+    """,
+    "function_added_that_any_name_finds_in_a_module_passed_on": """
+         def cash(): ...
+        +def card(): ...
+        ## finder
+         def find(home, name):
+             return getattr(home, name, None)
+        ## menu
+         import PKG.m
+         from PKG.finder import find
+         def can(name):
+             return find(PKG.m, name) is not None
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.can("card")
+    """,
+    "import_moved_past_a_call_that_sets_what_it_reads": """
+        -import PKG.tracing
+         import PKG.report
+        +import PKG.tracing
+        ## state
+         is_on = None
+         def enable():
+             global is_on
+             is_on = True
+        ## tracing
+         from PKG.state import enable
+         enable()
+        ## report
+         import PKG.state
+         VERBOSE = PKG.state.is_on
+        ## probe
+        import PKG.report
+        seen = PKG.report.VERBOSE
+    """,
     "module_beside_a_lister_that_finds_its_own_folder": """
          import inspect, os, pkgutil
          def names():
