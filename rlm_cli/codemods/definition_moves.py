@@ -18,7 +18,7 @@ from rlm_cli.codemods.found_by_name import is_wrapped
 from rlm_cli.codemods.indirect_uses import list_unresolved_uses
 from rlm_cli.codemods.leftovers import list_leftovers
 from rlm_cli.codemods.mentions import mentions
-from rlm_cli.codemods.module_moves import stem_for
+from rlm_cli.codemods.module_moves import check_hides_nothing, stem_for
 from rlm_cli.codemods.names import OwnModule
 from rlm_cli.codemods.parsed_file import ParsedFile, ScopedNode
 from rlm_cli.codemods.placement import location_uses
@@ -56,6 +56,9 @@ class DefinitionMove:
         names = draft.names
         path = names.index.paths.get(destination)
         if path is None:
+            # `from .fee import fee` in the package gives the name back to what moved.
+            if not names.is_module(destination) and destination.rpartition(".")[2] not in moved:
+                check_hides_nothing(names, destination)
             stem = stem_for(draft, destination, source.module)
             draft.created.add(path := f"{stem}/__init__.py" if names.is_module(destination) else f"{stem}.py")
         self._destination = names.file(path)

@@ -71,11 +71,18 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
 
 
 def _check_free(names: Names, old: str, new: str) -> None:
-    parent, _, word = new.rpartition(".")
     if f"{new}.".startswith(f"{old}.") and new != old:
         raise RlmError(f"{old} cannot be moved into itself", "Name another package.")
     if names.is_module(new):
         raise RlmError(f"{new} is taken by another module or package", CHOOSE_ANOTHER)
+    check_hides_nothing(names, new)
+
+
+def check_hides_nothing(names: Names, new: str) -> None:
+    """Refuses a new module that would take the place of a name in its package, or of a standard module."""
+    parent, _, word = new.rpartition(".")
+    if parent and not names.is_module(parent):
+        check_hides_nothing(names, parent)
     for binder in (binder for file in names.files_of(parent) for binder in file.top.binders.get(word, [])):
         how = "imports" if isinstance(binder.node, ast.alias) else "defines"
         raise RlmError(f"{new} is taken: {parent} {how} something of that name ({binder.where})", CHOOSE_ANOTHER)

@@ -391,6 +391,18 @@ def test_an_unsafe_move_is_refused_with_the_reason(refusal, request_text, messag
     assert message in refusal(TANGLED, request_text)
 
 
+@pytest.mark.parametrize(
+    ("destination", "message"),
+    [
+        ("shop.warnings", "shop.warnings is taken: shop imports something of that name (shop/__init__.py:1)"),
+        ("shop.warnings.own", "shop.warnings is taken"),
+    ],
+)
+def test_a_new_module_may_not_hide_another_name(refusal, destination, message):
+    files = {"shop/__init__.py": "import warnings\n", "shop/errors.py": "class Late(Warning): ...\n"}
+    assert message in refusal(files, f"move shop.errors.Late to {destination}")
+
+
 def test_moved_code_takes_the_line_endings_of_its_new_file(repo):
     repo.commit({"a.py": b"import os\n\n\ndef f():\n    return os.sep\n", "b.py": b"X = 1\r\n"})
     moved = rewritten(repo, "move f to b").result
