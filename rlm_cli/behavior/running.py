@@ -34,6 +34,7 @@ _BUDGET_OVER_A_RECORDING = 6
 _SECONDS_AFTER_A_PLAIN_PROOF = 0.5
 # The share of a function's time that each of its unchanged callers gets.
 _SHARE_OF_A_CALLER = 0.15
+_VARIABLES_IN_ONE_SEARCH = 50
 _MOST_CALLS_HELD_LATER = 3
 _MOST_CALLERS_SEARCHED_AGAIN = 2
 
@@ -157,6 +158,9 @@ class VersionRuns:
         seconds = self._context.options.seconds_per_function * (
             _SHARE_OF_A_CALLER if entry in investigation.callers else 1
         )
+        variables = other_variables(run, entries, entry, self._evidence) if entry.role is Role.MODULE else ()
+        # Unlike a function's inputs, all of them must be read.
+        seconds *= max(1, len(variables) / _VARIABLES_IN_ONE_SEARCH)
         return replace(
             job_for(
                 run, entries, entry, min(seconds, _SECONDS_AFTER_A_PLAIN_PROOF) if proof and proof.is_plain else seconds
@@ -167,7 +171,7 @@ class VersionRuns:
             held=_paired(entry, self._base, self._head),
             callees=[target_of(callee) for callee in investigation.callers.get(entry, ())],
             hints=[*investigation.proofs.hints(entry), *lookup_hints(entries, entry)],
-            variables=other_variables(run, entries, entry, self._evidence) if entry.role is Role.MODULE else (),
+            variables=variables,
             is_reshaped=bool(owner and owner.short_name in self._allowances.reshaped),
             is_proved=bool(proof),
         )
