@@ -6,12 +6,16 @@ A patch counts as solved if it passes the task's own tests and hidden ones, and 
 returned it and it does not. Where two methods send the same prompt, both get the same reply and are charged for it.
 That pairs the comparison, and spares a slow model most of its work. Replies and results are kept in the folder, so a
 run that is stopped goes on where it was. Every other task of each kind is held out: tune only with `--part tuning`.
+
+With `--models fast=NAME,balanced=NAME --prices 'NAME=IN,OUT;NAME=IN,OUT'` it compares the allocator on both tiers with
+each tier alone. Those runs have rlm's usual limits and no limit on tokens, since their cost is what is measured.
 """
 
 import argparse
 import hashlib
 import itertools
 import json
+import math
 import os
 import sys
 import threading
@@ -45,6 +49,7 @@ from rlm_cli.scratch import Scratch
 TASKS = Path(__file__).parents[1] / "fixtures/tasks"
 TREES = ("bfs", "dfs", "best-first")
 METHODS = ("one shot, unchecked", "one shot, verified", "linear retry", "independent samples", "default", *TREES)
+ALL_TIERS = "the allocator on all tiers"
 PARTS = {"tuning": slice(0, None, 2), "held-out": slice(1, None, 2), "all": slice(None)}
 # High enough that the tokens run out first.
 MOST_ROUNDS = 20
@@ -64,7 +69,7 @@ class Row:
 class SharedReplies:
     """Stands between the runs of one task and the real model."""
 
-    def __init__(self, limit: int, replies: ResultsLog) -> None:
+    def __init__(self, limit: float, replies: ResultsLog) -> None:
         self._limit, self._replies = limit, replies
         self._turn = threading.Lock()
         self.begin()
@@ -97,7 +102,11 @@ class Contest:
 
     def row(self, method: str) -> Row:
         self._replies.begin()
-        if method == "independent samples":
+        if method == ALL_TIERS:
+            records = [self._run_with({})]
+        elif method not in METHODS:
+            records = [self._run_with({"model": method})]
+        elif method == "independent samples":
             records = [self._run(1)]
             while (
                 records[-1].outcome not in (Outcome.VERIFIED, Outcome.BUDGET_EXHAUSTED) and len(records) < MOST_ROUNDS
@@ -119,8 +128,10 @@ class Contest:
     def _run(self, rounds: int, strategy: str | None = "linear") -> Record:
         """With no strategy, the allocator chooses one. Limits for both kinds leave it free to."""
         limits = {"max-rounds": rounds, "max-depth": MOST_ROUNDS}
-        asked = self._task.asked | limits | ({"strategy": strategy, "effort": "fast"} if strategy else {})
-        task = replace(self._task, asked=asked)
+        return self._run_with(limits | ({"strategy": strategy, "effort": "fast"} if strategy else {}))
+
+    def _run_with(self, settings: Values) -> Record:
+        task = replace(self._task, asked=self._task.asked | settings)
         repair = RepairRun(task, RepairListener()).carry_out()
         if repair.was_interrupted or repair.record.outcome is Outcome.PROVIDER_ERROR:
             raise InterruptedError(repair.record.message)
@@ -180,14 +191,14 @@ def table(rows: list[Row]) -> str:
         solved = " | ".join(f"{sum(row.solved for row in group)} of {len(group)}" for group in groups)
         wrong = sum(row.returned and not row.solved for row in own)
         tokens, dollars = sum(row.tokens for row in own), sum(row.dollars for row in own)
-        lines.append(f"| {method} | {solved} | {wrong} | {tokens:,} | ${dollars:.2f} |")
+        lines.append(f"| {method} | {solved} | {wrong} | {tokens:,} | ${dollars:.3f} |")
     return "\n".join(lines)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tasks", nargs="*", default=[TASKS], help="task files or folders")
-    for flag in ("--model", "--base-url", "--price", "--max-tokens", "--max-branches"):
+    for flag in ("--model", "--models", "--base-url", "--price", "--prices", "--max-tokens", "--max-branches"):
         parser.add_argument(flag, help="as for rlm refactor")
     parser.add_argument("--budget", default="0.25", help="dollars for each run; a task takes up to 26 runs")
     parser.add_argument("--tokens", type=int, default=6000, help="for each method on each task, in and out")
@@ -199,7 +210,10 @@ def main() -> None:
     flags = {name.replace("_", "-"): value for name, value in vars(options).items()}
     asked, rows, started = from_caller(flags | {"timeout": 3600}, os.environ), [], time.monotonic()
     options.results.mkdir(parents=True, exist_ok=True)
-    settings = [options.model, options.tokens, options.max_tokens, options.max_branches]
+    if options.models:
+        options.methods, options.tokens = [*asked["models"].values(), ALL_TIERS], math.inf
+    models = [options.models, options.prices] if options.models else [options.model, options.tokens]
+    settings = [*models, options.max_tokens, options.max_branches]
     log = ResultsLog(options.results / "results.jsonl", settings)
     replies = SharedReplies(options.tokens, ResultsLog(options.results / "replies.jsonl", []))
     try:
