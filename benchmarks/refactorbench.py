@@ -67,7 +67,8 @@ def judged(repo: Path, patch: str, judge: bytes) -> list[str]:
 def run_task(repo: Path, request: str, judge: bytes, options: list[str]) -> dict[str, Any]:
     started = time.monotonic()
     command = [sys.executable, "-m", "rlm_cli", "refactor", request, "--format=json", *options]
-    done = subprocess.run(command, cwd=repo, env=ENV, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as folder:  # One of requests's tests fails on what an earlier task left there.
+        done = subprocess.run(command, cwd=repo, env=ENV | {"TMPDIR": folder}, capture_output=True, text=True)
     report = json.loads(done.stdout) if done.stdout.startswith("{") else {}
     patch = report.get("patch") or report.get("preview") or (report.get("closest_attempt") or {}).get("patch")
     complaints = judged(repo, patch, judge) if patch else []

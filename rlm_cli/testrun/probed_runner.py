@@ -1,8 +1,10 @@
 """Holds what all runners share: a probe inside the runner is told what to run, and its log becomes a `SuiteRun`."""
 
+import contextlib
 import functools
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +16,7 @@ from rlm_cli.memo import Memo
 from rlm_cli.probes.channel import encode
 from rlm_cli.probes.suite_messages import REQUEST_VARIABLE, CaseFilter, SuiteRequest
 from rlm_cli.process.children import Finished, describe_exit
+from rlm_cli.scratch import temporary_folder
 from rlm_cli.session.copies import Copy
 from rlm_cli.session.run import Run
 from rlm_cli.testrun.arguments import RunnerArguments
@@ -105,6 +108,17 @@ class ProbedRunner(ABC):
             del whole[HASH_SEED]
         return {**whole, **env}
 
+    @contextlib.contextmanager
+    def _own_temporary_folder(self) -> Iterator[dict[str, str]]:
+        """A plain run starts with an empty one, so that a file which the new code left cannot fail the old code too."""
+        if not self.is_plain:
+            yield {}
+            return
+        # The scratch folder's path may be too long for a socket.
+        parent = temporary_folder(self._run.project.environment)
+        with tempfile.TemporaryDirectory(prefix="rlm", dir=parent, ignore_cleanup_errors=True) as folder:
+            yield {"TMPDIR": folder}
+
     def _run_once(
         self, side: Snapshot, plan: RunPlan, earlier: SuiteRun | None, observer: str, environment: Mapping[str, str]
     ) -> tuple[SuiteRun, bool]:
@@ -136,9 +150,9 @@ class ProbedRunner(ABC):
         )
         tracing = Tracing(copy.checkout, folder / "traces") if request.is_recorded else None
         reader = EventReader(request, plan.patience)
-        suite, is_cut_short = conclude(
-            reader, self._start(copy, args, request, environment, reader.is_stuck), self.name
-        )
+        with self._own_temporary_folder() as variables:
+            finished = self._start(copy, args, request, {**environment, **variables}, reader.is_stuck)
+        suite, is_cut_short = conclude(reader, finished, self.name)
         suite.trace = tracing.result(suite.passed) if tracing else None
         purpose = observer or ("recorded" if request.is_recorded else "plain" if self.is_plain else "unrecorded")
         came = suite.cannot_start or f"ran {len(suite.results)} of {len(suite.cases)}"

@@ -127,3 +127,20 @@ def test_an_idle_edit_to_a_conftest_does_not_hide_a_test_that_stops_running(shop
     shop.commit(files | {"tests/test_sizes.py": f"import pytest\nfrom shop.sizes import SIZES\n{test}"})
     result = shop.edit("shop/sizes.py", ", 2", "").edit("tests/conftest.py", "1", "2").verify(["tests", "integrity"])
     assert outcome(result) == ["passed", f"test-weakened tests/test_sizes.py::{lost}"]
+
+
+@pytest.mark.slow
+def test_a_file_that_the_new_code_left_in_the_temporary_folder_does_not_excuse_it(shop, monkeypatch, tmp_path):
+    (tmp_path / "shared").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "shared"))
+    test = """
+        import pathlib, tempfile
+        from shop.cart import total
+        def test_total():
+            kept = pathlib.Path(tempfile.gettempdir(), "total")
+            if not kept.exists():
+                kept.write_text(str(total([1, 2])))
+            assert kept.read_text() == "3"
+        """
+    shop.commit({"tests/test_cart.py": test, **BYSTANDER})
+    assert outcome(shop.break_total().verify("tests")) == BROKEN
