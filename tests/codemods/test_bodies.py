@@ -246,3 +246,23 @@ def uses(box):
 )
 def test_an_edit_that_could_change_behavior_is_refused(refusal, asked, cause):
     assert cause in refusal(REFUSING, asked)
+
+
+@pytest.mark.slow
+def test_an_extracted_function_keeps_a_narrowed_type_and_suits_an_old_python(repo):
+    repo.commit(
+        {
+            "nodes.py": "class Node: ...\nclass Call(Node): ...\n",
+            "a.py": """
+                import nodes
+                def build(text: str) -> nodes.Node:
+                    node: nodes.Node
+                    words = set(text.split())
+                    print(words)
+                    node = nodes.Call()
+                    return node
+                """,
+        }
+    )
+    text = rewritten(repo, "extract a.py:5-6 as _made").result.read("a.py").decode()
+    assert 'def _made(words: "set[str]"):\n' in text

@@ -80,6 +80,33 @@ def test_the_asked_for_api_change_is_expected_and_the_tests_are_carried_through(
 
 
 @pytest.mark.slow
+def test_a_method_is_reordered_though_tests_hold_its_calls_and_a_caller_takes_any_object(repo):
+    rows = """
+        import sqlite3
+        class Rows:
+            def __init__(self, connection: sqlite3.Connection):
+                self.connection, self.cells = connection, []
+            def put(self, where, cell):
+                self.connection.execute("select 1")
+                self.cells.insert(where, cell)
+        def pad(rows):
+            print("padding")
+            rows.put(0, " ")
+        """
+    test = """
+        import sqlite3
+        from rows import Rows, pad
+        def test_pad():
+            rows = Rows(sqlite3.connect(":memory:"))
+            pad(rows)
+            assert rows.cells == [" "]
+        """
+    repo.commit({"rows.py": rows, "test_rows.py": test})
+    report = repo.repair("refactor", "reorder parameters of rows.Rows.put as cell, where")
+    assert report["outcome"] == "verified", json.dumps(report["closest_attempt"] or report)
+
+
+@pytest.mark.slow
 def test_a_test_that_imports_a_merged_module_by_name_is_carried_through(cart):
     tests = "from shop import cart\ndef test_fee():\n    assert cart.fee(100, 3) == 13\n"
     cart.commit({"shop/sums.py": "def double(n):\n    return 2 * n\n", "tests/test_cart.py": tests})

@@ -106,9 +106,11 @@ def _asked_for_layouts(run: Run, entries: Entries) -> dict[str, NewLayout]:
         if old and new and (pairing := entries.pairing(entry)):
             owner, name = entries.head.owner(entry.symbol), entry.symbol.short_name
             has_self = bool(owner) and "staticmethod" not in entry.symbol.content
-            before, after = ([each.arg for each in (*f.args.posonlyargs, *f.args.args)][has_self:] for f in (old, new))
+            before, after = (tuple(each.arg for each in (*f.args.posonlyargs, *f.args.args)) for f in (old, new))
+            receiver = "".join(before[:has_self])
+            layout = NewLayout(before[has_self:], after[has_self:], pairing.dropped, pairing.required, receiver)
             keys = [location_of(run, entries.head, entry.symbol).label]
             if owner:
                 keys.append(location_of(run, entries.head, owner).label if name in ("__init__", "__new__") else name)
-            found |= dict.fromkeys(keys, NewLayout(tuple(before), tuple(after), pairing.dropped, pairing.required))
+            found |= dict.fromkeys(keys, layout)
     return found

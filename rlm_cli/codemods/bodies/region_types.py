@@ -17,6 +17,7 @@ from rlm_cli.typecheck.checkers import default_checker
 
 # Code before the region may have narrowed such a type, and the region may rely on that.
 _NARROWABLE = re.compile(r"\||\b(Union|Optional|object)\b")
+_BUILTIN_GENERICS = ("list", "dict", "set", "frozenset", "tuple", "type")
 _LITERAL = re.compile(r"Literal\[((?:'[^']*'|[^\]'])*)\]")
 
 
@@ -42,15 +43,18 @@ class RegionTypes:
         region = self._region
         binders = region.frame.owner(name).binders[name]
         own = next(filter(None, (self._text_of(_annotation_of(binder)) for binder in binders)), "")
-        is_tested = any(
+        is_narrowed = any(
             getattr(getattr(use.above, "func", None), "id", "") == "isinstance" for use in region.uses(name)
         )
-        if own and not (is_tested or _NARROWABLE.search(own)):
+        # Assigning an instance of a subclass narrows a variable too.
+        is_assigned = any(isinstance(use.above, ast.Assign) for use in self._telling_uses(name))
+        is_narrowed |= is_assigned and bool(re.fullmatch(r"[\w.]+", own)) and not hasattr(builtins, own)
+        if own and not (is_narrowed or _NARROWABLE.search(own)):
             return own
         printed = [self._inferred.get(use, "") for use in self._telling_uses(name)]
         widened = [_LITERAL.sub(_type_of_literal, text).replace("LiteralString", "str") for text in printed]
         union = " | ".join(dict.fromkeys(widened)) if all(widened) else ""
-        return union if self._written(union) else "" if is_tested else own
+        return union if self._written(union) else "" if is_narrowed else own
 
     def _telling_uses(self, name: str) -> list[ScopedNode]:
         """The first use in the region, and each assignment there."""
@@ -85,8 +89,15 @@ class RegionTypes:
         binders = [top.binders[name][0] for name in names if name in top.binders]
         is_early = any(is_only_for_types(binder) or binder.span.start >= start for binder in binders)
         is_own_text = text in (ast.unparse(each) for each in annotations_in(self._region.function.node))
-        needs_quotes = is_early or ("|" in text and not is_own_text)
+        is_too_new = "|" in text or (_has_builtin_generics(node) and not _has_builtin_generics(self._file.tree))
+        needs_quotes = is_early or (is_too_new and not is_own_text)
         return f'"{text}"' if needs_quotes and not future_annotations(self._file) else text
+
+
+def _has_builtin_generics(tree: ast.AST) -> bool:
+    """Whether it has a type such as `set[str]`, which fails on the oldest Pythons that a project may support."""
+    subscripted = (part.value for part in ast.walk(tree) if isinstance(part, ast.Subscript))
+    return any(getattr(part, "id", "") in _BUILTIN_GENERICS for part in subscripted)
 
 
 def _annotation_of(binder: ScopedNode) -> ast.expr | None:

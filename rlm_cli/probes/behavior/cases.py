@@ -49,7 +49,7 @@ class Cases:
     ) -> None:
         self._job, self._subject, self._form, self._parameters = job, subject, subject.form, subject.parameters
         self._chance = random.Random(0)
-        self.generator = ValueGenerator(self._chance, subject.constants, job.favorites)
+        self.generator = ValueGenerator(self._chance, subject.constants, job.favorites, job.relaid)
         self._mutator = Mutator(self.generator, {parameter.name for parameter in subject.constructor})
         self._calls = recorded.get(job.target, [])
         constructions = recorded.get(job.constructor, []) if subject.constructor else []

@@ -39,8 +39,10 @@ _NO_BASES = Recipe("tuple", None, ())
 
 
 class ValueGenerator:
-    def __init__(self, chance: random.Random, constants: Iterable[Any], favorites: Sequence[Any] = ()) -> None:
-        self.chance, self._favorites = chance, favorites
+    def __init__(
+        self, chance: random.Random, constants: Iterable[Any], favorites: Sequence[Any] = (), relaid: Sequence[str] = ()
+    ) -> None:
+        self.chance, self._favorites, self._relaid = chance, favorites, relaid
         self.pools: dict[type, list[Any]] = {int: [], float: [], str: [], bytes: []}
         # Set once a call has run out of time or memory: large numbers are the usual reason.
         self.is_tame = False
@@ -73,7 +75,7 @@ class ValueGenerator:
         if tag == "tuple":
             return Recipe("tuple", None, tuple(map(self.value, parts)))
         if tag in ("record", "namespace", "object"):
-            fields = dict(zip(spec.names, map(self.value, parts)))
+            fields = dict(zip(spec.names, map(self._member, spec.names, parts)))
             if tag == "namespace":
                 return call(name("types:SimpleNamespace"), **fields)
             record = Recipe("dict", None, tuple(part for key, value in fields.items() for part in (const(key), value)))
@@ -208,10 +210,15 @@ class ValueGenerator:
         except (re.error, OverflowError, RecursionError):
             return pattern
 
-    def _function(self, result: Spec) -> Recipe:
+    def _member(self, name: str, spec: Spec) -> Recipe:
+        """A stand-in for a method whose parameters were meant to change does not show the arguments that it gets."""
+        is_relaid = spec.tag == "function" and name in self._relaid
+        return self._function(spec.parts[0], shows_arguments=False) if is_relaid else self.value(spec)
+
+    def _function(self, result: Spec, shows_arguments: bool = True) -> Recipe:
         """A callable that prints shows when and with what it is called."""
         self._functions += 1
-        tells = f"print({self._functions}, *a) or " * (self.chance.random() < 0.4)
+        tells = f"print({self._functions}{', *a' * shows_arguments}) or " * (self.chance.random() < 0.4)
         if result.tag in _FUNCTION_BODIES and self.chance.random() < 0.7:
             return code(f"lambda *a, **k: {tells}{self.chance.choice(_FUNCTION_BODIES[result.tag])}")
         if self.chance.random() < 0.1:

@@ -99,6 +99,8 @@ class NewLayout(NamedTuple):
     new_positions: tuple[str, ...]
     dropped: tuple[str, ...]
     required: tuple[str, ...]
+    # The name of a method's first parameter, which is in neither list of positions.
+    receiver: str = ""
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,8 @@ class Job:
     known: Sequence[ReplayedWitness] = ()
     renamed_parameters: Mapping[str, str] = field(default_factory=dict)
     dropped_parameters: Sequence[str] = ()
+    # The names of the functions whose signatures a request asked to change.
+    relaid: Sequence[str] = ()
     # For a function, the variables of its module that are compared after each input.
     shared_variables: Sequence[str] = ()
     # For a class, the members that it gained or lost, and whether it only inherits a change.

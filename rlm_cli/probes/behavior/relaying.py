@@ -8,8 +8,8 @@ from .recipes import CallArgument, const
 
 def laid_out_anew(arguments: list[CallArgument], layout: NewLayout, is_entry: bool) -> list[CallArgument]:
     positional = [argument for argument in arguments if not argument.keyword]
-    # An entry's arguments know their parameters, apart from a receiver that is passed by hand.
-    leading = [argument for argument in positional if is_entry and not argument.parameter]
+    # An entry's arguments know their parameters. A receiver that is passed by hand may not.
+    leading = [argument for argument in positional if is_entry and argument.parameter in ("", layout.receiver)]
     own = positional[len(leading) :]
     names = [argument.parameter for argument in own] if is_entry else layout.old_positions
     given = {name: argument for name, argument in zip(names, own) if name in layout.old_positions}

@@ -24,7 +24,7 @@ class LiveCases:
 
     def __init__(self, job: Job, subject: LiveSubject, survey: CallSurvey, sites: Sequence[Site], seed: int) -> None:
         self._job, self._subject, self._chance = job, subject, random.Random(seed)
-        self.generator = ValueGenerator(self._chance, [*subject.constants, *job.constants], job.favorites)
+        self.generator = ValueGenerator(self._chance, [*subject.constants, *job.constants], job.favorites, job.relaid)
         self.generator.is_tame = True
         self._mutator = Mutator(self.generator, ())
 
