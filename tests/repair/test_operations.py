@@ -107,6 +107,13 @@ def test_a_method_is_reordered_though_tests_hold_its_calls_and_a_caller_takes_an
 
 
 @pytest.mark.slow
+def test_reordered_arguments_are_not_mistaken_for_changed_ones(repo):
+    source = "class Pages:\n    def code(self, source: str, name: str):\n        return compile(source, name, 'exec')\n"
+    report = repo.commit({"pages.py": source}).repair("refactor", "reorder parameters of Pages.code as name, source")
+    assert report["outcome"] == "verified", json.dumps(report["closest_attempt"] or report)
+
+
+@pytest.mark.slow
 def test_a_test_that_imports_a_merged_module_by_name_is_carried_through(cart):
     tests = "from shop import cart\ndef test_fee():\n    assert cart.fee(100, 3) == 13\n"
     cart.commit({"shop/sums.py": "def double(n):\n    return 2 * n\n", "tests/test_cart.py": tests})

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol
+from rlm_cli.behavior.decorators import opaque_decorators
 from rlm_cli.behavior.entries import Entries, Entry, Role
 from rlm_cli.behavior.runs.locations import location_of
 from rlm_cli.behavior.statements import changed_words
@@ -107,8 +108,11 @@ def _asked_for_layouts(run: Run, entries: Entries) -> dict[str, NewLayout]:
             owner, name = entries.head.owner(entry.symbol), entry.symbol.short_name
             has_self = bool(owner) and "staticmethod" not in entry.symbol.content
             before, after = (tuple(each.arg for each in (*f.args.posonlyargs, *f.args.args)) for f in (old, new))
-            receiver = "".join(before[:has_self])
-            layout = NewLayout(before[has_self:], after[has_self:], pairing.dropped, pairing.required, receiver)
+            # A decorator may read the arguments by position.
+            needs_positions = new.args.posonlyargs or opaque_decorators(entries.head, entry.symbol.path, new)
+            takes_keywords = set(before) == set(after) and not needs_positions
+            positions, receiver = (before[has_self:], after[has_self:]), "".join(before[:has_self])
+            layout = NewLayout(*positions, pairing.dropped, pairing.required, receiver, takes_keywords)
             keys = [location_of(run, entries.head, entry.symbol).label]
             if owner:
                 keys.append(location_of(run, entries.head, owner).label if name in ("__init__", "__new__") else name)

@@ -101,6 +101,8 @@ class NewLayout(NamedTuple):
     required: tuple[str, ...]
     # The name of a method's first parameter, which is in neither list of positions.
     receiver: str = ""
+    # Whether they were only reordered, and each can be passed by its name.
+    takes_keywords: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ def laid_out_anew(arguments: list[CallArgument], layout: NewLayout, is_entry: bo
     # The old version had no such parameter, so its value must not matter.
     given.update({name: CallArgument(const(None), "", name) for name in layout.required})
     placed = []
-    for name in layout.new_positions:
+    # Arguments are compared by their place in the call, and as keywords they can keep it.
+    for name in () if layout.takes_keywords and not extra else layout.new_positions:
         if name not in given:
             break
         placed.append(given.pop(name))
