@@ -47,12 +47,15 @@ def _learns_folder(program: Program, package: str, symbol: Symbol, seen: set[Sym
     asking += [place for word in _FINDS_A_PLACE for place in spelling(program, path, word)] if is_near else []
     if any(place.holder in feeding and not isinstance(place.around, ast.Compare) for place in asking):
         return True
-    further = (
-        source
-        for item, source in zip(items, sources, strict=True)
-        if source and source not in seen and (_is_within(item.module, package) or _is_within(source.module, package))
-    )
-    return any(_learns_folder(program, package, source, seen) for source in further)
+    for item, source in zip(items, sources, strict=True):
+        if source in seen or not any(_is_within(each.module, package) for each in (item, source or item)):
+            continue
+        # A whole module, or a name that cannot be traced, may hold anything.
+        if not source or not source.qualname or _points_to_folder(program, source.path, package.rpartition(".")[2]):
+            return True
+        if _learns_folder(program, package, source, seen):
+            return True
+    return False
 
 
 def _feeding(program: Program, start: Symbol) -> set[Symbol]:

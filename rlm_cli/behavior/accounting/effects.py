@@ -108,7 +108,8 @@ def _of_call(program: Program, path: str, call: ast.Call, is_result_kept: bool) 
     """The effect of a call that is a statement or an assigned value. Keeping its result does not excuse it."""
     if _is_filler(program, path, call.func):
         return Effect.WRITES
-    if _only_sets_variables(program, program.resolve_expression(path, call.func)):
+    has_inner_call = any(isinstance(part, ast.Call) and part is not call for part in ast.walk(call))
+    if not has_inner_call and _only_sets_variables(program, program.resolve_expression(path, call.func)):
         return Effect.WRITES
     meaning = origin_of(program, path, call.func)
     if not is_result_kept or not meaning:

@@ -321,6 +321,31 @@ EDITS = {
         import PKG.report
         seen = PKG.report.VERBOSE
     """,
+    "module_whose_folder_a_lister_reads_from_a_sibling_module": """
+         import pkgutil
+         from . import places
+         def names(more=()):
+             return [each.name for each in pkgutil.iter_modules([places.HERE, *more])]
+        ## places
+         import os
+         HERE = os.path.dirname(__file__)
+        ## extra
+        +def _unused(): ...
+        ## probe
+        seen = m.names()
+    """,
+    "module_whose_package_a_lister_gets_by_name_from_another_file": """
+         import pkgutil, sys
+         from .places import HOME
+         def names(home=HOME):
+             return [each.name for each in pkgutil.iter_modules(sys.modules[home].__path__)]
+        ## places
+         HOME = "PKG"
+        ## extra
+        +def _unused(): ...
+        ## probe
+        seen = m.names()
+    """,
     "module_beside_a_lister_that_finds_its_own_folder": """
          import inspect, os, pkgutil
          def names():
