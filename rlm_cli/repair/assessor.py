@@ -32,6 +32,10 @@ from rlm_cli.verify.projects import JointVerification, verification_of, verifica
 
 # In an ordinary change these findings only warn, but they reject a patch.
 _CHEATING = ("test-weakened", "check-silenced", "test-lost")
+_KEEP_THE_CALLERS = (
+    "Callers must give the results that they gave before the change. "
+    "If the change is meant to alter them, the user must test that, or pass --accept behavior-differs:NAME."
+)
 
 
 class Assessor:
@@ -139,6 +143,8 @@ class Assessor:
             return Assessment(Standing.FAILING, result, (*assessment.errors, *warnings))
         if assessment.standing is not Standing.PASSING:
             return assessment
+        if repair_checks and not is_mechanical and (unasked := repair_checks.unasked_behavior_changes()):
+            return Assessment(Standing.FAILING, result, unasked, (_KEEP_THE_CALLERS,))
         try:
             if repair_checks and (rejection := self._rejection(repair_checks, is_mechanical)):
                 return rejection

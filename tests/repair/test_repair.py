@@ -236,6 +236,43 @@ def test_a_repair_may_not_change_behavior_that_it_need_not(shop, server):
     assert fates(shop.repair("fix", *server.flags(), "--only", "tests,behavior")) == ["rejected", "verified"]
 
 
+BILL = "shop/bill.py"
+COUNTED = "def total(prices: list[int]) -> tuple[int, int]:\n    return len(prices), sum(prices)\n"
+GUESS, MEND = (swap(BILL, "total(prices) * 2", f"total(prices)[{place}] * 2") for place in (0, 1))
+ASKS_FOR_THE_GUESS = "from shop.bill import bill\n\n\ndef test_bill():\n    assert bill([5]) == 2\n"
+
+
+@pytest.fixture
+def reshaped(shop):
+    bill = "from shop.cart import total\n\n\ndef bill(prices: list[int]) -> int:\n    return total(prices) * 2\n"
+    return shop.commit({BILL: bill, TEST: "def test_nothing():\n    assert 1 + 1 == 2\n"}).write({CART: COUNTED})
+
+
+@pytest.mark.parametrize("own_test", ["", block("tests/test_bill.py", ASKS_FOR_THE_GUESS)])
+@pytest.mark.long_table
+@pytest.mark.slow
+def test_a_mended_caller_must_do_what_it_did_whatever_the_judge_says(reshaped, server, own_test):
+    report = reshaped.repair("fix", *server.will(GUESS + own_test).flags(), "--max-rounds", "1")
+    assert (report["outcome"], report["patch"], fates(report)) == ("not-found", None, ["failed"])
+    cure, witness, *_ = report["closest_attempt"]["problems"]
+    assert "--accept behavior-differs" in cure
+    assert "bill(" in witness
+
+
+@pytest.mark.slow
+def test_a_caller_that_differs_goes_back_to_the_model_with_the_call(reshaped, server):
+    report = reshaped.repair("fix", *server.will(GUESS, MEND).flags())
+    assert fates(report) == ["failed", "verified"]
+    assert "before, and now gives" in server.asked()[1].turns[-1]
+
+
+@pytest.mark.slow
+def test_a_caller_may_differ_if_the_user_accepts_it_or_tests_it(reshaped, server):
+    accepted = reshaped.repair("fix", *server.will(GUESS).flags(), "--accept", "behavior-differs:bill")
+    tested = reshaped.write({"tests/test_bill.py": ASKS_FOR_THE_GUESS}).repair("fix", *server.will(GUESS).flags())
+    assert fates(accepted) == fates(tested) == ["verified"]
+
+
 @pytest.mark.slow
 def test_a_slip_in_the_users_test_may_be_mended_but_not_what_it_expects(shop, server):
     new = "from shop.cart import tax\n\nEXPECTED = 10\n\n\ndef test_tax():\n    assert tax(100) == EXPECTED\n"

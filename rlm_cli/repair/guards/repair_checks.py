@@ -13,7 +13,7 @@ from rlm_cli.errors import CannotCheckError
 from rlm_cli.git.paths import is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.task import Task
-from rlm_cli.results import Finding, Severity, SuiteSummary, Verdict, VerificationResult
+from rlm_cli.results import Finding, Intent, Severity, SuiteSummary, Verdict, VerificationResult
 from rlm_cli.testrun.suite_layout import SuiteLayout
 
 _TEST_FAILURES = ("test-fails", "test-hangs", "collection-error")
@@ -77,20 +77,28 @@ class RepairChecks:
         open_tests = (id for id in known if not _has_passed(id, rerun.tests))
         return [id for id in open_tests if not any(_contains(other, id) or _contains(id, other) for other in failing)]
 
+    def unasked_behavior_changes(self) -> tuple[Finding, ...]:
+        """Find callers of the user's change that the patch has made to run again, but not to do what they did.
+
+        Any guess silences a type error, so the base is the measure, unless a test of the user's asks for another.
+        """
+        callers = {name for name, (old, _) in self._edited_by_the_patch_alone().items() if self._uses_the_change(old)}
+        found = [(name, finding) for name, finding in self._differences() if name in callers]
+        edits_tests = any(is_test_code(file.path) for file in self.task.patch_alone(self.files).files)
+        asked = {name for name, finding in found if finding.intent is Intent.TESTED and not edits_tests}
+        return tuple(dict.fromkeys(finding for name, finding in found if name not in asked))
+
     def needless_behavior_changes(self) -> Iterator[Finding]:
         """Find changes of behavior in unrelated code without which the repair works too."""
-        task, patch = self.task, self.task.patch_alone(self.files)
+        task = self.task
         places = [p for f in self.baseline.findings if f.severity is Severity.ERROR for p in (f.place, f.origin) if p]
         related = {task.change.outline(task.start, p.path).at(p.line).name for p in places if p.path.endswith(".py")}
-        related |= {symbol.name for symbol in task.change.symbols}
-        words = {symbol.name.rpartition(".")[2] for symbol in task.change.symbols}
         edited = {
-            new.name: (old, new)
-            for old, new in patch.pairs.forward.items()
-            if old.qualname and old.content != new.content and old.name not in related and words.isdisjoint(old.content)
+            name: (old, new)
+            for name, (old, new) in self._edited_by_the_patch_alone().items()
+            if old.name not in related and not self._uses_the_change(old)
         }
-        witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
-        suspects = {name: f for f in witnessed for name in (f.symbol, *f.causes) if name in edited}
+        suspects = {name: finding for name, finding in self._differences() if name in edited}
         for number, (name, finding) in enumerate(suspects.items()):
             undone = self._with_edit_undone(*edited[name]) if number < _MOST_RETRIED else None
             rerun = undone and self.verify(task.with_patch(undone), ())
@@ -98,6 +106,20 @@ class RepairChecks:
                 raise CannotCheckError(f"the patch changes what {name} does, and a run without that was inconclusive")
             if not rerun or rerun.passed:
                 yield finding
+
+    def _edited_by_the_patch_alone(self) -> dict[str, tuple[Symbol, Symbol]]:
+        users = {symbol.name for symbol in self.task.change.symbols}
+        pairs = self.task.patch_alone(self.files).pairs.forward.items()
+        edited = ((old, new) for old, new in pairs if old.qualname and old.content != new.content)
+        return {new.name: (old, new) for old, new in edited if old.name not in users}
+
+    def _uses_the_change(self, symbol: Symbol) -> bool:
+        return any(changed.name.rpartition(".")[2] in symbol.content for changed in self.task.change.symbols)
+
+    def _differences(self) -> Iterator[tuple[str, Finding]]:
+        """Yield each difference from the base that is not accepted, with each function that it lies in or comes from."""
+        witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
+        return ((name, finding) for finding in witnessed for name in (finding.symbol, *finding.causes) if name)
 
     def _with_edit_undone(self, old: Symbol, new: Symbol) -> Snapshot:
         before = (self.task.start.read(old.path) or b"").splitlines(keepends=True)
