@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     from rlm_cli.codemods.targets import Target
     from rlm_cli.git.snapshot import Snapshot
 
+_NAMING = (
+    r"renam|nam(e|es|ing)\b|(be|is|are|mis|\w+ly) ?(named|called)|call (it|them|the)\b|prefix|suffix|private|public"
+)
+_PLACING = (
+    r"mov(e|ing)|relocat|shift|belong|split|merg|consolidat|(re)?organi[sz]"
+    r"|(put|combin|extract|pull).*\b(module|file|package|py)s?\b"
+)
+_SIGNATURE = r"param|arg(ument)?s?\b|keyword|signature|(add|remove|drop|new)\b.*\bflag"
+
 
 class NotMechanicalError(RlmError):
     """The request may well be sound, but no operation can carry it out. A model might."""
@@ -53,6 +62,8 @@ class Operation(ABC):
 
     # What a model is told about it.
     PURPOSE: ClassVar[str]
+    # A pattern for the starts of words. A model's plan may use the operation only if the request has such a word.
+    CUES: ClassVar[str]
     # Whether it edits only the target's own file.
     IS_LOCAL: ClassVar[bool] = False
     # A dotted name, or only the end of one.
@@ -78,6 +89,7 @@ class Operation(ABC):
 @dataclass(frozen=True)
 class Rename(Operation):
     PURPOSE = "Rename a function, class, method, constant or module. keeps_export: its package keeps the old name"
+    CUES = f"{_NAMING}|{_PLACING}"
     new: str
     keeps_export: bool = False
 
@@ -93,6 +105,7 @@ class Rename(Operation):
 @dataclass(frozen=True)
 class RenameParameter(Operation):
     PURPOSE = "Rename a parameter of the target function"
+    CUES = f"{_NAMING}|{_SIGNATURE}"
     new: str
     parameter: str
 
@@ -108,6 +121,7 @@ class RenameParameter(Operation):
 @dataclass(frozen=True)
 class RenameLocal(Operation):
     PURPOSE = "Rename a local variable of the target function"
+    CUES = _NAMING
     IS_LOCAL = True
     new: str
     local: str
@@ -127,6 +141,7 @@ class Move(Operation):
         "Move a top-level name to the module `new`, which may not exist yet. others: more names of its module. "
         "keeps_export: the old module imports them back"
     )
+    CUES = _PLACING
     new: str
     others: tuple[str, ...] = ()
     keeps_export: bool = False
@@ -144,6 +159,7 @@ class Move(Operation):
 @dataclass(frozen=True)
 class Merge(Operation):
     PURPOSE = "Move all of the target module into the module `new`, and delete it"
+    CUES = _PLACING
     new: str
 
     def __str__(self) -> str:
@@ -158,6 +174,8 @@ class Merge(Operation):
 @dataclass(frozen=True)
 class Extract(Operation):
     PURPOSE = "Make a function named `new` of the whole statements on these lines of the target module"
+    # It takes lines from one place, so it cannot make a helper that several share.
+    CUES = r"(extract|factor(ing)? out|pull|split)(?!.*\b(both|shared|duplicat|common))"
     IS_LOCAL = True
     new: str
     first_line: int
@@ -177,6 +195,7 @@ class Inline(Operation):
     PURPOSE = (
         "Replace each use of a function or constant by its code. local: inline this variable of the target instead"
     )
+    CUES = "inlin"
     local: str = ""
 
     def __str__(self) -> str:
@@ -194,6 +213,7 @@ class AddParameter(Operation):
         "Add a parameter. Values are Python code, or empty. passing: what calls outside the tests pass. "
         "callers: only calls in these modules pass it"
     )
+    CUES = _SIGNATURE
     parameter: str
     default: str = ""
     annotation: str = ""
@@ -227,6 +247,7 @@ class AddParameter(Operation):
 @dataclass(frozen=True)
 class RemoveParameter(Operation):
     PURPOSE = "Remove a parameter that the function does not use"
+    CUES = _SIGNATURE
     parameter: str
 
     def __str__(self) -> str:
@@ -243,6 +264,7 @@ class RemoveParameter(Operation):
 @dataclass(frozen=True)
 class MakeKeywordOnly(Operation):
     PURPOSE = "Make parameters keyword-only, and with them those that follow"
+    CUES = _SIGNATURE
     parameters: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -260,6 +282,7 @@ class MakeKeywordOnly(Operation):
 @dataclass(frozen=True)
 class ReorderParameters(Operation):
     PURPOSE = "Put these parameters in this order. is_swap: exchange the two, whichever comes first now"
+    CUES = _SIGNATURE
     order: tuple[str, ...]
     is_swap: bool = False
 
@@ -279,6 +302,8 @@ class ReorderParameters(Operation):
 @dataclass(frozen=True)
 class AddImport(Operation):
     PURPOSE = "Add `import module` to the target's file"
+    # An import runs code, so a model that wants one writes it as code, under the guards for that.
+    CUES = ""
     IS_LOCAL = True
     module: str
 

@@ -211,12 +211,13 @@ def plan_local_rename(draft: Draft, target: Target, old: str, new: str) -> str:
 
 def plan_extraction(draft: Draft, target: Target, asked: Extract) -> str:
     file, definition = file_of(draft.names, target), target.definition
-    if "." in asked.new:
+    said_home, _, new = asked.new.rpartition(".")
+    if said_home and file.path != draft.names.index.paths.get(said_home):
         raise RlmError(f"{asked.new} names a place too", "Extract it under a plain name, and then move it.")
     if definition and not definition.node.lineno <= asked.first_line <= definition.statement.node.end_lineno:
         raise RlmError(f"Line {asked.first_line} is not in {target.name}", "Count the lines from the top of the file.")
-    Extraction(draft, file, asked.first_line, asked.last_line, asked.new).plan()
-    return str(replace(asked, target=file.path))
+    Extraction(draft, file, asked.first_line, asked.last_line, new).plan()
+    return str(replace(asked, target=file.path, new=new))
 
 
 def plan_inlining(draft: Draft, target: Target, local: str) -> str:

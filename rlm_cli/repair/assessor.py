@@ -18,6 +18,7 @@ from rlm_cli.memo import Memo
 from rlm_cli.repair import guards
 from rlm_cli.repair.attempt import Assessment, Standing
 from rlm_cli.repair.budget.metered import RunLimits
+from rlm_cli.repair.guards.asked_names import missing_names
 from rlm_cli.repair.guards.repair_checks import RepairChecks
 from rlm_cli.repair.guards.weakened_tests import weakened_tests_in
 from rlm_cli.repair.task import Task
@@ -129,6 +130,9 @@ class Assessor:
                 return Assessment(Standing.REJECTED, reasons=reasons)
             if weakened := self._unaccepted(weakened_tests_in(task, files)):
                 return Assessment(Standing.REJECTED, errors=weakened)
+            if missing := missing_names(task, files):
+                reason = f"It lacks {some_of(missing)}. Spell each name exactly as the request does."
+                return Assessment(Standing.REJECTED, reasons=(reason,))
         change = replace(task.with_patch(files), asked_signatures=frozenset(rewrite.signatures if rewrite else ()))
         try:
             with self._opened(change, lambda view: self._for_a_patch(view, accepted)) as chain:

@@ -15,6 +15,7 @@ from rlm_cli.repair.budget.allocation import Experience, ModelTier
 from rlm_cli.repair.budget.escalation import Escalation
 from rlm_cli.repair.budget.ledger import Ledger
 from rlm_cli.repair.budget.metered import CostTally, MeteredModel
+from rlm_cli.repair.guards.asked_names import missing_names
 from rlm_cli.repair.guards.shown_right import is_shown_right
 from rlm_cli.repair.llm.protocol import ModelUnavailableError
 from rlm_cli.repair.mechanical import rewritten
@@ -23,8 +24,9 @@ from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.author import Author, Revision
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.prompting.judge import PatchJudge
-from rlm_cli.repair.prompting.operation_planner import OperationPlanner, may_need_operations
+from rlm_cli.repair.prompting.operation_planner import OperationPlanner, operations_for
 from rlm_cli.repair.search.tree import ThoughtNode
+from rlm_cli.results import some_of
 
 T = TypeVar("T")
 _FIRST, _CORRECTION, _POLISH = "first attempt", "correct what failed", "meet the suggestions"
@@ -53,6 +55,7 @@ class PatchSearch:
     _first_with: dict[str, ThoughtNode] = field(default_factory=dict)
     _tier: ModelTier = ModelTier.BALANCED
     _restarts: Iterator[int] = field(default_factory=itertools.count)
+    _restarted_from: set[str] = field(default_factory=set)
     # The model's plan of operations once it has been carried out, and what the model says that it leaves undone.
     _planned: tuple[Rewrite, str] | None = None
 
@@ -66,7 +69,7 @@ class PatchSearch:
         if has_stalled(node):
             return [AFRESH]
         task, planned = self.briefing.task, []
-        if attempt.fate is Fate.START and not task.is_fix and may_need_operations(task.request):
+        if attempt.fate is Fate.START and not task.is_fix and operations_for(task.request):
             self._tier, self._planned = self._ask_with_fallback(self._tier, lambda model: self._plan(model, node))
             planned = [self._planned[0].description] if self._planned else []
         if width == 1:
@@ -81,11 +84,13 @@ class PatchSearch:
     def _fresh_start(self, node: ThoughtNode) -> tuple[Attempt, str]:
         """Give the files to start from, with no conversation, and an approach that makes the prompt a new one.
 
-        Files with fewer errors than the task began with are a step on the way, and are kept.
+        Files with fewer errors than the task began with may be a step on the way, so they get one fresh start.
         """
         *attempts, start = (other.state for other in node.lineage()[1:])
         closer = (each for each in attempts if each.fate is Fate.FAILED and each.errors < start.errors)
-        best = min(closer, key=lambda each: each.errors, default=start)
+        untried = (each for each in closer if each.files.tree not in self._restarted_from)
+        best = min(untried, key=lambda each: each.errors, default=start)
+        self._restarted_from.add(best.files.tree)
         return replace(best, conversation=()), prompts.fresh_approach(next(self._restarts))
 
     def _plan(self, model: MeteredModel, node: ThoughtNode) -> tuple[Rewrite, str] | None:
@@ -113,6 +118,8 @@ class PatchSearch:
             return replace(node.state, fate=Fate.REJECTED, complaint=complaint, model=name)
         self._first_with.setdefault(rewrite.result.tree, node)
         attempt = Attempt(FATES[assessment.standing], rewrite.result, assessment, model=name, rewrite=rewrite)
+        if missing := missing_names(self.briefing.task, rewrite.result):
+            still_to_do = still_to_do or f"Add {some_of(missing)}."
         if attempt.fate is Fate.VERIFIED and still_to_do:
             critique = Critique(False, 0.5, (f"Still to do: {still_to_do}",), (), name)
             return replace(attempt, fate=Fate.NOT_AS_ASKED, critique=critique)

@@ -180,6 +180,7 @@ def test_an_extracted_function_is_annotated_if_its_origin_is(repo):
              return label
     """)
     assert_becomes(rewritten(repo.write(before).commit(), "extract shop/a.py:5 as _scaled"), after)
+    assert_becomes(rewritten(repo, "extract shop/a.py:5 as shop.a._scaled"), after)
 
 
 REFUSING = {

@@ -10,6 +10,7 @@ from rlm_cli.repair.excerpts import Excerpt, VisibleCode, fenced
 from rlm_cli.repair.llm.protocol import PromptTooLongError, ProviderError
 from rlm_cli.repair.prompting import judge, prompts
 from rlm_cli.repair.prompting.json_replies import objects_in, strings_in
+from rlm_cli.repair.prompting.operation_planner import operations_for
 
 LARGE = "import os\n\n\nclass Cart:\n" + "".join(f"    def m{n}(self):\n        return {n}\n\n" for n in range(100))
 
@@ -53,9 +54,30 @@ def test_json_is_found_among_prose_but_not_in_thinking():
 
 
 def test_evidence_groups_equal_causes_and_counts_what_does_not_fit():
-    errors = [finding(line=1), finding(line=2), *(finding(message=f"other {n}") for n in range(3))]
+    errors = [finding(line=1), finding(line=2), *(finding(message=f"other {n}", line=3 + n) for n in range(3))]
     assert prompts.evidence((), errors, 0) == ["type-error shop/cart.py:1 and 1 more\n  wrong", "and 3 more"]
     assert prompts.shortened("a\nb\nc", 2) == "a\n(2 more lines are not shown)"
+
+
+def test_evidence_has_one_type_error_for_a_line():
+    errors = [finding(message="first"), finding(message="second"), finding(message="third", line=9)]
+    assert [entry.split()[-1] for entry in prompts.evidence((), errors, 1000)] == ["first", "third"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "offered"),
+    [
+        ("Replace 30 with a constant named SIZE", ""),
+        ("Use any() instead of the loop and the flag", ""),
+        ("Extract that into a helper and use it in both", ""),
+        ("Pull the loop out of total", "extract"),
+        ("fee is badly named", "rename rename_parameter rename_local"),
+        ("Put the helpers into a module of their own", "rename move merge"),
+        ("Add a flag to fee", "rename_parameter add_parameter remove_parameter make_keyword_only reorder_parameters"),
+    ],
+)
+def test_a_plan_is_offered_only_the_operations_that_the_request_points_to(asked, offered):
+    assert list(operations_for(asked)) == offered.split()
 
 
 def test_every_part_of_a_long_patch_is_judged_under_its_files_name():

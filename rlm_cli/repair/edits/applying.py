@@ -4,13 +4,15 @@ import ast
 import posixpath
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from rlm_cli.analysis.module_names import module_name
 from rlm_cli.analysis.syntax import DEFINITIONS, IMPORTS
+from rlm_cli.editing.imports import ImportedName
 from rlm_cli.editing.source import SourceText
 from rlm_cli.git.paths import ancestors, is_by_product, is_python, is_test_code, join
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.edits.code import ParsedBlock, name_of
+from rlm_cli.repair.edits.code import ParsedBlock, name_of, parse_lines
 from rlm_cli.repair.edits.matching import NoMatchError, replaced
 from rlm_cli.repair.edits.merging import Merger
 from rlm_cli.repair.edits.reply import CodeBlock, Deletion, Edit, EditError, Replacement
@@ -120,7 +122,17 @@ class _EditedFiles:
     def _merge_into(self, path: str, block: ParsedBlock) -> None:
         index = self._visible.change.index(self._side)
         merger = Merger(path, self._read(path), block, self._python)
-        self._lines[path] = merger.merged(is_own=lambda top: top in index.paths or top in index.packages)
+        nearby = self._imports_shown_beside(path)
+        self._lines[path] = merger.merged(lambda top: top in index.paths or top in index.packages, nearby)
+
+    def _imports_shown_beside(self, path: str) -> Iterator[ImportedName]:
+        """The imports of the other shown files that could stand in this one as they are. Tests lend only to tests."""
+        own = module_name(path, self._side)
+        for other in filter(is_python, self._shown):
+            if is_test_code(path) or not is_test_code(other):
+                module = parse_lines(self._read(other), self._python)
+                names = ImportedName.all_in(module.body if module else ())
+                yield from (name for name in names if name.module != own and not name.module.startswith("."))
 
     def _by_holder(self, block: ParsedBlock) -> dict[str, ParsedBlock]:
         """Split a block that has the functions of several files. Empty unless each is in exactly one file."""

@@ -6,7 +6,7 @@ its neighbours in the block. So a block with only `def grow(self): ...` replaces
 
 import ast
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 
 from rlm_cli.analysis.imports import names_in
@@ -25,6 +25,7 @@ from rlm_cli.repair.edits.code import (
     statements_of,
     syntax_of,
 )
+from rlm_cli.repair.edits.forgotten_imports import forgotten_imports
 from rlm_cli.repair.edits.matching import uses_tabs, width_of
 from rlm_cli.repair.edits.reply import EditError
 
@@ -40,14 +41,20 @@ class Merger:
         self._path, self._lines, self._block, self._python = path, list(lines), block, python
         self._tabs = uses_tabs(lines)
 
-    def merged(self, is_own: Callable[[str], bool]) -> list[str]:
-        """The module's new lines. `is_own` says whether a top-level module belongs to the project."""
+    def merged(self, is_own: Callable[[str], bool], nearby: Iterable[ImportedName]) -> list[str]:
+        """The module's new lines. `is_own` says whether a top-level module belongs to the project.
+
+        `nearby` has the imports of other files, which the model may have taken for granted.
+        """
         if module := parse_lines(self._lines, self._python):
             self._merge(self._block.body, ())
         else:
             self._merge_into_broken_file()
         if module or parse_lines(self._lines, self._python):
             self._merge_imports(_used_names(module) if module else set(), is_own)
+            with self._editing_imports(is_own) as (edits, _, merged):
+                for name in forgotten_imports(merged, self._block.body, nearby):
+                    edits.add(name)
         return self._lines
 
     def _merge_imports(self, used_before: set[str], is_own: Callable[[str], bool]) -> None:

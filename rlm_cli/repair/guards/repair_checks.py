@@ -117,7 +117,7 @@ class RepairChecks:
         return any(changed.name.rpartition(".")[2] in symbol.content for changed in self.task.change.symbols)
 
     def _differences(self) -> Iterator[tuple[str, Finding]]:
-        """Yield each difference from the base that is not accepted, with each function that it lies in or comes from."""
+        """Yield each unaccepted difference from the base, with each function that it lies in or comes from."""
         witnessed = (finding for finding in self.result.findings if finding.witness and not finding.accepted)
         return ((name, finding) for finding in witnessed for name in (finding.symbol, *finding.causes) if name)
 

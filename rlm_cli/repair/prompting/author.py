@@ -46,6 +46,7 @@ class Author:
     def __init__(self, briefing: Briefing, model: MeteredModel, examples: Sequence[Example], tally: CostTally) -> None:
         self._briefing, self._visible = briefing, briefing.visible
         self._model, self._examples, self._tally = model, examples, tally
+        self._system = prompts.AUTHOR_OF_SHORT_CODE if briefing.whole_functions_suffice else prompts.AUTHOR
 
     def plans(self, attempt: Attempt, number: int) -> tuple[str, ...]:
         """Ask for up to `number` different approaches, since current models take no temperature to vary them by.
@@ -92,7 +93,8 @@ class Author:
         paths = [excerpt.path for excerpt in (*self._briefing.suspects(attempt), *excerpts)]
         own = [excerpt for excerpt in excerpts if not is_test_code(excerpt.path)]
         code = self._visible.render(files, sorted(own, key=lambda excerpt: -paths.index(excerpt.path)))
-        tests, code = tests and f"The tests:\n\n{tests}", code and f"The code as it is now:\n\n{code}"
+        tests = tests and f"The tests, which you need not repeat:\n\n{tests}"
+        code = code and f"The code as it is now:\n\n{code}"
         return prompts.paragraphs(tests, before, code, after)
 
     def _all_fit(self, files: Snapshot, excerpts: Sequence[Excerpt], room: int) -> bool:
@@ -146,7 +148,7 @@ class Author:
         """Send the conversation, and answer requests for more code until the model edits or gives up."""
         shown = [excerpt.path for excerpt in excerpts]
         for reads in range(_MOST_READS + 1):
-            prompt = Prompt(prompts.AUTHOR, (*self._example_turns(), *conversation), self._model.output_room)
+            prompt = Prompt(self._system, (*self._example_turns(), *conversation), self._model.output_room)
             reply = self._model.ask(prompt, self._tally)
             conversation = (*conversation, Message("assistant", reply.text.strip() or "(no reply)"))
             try:
@@ -195,7 +197,7 @@ class Author:
         return text, [excerpt.path for excerpt in chosen]
 
     def _room(self, *turns: Message) -> int:
-        return self._model.input_room(prompts.AUTHOR, *(turn.text for turn in (*self._example_turns(), *turns)))
+        return self._model.input_room(self._system, *(turn.text for turn in (*self._example_turns(), *turns)))
 
     def _example_turns(self) -> list[Message]:
         turns: list[Message] = []

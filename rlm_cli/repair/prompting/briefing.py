@@ -1,23 +1,30 @@
 """This module words what a model is told about the task, and about how an attempt has fared."""
 
 import dataclasses
+import re
 from functools import cached_property
 
 from rlm_cli.analysis.code_change import CodeChange
 from rlm_cli.analysis.renames import SymbolStatus
 from rlm_cli.analysis.symbols import SymbolKind
 from rlm_cli.git.patch import readable_diff
-from rlm_cli.git.paths import is_test_code
+from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.git.snapshot import Snapshot
 from rlm_cli.repair.attempt import Assessment, Attempt, Standing
 from rlm_cli.repair.budget.allocation import Extent
 from rlm_cli.repair.excerpts import Excerpt, VisibleCode, fenced
+from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.relevance import CodeFinder, Focus
 from rlm_cli.repair.task import Task
 from rlm_cli.results import Finding, some_of
 
 _MOST_DIFFED_FILES = 200
+_SHORT_CODE_TOKENS = 600
+_TAKES_OUT = re.compile(
+    r"\b(remov|delet|drop|rid\b|dead|unused|dedup|inlin|fold|mov|merg|combin|consolidat|unif|renam|split|class)",
+    re.IGNORECASE,
+)
 
 
 class Briefing:
@@ -36,6 +43,13 @@ class Briefing:
     def extent(self) -> Extent:
         return self.finder(self.task.start).extent(self._first_focus)
 
+    @cached_property
+    def whole_functions_suffice(self) -> bool:
+        """Whether the code to edit is short and all Python, and nothing is to be taken out of it."""
+        own = [*self._first_focus.core, *self._first_focus.followers]
+        is_short = estimate_tokens(self.visible.render(self.task.start, own)) <= _SHORT_CODE_TOKENS
+        return is_short and all(is_python(each.path) for each in own) and not _TAKES_OUT.search(self.task.request)
+
     def focus(self, attempt: Attempt) -> Focus:
         """Choose the code to show for revising an attempt."""
         first = self._first_focus
@@ -50,18 +64,31 @@ class Briefing:
     def suspects(self, attempt: Attempt) -> list[Excerpt]:
         """Return the functions outside the tests in which the errors arise."""
         errors = attempt.assessment.errors if attempt.assessment else ()
-        places = (place for error in errors if (place := error.origin or error.place) and not is_test_code(place.path))
-        shown = (place for place in places if self.visible.can_show(attempt.files, place.path))
-        excerpts = (self.visible.excerpt_at(attempt.files, place.path, place.line) for place in shown)
-        return [excerpt for excerpt in dict.fromkeys(excerpts) if excerpt.qualname]
+        excerpts = (excerpt for error in errors for excerpt in self._suspects_of(error, attempt.files))
+        return [excerpt for excerpt in dict.fromkeys(excerpts) if excerpt.qualname and not is_test_code(excerpt.path)]
+
+    def _suspects_of(self, error: Finding, files: Snapshot) -> list[Excerpt]:
+        """A `raise` is there on purpose, and a model that is pointed at it takes it out. So its caller is named."""
+        is_meant = error.origin and error.origin.source.lstrip().startswith("raise ")
+        place = error.place if is_meant else error.origin or error.place
+        if not (place and self.visible.can_show(files, place.path)):
+            return []
+        if not is_test_code(place.path):
+            return [self.visible.excerpt_at(files, place.path, place.line)]
+        words = re.findall(r"(\w+)\(", place.source)
+        called = ([each for each in self.finder(files).named(word) if each.qualname] for word in words)
+        return [found[0] for found in called if len(found) == 1]
 
     def instruction(self, attempt: Attempt) -> str:
+        names = some_of([f"`{excerpt.qualname}`" for excerpt in self.suspects(attempt)], 4)
+        correction = (
+            f"This code has a bug{f', which shows in {names}' if names else ''}. Write only the corrected "
+            "functions, so that these checks pass."
+        )
         if self.task.is_fix:
-            names = some_of([f"`{excerpt.qualname}`" for excerpt in self.suspects(attempt)], 4)
-            order = (
-                f"This code has a bug{f', which shows in {names}' if names else ''}. Write only the corrected "
-                "functions, so that these checks pass. Do not revert the change."
-            )
+            order = f"{correction} Do not revert the change."
+        elif attempt.errors:
+            order = f"The refactoring must keep the behavior, and do this: {self.task.request}\n\n{correction}"
         else:
             order = f"Refactor the code, keeping its behavior: {self.task.request}"
         tests = "You may update tests to follow the change." if self._may_edit_tests else ""

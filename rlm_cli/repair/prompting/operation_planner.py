@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm_cli.analysis.syntax import parse_annotation, source_lines
-from rlm_cli.codemods.operations import OPERATIONS, AddImport, Operation
+from rlm_cli.codemods.operations import OPERATIONS, Operation
 from rlm_cli.codemods.wording.tokens import dotted
 from rlm_cli.errors import RlmError
 from rlm_cli.repair.budget.metered import CostTally, MeteredModel
@@ -18,46 +18,43 @@ from rlm_cli.repair.prompting import prompts
 from rlm_cli.repair.prompting.briefing import Briefing
 from rlm_cli.repair.prompting.json_replies import STRINGS, object_schema, objects_in
 
-# A request with none of these is about the code inside functions, and a plan would be paid for in vain.
-_MAY_NEED_OPERATIONS = re.compile(
-    r"\b(renam|nam(e|ing)|call(ed)?\b|prefix|suffix|private|public|mov(e|ing)|relocat|shift|belong|put\b|split|merg|combin"
-    r"|consolidat|organi[sz]|reorgani|extract|factor(ing)? out|pull|inlin|param|arg(ument)?s?\b|keyword"
-    r"|signature|flag)",
-    re.IGNORECASE,
-)
-# An import runs code, so a model that wants one writes it as code, under the guards for that.
-_KINDS = {re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower(): kind for kind in OPERATIONS if kind is not AddImport}
 _TYPES = {str: {"type": "string"}, int: {"type": "integer"}, bool: {"type": "boolean"}, tuple[str, ...]: STRINGS}
+# Without a pattern, a small model runs on inside a string until its tokens are used up.
+_NAME = {"type": "string", "pattern": '^[^ ",(){}]*$'}
 _CODE_FIELDS = ("default", "annotation", "passing", "passing_in_tests")
 _MOST_STEPS, _CODE_TOKENS, _REPLY_TOKENS = 40, 2000, 1500
+_SYSTEM = """\
+You turn a refactoring request into operations, which a tool carries out exactly. The tool also updates all imports, \
+calls, tests and docs. Reply with JSON alone:
+{"operations": [{"operation": "...", "target": "...", and its other fields}], "still_to_do": "..."}
+A target is a full dotted name. Use only operations that the request asks for, in order. If none fits, the list is \
+empty. In still_to_do, say what the request asks for that they do not do, or leave it empty. The operations are:
+"""
+_Kinds = dict[str, type[Operation]]
+
+
+def operations_for(request: str) -> _Kinds:
+    """The operations that a request may need, by their names in a plan. A small model uses all that it is offered."""
+    offered = (kind for kind in OPERATIONS if kind.CUES and re.search(rf"\b({kind.CUES})", request, re.IGNORECASE))
+    return {re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower(): kind for kind in offered}
 
 
 def _fields_of(kind: type[Operation]) -> list[dataclasses.Field[Any]]:
     return [field for field in dataclasses.fields(kind) if not field.kw_only]
 
 
-def _schema_of(name: str) -> dict[str, Any]:
-    fields = {field.name: _TYPES[field.type] for field in _fields_of(_KINDS[name])}
-    return object_schema(operation={"type": "string", "enum": [name]}, **fields)
+def _schema_of(kinds: _Kinds) -> dict[str, Any]:
+    def step(name: str) -> dict[str, Any]:
+        fields = _fields_of(kinds[name])
+        types = {f.name: _NAME if f.type is str and f.name not in _CODE_FIELDS else _TYPES[f.type] for f in fields}
+        return object_schema(operation={"type": "string", "enum": [name]}, **types)
+
+    steps = {"type": "array", "items": {"anyOf": list(map(step, kinds))}}
+    return object_schema(operations=steps, still_to_do={"type": "string"})
 
 
-_SCHEMA = object_schema(
-    operations={"type": "array", "items": {"anyOf": [_schema_of(name) for name in _KINDS]}},
-    still_to_do={"type": "string"},
-)
-_MENU = "\n".join(
-    f"{name}({', '.join(f.name for f in _fields_of(kind))}): {kind.PURPOSE}." for name, kind in _KINDS.items()
-)
-_SYSTEM = f"""\
-You turn a refactoring request into operations, which a tool carries out exactly. The tool also updates all imports, \
-calls, tests and docs. A target is a dotted name, such as pkg.module.function. The operations are:
-
-{_MENU}
-
-Reply with JSON alone, such as:
-{{"operations": [{{"operation": "rename", "target": "pkg.mod.old", "new": "new_name"}}], "still_to_do": ""}}
-Use only operations that the request asks for, in order. If none fits, the list is empty. In still_to_do, say what \
-the request asks for that they do not do, or leave it empty."""
+def _menu_of(kinds: _Kinds) -> str:
+    return "\n".join(f"{name}({', '.join(f.name for f in _fields_of(k))}): {k.PURPOSE}." for name, k in kinds.items())
 
 
 @dataclass(frozen=True)
@@ -67,13 +64,11 @@ class OperationPlan:
     still_to_do: str = ""
 
 
-def may_need_operations(request: str) -> bool:
-    return bool(_MAY_NEED_OPERATIONS.search(request))
-
-
 class OperationPlanner:
     def __init__(self, briefing: Briefing, model: MeteredModel, tally: CostTally) -> None:
         self._briefing, self._model, self._tally = briefing, model, tally
+        self._kinds = operations_for(briefing.task.request)
+        self._system = _SYSTEM + _menu_of(self._kinds)
         self._conversation: tuple[Message, ...] = ()
 
     def plan(self, refusal: str = "") -> OperationPlan:
@@ -84,7 +79,8 @@ class OperationPlanner:
             else self._task()
         )
         self._conversation += (Message("user", text),)
-        prompt = Prompt(_SYSTEM, self._conversation, min(self._model.output_room, _REPLY_TOKENS), _SCHEMA, True)
+        room = min(self._model.output_room, _REPLY_TOKENS)
+        prompt = Prompt(self._system, self._conversation, room, _schema_of(self._kinds), True)
         reply = self._model.ask(prompt, self._tally)
         self._conversation += (Message("assistant", reply.text.strip() or "(no reply)"),)
         answer = next((found for found in objects_in(reply.text) if isinstance(found.get("operations"), list)), None)
@@ -94,7 +90,8 @@ class OperationPlanner:
             raise RlmError(f"The plan has more than {_MOST_STEPS} steps", "Give fewer.")
         still_to_do = " ".join(str(answer.get("still_to_do") or "").split())[:500]
         is_nothing = still_to_do.lower().strip(".") in ("none", "nothing", "n/a", "null")
-        return OperationPlan(tuple(map(_operation_from, answer["operations"])), "" if is_nothing else still_to_do)
+        steps = tuple(_operation_from(step, self._kinds) for step in answer["operations"])
+        return OperationPlan(steps, "" if is_nothing else still_to_do)
 
     def _task(self) -> str:
         briefing, request = self._briefing, f"The request: {self._briefing.task.request}"
@@ -102,7 +99,7 @@ class OperationPlanner:
         code = "\n".join(
             line for excerpt in dict.fromkeys((*focus.core, *focus.background[:3])) for line in self._shown(excerpt)
         )
-        room = min(_CODE_TOKENS, self._model.input_room(_SYSTEM, request) // 2)
+        room = min(_CODE_TOKENS, self._model.input_room(self._system, request) // 2)
         return prompts.paragraphs(prompts.shortened(code, room), request)
 
     def _shown(self, excerpt: Excerpt) -> Iterator[str]:
@@ -120,12 +117,12 @@ class OperationPlanner:
             yield from (f"  {each.kind} {each.short_name}" for each in members)
 
 
-def _operation_from(step: object) -> Operation:
+def _operation_from(step: object, kinds: _Kinds) -> Operation:
     name = step.get("operation") if isinstance(step, dict) else None
-    if not (isinstance(step, dict) and isinstance(name, str) and name in _KINDS):
-        raise RlmError(f"{str(name)[:50]} is no operation", f"Use one of: {', '.join(_KINDS)}.")
+    if not (isinstance(step, dict) and isinstance(name, str) and name in kinds):
+        raise RlmError(f"{str(name)[:50]} is no operation for this request", f"Use one of: {', '.join(kinds)}.")
     values = {}
-    for field in _fields_of(_KINDS[name]):
+    for field in _fields_of(kinds[name]):
         value = step.get(field.name)
         if value is None and field.default is not dataclasses.MISSING:
             continue
@@ -136,7 +133,7 @@ def _operation_from(step: object) -> Operation:
             raise RlmError(f"{field.name} of {name} is more than a literal or a name", "Leave that to do.")
         is_a_name = field.name in ("target", "new")
         values[field.name] = tuple(value) if isinstance(value, list) else dotted(str(value)) if is_a_name else value
-    return _KINDS[name](**values)
+    return kinds[name](**values)
 
 
 def _is_plain(code: str) -> bool:

@@ -6,7 +6,7 @@ from rlm_cli.repair.edits.applying import SAMPLE_CODE, SAMPLE_PATH, SAMPLE_SEARC
 from rlm_cli.repair.llm.protocol import estimate_tokens
 from rlm_cli.results import Finding
 
-AUTHOR = f"""\
+_WHOLE_FUNCTIONS = f"""\
 You edit Python code. Reply with only the code that must change, and no explanation.
 
 For each function that you change or add, write the path of its file, then the whole function in a code block, \
@@ -15,8 +15,8 @@ with any new imports. What you leave out of the block stays as it is.
 {SAMPLE_PATH}
 ```python
 {SAMPLE_CODE}
-```
-
+```"""
+_PARTS = f"""\
 To edit part of a long function, to delete code, or for a file that is not Python, write instead:
 
 {SAMPLE_PATH}
@@ -24,12 +24,15 @@ To edit part of a long function, to delete code, or for a file that is not Pytho
 {SAMPLE_SEARCH}
 =======
 lines as they should be
->>>>>>> REPLACE
-
+>>>>>>> REPLACE"""
+_RULES = """\
 Never replace code by a comment, weaken a test, special-case a test's input, or add an ignore comment.
 To see more code, reply with one line: READ path-or-name
 To delete a file, write a line: DELETE path
 If the task cannot be done honestly, reply with one line: GIVE UP: reason"""
+AUTHOR = f"{_WHOLE_FUNCTIONS}\n\n{_PARTS}\n\n{_RULES}"
+# Short code is cheap to write whole, and a small model that is shown the markers writes merge conflicts.
+AUTHOR_OF_SHORT_CODE = f"{_WHOLE_FUNCTIONS}\n\n{_RULES}"
 
 PLANNER = """\
 You plan edits to Python code. Reply with JSON alone: {"plans": ["...", "..."]}. Each plan is one short sentence \
@@ -54,7 +57,7 @@ GENERAL_APPROACHES = (
     "Check each caller against what it calls, and edit both sides.",
 )
 NO_EDIT = "Your reply held no edit. Write the file's path, then the whole changed function in a code block."
-NO_CHANGE = "Your reply left the code as it was. It must change. To delete lines, use a SEARCH block."
+NO_CHANGE = "Your reply left the code as it was. It must change. To delete a definition, write a unified diff."
 _MOST_FINDINGS = 8
 _LONGEST_MESSAGE = 600
 
@@ -62,7 +65,13 @@ _LONGEST_MESSAGE = 600
 def evidence(reasons: Sequence[str], errors: Iterable[Finding], room: int) -> list[str]:
     """Describe each reason and each cause of errors in a few lines, for as many as fit in `room` tokens."""
     causes: dict[tuple[str, str], list[Finding]] = {}
+    lines: set[tuple[str, int]] = set()
     for finding in errors:
+        if finding.code == "type-error" and finding.place:
+            # One mistake often gives several on its line, which would crowd out the other errors.
+            if (line := (finding.place.path, finding.place.line)) in lines:
+                continue
+            lines.add(line)
         causes.setdefault((finding.code, finding.message), []).append(finding)
     entries = [*reasons, *(_finding(group) for group in causes.values())]
     kept = entries[:1]

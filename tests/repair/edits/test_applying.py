@@ -305,3 +305,26 @@ def test_the_next_run_undoes_an_apply_that_was_killed(project, monkeypatch):
     assert os.waitpid(child, 0)[1] and (project.path / "a/new.py").exists()
     assert "was undone in a/new.py" in project.run("verify").stderr
     assert project.everything() == before
+
+
+@pytest.mark.parametrize(
+    ("body", "imported"),
+    [
+        ("timedelta(a)", ["from datetime import timedelta"]),
+        ("math.ceil(a)", ["import math"]),
+        ("token", []),
+        ("Path(a)", []),
+        ("Mock(a)", []),
+        ("sibling(a)", []),
+        ("[timedelta for timedelta in a]", []),
+    ],
+)
+def test_a_forgotten_import_is_added_if_only_one_is_likely(repo, body, imported):
+    others = {
+        "pkg/a.py": "from datetime import timedelta\nfrom pathlib import Path\nfrom . import sibling\n",
+        "pkg/b.py": "from zipfile import Path\n",
+        "tests/test_a.py": "from unittest.mock import Mock\n",
+    }
+    repo.write({M: "def one(a):\n    return a\n", **others})
+    _, files = edited(repo, block(M, f"def one(a):\n    return {body}"), (M, *others))
+    assert [line for line in files.read(M).decode().splitlines() if "import" in line] == imported

@@ -10,7 +10,7 @@ from rlm_cli.repair.edits.reply import EditError
 def merged(source, code, path="m.py"):
     block = ParsedBlock(code.split("\n"), None)
     block.drop_examples()
-    return "\n".join(Merger(path, source.split("\n"), block, None).merged(is_own=lambda top: top == "shop"))
+    return "\n".join(Merger(path, source.split("\n"), block, None).merged(lambda top: top == "shop", ()))
 
 
 @pytest.mark.parametrize(
