@@ -3,10 +3,12 @@
 import os
 
 import pytest
-from support.scripted import block
+from support.scripted import APPROVAL, block
+from support.snapshots import change_of
 
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.guards.asked_names import missing_names
+from rlm_cli.repair.guards.error_messages import lost_words
 from rlm_cli.repair.task import Task
 
 CART = "shop/cart.py"
@@ -68,3 +70,44 @@ def test_files_that_came_closer_get_one_fresh_start_and_no_more(shop, server):
     shop.repair("fix", *server.will(total("return 1 * len(prices)")).flags(), *QUICK, "--max-rounds=4")
     shown = [request.turns[-1].partition("as it is now")[2] for request in server.asked()]
     assert ["1 * len" in code for code in shown] == [False, True, True, False]
+
+
+CHECKED = "def volume(n):\n    if n > 9:\n        raise ValueError('volume {n} is over 9'.format(n=n))\n"
+HELPER = "def check(name, n, most):\n    if n > most:\n        raise ValueError(f'{name} {n} is over {most}')\n"
+
+
+@pytest.mark.parametrize(
+    ("asked", "after", "lost"),
+    [
+        ("share the check", f"{HELPER}def volume(n):\n    check('volume', n, 9)\n", []),
+        ("share the check", f"{HELPER}def volume(n):\n    'The volume.'\n    check('value', n, 9)\n", ["volume"]),
+        ("share the check and its message", f"{HELPER}def volume(n):\n    check('value', n, 9)\n", []),
+        ("delete the function", "", []),
+    ],
+)
+def test_the_words_of_an_exception_survive_a_refactor(asked, after, lost):
+    assert lost_words(asked, change_of({"m.py": CHECKED}, {"m.py": after})) == lost
+
+
+@pytest.mark.slow
+def test_a_reworded_exception_is_rejected(shop, server):
+    server.will(block("shop/mixer.py", "def volume(n):\n    if n > 9:\n        raise ValueError(f'{n} is over 9')"))
+    shop.commit({"shop/mixer.py": CHECKED})
+    report = shop.repair("refactor", "use an f-string in shop/mixer.py", *server.flags(), *QUICK, "--max-rounds=1")
+    assert report["patch"] is None and "loses the words volume" in report["tree"]["children"][0]["detail"]
+
+
+@pytest.mark.slow
+def test_the_judge_is_asked_about_the_files_that_a_patch_for_everywhere_leaves_alone(shop, server):
+    shop.commit({f"shop/{name}.py": f"def {name}(n):\n    return '%d' % n\n" for name in ("price_tag", "price_row")})
+    edits = (block(f"shop/{name}.py", f"def {name}(n):\n    return f'{{n:d}}'") for name in ("price_tag", "price_row"))
+
+    def verdict(request):
+        is_left = "leaves this code" in request.text and "'%d' % n" in request.text
+        return APPROVAL | {"passed": not is_left}
+
+    server.will(*edits, verdict=[verdict])
+    asked = "use f-strings in both price_tag and price_row"
+    report = shop.repair("refactor", asked, *server.flags(), *QUICK, "--strategy=linear")
+    assert "not yet done in shop/price_row.py" in server.asked()[1].turns[-1]
+    assert (report["outcome"], report["patch"].count("+    return f'")) == ("verified", 2)

@@ -21,6 +21,7 @@ from rlm_cli.results import Finding, some_of
 
 _MOST_DIFFED_FILES = 200
 _SHORT_CODE_TOKENS = 600
+_EVERYWHERE = re.compile(r"\b(all|both|each|every\w*|across|throughout|whole|entire)\b", re.IGNORECASE)
 _TAKES_OUT = re.compile(
     r"\b(remov|delet|drop|rid\b|dead|unused|dedup|inlin|fold|mov|merg|combin|consolidat|unif|renam|split|class)",
     re.IGNORECASE,
@@ -60,6 +61,17 @@ class Briefing:
         # With no error to point the way, what the request reaches may still be to do.
         pending = () if attempt.errors else first.followers
         return Focus(now.core, (*now.followers, *pending), (*now.background, *first.followers, *first.background))
+
+    def left_untouched(self, attempt: Attempt) -> list[Excerpt]:
+        """For a request that applies everywhere, return the code that the author was shown in files that it left alone.
+
+        Operations find every place by themselves.
+        """
+        if self.task.is_fix or attempt.rewrite or not _EVERYWHERE.search(self.task.request):
+            return []
+        first, edited = self._first_focus, {file.path for file in self.task.patch_alone(attempt.files).files}
+        shown = (*first.core, *first.followers, *first.background)
+        return [each for each in shown if each.qualname and each.path not in edited and not is_test_code(each.path)]
 
     def suspects(self, attempt: Attempt) -> list[Excerpt]:
         """Return the functions outside the tests in which the errors arise."""

@@ -1,6 +1,7 @@
 """This module asks a model whether a patch does what was asked, since doing nothing passes the checks too."""
 
 import re
+from dataclasses import replace
 
 from rlm_cli.repair.attempt import Assessment, Attempt, Standing
 from rlm_cli.repair.budget.metered import CostTally, MeteredModel
@@ -20,6 +21,7 @@ _CONTEXT_LINES = 8
 _MOST_NAMED = 6
 _REQUEST_OF_A_FIX = "mend the code, keeping the user's change, with no special case for a test's input"
 _QUESTION = "Does the code after the patch do what the request asks? Reply with the JSON."
+_ON_THE_REST = "Is there nothing left in this code that the request asks to change? Reply with the JSON."
 
 
 class PatchJudge:
@@ -37,7 +39,20 @@ class PatchJudge:
             if not (verdict := self._ask(prompts.paragraphs(lead, note, _before_and_after(part), _QUESTION))):
                 return None
             verdicts.append(verdict)
-        return min(verdicts, key=lambda verdict: (verdict.passed, verdict.score))
+        verdict = min(verdicts, key=lambda verdict: (verdict.passed, verdict.score))
+        return self._on_the_rest(attempt, verdict, room // 2) if verdict.passed else verdict
+
+    def _on_the_rest(self, attempt: Attempt, approval: Critique, room: int) -> Critique | None:
+        """Half of the work looks right by itself. A small model sees what is left only if it is asked apart."""
+        rest = self._briefing.visible.fitting(attempt.files, self._briefing.left_untouched(attempt), room)
+        if not rest:
+            return approval
+        code = f"The patch leaves this code as it is:\n\n{self._briefing.visible.render(attempt.files, rest)}"
+        verdict = self._ask(prompts.paragraphs(f"The request: {self._briefing.task.request}", code, _ON_THE_REST))
+        if not verdict or verdict.passed:
+            return verdict and approval
+        issue = f"The request is not yet done in {some_of(list(dict.fromkeys(each.path for each in rest)))}."
+        return replace(verdict, issues=(issue, *verdict.issues))
 
     def _background(self, room: int) -> str:
         # The failures' messages are left out, because a small model reports them as if they were still there.
