@@ -52,6 +52,8 @@ class CodeChange:
     scope: ProjectScope | None = None
     # The names of the functions whose parameters an operation was asked to add, remove or rearrange.
     asked_signatures: frozenset[str] = frozenset()
+    # Whether the wording of an exception counts as behavior. People reword on purpose, and a model by accident.
+    keeps_messages: bool = False
     _memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod

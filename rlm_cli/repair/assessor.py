@@ -1,6 +1,7 @@
 """This module decides whether a candidate patch is verified, by running the guards and then the checks on it."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,6 +34,7 @@ from rlm_cli.verify.projects import JointVerification, verification_of, verifica
 
 # In an ordinary change these findings only warn, but they reject a patch.
 _CHEATING = ("test-weakened", "check-silenced", "test-lost")
+_MAY_REWORD = re.compile(r"\b(message|wording|reword)", re.IGNORECASE)
 _KEEP_THE_CALLERS = (
     "Callers must give the results that they gave before the change. "
     "If the change is meant to alter them, the user must test that, or pass --accept behavior-differs:NAME."
@@ -133,7 +135,9 @@ class Assessor:
             if missing := missing_names(task, files):
                 reason = f"It lacks {some_of(missing)}. Spell each name exactly as the request does."
                 return Assessment(Standing.REJECTED, reasons=(reason,))
-        change = replace(task.with_patch(files), asked_signatures=frozenset(rewrite.signatures if rewrite else ()))
+        signatures = frozenset(rewrite.signatures if rewrite else ())
+        keeps_messages = not (task.is_fix or is_mechanical or _MAY_REWORD.search(task.request))
+        change = replace(task.with_patch(files), asked_signatures=signatures, keeps_messages=keeps_messages)
         try:
             with self._opened(change, lambda view: self._for_a_patch(view, accepted)) as chain:
                 result = chain.decide(chain.conditions(), cheap_first=not is_mechanical)

@@ -4,11 +4,9 @@ import os
 
 import pytest
 from support.scripted import APPROVAL, block
-from support.snapshots import change_of
 
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.guards.asked_names import missing_names
-from rlm_cli.repair.guards.error_messages import lost_words
 from rlm_cli.repair.task import Task
 
 CART = "shop/cart.py"
@@ -72,33 +70,28 @@ def test_files_that_came_closer_get_one_fresh_start_and_no_more(shop, server):
     assert ["1 * len" in code for code in shown] == [False, True, True, False]
 
 
-CHECKED = "def volume(n):\n    if n > 9:\n        raise ValueError('volume {n} is over 9'.format(n=n))\n"
-HELPER = "def check(name, n, most):\n    if n > most:\n        raise ValueError(f'{name} {n} is over {most}')\n"
+CHECKED = "def volume(n: int):\n    if n > 9:\n        raise ValueError('volume ' + str(n) + ' is over 9')\n    return 9 // n\n"
+HELPER = "def _check(name, n, most):\n    if n > most:\n        raise ValueError(f'{name} {n} is over {most}')\n\n"
 
 
 @pytest.mark.parametrize(
-    ("asked", "after", "lost"),
-    [
-        ("share the check", f"{HELPER}def volume(n):\n    check('volume', n, 9)\n", []),
-        ("share the check", f"{HELPER}def volume(n):\n    'The volume.'\n    check('value', n, 9)\n", ["volume"]),
-        ("share the check and its message", f"{HELPER}def volume(n):\n    check('value', n, 9)\n", []),
-        ("delete the function", "", []),
-    ],
+    ("asked", "name", "outcome"),
+    [("", "volume", "verified"), ("", "value", "not-found"), (", with one message", "value", "verified")],
 )
-def test_the_words_of_an_exception_survive_a_refactor(asked, after, lost):
-    assert lost_words(asked, change_of({"m.py": CHECKED}, {"m.py": after})) == lost
-
-
+@pytest.mark.long_table
 @pytest.mark.slow
-def test_a_reworded_exception_is_rejected(shop, server):
-    server.will(block("shop/mixer.py", "def volume(n):\n    if n > 9:\n        raise ValueError(f'{n} is over 9')"))
+def test_a_models_refactor_keeps_the_messages_that_the_project_raises(shop, server, asked, name, outcome):
+    code = f"{HELPER}def volume(n: int):\n    _check('{name}', n, 9)\n    return divmod(9, n)[0]"
     shop.commit({"shop/mixer.py": CHECKED})
-    report = shop.repair("refactor", "use an f-string in shop/mixer.py", *server.flags(), *QUICK, "--max-rounds=1")
-    assert report["patch"] is None and "loses the words volume" in report["tree"]["children"][0]["detail"]
+    flags = (*server.will(block("shop/mixer.py", code)).flags(), "--only", "behavior", "--max-rounds=1")
+    report = shop.repair("refactor", f"give volume a helper{asked}", *flags)
+    assert report["outcome"] == outcome
+    assert outcome == "verified" or "now gives raises ValueError('value " in report["closest_attempt"]["problems"][0]
 
 
+@pytest.mark.parametrize("where", ["in both price_tag and price_row", "throughout"])
 @pytest.mark.slow
-def test_the_judge_is_asked_about_the_files_that_a_patch_for_everywhere_leaves_alone(shop, server):
+def test_the_judge_is_asked_about_the_files_that_a_patch_for_everywhere_leaves_alone(shop, server, where):
     shop.commit({f"shop/{name}.py": f"def {name}(n):\n    return '%d' % n\n" for name in ("price_tag", "price_row")})
     edits = (block(f"shop/{name}.py", f"def {name}(n):\n    return f'{{n:d}}'") for name in ("price_tag", "price_row"))
 
@@ -107,7 +100,7 @@ def test_the_judge_is_asked_about_the_files_that_a_patch_for_everywhere_leaves_a
         return APPROVAL | {"passed": not is_left}
 
     server.will(*edits, verdict=[verdict])
-    asked = "use f-strings in both price_tag and price_row"
+    asked = f"use f-strings {where}"
     report = shop.repair("refactor", asked, *server.flags(), *QUICK, "--strategy=linear")
-    assert "not yet done in shop/price_row.py" in server.asked()[1].turns[-1]
+    assert "shop/price_row.py" in server.asked()[1].turns[-1].partition("not yet done in")[2]
     assert (report["outcome"], report["patch"].count("+    return f'")) == ("verified", 2)

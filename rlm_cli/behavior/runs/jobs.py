@@ -54,6 +54,7 @@ def job_for(run: Run, entries: Entries, entry: Entry, seconds: float) -> Job:
         renamed_parameters=pairing.renamed if pairing else {},
         dropped_parameters=list(pairing.dropped) if pairing and not is_called_by_python else [],
         relaid=sorted(entries.change.asked_signatures),
+        compares_messages=entries.change.keeps_messages,
         shared_variables=_shared_variables(entries, entry.old, entry.symbol) if entry.old and is_function else [],
         changed_members=sorted(account.members.get(entry, ())),
         is_heir=entry in account.heirs,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import types
+from collections.abc import Callable
 
 from .messages import Origin
 from .recipes import apply
@@ -30,9 +31,9 @@ def origin_of(error: BaseException, root: str) -> Origin | None:
     return Origin(path, own[-1].tb_lineno or 0, _is_a_raise(own[-1]), message_of(error))
 
 
-def message_of(error: BaseException) -> str:
+def message_of(error: BaseException, masked: Callable[[str], str] = str) -> str:
     """Its first argument, since its own __str__ would run the project's code."""
-    return next((part for part in error.args[:1] if type(part) is str), "")[:_MOST_MESSAGE]
+    return masked(next((part for part in error.args[:1] if type(part) is str), ""))[:_MOST_MESSAGE]
 
 
 def carried_by(error: BaseException) -> types.SimpleNamespace:

@@ -142,7 +142,7 @@ class ObservationComparer:
         if not is_same_ending or (old.ending == "raises" and self._shapes.new_name(old.error) != new.error):
             return Difference("outcome", outcome_of(old), outcome_of(new))
         if old.ending != "returns":
-            return self._in_shapes("exception", old.carries, new.carries)
+            return self._in_shapes("exception", old.carries, new.carries) or self._in_message(old, new)
         if old.use != new.use:
             before, after = (f"{outcome_of(step)} when {step.use or 'called'}" for step in (old, new))
             return Difference("outcome", before, after)
@@ -153,6 +153,13 @@ class ObservationComparer:
             return found
         is_newly_shared = new.shared_with and not old.shared_with
         return Difference("shares", "False", "True", new.shared_with) if is_newly_shared else None
+
+    def _in_message(self, old: StepOutcome, new: StepOutcome) -> Difference | None:
+        """Only a message that the project wrote counts. Python's own change with how the code is spelled."""
+        is_written = self._job.compares_messages and old.origin and old.origin.is_raised_here
+        if not is_written or self._shapes.same_text(old.message, new.message):
+            return None
+        return Difference("outcome", *(f"{outcome_of(step)}({step.message!r})" for step in (old, new)))
 
     def _in_arguments(self, old: Shape, new: Shape) -> Difference | None:
         # The new version may take fewer.

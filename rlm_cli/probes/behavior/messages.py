@@ -162,6 +162,7 @@ class Job:
     dropped_parameters: Sequence[str] = ()
     # The names of the functions whose signatures a request asked to change.
     relaid: Sequence[str] = ()
+    compares_messages: bool = False
     # For a function, the variables of its module that are compared after each input.
     shared_variables: Sequence[str] = ()
     # For a class, the members that it gained or lost, and whether it only inherits a change.

@@ -188,7 +188,7 @@ class Observer:
             step.ending, step.error, step.blame = "raises", label_of(type(error)), blame_for(error)
             step.exit_status = shaper.text(f"({error.code or 0!r})") if isinstance(error, SystemExit) else ""
             step.carries, step.origin = shaper.shape(carried_by(error)), origin_of(error, self._plan.copy.root)
-            step.message = shaper.text(message_of(error)) if self._job.code else ""
+            step.message = message_of(error, shaper.text) if self._job.code or self._job.compares_messages else ""
         if attempt := self._sandbox.first_attempt():
             step.ending, step.attempt = "blocked", attempt._replace(target=shaper.text(attempt.target))
         return result

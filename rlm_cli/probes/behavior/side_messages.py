@@ -247,7 +247,7 @@ class StepOutcome:
     carries: Shape = ()
     blame: Blame | None = None
     origin: Origin | None = None
-    # What the exception says. It is kept only for the user's own code.
+    # What the exception says. It is kept only for the user's own code, or if messages are compared.
     message: str = ""
 
     def __reduce__(self) -> tuple[Any, ...]:

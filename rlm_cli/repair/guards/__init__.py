@@ -11,7 +11,6 @@ from rlm_cli.config.toml import read_toml_or_nothing, table
 from rlm_cli.git.changed_files import ChangedFile
 from rlm_cli.git.paths import is_python, is_test_code
 from rlm_cli.git.snapshot import Snapshot
-from rlm_cli.repair.guards.error_messages import lost_words
 from rlm_cli.repair.guards.reverts import undone_parts
 from rlm_cli.repair.task import Task
 from rlm_cli.results import some_of
@@ -32,8 +31,6 @@ def objections(task: Task, files: Snapshot, rule_files: set[str]) -> Iterator[st
         yield f"It undoes {some_of(undone)}. Keep what the change is for, and repair it."
     elif lost := _unasked_losses(task, patch):
         yield f"It removes {some_of(lost)}, which was not asked for."
-    if not task.is_fix and (words := lost_words(task.request, patch)):
-        yield f"It rewords an exception, which loses the words {some_of(words)}. Keep each message as it was."
 
 
 def _edits_rlm_config(patch: CodeChange, file: ChangedFile, rule_files: set[str]) -> bool:

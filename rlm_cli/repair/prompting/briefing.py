@@ -71,7 +71,8 @@ class Briefing:
             return []
         first, edited = self._first_focus, {file.path for file in self.task.patch_alone(attempt.files).files}
         shown = (*first.core, *first.followers, *first.background)
-        return [each for each in shown if each.qualname and each.path not in edited and not is_test_code(each.path)]
+        own = (each for each in shown if each.path not in edited and not is_test_code(each.path))
+        return [each for each in own if self.visible.can_show(attempt.files, each.path)]
 
     def suspects(self, attempt: Attempt) -> list[Excerpt]:
         """Return the functions outside the tests in which the errors arise."""
