@@ -159,7 +159,8 @@ class ObservationComparer:
         is_written = self._job.compares_messages and old.origin and old.origin.is_raised_here
         if not is_written or self._shapes.same_text(old.message, new.message):
             return None
-        return Difference("outcome", *(f"{outcome_of(step)}({step.message!r})" for step in (old, new)))
+        before, after = (f"{outcome_of(step)}({step.message!r})" for step in (old, new))
+        return Difference("outcome", before, after)
 
     def _in_arguments(self, old: Shape, new: Shape) -> Difference | None:
         # The new version may take fewer.
