@@ -11,6 +11,7 @@ from rlm_cli.repair.llm.protocol import PromptTooLongError, ProviderError
 from rlm_cli.repair.prompting import judge, prompts
 from rlm_cli.repair.prompting.json_replies import objects_in, strings_in
 from rlm_cli.repair.prompting.operation_planner import operations_for
+from rlm_cli.repair.prompting.relevance import CodeFinder
 
 LARGE = "import os\n\n\nclass Cart:\n" + "".join(f"    def m{n}(self):\n        return {n}\n\n" for n in range(100))
 
@@ -44,6 +45,12 @@ def test_secrets_binary_files_and_missing_files_are_not_shown(visible):
     assert not any(map(visible.is_withheld, ("all", "ignored", ".env.example")))
 
 
+@pytest.mark.parametrize("written", ["shop/cart", "shop.cart", "shop/cart.py"])
+def test_a_module_is_found_however_a_request_writes_it(visible, written):
+    change = change_of({"shop/__init__.py": "", "shop/cart.py": "RATE = 1\n"})
+    assert CodeFinder(VisibleCode(change), change.head).named(written) == [Excerpt("shop/cart.py")]
+
+
 def test_a_fence_is_longer_than_any_inside_it():
     assert fenced(["```"], "md") == "````md\n```\n````"
 
@@ -70,6 +77,7 @@ def test_evidence_has_one_type_error_for_a_line():
         ("Replace 30 with a constant named SIZE", ""),
         ("Use any() instead of the loop and the flag", ""),
         ("Extract that into a helper and use it in both", ""),
+        ("Simplify merge_cookies and extract_cookies", ""),
         ("Pull the loop out of total", "extract"),
         ("fee is badly named", "rename rename_parameter rename_local"),
         ("Put the helpers into a module of their own", "rename move merge"),

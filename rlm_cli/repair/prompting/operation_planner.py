@@ -35,7 +35,8 @@ _Kinds = dict[str, type[Operation]]
 
 def operations_for(request: str) -> _Kinds:
     """The operations that a request may need, by their names in a plan. A small model uses all that it is offered."""
-    offered = (kind for kind in OPERATIONS if kind.CUES and re.search(rf"\b({kind.CUES})", request, re.IGNORECASE))
+    words = re.sub(r"\w*_\w*", "x", request)  # The name merge_cookies asks for no merge.
+    offered = (kind for kind in OPERATIONS if kind.CUES and re.search(rf"\b({kind.CUES})", words, re.IGNORECASE))
     return {re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower(): kind for kind in offered}
 
 

@@ -87,7 +87,8 @@ class CodeFinder:
     def named(self, name: str) -> list[Excerpt]:
         """Find the files, modules and symbols whose name is this one, or ends in it."""
         paths = [path for path in self._side.entries if f"/{path}".endswith(f"/{name.removeprefix('./')}")]
-        paths += [path for path, module in self._modules.items() if f".{module}".endswith(f".{name}")]
+        as_module = f".{name.replace('/', '.')}"
+        paths += [path for path, module in self._modules.items() if f".{module}".endswith(as_module)]
         short_name = name.rpartition(".")[2]
         word = re.escape(short_name)
         # Most indented assignments are to locals, and parsing each file that has one is slow.
