@@ -20,6 +20,8 @@ def forgotten_imports(module: ast.Module, block: list[ast.stmt], nearby: Iterabl
     written = {part.id for part in parts if isinstance(part, ast.Name)}
     free = {name for node in module.body for name in free_names(node)}
     unbound = written & free - {*assigned_in(module.body), *dir(builtins)}
+    if not unbound:  # Going through `nearby` parses other files.
+        return []
     holders = {part.value.id for part in parts if isinstance(part, ast.Attribute) and isinstance(part.value, ast.Name)}
     known, found = {name for name in nearby if name.bound in unbound}, []
     for word in sorted(unbound):

@@ -15,7 +15,8 @@ _NAMED = re.compile(
 
 def missing_names(task: Task, files: Snapshot) -> list[str]:
     """List the names that the request introduces and that no file of the patch has, in its path or its text."""
-    asked = () if task.is_fix else dict.fromkeys(map("".join, _NAMED.findall(task.request)))
+    if task.is_fix or not (asked := dict.fromkeys(map("".join, _NAMED.findall(task.request)))):
+        return []
     paths = [file.path for file in task.patch_alone(files).files]
     written = "\n".join(f"{path}\n{(files.read(path) or b'').decode(errors='replace')}" for path in paths)
     absent = (name for name in asked if not re.search(rf"\b{name}\b", written))

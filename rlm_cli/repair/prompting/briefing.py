@@ -89,8 +89,13 @@ class Briefing:
         if not is_test_code(place.path):
             return [self.visible.excerpt_at(files, place.path, place.line)]
         words = re.findall(r"(\w+)\(", place.source)
-        called = ([each for each in self.finder(files).named(word) if each.qualname] for word in words)
+        called = (self._definitions_of(word, files) for word in words)
         return [found[0] for found in called if len(found) == 1]
+
+    def _definitions_of(self, word: str, files: Snapshot) -> list[Excerpt]:
+        """Many failing tests call the same function, and each search goes through the whole project."""
+        named = self.task.change.once(("named", files.tree, word), lambda: self.finder(files).named(word))
+        return [each for each in named if each.qualname]
 
     def instruction(self, attempt: Attempt) -> str:
         names = some_of([f"`{excerpt.qualname}`" for excerpt in self.suspects(attempt)], 4)
