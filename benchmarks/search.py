@@ -5,7 +5,8 @@
 A patch counts as solved if it passes the task's own tests and hidden ones, and as wrongly accepted if a method
 returned it and it does not. Where two methods send the same prompt, both get the same reply and are charged for it.
 That pairs the comparison, and spares a slow model most of its work. Replies and results are kept in the folder, so a
-run that is stopped goes on where it was. Every other task of each kind is held out: tune only with `--part tuning`.
+run that is stopped goes on where it was. The allocator learns from a method's earlier tasks, as it would from a
+repository's history. Every other task of each kind is held out: tune only with `--part tuning`.
 
 With `--models fast=NAME,balanced=NAME --prices 'NAME=IN,OUT;NAME=IN,OUT'` it compares the allocator on both tiers with
 each tier alone. Those runs have rlm's usual limits and no limit on tokens, since their cost is what is measured.
@@ -34,6 +35,7 @@ from rlm_cli.git.patch import apply_patch
 from rlm_cli.repair.assessor import Assessor
 from rlm_cli.repair.attempt import Attempt, Fate
 from rlm_cli.repair.budget import model_tiers
+from rlm_cli.repair.budget.allocation import Experience, ModelTier
 from rlm_cli.repair.budget.ledger import LimitReachedError
 from rlm_cli.repair.llm.endpoint import Endpoint
 from rlm_cli.repair.llm.protocol import Model, ModelReply, Prompt, Stop, Usage
@@ -64,6 +66,9 @@ class Row:
     solved: bool
     tokens: int
     dollars: float
+    strategy: str
+    # The fields of each Experience.
+    history: list[tuple]
 
 
 class SharedReplies:
@@ -96,12 +101,15 @@ class SharedReplies:
 
 
 class Contest:
-    def __init__(self, sample: WrittenSample, task: Task, replies: SharedReplies) -> None:
-        self._sample, self._task, self._replies = sample, task, replies
+    def __init__(self, sample: WrittenSample, task: Task, replies: SharedReplies, earlier: list[Row]) -> None:
+        self._sample, self._task, self._replies, self._earlier = sample, task, replies, earlier
         self._verdicts: dict[str, bool] = {}
+        self._history: list[Experience] = []
 
     def row(self, method: str) -> Row:
         self._replies.begin()
+        past = (fields for row in self._earlier if row.method == method for fields in row.history)
+        self._history = [Experience(kind, level, ModelTier(tier), *rest) for kind, level, tier, *rest in past]
         if method == ALL_TIERS:
             records = [self._run_with({})]
         elif method not in METHODS:
@@ -123,7 +131,9 @@ class Contest:
         patch = records[-1].patch
         dollars = sum(record.spending.usd for record in records)
         solved = bool(patch and self._is_right(patch))
-        return Row(self._sample.name, self._sample.steps, method, bool(patch), solved, self._replies.tokens, dollars)
+        result = bool(patch), solved, self._replies.tokens, dollars, records[-1].allocation.strategy
+        history = [astuple(experience) for record in records for experience in record.experiences]
+        return Row(self._sample.name, self._sample.steps, method, *result, history)
 
     def _run(self, rounds: int, strategy: str | None = "linear") -> Record:
         """With no strategy, the allocator chooses one. Limits for both kinds leave it free to."""
@@ -132,7 +142,7 @@ class Contest:
 
     def _run_with(self, settings: Values) -> Record:
         task = replace(self._task, asked=self._task.asked | settings)
-        repair = RepairRun(task, RepairListener()).carry_out()
+        repair = RepairRun(task, RepairListener(), self._history).carry_out()
         if repair.was_interrupted or repair.record.outcome is Outcome.PROVIDER_ERROR:
             raise InterruptedError(repair.record.message)
         return repair.record
@@ -154,7 +164,9 @@ class Contest:
         return self._verdicts[patch]
 
 
-def contest(sample: WrittenSample, asked: Values, methods: list[str], replies: SharedReplies) -> Iterator[Row]:
+def contest(
+    sample: WrittenSample, asked: Values, methods: list[str], replies: SharedReplies, earlier: list[Row]
+) -> Iterator[Row]:
     scratch = Scratch(None, os.environ)
     connect, assess, verify_start, done = model_tiers.client_for, Assessor._assess, Assessor.verify_start, {}
 
@@ -170,7 +182,7 @@ def contest(sample: WrittenSample, asked: Values, methods: list[str], replies: S
         mock.patch.object(Assessor, "_assess", lambda self, files, *rest: once(files.tree, assess, self, files, *rest)),
         mock.patch.object(Assessor, "verify_start", lambda *arguments: once("start", verify_start, *arguments)),
     ):
-        arena = Contest(sample, sample.task(scratch.path, asked, os.environ), replies)
+        arena = Contest(sample, sample.task(scratch.path, asked, os.environ), replies, earlier)
         yield from map(arena.row, methods)
 
 
@@ -221,7 +233,7 @@ def main() -> None:
             waiting = [method for method in options.methods if f"{sample.name} {method}" not in log.rows]
             if waiting and time.monotonic() - started > 60 * options.minutes:
                 break
-            for row in contest(sample, asked, waiting, replies) if waiting else ():
+            for row in contest(sample, asked, waiting, replies, rows) if waiting else ():
                 log.add(f"{row.task} {row.method}", {"row": asdict(row)})
                 print(json.dumps(asdict(row)), file=sys.stderr, flush=True)
             rows += [Row(**log.rows[f"{sample.name} {method}"]["row"]) for method in options.methods]

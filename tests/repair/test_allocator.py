@@ -54,6 +54,24 @@ def test_failures_and_history_move_it_to_a_stronger_tier():
     assert allocate(history=[Experience("debug", 0.95, ModelTier.FAST, 2, False)] * 12).model_tier == "fast"
 
 
+def test_history_decides_whether_a_model_is_worth_a_tree():
+    def strategy(request, runs, attempts, solved, **options):
+        difficulty = allocate(request).difficulty
+        past = [Experience("code", difficulty, ModelTier.BALANCED, attempts, solved)] * runs
+        return ComputeAllocator(prices={"balanced": (2, 10)}, history=past).allocate(request, **options).strategy
+
+    assert [strategy("tidy it", runs, 3, False) for runs in (0, 1, 2)] == ["linear", "linear", "best-first"]
+    assert strategy("tidy it", 12, 1, True) == strategy("tidy it", 12, 3, False, effort="fast") == "linear"
+    hard = "redesign it across all modules"
+    assert [strategy(hard, runs, 1, True) for runs in (0, 12)] == ["best-first", "linear"]
+
+
+def test_a_weak_tier_leads_to_a_tree_only_if_the_others_fail_too():
+    past = {tier: [Experience("code", allocate().difficulty, tier, 3, False)] * 12 for tier in ModelTier}
+    assert allocate(history=past[ModelTier.FAST]).strategy == "linear"
+    assert allocate(history=[run for runs in past.values() for run in runs]).strategy == "best-first"
+
+
 def test_it_never_plans_past_the_budget():
     chance, depths = random.Random(6), set()
     for _ in range(200):

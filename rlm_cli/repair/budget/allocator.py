@@ -134,11 +134,14 @@ class ComputeAllocator:
         failed = Counter(map(ModelTier, failures))
         costs = {tier: self._attempt_cost(tier, extent) for tier in self._prices}
         has_a_bargain = min(costs.values()) < _BARGAIN * max(costs.values())
-        leaning = difficulty.score + 0.15 * difficulty.has_several_steps + 0.3 * has_a_bargain
-        is_wide = leaning >= style.branches_from and max_branches > 1
+        chances = {tier: self._chance(tier, difficulty) for tier in costs}
+        # One tier that does as well as assumed is enough, since a run can move on to it.
+        experienced = min(_difficulty_for(tier, chance) for tier, chance in chances.items())
+        leaning = experienced + 0.15 * difficulty.has_several_steps + 0.3 * has_a_bargain
+        is_wide = round(leaning, 6) >= style.branches_from and max_branches > 1
         chosen = strategy or ("best-first" if is_wide else "linear")
         most, levels = (1, max_rounds) if chosen == "linear" else (max_branches, max_depth)
-        odds = _Odds(costs, {tier: self._chance(tier, difficulty) for tier in costs}, failed, style)
+        odds = _Odds(costs, chances, failed, style)
         # All siblings are paid for even if one succeeds, so only the first level is wide unless a tree was asked for.
         plans = [
             odds.plan(tiers, (width, *[width if strategy else 1] * (length - 1)))
@@ -196,6 +199,11 @@ class ComputeAllocator:
             if (runs := [run for run in similar if run.tier == tier])
         ]
         return f"In similar past runs {', '.join(tallies)}." if tallies else ""
+
+
+def _difficulty_for(tier: ModelTier, chance: float) -> float:
+    """Return the difficulty at which a tier is assumed to have this chance. With no history, it is the task's own."""
+    return _SKILL[tier] + math.log(1 / chance - 1) / _STEEPNESS
 
 
 def _likeness(run: Experience, difficulty: Difficulty) -> float:
