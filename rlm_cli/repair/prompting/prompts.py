@@ -36,7 +36,8 @@ AUTHOR_OF_SHORT_CODE = f"{_WHOLE_FUNCTIONS}\n\n{_RULES}"
 
 PLANNER = """\
 You plan edits to Python code. Reply with JSON alone: {"plans": ["...", "..."]}. Each plan is one short sentence \
-that says which code to change and how. The plans must differ in approach, not in wording."""
+that says which code to change and how. Only one plan will be carried out, so each must do the whole task. They must \
+differ in approach, not in wording."""
 
 JUDGE = """\
 You review a patch strictly. Its tests and type checks pass; you decide only whether it does what was asked. \
