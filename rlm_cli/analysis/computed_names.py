@@ -11,6 +11,7 @@ from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.receivers import classes_of
 from rlm_cli.analysis.symbols import Symbol
 from rlm_cli.analysis.syntax import dotted_name
+from rlm_cli.analysis.value_flow import holders_of
 
 _BY_NAME = ("getattr", "hasattr")
 _MAKE_A_LOOKUP = ("attrgetter", "methodcaller")
@@ -35,7 +36,7 @@ def lookups_of(program: Program, symbol: Symbol, family: Iterable[Symbol] = ()) 
     For a member of a class, `family` is that class with its ancestors and descendants.
     """
     name, classes = symbol.short_name, set(family)
-    found = [] if symbol.owner else [*_in_own_globals(program, symbol), *_through_helpers(program, symbol)]
+    found = [] if symbol.owner else [*_in_own_globals(program, symbol), *_through_values(program, symbol)]
     for path in _files_to_search(program, symbol, classes):
         for mention, target, pattern in _lookups_in(program, path):
             if re.fullmatch(pattern, name) and (
@@ -69,23 +70,34 @@ def _uses_as_value(program: Program, module: str) -> list[Mention]:
     return [place for place in found if (meaning := place.meaning_of(place.node)) and meaning.name == module]
 
 
-def _through_helpers(program: Program, symbol: Symbol) -> Iterator[Mention]:
-    """The places that hand the symbol's module to a function or class which looks up names in what it is given."""
-    for place in _uses_as_value(program, symbol.module):
-        helper = place.given_to and (meaning := place.meaning_of(place.given_to.func)) and meaning.symbol
-        for lookup in _lookups_in(program, helper.path) if helper else ():
-            is_in_helper = helper in (lookup.place.holder, program.owner(lookup.place.holder))
-            is_settled = (known := lookup.place.meaning_of(lookup.target)) and known.origin is not Origin.UNSETTLED
-            if is_in_helper and not is_settled and re.fullmatch(lookup.pattern, symbol.short_name):
-                yield place
+def _through_values(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    """The places that hand the symbol's module on as a value, and those that then look up names in it."""
+    for place, lookup in _lookups_in_values_of(program, symbol.module):
+        if re.fullmatch(lookup.pattern, symbol.short_name):
+            yield from (place, lookup.place)
+
+
+@computed_once
+def _lookups_in_values_of(program: Program, module: str) -> list[tuple[Mention, _ComputedLookup]]:
+    loaded = (place.parent for place in _calls_that_import(program, module) if place.parent)
+    return [
+        (place, lookup)
+        for place in (*_uses_as_value(program, module), *loaded)
+        for holder in holders_of(place)
+        for lookup in _lookups_in(program, holder.path)
+        if lookup.place.holder == holder
+    ]
 
 
 def imports_by_name(program: Program, module: str) -> list[Mention]:
     """The calls such as `import_module("shop.pay_" + method)` that may load a module, and the strings that spell it."""
-    calls = (place for word in _IMPORT_BY_NAME for place in everywhere(program, word))
-    found = [p for p in calls if p.call and p.call.args and _may_name(_pattern(p.call.args[0], p), module)]
     texts = everywhere(program, module.rpartition(".")[2]) if "." in module else ()
-    return found + [place for place in texts if getattr(place.node, "value", None) == module]
+    return _calls_that_import(program, module) + [p for p in texts if getattr(p.node, "value", None) == module]
+
+
+def _calls_that_import(program: Program, module: str) -> list[Mention]:
+    calls = (place for word in _IMPORT_BY_NAME for place in everywhere(program, word))
+    return [p for p in calls if p.call and p.call.args and _may_name(_pattern(p.call.args[0], p), module)]
 
 
 def may_be_looked_up(text: Mention) -> bool:

@@ -63,6 +63,35 @@ def test_readers(body):
     assert tuple(map(bool, readers)) == READS[body]
 
 
+FIND = "def find(home, name): return getattr(home, name)\n"
+# Code in which the module `cart` travels as a value, and whether it may end up searched for any name.
+JOURNEYS = {
+    FIND + "def ask(name, where): return find(where, name)\ndef f(y): return ask(y, cart)": True,
+    FIND + "def ask(name, **rest): return find(name=name, **rest)\ndef f(y): return ask(y, home=cart)": True,
+    FIND + "def ask(name, where=cart): return find(where, name)": True,
+    FIND + "def home(): return cart\ndef f(y): return find(home(), y)": True,
+    FIND + "def f(y): return find(importlib.import_module('cart'), y)": True,
+    "def f(y):\n    home = cart\n    return getattr(home, y)": True,
+    "class M:\n def at(self, x, y): getattr(x, y)\n def f(self, y): self.at(cart, y)\nclass N:\n def at(self): ...": True,
+    "HOME = cart\ndef f(y): return getattr(HOME, y)": True,
+    "def find(home, name): return attrgetter(name)(home)\ndef f(y): return find(cart, y)": True,
+    "HOMES = {'a': cart}\ndef f(x, y): return getattr(HOMES.get(x), y)": True,
+    "HOMES = []\nHOMES.append(cart)\ndef f(y): return [vars(home)[y] for home in sorted(HOMES)]": True,
+    "class M:\n    def __init__(self, home): self._home = home\n    def f(self, y): getattr(self._home, y)\nM(cart)": True,
+    "@dataclass\nclass M:\n    home: object\n    def f(self, y): getattr(self.home, y)\nM(cart)": True,
+    "class M:\n    def find(self, home, name): getattr(home, name)\ndef f(x, y): x.find(cart, y)": True,
+    FIND + "def ask(where, other, name): return where.SHARED, find(other, name)\ndef f(x, y): ask(cart, x, y)": False,
+    FIND + "def name_of(where): return where.__name__\ndef f(y): return find(name_of(cart), y)": False,
+    FIND + "def ask(where): return getattr(where, 'SHARED')\ndef f(y): return find(ask(cart), y)": False,
+}
+
+
+@pytest.mark.parametrize("code", JOURNEYS)
+def test_a_module_is_followed_to_whatever_searches_it(code):
+    program = Program.after(change_of({"cart.py": CART, "m.py": f"import cart, importlib\n{code}"}))
+    assert bool(readers_of(program, program.symbols("cart.py")["fee_card"])) is JOURNEYS[code]
+
+
 @pytest.mark.parametrize("alias", [" as ", "  as  ", " \\\n as ", " # why\n as "])
 def test_a_mention_is_found_under_an_alias(alias):
     program = Program.after(change_of({"m.py": f"from cart import (fee{alias}charge)\ncharge()"}))

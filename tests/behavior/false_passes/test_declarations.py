@@ -302,6 +302,48 @@ EDITS = {
         import PKG.menu
         seen = PKG.menu.can("card")
     """,
+    "function_added_that_any_name_finds_in_a_module_kept_and_passed_on": """
+         def cash(): ...
+        +def card(): ...
+        ## finder
+         def _find(home, name):
+             return getattr(home, name, None)
+         class Menu:
+             def __init__(self, homes):
+                 self._homes = homes
+             def can(self, name):
+                 return any(_find(home, name) for home in self._homes)
+        ## menu
+         import PKG.m
+         from PKG.finder import Menu
+         MENU = Menu([PKG.m])
+        ## probe
+        import PKG.menu
+        seen = PKG.menu.MENU.can("card")
+    """,
+    "import_moved_past_a_setter_whose_argument_has_effects": """
+        -import PKG.tracing
+         import PKG.report
+        +import PKG.tracing
+        ## state
+         import os
+         is_on = None
+         def enable(level):
+             global is_on
+             is_on = level
+         def announce():
+             os.environ["PKG_TRACING"] = "on"
+        ## tracing
+         from PKG.state import announce, enable
+         enable(announce())
+        ## report
+         import os
+         VERBOSE = os.environ.pop("PKG_TRACING", "")
+        ## probe
+        import os, PKG.report
+        seen = PKG.report.VERBOSE
+        os.environ.pop("PKG_TRACING", "")
+    """,
     "import_moved_past_a_call_that_sets_what_it_reads": """
         -import PKG.tracing
          import PKG.report
