@@ -61,6 +61,14 @@ def test_search_blocks_are_taught_only_where_whole_functions_may_not_do(shop, se
     assert ("<<<<<<< SEARCH" in str(server.asked()[0].body)) is has_markers
 
 
+def test_a_model_that_is_told_to_use_a_search_block_is_shown_one(shop, server):
+    server.will(block("notes.txt", "Use a loop."), "GIVE UP: no idea")
+    shop.commit({"notes.txt": "Hello.\n"}).repair("refactor", "use a loop in total", *server.flags(), *QUICK)
+    first, second = server.asked()
+    assert "<<<<<<< SEARCH" not in str(first.body)
+    assert "with a SEARCH block" in second.turns[-1] and "<<<<<<< SEARCH" in second.turns[-1]
+
+
 @pytest.mark.slow
 def test_files_that_came_closer_get_one_fresh_start_and_no_more(shop, server):
     tests = "".join(f"\n\ndef test_{n}():\n    assert total([{n}]) == {n}\n" for n in (1, 2))

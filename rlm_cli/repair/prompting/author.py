@@ -82,8 +82,10 @@ class Author:
     def _frame(self, attempt: Attempt, approach: str, room: int) -> tuple[str, str]:
         """Return the text that goes before the code, and the text that goes after it."""
         briefing, approach = self._briefing, approach and f"Take this approach: {approach}"
+        is_untaught = "SEARCH" in attempt.complaint and prompts.SEARCH_BLOCKS not in self._system
+        feedback = prompts.paragraphs(briefing.feedback(attempt, room // 5), prompts.SEARCH_BLOCKS * is_untaught)
         # Siblings differ only in the approach. With that last, a server can cache all the rest.
-        after = prompts.paragraphs(briefing.feedback(attempt, room // 5), briefing.instruction(attempt), approach)
+        after = prompts.paragraphs(feedback, briefing.instruction(attempt), approach)
         return briefing.users_change(room // 5), after
 
     def _message(self, attempt: Attempt, before: str, excerpts: Sequence[Excerpt], after: str) -> str:

@@ -16,7 +16,7 @@ with any new imports. What you leave out of the block stays as it is.
 ```python
 {SAMPLE_CODE}
 ```"""
-_PARTS = f"""\
+SEARCH_BLOCKS = f"""\
 To edit part of a long function, to delete code, or for a file that is not Python, write instead:
 
 {SAMPLE_PATH}
@@ -30,7 +30,7 @@ Never replace code by a comment, weaken a test, special-case a test's input, or 
 To see more code, reply with one line: READ path-or-name
 To delete a file, write a line: DELETE path
 If the task cannot be done honestly, reply with one line: GIVE UP: reason"""
-AUTHOR = f"{_WHOLE_FUNCTIONS}\n\n{_PARTS}\n\n{_RULES}"
+AUTHOR = f"{_WHOLE_FUNCTIONS}\n\n{SEARCH_BLOCKS}\n\n{_RULES}"
 # Short code is cheap to write whole, and a small model that is shown the markers writes merge conflicts.
 AUTHOR_OF_SHORT_CODE = f"{_WHOLE_FUNCTIONS}\n\n{_RULES}"
 
