@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from rlm_cli.analysis.computed_names import OWN_CLASS_OR_INSTANCE, imports_by_name
 from rlm_cli.analysis.mentions import Mention, aliases_of, everywhere, mentions_of, spelling
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.program import Program
 from rlm_cli.analysis.symbols import Symbol
 
@@ -40,15 +41,15 @@ def _learns_folder(program: Program, package: str, symbol: Symbol, seen: set[Sym
     seen.update(feeding)
     words = {word for each in feeding for word in _words_of(each)}
     items = [item for item in program.index.imports(path) if item.name and item.bound_as in words]
-    is_inside = _is_within(program.module(path).name, package)
+    is_inside = is_part_of(program.module(path).name, package)
     sources = [program.imported(item.module, item.name, path).symbol for item in items]
-    is_near = is_inside or any(source and _is_within(source.module, package) for source in sources)
+    is_near = is_inside or any(source and is_part_of(source.module, package) for source in sources)
     asking = [*_asking_own_place(program, path)] if is_inside else []
     asking += [place for word in _FINDS_A_PLACE for place in spelling(program, path, word)] if is_near else []
     if any(place.holder in feeding and not isinstance(place.around, ast.Compare) for place in asking):
         return True
     for item, source in zip(items, sources, strict=True):
-        if source in seen or not any(_is_within(each.module, package) for each in (item, source or item)):
+        if source in seen or not any(is_part_of(each.module, package) for each in (item, source or item)):
             continue
         # A whole module, or a name that cannot be traced, may hold anything.
         if not source or not source.qualname or _points_to_folder(program, source.path, package.rpartition(".")[2]):
@@ -76,10 +77,6 @@ def _feeding(program: Program, start: Symbol) -> set[Symbol]:
 
 def _words_of(symbol: Symbol) -> set[str]:
     return set(re.findall(r"\w+", " ".join(symbol.content)))
-
-
-def _is_within(module: str, package: str) -> bool:
-    return f"{module}.".startswith(f"{package}.")
 
 
 def _points_to_folder(program: Program, path: str, word: str) -> bool:

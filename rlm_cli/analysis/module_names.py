@@ -37,6 +37,11 @@ def module_stem(path: str) -> str:
     return posixpath.basename(folder) if folder and is_package_file(path) else posixpath.splitext(name)[0]
 
 
+def is_part_of(name: str, whole: str) -> bool:
+    """Whether a dotted name is `whole` or lies inside it, as `shop.cart` does in `shop`."""
+    return f"{name}.".startswith(f"{whole}.")
+
+
 def is_package_file(path: str) -> bool:
     return posixpath.basename(path).startswith("__init__.")
 
@@ -54,7 +59,5 @@ def _is_namespace(side: Snapshot, prefix: str, top: str) -> bool:
     if not all(map(str.isidentifier, [*prefix.split("."), top])):
         return False
     lines = [line.replace(",", " ").replace("(", " ").split() for line in side.imports_from(prefix)]
-    long = sum(
-        f"{words[1]}.".startswith(f"{prefix}.{top}.") or (words[1] == prefix and top in words[3:]) for words in lines
-    )
+    long = sum(is_part_of(words[1], f"{prefix}.{top}") or (words[1] == prefix and top in words[3:]) for words in lines)
     return bool(long) and (top in sys.stdlib_module_names or long > len(side.imports_from(top)))

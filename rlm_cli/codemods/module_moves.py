@@ -3,6 +3,7 @@
 import ast
 import sys
 
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.syntax import dotted_name
 from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
 from rlm_cli.codemods.global_renames import GlobalRename
@@ -22,7 +23,7 @@ from rlm_cli.git.paths import is_python, is_within, join
 
 def root_of(names: Names, module: str) -> str:
     """The folder from which a module or package is imported."""
-    name, path = next(item for item in names.index.paths.items() if f"{item[0]}.".startswith(f"{module}."))
+    name, path = next(item for item in names.index.paths.items() if is_part_of(item[0], module))
     return path.removesuffix(".py").removesuffix("/__init__")[: -len(name)].rstrip("/")
 
 
@@ -71,7 +72,7 @@ def relocate_module(draft: Draft, old: str, new: str) -> None:
 
 
 def _check_free(names: Names, old: str, new: str) -> None:
-    if f"{new}.".startswith(f"{old}.") and new != old:
+    if is_part_of(new, old) and new != old:
         raise RlmError(f"{old} cannot be moved into itself", "Name another package.")
     if names.is_module(new):
         raise RlmError(f"{new} is taken by another module or package", CHOOSE_ANOTHER)
@@ -101,7 +102,7 @@ def _move_files(draft: Draft, old: str, new: str) -> None:
 
 
 def _renamed(module: str, old: str, new: str) -> str:
-    return new + module.removeprefix(old) if f"{module}.".startswith(f"{old}.") else module
+    return new + module.removeprefix(old) if is_part_of(module, old) else module
 
 
 def _respell_path(draft: Draft, statement: ScopedNode, old: str, new: str) -> None:
@@ -140,7 +141,7 @@ def _imports_by_path(spot: ScopedNode, old: str) -> bool:
     root = old.partition(".")[0]
     binders = (binder for binder in spot.owner(root).binders.get(root, []) if isinstance(binder.node, ast.alias))
     paths = (binder.node.name for binder in binders if isinstance(binder.above, ast.Import) and not binder.node.asname)
-    return any(f"{path}.".startswith(f"{old}.") for path in paths)
+    return any(is_part_of(path, old) for path in paths)
 
 
 def _move_attributes(draft: Draft, old: str, new: str) -> None:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.syntax import DEFINITIONS, dotted_name
 from rlm_cli.codemods.draft import Draft
 from rlm_cli.codemods.mentions import lookups, mentions
@@ -142,7 +143,7 @@ class Redirector:
         written = dotted_name(expression.node) or ""
         root = written.partition(".")[0]
         aliases = [spot for spot in expression.owner(root).binders.get(root, []) if isinstance(spot.node, ast.alias)]
-        prefixes = (alias for alias in aliases if f"{written}.".startswith(f"{alias.node.name}."))
+        prefixes = (alias for alias in aliases if is_part_of(written, alias.node.name))
         return max(prefixes, key=lambda alias: len(alias.node.name), default=next(iter(aliases), None))
 
     def _bypass(self, expression: ScopedNode, wanted: ImportedName | None) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from rlm_cli.analysis.bindings import is_for_type_checkers
 from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.scopes import annotations_in
 from rlm_cli.analysis.syntax import BLOCKS, FUNCTIONS
 from rlm_cli.codemods.draft import Draft
@@ -168,7 +169,7 @@ def _packages_of(module: str, importer: str) -> Iterator[str]:
     """The packages that load before a module does. Those that the importer lies in are loading already."""
     parts = module.split(".")
     packages = (".".join(parts[:end]) for end in range(1, len(parts)))
-    return (package for package in packages if not f"{importer}.".startswith(f"{package}."))
+    return (package for package in packages if not is_part_of(importer, package))
 
 
 def are_plain_imports(binders: list[ScopedNode], for_types: bool) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.project import owner_of
 from rlm_cli.config.settings import Settings, is_ci
 from rlm_cli.errors import CannotCheckError, RlmError
@@ -122,7 +123,7 @@ class Run:
     def owns(self, module: str) -> bool:
         """Say whether a module is the project's own, or was until this change removed it."""
         removed = self.removed_names(self._change.head)
-        return self.layout(self._change.head).owns(module) or any(f"{module}.".startswith(f"{n}.") for n in removed)
+        return self.layout(self._change.head).owns(module) or any(is_part_of(module, n) for n in removed)
 
     def removed_names(self, side: Snapshot) -> list[str]:
         """List the project's modules that only the other side has. In a copy of this side they must not import."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from rlm_cli.analysis.code_change import CodeChange
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.git.paths import is_python
 from rlm_cli.testrun.suite_run import Case, SuiteRun
 
@@ -33,7 +34,7 @@ def _doctest_by_another_name(function: str, unpaired: dict[str, dict[str, Case]]
     path, _, name = function.partition("::")
     parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
     modules = [".".join(parts[start:]) for start in range(len(parts))]
-    ends = (name.removeprefix(module) for module in modules if f"{name}.".startswith(f"{module}."))
+    ends = (name.removeprefix(module) for module in modules if is_part_of(name, module))
     others = (unpaired.get(f"{path}::{module}{end}") for end in ends for module in modules)
     return next(filter(None, others), {})
 

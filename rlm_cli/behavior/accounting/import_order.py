@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from rlm_cli.analysis.imports import Import
 from rlm_cli.analysis.mentions import everywhere
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.program import Program, computed_once
 from rlm_cli.analysis.scopes import assigned_in
 from rlm_cli.behavior.accounting.effects import Effect, effect_of
@@ -220,5 +221,5 @@ def _lost_submodules(sides: tuple[Program, Program], loads: list[_FirstImport]) 
             meaning = place.meaning_of(place.node) if isinstance(place.node, ast.Attribute) else None
             if meaning and meaning.name == name:
                 own = head.index.imports(place.path)
-                if not any(f"{item.target}.".startswith(f"{name}.") for item in own):
+                if not any(is_part_of(item.target, name) for item in own):
                     yield f"it no longer imports {name}, which {place.holder.name} uses without importing it"

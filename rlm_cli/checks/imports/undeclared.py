@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from rlm_cli.analysis.imports import Import
+from rlm_cli.analysis.module_names import is_part_of
 from rlm_cli.analysis.project import owner_of
 from rlm_cli.checks.protocol import Context
 from rlm_cli.git.paths import ancestors, is_within, join
@@ -61,7 +62,7 @@ def _undeclared(context: Context, side: Snapshot, path: str) -> Iterator[Import]
 def _other_project(context: Context, side: Snapshot, path: str, item: Import) -> str | None:
     """Name the other project that an import is of. A shared environment has it, whether it is declared or not."""
     scope, run = context.change.scope, context.run
-    homes = (home for name, home in run.layout(side).names.items() if f"{item.target}.".startswith(f"{name}."))
+    homes = (home for name, home in run.layout(side).names.items() if is_part_of(item.target, name))
     if not scope or not scope.owns(path) or not run.manifest(side).name or (home := next(homes, None)) is None:
         return None
     return None if scope.owns(home) else run.manifest(side, scope.owner(home)).name
