@@ -180,6 +180,8 @@ class Extract(Operation):
     new: str
     first_line: int
     last_line: int
+    # Whether the lines must be less than the function's whole body.
+    is_a_part: bool = field(default=False, kw_only=True)
 
     def __str__(self) -> str:
         return f"extract {self.target}:{self.first_line}-{self.last_line} as {self.new}"

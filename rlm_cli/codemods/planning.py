@@ -216,7 +216,11 @@ def plan_extraction(draft: Draft, target: Target, asked: Extract) -> str:
         raise RlmError(f"{asked.new} names a place too", "Extract it under a plain name, and then move it.")
     if definition and not definition.node.lineno <= asked.first_line <= definition.statement.node.end_lineno:
         raise RlmError(f"Line {asked.first_line} is not in {target.name}", "Count the lines from the top of the file.")
-    Extraction(draft, file, asked.first_line, asked.last_line, new).plan()
+    extraction = Extraction(draft, file, asked.first_line, asked.last_line, new)
+    if asked.is_a_part and extraction.takes_whole_body:
+        lines = f"{asked.first_line}-{asked.last_line}"
+        raise RlmError(f"Lines {lines} are all of the function", "Name only the lines that the request means.")
+    extraction.plan()
     return str(replace(asked, target=file.path, new=new))
 
 

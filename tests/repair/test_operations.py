@@ -164,6 +164,15 @@ def test_a_models_plan_is_corrected_once_and_carried_out_with_no_code_written(ca
 
 
 @pytest.mark.slow
+def test_a_models_plan_may_not_extract_a_whole_body(cart, server):
+    adding = {"operation": "extract", "target": "shop.cart.total", "new": "add_up", "first_line": 6}
+    server.will(operations=[plan(adding | {"last_line": 9}), plan(adding | {"last_line": 8})])
+    report = cart.repair("refactor", "split the adding out of total", *server.flags(), "--only", "tests")
+    assert (report["outcome"], report["read_as"]) == ("verified", ["extract shop/cart.py:6-8 as add_up"])
+    assert "Lines 6-9 are all of the function" in server.asked("operations")[1].text
+
+
+@pytest.mark.slow
 def test_code_is_written_only_for_what_the_plan_leaves_to_do(cart, server):
     code = block("shop/cart.py", 'def shipping(cents, rate):\n    """The cost."""\n    return cents // 10 + rate')
     server.will(code, operations=[plan(RENAME, still_to_do="Add a docstring.")], verdict=[APPROVAL])

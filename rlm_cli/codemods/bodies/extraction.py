@@ -4,7 +4,7 @@ import ast
 import builtins
 import re
 
-from rlm_cli.analysis.syntax import first_line
+from rlm_cli.analysis.syntax import first_line, is_text
 from rlm_cli.codemods.bodies.region_types import RegionTypes
 from rlm_cli.codemods.bodies.regions import Region, statements_on
 from rlm_cli.codemods.draft import CHOOSE_ANOTHER, Draft
@@ -42,6 +42,10 @@ class Extraction:
         self._receiver, self._types = self._find_receiver(), RegionTypes(draft, region)
         self._is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in region.own_nodes)
         self._is_async = any(_awaits(node) for node in region.own_nodes)
+
+    @property
+    def takes_whole_body(self) -> bool:
+        return all(is_text(each) or each in self._region.statements for each in self._region.function.node.body)
 
     def plan(self) -> None:
         draft, file, source = self._draft, self._file, self._file.source
