@@ -59,7 +59,9 @@ class Author:
         excerpts = self._choose_code(attempt.files, focus, room - estimate_tokens(before + after))
         messages = (Message("user", prompts.paragraphs(self._message(attempt, before, excerpts, after), order)),)
         reply = model.ask(Prompt(prompts.PLANNER, messages, model.output_room // 2, _PLANS_SCHEMA), self._tally)
-        found = (strings_in(answer.get("plans")) for answer in objects_in(reply.text))
+        # A small model may copy the dots of the prompt's example.
+        answers = (strings_in(answer.get("plans")) for answer in objects_in(reply.text))
+        found = (tuple(plan for plan in plans if plan.strip(". ")) for plans in answers)
         return next(filter(None, found), prompts.GENERAL_APPROACHES)[:number]
 
     def revise(self, attempt: Attempt, approach: str) -> Revision:
