@@ -7,6 +7,7 @@ from support.scripted import APPROVAL, block
 
 from rlm_cli.git.repository import Repository
 from rlm_cli.repair.guards.asked_names import missing_names
+from rlm_cli.repair.prompting.prompts import GENERAL_APPROACHES
 from rlm_cli.repair.task import Task
 
 CART = "shop/cart.py"
@@ -59,6 +60,22 @@ def test_the_caller_is_named_for_an_exception_that_the_change_means_to_raise(sho
 def test_search_blocks_are_taught_only_where_whole_functions_may_not_do(shop, server, asked, has_markers):
     shop.repair("refactor", asked, *server.will("GIVE UP: no idea").flags(), *QUICK)
     assert ("<<<<<<< SEARCH" in str(server.asked()[0].body)) is has_markers
+
+
+def test_plans_that_only_copy_the_example_give_way_to_general_ones(shop, server):
+    server.will("GIVE UP: no idea", plans=[{"plans": ["...", "..."]}])
+    report = shop.repair("refactor", "use a loop in total", *server.flags(), *QUICK, "--max-branches=2")
+    assert tuple(step["thought"] for step in report["tree"]["children"]) == GENERAL_APPROACHES[:2]
+
+
+@pytest.mark.parametrize("edit", ["math.ceil(sum(prices))", "sum(prices) + TAX", "sum(prices).cents"])
+@pytest.mark.long_table
+@pytest.mark.slow
+def test_a_short_edit_that_was_meant_is_not_taken_back_as_a_slip(shop, server, edit):
+    shop.edit(CART, "return sum(prices)", f'"""In cents."""\n    return {edit}')
+    server.will(total('"""In cents."""\n    return sum(prices)'))
+    report = shop.repair("fix", *server.flags(), *QUICK, "--max-rounds=1")
+    assert [step["fate"] for step in report["tree"]["children"]] == ["rejected"]
 
 
 def test_a_model_that_is_told_to_use_a_search_block_is_shown_one(shop, server):

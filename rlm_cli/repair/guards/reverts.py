@@ -15,6 +15,8 @@ from rlm_cli.repair.task import Task
 
 # An edit of up to this many names, constants and operators may be a slip, such as `>` for `>=` or a stray `+ 1`.
 _SLIP = 6
+# Nobody adds a call or a further name by accident, as in `math.ceil(a / b)` for `a // b`.
+_WRITTEN_ON_PURPOSE = ("<Call", "<Name", "<Attribute")
 # Bare structure comes with any statement, so a patch could keep some of it by adding a no-op.
 _STRUCTURE = ("[", "]", "None", "<Expr", "<Name")
 
@@ -39,8 +41,13 @@ def _undone_in(symbol: Symbol, old: Function | None, new: Function | None, now: 
     before, after, patched = ({parameter.arg for parameter in parameters_of(f.args)} for f in (old, new, now))
     if lost := sorted(after - before - patched):
         return [f"the user's parameter {name} of {symbol.name}" for name in lost]
-    is_slip = sum(map(len, _difference(_code(old), _code(new)))) <= _SLIP
-    return [f"the user's edit to {symbol.name}"] if _code(now) == _code(old) and not is_slip else []
+    is_undone = _code(now) == _code(old) and not _is_slip(_code(old), _code(new))
+    return [f"the user's edit to {symbol.name}"] if is_undone else []
+
+
+def _is_slip(old: list[str], new: list[str]) -> bool:
+    is_meant = any(new.count(kind) > old.count(kind) for kind in _WRITTEN_ON_PURPOSE)
+    return not is_meant and sum(map(len, _difference(old, new))) <= _SLIP
 
 
 def _code(function: Function) -> list[str]:
