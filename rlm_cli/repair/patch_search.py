@@ -165,6 +165,10 @@ class PatchSearch:
         tier, critique = self._ask_with_fallback(
             tier, lambda model: PatchJudge(self.briefing, model, self.costs[node]).critique(node.state)
         )
+        if critique and critique.passed and critique.issues and (stronger := self.escalation.next_stronger(tier)):
+            # A weak model approves nearly anything, even as it lists what is wrong.
+            self.judge(node, stronger)
+            return
         result = node.state.assessment and node.state.assessment.result
         is_doubted = not (critique and critique.passed) and result and not self.briefing.criteria
         if is_doubted and is_shown_right(self.briefing.task, node.state.files, result):

@@ -9,6 +9,9 @@ from rlm_cli import ComputeAllocator, ModelTier
 from rlm_cli.repair.budget.allocation import Experience
 
 PRICES = {"fast": (1, 5), "balanced": (2, 10), "powerful": (4, 20)}
+TIERS = "".join(
+    f'models.{tier} = "openai:{tier}"\nprices."openai:{tier}" = {list(price)}\n' for tier, price in PRICES.items()
+)
 WIDE = {"files": 12, "modules": 9, "call_sites": 60, "tests": 40}
 GOOD = block("shop/cart.py", "def total(prices: list[int]) -> int:\n    return sum(prices, 0)")
 
@@ -85,11 +88,19 @@ def test_it_never_plans_past_the_budget():
     assert ComputeAllocator().allocate("tidy it", total_budget=0.5).estimated_cost > 0
 
 
+@pytest.mark.parametrize(("issues", "outcome"), [([], "verified"), (["It is not tidy."], "not-found")])
+def test_an_approval_that_lists_faults_is_put_to_a_stronger_tier(shop, server, issues, outcome):
+    def verdict(request):
+        return {"passed": request.body["model"] == "fast", "score": 0.9, "issues": issues, "suggestions": []}
+
+    shop.commit({"rlm.toml": TIERS})
+    flags = ("--base-url", server.will(GOOD, verdict=[verdict]).url(), "--only", "tests")
+    assert shop.repair("refactor", "a quick tidy of total", *flags)["outcome"] == outcome
+    assert [request.body["model"] for request in server.asked("verdict")] == ["fast", "balanced"][: len(issues) + 1]
+
+
 def test_a_run_escalates_when_checks_keep_failing_and_the_next_one_knows(shop, server):
-    tiers = "".join(
-        f'models.{tier} = "openai:{tier}"\nprices."openai:{tier}" = {list(price)}\n' for tier, price in PRICES.items()
-    )
-    shop.commit({"rlm.toml": tiers})
+    shop.commit({"rlm.toml": TIERS})
     server.will(lambda request: "Hm." if request.body["model"] == "fast" else GOOD)
     flags = ("refactor", "tidy total", "--base-url", server.url(), "--only", "tests")
     report = shop.repair(*flags)

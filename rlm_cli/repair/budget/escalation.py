@@ -66,6 +66,10 @@ class Escalation:
         self._prices = stronger or self._prices
         return bool(stronger)
 
+    def next_stronger(self, tier: ModelTier) -> ModelTier | None:
+        order = list(ModelTier)
+        return next((other for other in order[order.index(tier) + 1 :] if other in self._available), None)
+
     def fall_back(self, tier: ModelTier, cause: str) -> ModelTier | None:
         """Replace an unavailable tier by the next weaker one, or else the next stronger, if one is left."""
         order = list(ModelTier)
