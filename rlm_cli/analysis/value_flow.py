@@ -85,7 +85,11 @@ def _uses_of_parameter(argument: Mention, call: ast.Call, callee: Symbol) -> Ite
         positional = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
         if (keyword := getattr(argument.node, "arg", None)) in names:
             names = [str(keyword)]
-        elif argument.node in call.args and not any(isinstance(each, ast.Starred) for each in call.args):
+        elif (
+            isinstance(argument.node, ast.expr)
+            and argument.node in call.args
+            and not any(isinstance(each, ast.Starred) for each in call.args)
+        ):
             position = call.args.index(argument.node)
             # A method may or may not be given `self` by the call.
             last = position + bool(callee.owner)
