@@ -77,6 +77,14 @@ def _through_values(program: Program, symbol: Symbol) -> Iterator[Mention]:
             yield from (place, lookup.place)
 
 
+def distant_lookups_of(program: Program, symbol: Symbol) -> Iterator[Mention]:
+    """The lookups that the symbol's module reaches so indirectly that running either end may not join the two."""
+    for place, lookup in () if symbol.owner else _lookups_in_values_of(program, symbol.module):
+        helper = place.given_to and (meaning := place.meaning_of(place.given_to.func)) and meaning.symbol
+        if lookup.place.holder not in (place.holder, helper) and re.fullmatch(lookup.pattern, symbol.short_name):
+            yield lookup.place
+
+
 @computed_once
 def _lookups_in_values_of(program: Program, module: str) -> list[tuple[Mention, _ComputedLookup]]:
     loaded = (place.parent for place in _calls_that_import(program, module) if place.parent)

@@ -5,7 +5,7 @@ import posixpath
 import re
 
 from rlm_cli.analysis.code_change import CodeChange
-from rlm_cli.analysis.computed_names import imports_by_name
+from rlm_cli.analysis.computed_names import distant_lookups_of, imports_by_name
 from rlm_cli.analysis.mentions import Mention, everywhere, mentions_of
 from rlm_cli.analysis.product_code import is_test
 from rlm_cli.analysis.program import Program
@@ -180,13 +180,14 @@ class Survey:
                 self.account.give_up(reader, f"it spells {symbol.short_name} in a string, and that is on one side only")
 
     def _survey_lookups(self, program: Program, symbol: Symbol, edit: str, only_listings: bool = False) -> None:
+        distant = set(distant_lookups_of(program, symbol))
         for place in computed_uses(program, symbol):
             if only_listings and place.word in ("getattr", "hasattr", "dir", "getmembers", "eval", "exec"):
                 continue
             if (reader := Entry.of(program, place.holder)).pair:
                 reason = f"it may look up {symbol.short_name} by a computed name, and that {edit}"
                 is_loose = reader.symbol.kind in (SymbolKind.MODULE, SymbolKind.CLASS)
-                if is_loose and (reader.symbol.qualname or reaches_outside(program, place)):
+                if place in distant or (is_loose and (reader.symbol.qualname or reaches_outside(program, place))):
                     self.account.give_up(reader, reason)
                 else:
                     self.account.doubt(reader, reason)
