@@ -93,7 +93,8 @@ def _lookups_in_values_of(program: Program, module: str) -> list[tuple[Mention, 
         for place in (*_uses_as_value(program, module), *loaded)
         for holder in holders_of(place)
         for lookup in _lookups_in(program, holder.path)
-        if lookup.place.holder == holder
+        # A constructor has many ways to keep what it is given, so every method of its class counts.
+        if lookup.place.holder == holder or (holder.short_name, holder.owner) == ("__init__", lookup.place.holder.owner)
     ]
 
 

@@ -58,11 +58,13 @@ def _callees(place: Mention, call: ast.Call) -> list[Symbol]:
     program, meaning, called = place.program, place.meaning_of(call.func), call.func
     if symbol := meaning and meaning.symbol:
         return [(symbol.is_class and program.inherited_member(symbol, "__init__")) or symbol]
-    if meaning or not isinstance(called, ast.Attribute) or called.attr in (*_PUTS_IN, *_TAKES_OUT):
+    if meaning or not isinstance(called, ast.Attribute):
         return []
     if classes := classes_of(called.value, place):
         members = (program.inherited_member(each, called.attr) for each in classes if isinstance(each, Symbol))
         return [member for member in members if member]
+    if called.attr in (*_PUTS_IN, *_TAKES_OUT):  # On an unknown object, these are most likely a container's.
+        return []
     paths = (path for path in program.mentioning(called.attr) if path in program.product)
     defining = [path for path in paths if f"def {called.attr}(".encode() in program.texts[path]]
     found = [each for path in defining[:2] for each in program.symbols(path).values() if each.short_name == called.attr]

@@ -73,6 +73,8 @@ JOURNEYS = {
     FIND + "def f(y): return find(importlib.import_module('cart'), y)": True,
     "def f(y):\n    home = cart\n    return getattr(home, y)": True,
     "class M:\n def at(self, x, y): getattr(x, y)\n def f(self, y): self.at(cart, y)\nclass N:\n def at(self): ...": True,
+    "class M:\n def add(self, x, y): getattr(x, y)\ndef f(x: M, y): x.add(cart, y)": True,
+    "class M:\n def __init__(self, x): setattr(self, 'x', x)\n def f(self, y): getattr(self.x, y)\nM(cart)": True,
     "HOME = cart\ndef f(y): return getattr(HOME, y)": True,
     "def find(home, name): return attrgetter(name)(home)\ndef f(y): return find(cart, y)": True,
     "HOMES = {'a': cart}\ndef f(x, y): return getattr(HOMES.get(x), y)": True,
